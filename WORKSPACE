@@ -1,0 +1,18 @@
+workspace(name = "opdock")
+
+# Bazel would download these on its own. The stand-ins keep the build offline, and must be
+# declared before any load().
+local_repository(
+    name = "rules_cc",
+    path = "third_party/bazel/rules_cc",
+)
+
+local_repository(
+    name = "rules_java",
+    path = "third_party/bazel/rules_java",
+)
+
+local_repository(
+    name = "remote_coverage_tools",
+    path = "third_party/bazel/coverage_tools",
+)

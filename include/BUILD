@@ -1,0 +1,38 @@
+package(default_visibility = ["//visibility:public"])
+
+PLUGIN_HEADERS = [
+    "opdock/abi.h",
+    "opdock/device.h",
+    "opdock/manifest.h",
+    "opdock/plugin.h",
+    "opdock/status.h",
+    "opdock/types.h",
+]
+
+# What plugins see.
+cc_library(
+    name = "plugin",
+    hdrs = PLUGIN_HEADERS,
+    strip_include_prefix = "/include",
+)
+
+# What hosts call. To link as well, depend on //core:opdock.
+cc_library(
+    name = "host",
+    hdrs = glob(
+        ["opdock/*.h"],
+        exclude = PLUGIN_HEADERS,
+    ),
+    strip_include_prefix = "/include",
+    visibility = [
+        "//core:__pkg__",
+        "//sdk:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [":plugin"],
+)
+
+filegroup(
+    name = "headers",
+    srcs = glob(["opdock/*.h"]),
+)

@@ -1,0 +1,18 @@
+load("//sdk/plugin:plugin.bzl", "opdock_plugin")
+load("//tools:rules.bzl", "C_FLAGS")
+
+opdock_plugin(
+    name = "cpu",
+    srcs = glob([
+        "*.c",
+        "*.h",
+        "portable/*.c",
+        "portable/*.h",
+    ]),
+    copts = C_FLAGS,
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//sdk/plugin:opdock_sdk"],
+)

@@ -1,0 +1,4 @@
+{
+  global: od_plugin_entry;
+  local: *;
+};
