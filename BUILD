@@ -1,0 +1,37 @@
+load("//tools:prefix.bzl", "install_tree")
+load("//tools:rules.bzl", "od_installed_binary")
+
+od_installed_binary(
+    name = "opdock",
+    libraries = [
+        "//core:libopdock.so.1",
+        "//sdk/host:libopdock_model.so.1",
+    ],
+    run_path = "../lib",
+    deps = ["//sdk/cli"],
+)
+
+filegroup(
+    name = "installed_plugins",
+    srcs = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/openblas:openblas.so",
+        "//plugins/std:std.so",
+    ],
+)
+
+# What `./dev install` copies.
+install_tree(
+    name = "prefix",
+    folders = {
+        ":installed_plugins": "lib/opdock/plugins",
+        ":opdock": "bin",
+        "//core:libopdock.so.1": "lib",
+        "//include:headers": "include/opdock",
+        "//sdk/host:header_files": "include/opdock",
+        "//sdk/host:libopdock_model.so.1": "lib",
+        "//sdk/plugin:headers": "include/opdock/sdk",
+        "//sdk/plugin:opdock_sdk": "lib",
+    },
+    visibility = ["//tests:__subpackages__"],
+)

@@ -1,5 +1,7 @@
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["exports.lds"])
+
 constraint_setting(name = "never")
 
 # No platform has this, so a target that requires it is skipped.

@@ -29,3 +29,40 @@ def od_test(name, deps = [], copts = [], size = "small", timeout = "moderate", *
         timeout = timeout,
         **attributes
     )
+
+def od_installed_binary(name, libraries = [], run_path = None, linkopts = [], **attributes):
+    """A program or shared library that finds opdock's libraries by a path from its own folder.
+
+    Linking to them as plain files keeps Bazel's own search paths out of what is installed.
+
+    Args:
+      name: the file's name.
+      libraries: the shared libraries that it needs.
+      run_path: their folder, relative to this file's once it is installed.
+      linkopts: more options for the linker.
+      **attributes: as for cc_binary.
+    """
+    native.cc_binary(
+        name = name,
+        copts = C_FLAGS,
+        additional_linker_inputs = libraries,
+        linkopts = linkopts + ["$(location %s)" % library for library in libraries] + [
+            "-Wl,--as-needed",
+            "-Wl,-z,defs",
+        ] + (["-Wl,-rpath,$$ORIGIN/" + run_path] if run_path else []),
+        **attributes
+    )
+
+def od_shared_library(name, deps = [], **attributes):
+    """An installed library, named by its soname, that exports its OD_EXPORT functions alone."""
+    od_installed_binary(
+        name = name,
+        linkshared = True,
+        linkopts = [
+            "-Wl,-soname," + name,
+            "-Wl,--version-script=$(location //tools:exports.lds)",
+            "-Wl,-Bsymbolic-functions",
+        ],
+        deps = deps + ["//tools:exports.lds"],
+        **attributes
+    )

@@ -1,0 +1,164 @@
+#include "core/base/cpu.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+// Where the processor reports a feature.
+enum { CPUID_1_ECX, CPUID_7_EBX, CPUID_7_ECX, CPUID_7_EDX, CPUID_7_1_EAX, ARM_HWCAP, SOURCE_COUNT };
+
+// Bits of XCR0 that the operating system sets when it saves those registers.
+enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xe6 };
+
+static const struct {
+  const char *name;
+  const char *builds_on;  // Listed earlier.
+  uint8_t source, bit, saved_state;
+} known[] = {
+    {"sse4.2", NULL, CPUID_1_ECX, 20, 0},
+    {"bmi2", NULL, CPUID_7_EBX, 8, 0},
+    {"avx", "sse4.2", CPUID_1_ECX, 28, SAVES_YMM},
+    {"fma", "avx", CPUID_1_ECX, 12, SAVES_YMM},
+    {"f16c", "avx", CPUID_1_ECX, 29, SAVES_YMM},
+    {"avx2", "avx", CPUID_7_EBX, 5, SAVES_YMM},
+    {"avxvnni", "avx2", CPUID_7_1_EAX, 4, SAVES_YMM},
+    {"avx512f", "avx2", CPUID_7_EBX, 16, SAVES_ZMM},
+    {"avx512dq", "avx512f", CPUID_7_EBX, 17, SAVES_ZMM},
+    {"avx512cd", "avx512f", CPUID_7_EBX, 28, SAVES_ZMM},
+    {"avx512bw", "avx512f", CPUID_7_EBX, 30, SAVES_ZMM},
+    {"avx512vl", "avx512f", CPUID_7_EBX, 31, SAVES_ZMM},
+    {"avx512vnni", "avx512f", CPUID_7_ECX, 11, SAVES_ZMM},
+    {"avx512bf16", "avx512f", CPUID_7_1_EAX, 5, SAVES_ZMM},
+    {"avx512fp16", "avx512f", CPUID_7_EDX, 23, SAVES_ZMM},
+    {"neon", NULL, ARM_HWCAP, 1, 0},
+    {"dotprod", "neon", ARM_HWCAP, 20, 0},
+    {"sve", "neon", ARM_HWCAP, 22, 0},
+};
+enum { KNOWN_COUNT = sizeof known / sizeof *known };
+
+// Zero for an unknown name.
+static cpu_feature_set feature_named(od_string name) {
+  for (int i = 0; i < KNOWN_COUNT; i++) {
+    if (strlen(known[i].name) == name.size && memcmp(known[i].name, name.data, name.size) == 0) {
+      return (cpu_feature_set)1 << i;
+    }
+  }
+  return 0;
+}
+
+static cpu_feature_set without_unsupported(cpu_feature_set features) {
+  for (int i = 0; i < KNOWN_COUNT; i++) {
+    const char *base = known[i].builds_on;
+    if (base && !(features & feature_named((od_string){base, strlen(base)}))) {
+      features &= ~((cpu_feature_set)1 << i);
+    }
+  }
+  return features;
+}
+
+cpu_feature_set cpu_detect_features(void) {
+  unsigned reported[SOURCE_COUNT] = {0};
+  unsigned saved_state = 0;
+#if defined(__x86_64__)
+  unsigned unused[3];
+  unsigned last_subleaf = 0;
+  __get_cpuid(1, &unused[0], &unused[1], &reported[CPUID_1_ECX], &unused[2]);
+  __get_cpuid_count(7, 0, &last_subleaf, &reported[CPUID_7_EBX], &reported[CPUID_7_ECX],
+                    &reported[CPUID_7_EDX]);
+  if (last_subleaf >= 1) {
+    __get_cpuid_count(7, 1, &reported[CPUID_7_1_EAX], &unused[0], &unused[1], &unused[2]);
+  }
+  if (reported[CPUID_1_ECX] & bit_OSXSAVE) {
+    __asm__ volatile("xgetbv" : "=a"(saved_state), "=d"(unused[0]) : "c"(0));
+  }
+#elif defined(__aarch64__)
+  reported[ARM_HWCAP] = (unsigned)getauxval(AT_HWCAP);
+#endif
+  cpu_feature_set features = 0;
+  for (int i = 0; i < KNOWN_COUNT; i++) {
+    if ((reported[known[i].source] >> known[i].bit & 1) &&
+        (saved_state & known[i].saved_state) == known[i].saved_state) {
+      features |= (cpu_feature_set)1 << i;
+    }
+  }
+  return without_unsupported(features);
+}
+
+// Empty at the end of the list.
+static od_string next_name(const char **cursor) {
+  const char *start = *cursor + strspn(*cursor, ", ");
+  *cursor = start + strcspn(start, ", ");
+  return (od_string){start, (uint64_t)(*cursor - start)};
+}
+
+od_status cpu_disable_features(cpu_feature_set *features, const char *names) {
+  for (od_string name = next_name(&names); name.size; name = next_name(&names)) {
+    const cpu_feature_set feature = feature_named(name);
+    if (!feature) {
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "'%.*s' is not a CPU feature; the names are like avx2 and avx512f",
+                       (int)name.size, name.data);
+    }
+    *features = without_unsupported(*features & ~feature);
+  }
+  return OD_OK;
+}
+
+od_string cpu_missing_feature(cpu_feature_set features, const char *names) {
+  od_string name = next_name(&names);
+  while (name.size && (features & feature_named(name))) name = next_name(&names);
+  return name;
+}
+
+// The first line that starts with `prefix`, without that prefix; or "".
+static void read_line(const char *path, const char *prefix, char *line, int size) {
+  FILE *file = fopen(path, "re");
+  const size_t skipped = strlen(prefix);
+  bool found = false;
+  while (file && !found && fgets(line, size, file)) found = strncmp(line, prefix, skipped) == 0;
+  if (file) (void)fclose(file);
+  if (found) memmove(line, line + skipped, strlen(line + skipped) + 1);
+  line[found ? strcspn(line, "\n") : 0] = '\0';
+}
+
+static int64_t within_quota(int64_t count, const char *quota_text, const char *period_text) {
+  const int64_t quota = strtoll(quota_text, NULL, 10);
+  const int64_t period = strtoll(period_text, NULL, 10);
+  const int64_t allowed = quota > 0 && period > 0 ? (quota - 1) / period + 1 : count;
+  return allowed < count ? allowed : count;
+}
+
+static int64_t within_control_groups(int64_t count) {
+  char quota[64];
+  char period[64];
+  read_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "", quota, sizeof quota);
+  read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "", period, sizeof period);
+  count = within_quota(count, quota, period);
+
+  // In version 2 of control groups, a quota at any level above the process binds it.
+  char group[PATH_MAX / 2];
+  read_line("/proc/self/cgroup", "0::", group, sizeof group);
+  for (;;) {
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
+    read_line(path, "", quota, sizeof quota);
+    count = within_quota(count, quota, quota + strcspn(quota, " "));
+    char *slash = strrchr(group, '/');
+    if (!slash) return count;
+    *slash = '\0';
+  }
+}
+
+int64_t cpu_usable_count(void) {
+  cpu_set_t allowed;
+  const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                            ? CPU_COUNT(&allowed)
+                            : sysconf(_SC_NPROCESSORS_ONLN);
+  return count > 1 ? within_control_groups(count) : 1;
+}

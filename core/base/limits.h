@@ -1,0 +1,17 @@
+// The core's limits, each far above real use. None is part of the ABI.
+#ifndef CORE_BASE_LIMITS_H_
+#define CORE_BASE_LIMITS_H_
+
+enum {
+  MAX_RANK = 32,
+  MAX_NODE_TENSORS = 1 << 20,  // Inputs of one node, and outputs.
+  MAX_NODE_ATTRS = 1024,
+  MAX_ATTR_NESTING = 16,      // Of functions within a function attribute.
+  MAX_SIGNATURE_ITEMS = 256,  // Inputs of an op, outputs, and attributes.
+  MAX_THREADS = 1024,
+  MAX_MANIFEST_BYTES = 64 << 20
+};
+
+#define MAX_TENSOR_BYTES (INT64_C(1) << 47)
+
+#endif  // CORE_BASE_LIMITS_H_

@@ -1,0 +1,143 @@
+#include "core/base/thread_pool.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+
+// A worker spins for long enough to bridge the gap between two kernels of a graph.
+enum { SPIN_NS = 100000, SPINS_PER_YIELD = 64, CHUNKS_PER_THREAD = 4 };
+
+typedef struct job {
+  const parallel_loop *loop;
+  int64_t chunk;
+  _Atomic int64_t next;
+} job;
+
+struct thread_pool {
+  int64_t thread_count;
+  atomic_bool busy;  // Its holder may post a job and start threads.
+  pid_t starter;     // The process that has the threads; zero before they are started.
+  int64_t started;
+  _Atomic int64_t last_worker;
+
+  _Atomic(job *) posted;
+  atomic_uint epoch;    // Changes with each job, and at the end. Workers sleep on it.
+  atomic_int visitors;  // Workers that may be looking at the posted job.
+  atomic_int sleepers;
+  atomic_bool stopping;
+  pthread_t threads[];
+};
+
+static void relax(unsigned spins) {
+  if (spins % SPINS_PER_YIELD == 0) {
+    sched_yield();
+    return;
+  }
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
+static void work_on(job *current, int64_t worker) {
+  const parallel_loop *loop = current->loop;
+  char *scratch = loop->scratch ? loop->scratch + (uint64_t)worker * loop->scratch_stride : NULL;
+  int64_t begin = atomic_load(&current->next);
+  while (begin < loop->count) {
+    const int64_t end = loop->count - begin > current->chunk ? begin + current->chunk : loop->count;
+    if (!atomic_compare_exchange_weak(&current->next, &begin, end)) continue;
+    loop->task(loop->user_data, begin, end, worker, scratch);
+    begin = atomic_load(&current->next);
+  }
+}
+
+static void await_new_epoch(thread_pool *pool, unsigned seen) {
+  const int64_t deadline = monotonic_ns() + SPIN_NS;
+  for (unsigned spins = 1; atomic_load(&pool->epoch) == seen; spins++) {
+    if (spins % SPINS_PER_YIELD || monotonic_ns() < deadline) {
+      relax(spins);
+      continue;
+    }
+    atomic_fetch_add(&pool->sleepers, 1);
+    syscall(SYS_futex, &pool->epoch, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+    atomic_fetch_sub(&pool->sleepers, 1);
+  }
+}
+
+static void start_new_epoch(thread_pool *pool) {
+  atomic_fetch_add(&pool->epoch, 1);
+  if (atomic_load(&pool->sleepers)) {
+    syscall(SYS_futex, &pool->epoch, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+  }
+}
+
+static void *worker_main(void *argument) {
+  thread_pool *pool = argument;
+  const int64_t worker = atomic_fetch_add(&pool->last_worker, 1) + 1;
+  for (;;) {
+    const unsigned seen = atomic_load(&pool->epoch);
+    if (atomic_load(&pool->stopping)) return NULL;
+    atomic_fetch_add(&pool->visitors, 1);
+    job *current = atomic_load(&pool->posted);
+    if (current) work_on(current, worker);
+    atomic_fetch_sub(&pool->visitors, 1);
+    await_new_epoch(pool, seen);
+  }
+}
+
+// The host's signals are not delivered to workers, though faults still are. If a thread cannot
+// be started, the others do its share.
+static void start_threads(thread_pool *pool) {
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  while (pool->started < pool->thread_count - 1 &&
+         pthread_create(&pool->threads[pool->started], NULL, worker_main, pool) == 0) {
+    pthread_setname_np(pool->threads[pool->started++], "opdock");
+  }
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pool->starter = getpid();
+}
+
+od_status thread_pool_create(int64_t thread_count, thread_pool **out_pool) {
+  *out_pool = calloc(1, sizeof(thread_pool) + (size_t)thread_count * sizeof(pthread_t));
+  if (!*out_pool) return od_out_of_memory();
+  (*out_pool)->thread_count = thread_count;
+  return OD_OK;
+}
+
+void thread_pool_destroy(thread_pool *pool) {
+  // A forked child has none of the threads.
+  if (pool && pool->starter == getpid()) {
+    atomic_store(&pool->stopping, true);
+    start_new_epoch(pool);
+    for (int64_t i = 0; i < pool->started; i++) pthread_join(pool->threads[i], NULL);
+  }
+  free(pool);
+}
+
+void thread_pool_run(thread_pool *pool, const parallel_loop *loop) {
+  if (pool->thread_count == 1 || loop->count <= loop->grain || atomic_exchange(&pool->busy, true)) {
+    loop->task(loop->user_data, 0, loop->count, 0, loop->scratch);
+    return;
+  }
+  if (!pool->starter) start_threads(pool);
+  const int64_t grains = loop->count / loop->grain / (pool->thread_count * CHUNKS_PER_THREAD);
+  job current = {.loop = loop, .chunk = (grains ? grains : 1) * loop->grain};
+  atomic_store(&pool->posted, &current);
+  start_new_epoch(pool);
+  work_on(&current, 0);
+  // Only workers that arrived in time are waited for.
+  atomic_store(&pool->posted, NULL);
+  for (unsigned spins = 1; atomic_load(&pool->visitors); spins++) relax(spins);
+  atomic_store(&pool->busy, false);
+}

@@ -1,0 +1,44 @@
+// The core's side of a context. Prepared ops, graphs and sessions hold references to it.
+#ifndef CORE_CONTEXT_H_
+#define CORE_CONTEXT_H_
+
+#include <pthread.h>
+
+#include "core/base/scratch.h"
+#include "core/base/thread_pool.h"
+#include "core/dispatch/kernel_cache.h"
+#include "core/loader/catalog.h"
+
+struct od_context {
+  refcount references;
+  int64_t thread_count;
+  thread_pool *pool;
+  scratch_shelf scratch;
+  // Guards the catalog and changes to the cache. It is held while a plugin loads, but never while
+  // a shape function or a kernel runs, so those may call back into the context.
+  pthread_mutex_t lock;
+  catalog catalog;
+  kernel_cache cache;
+};
+
+static inline od_context *context_retain(od_context *context) {
+  refcount_add(&context->references);
+  return context;
+}
+
+static inline catalog *context_lock(od_context *context) {
+  pthread_mutex_lock(&context->lock);
+  return &context->catalog;
+}
+
+// Returns `status`, so that a locked call fits in one statement.
+static inline od_status context_unlock(od_context *context, od_status status) {
+  pthread_mutex_unlock(&context->lock);
+  return status;
+}
+
+// The entry's definition is set, and never changes.
+OD_MUST_USE od_status context_find_op(od_context *context, const char *name,
+                                      const op_entry **out_entry);
+
+#endif  // CORE_CONTEXT_H_

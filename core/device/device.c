@@ -1,0 +1,142 @@
+#include "core/device/device.h"
+
+#include "core/base/boundary.h"
+#include "core/loader/plugin.h"
+
+enum { LONGEST_KIND = 32, DEFAULT_ALIGNMENT = 256, LARGEST_ALIGNMENT = 1 << 20 };
+
+typedef struct fault {
+  uint32_t number;
+  od_code code;
+  const char *message;
+} fault;
+
+static const char *missing_callback(const od_device_def *def) {
+#define REQUIRE(callback) \
+  if (!def->callback) return #callback
+  REQUIRE(allocate);
+  REQUIRE(free);
+  REQUIRE(stream_create);
+  REQUIRE(stream_destroy);
+  REQUIRE(upload);
+  REQUIRE(copy);
+  REQUIRE(zero);
+  REQUIRE(download);
+  REQUIRE(synchronize);
+  REQUIRE(event_record);
+  REQUIRE(event_query);
+  REQUIRE(event_synchronize);
+  REQUIRE(stream_wait);
+  REQUIRE(event_destroy);
+#undef REQUIRE
+  return NULL;
+}
+
+static od_status check_def(const od_device_def *def) {
+  const char *kind = def->kind ? def->kind : "";
+  const size_t length = strspn(kind, "abcdefghijklmnopqrstuvwxyz0123456789_");
+  if (!length || kind[length] || length > LONGEST_KIND || strcmp(kind, OD_DEVICE_CPU) == 0) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "'%s' cannot be a kind of device: use up to %d lower-case letters, digits and "
+                     "underscores, other than 'cpu'",
+                     kind, LONGEST_KIND);
+  }
+  const char *missing = missing_callback(def);
+  if (missing) return od_errorf(OD_INVALID_ARGUMENT, "device '%s' has no `%s`", kind, missing);
+  if (def->alignment & (def->alignment - 1) || def->alignment > LARGEST_ALIGNMENT) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "the alignment of device '%s' is not a power of two up to 2^20", kind);
+  }
+  return OD_OK;
+}
+
+od_status device_create(const od_device_def *given, struct plugin *owner, device **out_device) {
+  od_device_def def;
+  OD_TRY(READ_SIZED(od_device_def, &def, given));
+  od_status status = check_def(&def);
+  device *self = status ? NULL : calloc(1, sizeof *self);
+  if (!self) {
+    if (def.release) def.release(def.user_data);
+    return status ? status : od_out_of_memory();
+  }
+  if (!def.alignment) def.alignment = DEFAULT_ALIGNMENT;
+  self->def = def;
+  self->plugin = plugin_retain(owner);
+  atomic_init(&self->references, 1);
+  pthread_mutex_init(&self->lock, NULL);
+  self->visible = (od_device){.struct_size = sizeof(od_device),
+                              .kind = arena_text(&self->memory, def.kind),
+                              .name = self->name,
+                              .description = arena_text(&self->memory, def.description),
+                              .memory_bytes = def.memory_bytes};
+  if (!self->visible.kind || !self->visible.description) {
+    device_release(self);
+    return od_out_of_memory();
+  }
+  *out_device = self;
+  return OD_OK;
+}
+
+void device_set_index(device *self, int32_t index) {
+  self->visible.index = index;
+  (void)snprintf(self->name, sizeof self->name, "%s:%d", self->visible.kind, index);
+}
+
+void device_release(device *self) {
+  if (!refcount_drop(&self->references)) return;
+  if (self->def.release) self->def.release(self->def.user_data);
+  plugin_release(self->plugin);
+  list_free(&self->faults);
+  map_free(&self->faults_by_text);
+  arena_free(&self->memory);
+  pthread_mutex_destroy(&self->lock);
+  free(self);
+}
+
+od_status device_error(const device *self, od_status status) {
+  return status ? od_status_prefix(adopt_status(status), "%s", self->name) : OD_OK;
+}
+
+od_status device_open(device *self) {
+  pthread_mutex_lock(&self->lock);
+  od_status status = !self->is_open && self->def.open ? self->def.open(self->def.user_data) : OD_OK;
+  self->is_open = !status;
+  pthread_mutex_unlock(&self->lock);
+  return device_error(self, status);
+}
+
+// `key` is the code as one letter, and then the message.
+static od_status intern_fault(device *self, od_code code, const char *key, uint32_t *out_fault) {
+  fault *entry = map_find(&self->faults_by_text, key);
+  if (!entry) {
+    entry = ARENA_NEW(&self->memory, fault, 1);
+    const char *kept = arena_text(&self->memory, key);
+    if (!entry || !kept) return od_out_of_memory();
+    *entry = (fault){(uint32_t)self->faults.count + 1, code, kept + 1};
+    OD_TRY(list_push(&self->faults, entry));
+    OD_TRY(map_insert(&self->faults_by_text, kept, entry));
+  }
+  *out_fault = entry->number;
+  return OD_OK;
+}
+
+od_status device_declare_fault(device *self, od_code code, const char *message,
+                               uint32_t *out_fault) {
+  arena temporary = {0};
+  const char *key = arena_format(&temporary, "%c%s", 'A' + (code & 31), message);
+  pthread_mutex_lock(&self->lock);
+  od_status status = key ? intern_fault(self, code, key, out_fault) : od_out_of_memory();
+  pthread_mutex_unlock(&self->lock);
+  arena_free(&temporary);
+  return status;
+}
+
+od_status device_fault_error(device *self, uint32_t number) {
+  if (!number) return OD_OK;
+  pthread_mutex_lock(&self->lock);
+  const fault *entry = number <= self->faults.count ? self->faults.items[number - 1] : NULL;
+  pthread_mutex_unlock(&self->lock);
+  if (entry) return od_errorf(entry->code, "%s", entry->message);
+  return od_errorf(OD_INTERNAL, "%s: a kernel raised fault %u, which nobody declared", self->name,
+                   number);
+}

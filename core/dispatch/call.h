@@ -1,0 +1,78 @@
+// One call of a kernel: output shapes, output memory, compute, and what the kernel may ask for.
+#ifndef CORE_DISPATCH_CALL_H_
+#define CORE_DISPATCH_CALL_H_
+
+#include "core/context.h"
+#include "core/dispatch/kernel.h"
+#include "core/op/node_view.h"
+#include "core/tensor/recycler.h"
+#include "opdock/session.h"
+
+// What only some callers have. Each may be null.
+typedef struct call_extras {
+  recycler *recycler;
+  const bool *is_last_use;  // For each input: the caller drops its reference after this call.
+  const od_run_options *run;
+  od_tensor *const *destinations;  // For each output: null, or a tensor to compute straight into.
+} call_extras;
+
+typedef struct kernel_call {
+  od_compute visible;
+  const kernel *kernel;
+  const od_shape *output_shapes;
+  const call_extras *extras;
+  scratch_stack *scratch;  // Taken on first use.
+} kernel_call;
+
+extern const call_extras no_call_extras;
+
+static inline kernel_call call_begin(const kernel *self, const od_tensor *const *inputs,
+                                     od_tensor **outputs, const call_extras *extras) {
+  return (kernel_call){.visible = {.struct_size = sizeof(od_compute),
+                                   .host = &host_table,
+                                   .inputs = inputs,
+                                   .outputs = outputs,
+                                   .input_count = self->node.input_count,
+                                   .output_count = self->node.output_count,
+                                   .stream = self->stream},
+                       .kernel = self,
+                       .output_shapes = self->node.output_shapes,
+                       .extras = extras,
+                       .scratch = NULL};
+}
+
+static inline void call_end(kernel_call *call) {
+  if (call->scratch) scratch_put_back(&call->kernel->context->scratch, call->scratch);
+}
+
+// Runs the kernel on inputs that it accepts and that fit its node. On success `outputs` holds new
+// references, and on failure nulls. The error names the node.
+OD_MUST_USE od_status kernel_invoke(const kernel *self, const od_tensor *const *inputs,
+                                    od_tensor **outputs, const call_extras *extras);
+
+// The same, after moving the inputs that the kernel does not accept as they are.
+OD_MUST_USE od_status kernel_stage_and_invoke(const kernel *self, const od_tensor *const *inputs,
+                                              od_tensor **outputs, const call_extras *extras);
+
+// Entries of the host table.
+od_shape host_compute_output_shape(od_compute *visible, int64_t index);
+od_status host_compute_allocate_output(od_compute *visible, int64_t index, od_shape shape);
+od_status host_compute_set_output(od_compute *visible, int64_t index, const od_tensor *tensor);
+od_status host_compute_view_output(od_compute *visible, int64_t index, const od_tensor *source,
+                                   int64_t first, od_shape shape);
+od_tensor *host_compute_take_input(od_compute *visible, int64_t index);
+od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory);
+int64_t host_compute_thread_count(od_compute *visible);
+od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t grain,
+                                    uint64_t scratch_bytes, od_task_fn task, void *user_data);
+od_status host_compute_check_cancelled(od_compute *visible);
+od_status host_compute_borrow(od_compute *visible, const od_borrowed *borrowed,
+                              od_tensor **out_tensor);
+od_status host_compute_wrap_object(od_compute *visible, od_dtype dtype, const od_object_type *type,
+                                   void *object, od_tensor **out_tensor);
+
+// Shared by the two halves of the implementation.
+OD_MUST_USE od_status call_allocate_output(kernel_call *call, int64_t index, od_shape shape);
+bool call_owns_input(const kernel_call *call, int64_t index);
+
+#endif  // CORE_DISPATCH_CALL_H_

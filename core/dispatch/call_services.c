@@ -1,0 +1,109 @@
+// What a kernel can ask of the host while it computes.
+#include <inttypes.h>
+
+#include "core/base/boundary.h"
+#include "core/base/limits.h"
+#include "core/dispatch/call.h"
+
+static kernel_call *call_of(od_compute *visible) { return (kernel_call *)visible; }
+
+od_shape host_compute_output_shape(od_compute *visible, int64_t index) {
+  if (index < 0 || index >= visible->output_count) return od_shape_unknown();
+  return call_of(visible)->output_shapes[index];
+}
+
+// Later nodes were planned on the shape function's word, so a kernel is held to it.
+static od_status check_new_output(od_compute *visible, int64_t index, od_dtype dtype,
+                                  od_shape shape) {
+  const kernel *self = call_of(visible)->kernel;
+  if (index < 0 || index >= visible->output_count || visible->outputs[index]) {
+    return od_errorf(OD_INTERNAL,
+                     "the kernel of plugin '%s' set output %" PRId64
+                     ", which does not exist or is set already",
+                     self->choice.plugin, index);
+  }
+  OD_TRY(shape_check(shape));
+  const od_dtype wanted = self->node.output_dtypes[index];
+  const od_shape inferred = call_of(visible)->output_shapes[index];
+  if ((!dtype || dtype == wanted) && od_shapes_compatible(shape, inferred) &&
+      od_shapes_compatible(shape, self->node.output_shapes[index])) {
+    return OD_OK;
+  }
+  return od_errorf(OD_INVALID_ARGUMENT,
+                   "output %" PRId64 " must be %s%s, but the kernel of plugin '%s' gave %s%s",
+                   index, od_dtype_name(wanted), od_shape_format(inferred).text,
+                   self->choice.plugin, od_dtype_name(dtype ? dtype : wanted),
+                   od_shape_format(shape).text);
+}
+
+od_status host_compute_allocate_output(od_compute *visible, int64_t index, od_shape shape) {
+  OD_TRY(check_new_output(visible, index, OD_DTYPE_UNKNOWN, shape));
+  return call_allocate_output(call_of(visible), index, shape);
+}
+
+od_status host_compute_set_output(od_compute *visible, int64_t index, const od_tensor *tensor) {
+  OD_TRY(check_new_output(visible, index, tensor->dtype, od_tensor_shape(tensor)));
+  ((od_tensor **)visible->outputs)[index] = od_tensor_retain(tensor);
+  return OD_OK;
+}
+
+od_status host_compute_view_output(od_compute *visible, int64_t index, const od_tensor *source,
+                                   int64_t first, od_shape shape) {
+  OD_TRY(check_new_output(visible, index, source->dtype, shape));
+  return od_tensor_view(source, first, shape, (od_tensor **)visible->outputs + index);
+}
+
+od_tensor *host_compute_take_input(od_compute *visible, int64_t index) {
+  if (index < 0 || index >= visible->input_count || !call_owns_input(call_of(visible), index)) {
+    return NULL;
+  }
+  return od_tensor_retain(visible->inputs[index]);
+}
+
+od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory) {
+  kernel_call *call = call_of(visible);
+  if (!call->scratch) call->scratch = scratch_take(&call->kernel->context->scratch);
+  return call->scratch ? scratch_push(call->scratch, bytes, out_memory) : od_out_of_memory();
+}
+
+int64_t host_compute_thread_count(od_compute *visible) {
+  return call_of(visible)->kernel->context->thread_count;
+}
+
+od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t grain,
+                                    uint64_t scratch_bytes, od_task_fn task, void *user_data) {
+  if (count <= 0) return OD_OK;
+  const od_context *context = call_of(visible)->kernel->context;
+  parallel_loop loop = {count, grain > 0 ? grain : 1, task, user_data, NULL, 0};
+  if (!scratch_bytes) {
+    thread_pool_run(context->pool, &loop);
+    return OD_OK;
+  }
+  // Past the limit, the request below is refused as it stands.
+  uint64_t total = scratch_bytes;
+  if (scratch_bytes <= MAX_TENSOR_BYTES && count > loop.grain) {
+    loop.scratch_stride = (scratch_bytes + SCRATCH_ALIGNMENT - 1) & -(uint64_t)SCRATCH_ALIGNMENT;
+    total += loop.scratch_stride * (uint64_t)(context->thread_count - 1);
+  }
+  void *scratch;
+  OD_TRY(host_compute_scratch(visible, total, &scratch));
+  loop.scratch = scratch;
+  thread_pool_run(context->pool, &loop);
+  scratch_pop(call_of(visible)->scratch, total);
+  return OD_OK;
+}
+
+od_status host_compute_check_cancelled(od_compute *visible) {
+  const od_run_options *run = call_of(visible)->extras->run;
+  return run && run->check_cancelled ? adopt_status(run->check_cancelled(run->user_data)) : OD_OK;
+}
+
+od_status host_compute_borrow(od_compute *visible, const od_borrowed *borrowed,
+                              od_tensor **out_tensor) {
+  return tensor_borrow(borrowed, call_of(visible)->kernel->row->plugin, out_tensor);
+}
+
+od_status host_compute_wrap_object(od_compute *visible, od_dtype dtype, const od_object_type *type,
+                                   void *object, od_tensor **out_tensor) {
+  return tensor_wrap_object(dtype, type, object, call_of(visible)->kernel->row->plugin, out_tensor);
+}

@@ -1,0 +1,21 @@
+// Chooses a row of the factory table for a node, and says why the others were passed over.
+#ifndef CORE_DISPATCH_SELECT_H_
+#define CORE_DISPATCH_SELECT_H_
+
+#include "core/dispatch/kernel.h"
+
+// Tries the rows for the stream's device in order, loading plugins as they are reached, and then,
+// unless `flags` has OD_NO_FALLBACK, those for the CPU. The kernel lives in `memory`.
+OD_MUST_USE od_status select_kernel(od_context *context, arena *memory, const bound_node *bound,
+                                    od_stream *stream, uint32_t flags, kernel **out_kernel);
+
+// Appends an od_kernel_info, in `memory`, for each of the op's rows.
+OD_MUST_USE od_status describe_rows(od_context *context, arena *memory, const op_entry *entry,
+                                    pointer_list *out_infos);
+
+// The same, with the verdicts of a selection. Create_fns run only if the node `is_complete`.
+OD_MUST_USE od_status explain_rows(od_context *context, arena *memory, const bound_node *bound,
+                                   bool is_complete, od_stream *stream, uint32_t flags,
+                                   pointer_list *out_infos);
+
+#endif  // CORE_DISPATCH_SELECT_H_

@@ -1,0 +1,56 @@
+// The core's side of a graph.
+#ifndef CORE_GRAPH_GRAPH_H_
+#define CORE_GRAPH_GRAPH_H_
+
+#include "core/context.h"
+#include "opdock/graph.h"
+
+typedef struct edge {
+  od_output source;  // Its operation is null until the edge is joined.
+  od_input target;
+} edge;
+
+struct od_operation {
+  od_graph *graph;
+  int64_t index;
+  const char *name;
+  const char *op_name;
+  od_attr *attrs;
+  int64_t attr_count;
+  edge *inputs;
+  int64_t input_count;
+  pointer_list consumers;  // Of edge.
+  pointer_list control_inputs;
+  pointer_list control_outputs;
+  bool was_checked;
+  arena memory;  // Holds all of this.
+
+  uint64_t visit;  // For graph_walk.
+  // What has been inferred, if `inferred_at` is the graph's `revision`. A count of -1 means that
+  // the op has no definition.
+  uint64_t inferred_at;
+  const od_tensor_spec *outputs;
+  int64_t output_count;
+};
+
+struct od_graph {
+  od_context *context;
+  pointer_list operations;
+  name_map by_name;
+  uint64_t last_visit;
+  uint64_t revision;  // Changes when an edge is rewired.
+  arena inferred;
+};
+
+// Fails unless the operation belongs to the graph and the index could be one of an output.
+OD_MUST_USE od_status graph_check_output(const od_graph *graph, od_output output);
+
+// For an index that is past the end of what the operation has.
+__attribute__((returns_nonnull)) OD_MUST_USE od_status no_such_output(od_output output,
+                                                                      int64_t output_count);
+
+static inline od_status operation_error(const od_operation *operation, od_status status) {
+  return status ? node_error(operation->name, operation->op_name, status) : OD_OK;
+}
+
+#endif  // CORE_GRAPH_GRAPH_H_

@@ -1,0 +1,30 @@
+// Finds what some operations depend on, in an order that they can run in. It does not recurse.
+#ifndef CORE_GRAPH_WALK_H_
+#define CORE_GRAPH_WALK_H_
+
+#include "core/graph/graph.h"
+
+enum { CONTROL_EDGE = -1 };
+
+// Whether `consumer` needs `source`, whose index is CONTROL_EDGE for one.
+typedef bool (*walk_filter)(void *user_data, const od_operation *consumer, od_output source);
+
+typedef struct graph_walk {
+  walk_filter follows;
+  void *user_data;
+  uint64_t stamp;
+  pointer_list order;            // Each operation after all that it needs.
+  const od_operation *on_cycle;  // One that needs itself, if any does.
+} graph_walk;
+
+graph_walk walk_begin(od_graph *graph, walk_filter follows, void *user_data);
+
+// Adds `root` and what it needs, unless the walk has them already.
+OD_MUST_USE od_status walk_add(graph_walk *walk, od_operation *root);
+
+// Fails if the walk met a cycle.
+OD_MUST_USE od_status walk_check(const graph_walk *walk);
+
+void walk_free(graph_walk *walk);
+
+#endif  // CORE_GRAPH_WALK_H_

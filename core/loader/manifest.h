@@ -1,0 +1,31 @@
+// Reads a plugin's manifest from its ELF notes, and checks that the file is safe to map. No code
+// from the file runs.
+#ifndef CORE_LOADER_MANIFEST_H_
+#define CORE_LOADER_MANIFEST_H_
+
+#include "core/base/arena.h"
+#include "core/base/containers.h"
+
+typedef struct manifest_kernel {
+  int32_t priority;
+  const char *op, *device, *constraints, *label, *cpu_features;
+} manifest_kernel;
+
+// Empty, with a null name, for a library that has no manifest.
+typedef struct manifest {
+  const char *name;
+  const char *version;
+  uint32_t abi_version;
+  pointer_list cpu_features;  // Of strings, as are the next two.
+  pointer_list device_kinds;
+  pointer_list ops;
+  pointer_list kernels;  // Of manifest_kernel.
+} manifest;
+
+// An error's message is the cause alone. `out_manifest` starts as zeros; free it in either case.
+OD_MUST_USE od_status manifest_read(int file, uint64_t file_bytes, arena *memory,
+                                    manifest *out_manifest);
+
+void manifest_free(manifest *self);
+
+#endif  // CORE_LOADER_MANIFEST_H_

@@ -1,0 +1,227 @@
+#include "core/loader/registrar.h"
+
+#include "core/base/boundary.h"
+#include "core/device/device.h"
+#include "core/op/node_view.h"
+#include "core/op/schema.h"
+
+registration registrar_begin(plugin *owner) {
+  return (registration){.visible = {sizeof(od_registrar), &host_table, owner->path},
+                        .plugin = owner};
+}
+
+// A plugin that ignores the error still fails as a whole.
+static od_status remember(registration *self, od_status status) {
+  if (status && !self->first_error) {
+    self->first_error = od_errorf(status->code, "%s", status->message);
+  }
+  return status;
+}
+
+static bool is_op_name(const char *name) {
+  static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.>";
+  return name && *name && !name[strspn(name, allowed)];
+}
+
+static od_status bad_op_name(const char *name) {
+  return od_errorf(OD_INVALID_ARGUMENT,
+                   "'%s' cannot be an op's name: use letters, digits, '_', '.' and '>'",
+                   name ? name : "");
+}
+
+static od_status collect_op(registration *self, const od_op_def *given) {
+  od_op_def def;
+  OD_TRY(READ_SIZED(od_op_def, &def, given));
+  if (def.release) OD_TRY(arena_defer(&self->memory, def.release, def.user_data));
+  if (!is_op_name(def.name)) return bad_op_name(def.name);
+  op *definition = ARENA_NEW(&self->memory, op, 1);
+  if (!definition) return od_out_of_memory();
+  *definition = (op){.schema = {.struct_size = sizeof(od_schema),
+                                .flags = def.flags,
+                                .version = def.version ? def.version : 1,
+                                .name = arena_text(&self->memory, def.name),
+                                .signature = arena_text(&self->memory, def.signature),
+                                .doc = arena_text(&self->memory, def.doc),
+                                .plugin = self->plugin->name},
+                     .shape = def.shape,
+                     .user_data = def.user_data,
+                     .plugin = self->plugin};
+  od_schema *schema = &definition->schema;
+  if (!schema->name || !schema->signature || !schema->doc) return od_out_of_memory();
+  OD_TRY(od_status_prefix(schema_parse(&self->memory, schema), "the signature of %s", def.name));
+  return list_push(&self->ops, definition);
+}
+
+static od_status collect_kernel(registration *self, const od_kernel_def *given) {
+  od_kernel_def def;
+  OD_TRY(READ_SIZED(od_kernel_def, &def, given));
+  if (def.release) OD_TRY(arena_defer(&self->memory, def.release, def.user_data));
+  if (!is_op_name(def.op)) return bad_op_name(def.op);
+  if (!def.compute || !def.device || !*def.device) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a kernel for %s has no %s", def.op,
+                     def.compute ? "device" : "`compute`");
+  }
+  const char **strings[] = {&def.op,           &def.device,      &def.constraints, &def.label,
+                            &def.cpu_features, &def.host_memory, &def.in_place};
+  for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) {
+    *strings[i] = arena_text(&self->memory, *strings[i]);
+    if (!*strings[i]) return od_out_of_memory();
+  }
+  kernel_row *row = ARENA_NEW(&self->memory, kernel_row, 1);
+  if (!row) return od_out_of_memory();
+  *row = (kernel_row){def, self->plugin};
+  return list_push(&self->rows, row);
+}
+
+static od_status collect_device(registration *self, const od_device_def *def) {
+  device *made;
+  OD_TRY(device_create(def, self->plugin, &made));
+  od_status status = list_push(&self->devices, made);
+  if (status) device_release(made);
+  return status;
+}
+
+od_status host_register_op(od_registrar *visible, const od_op_def *def) {
+  return remember((registration *)visible, collect_op((registration *)visible, def));
+}
+
+od_status host_register_kernel(od_registrar *visible, const od_kernel_def *def) {
+  return remember((registration *)visible, collect_kernel((registration *)visible, def));
+}
+
+od_status host_register_device(od_registrar *visible, const od_device_def *def) {
+  return remember((registration *)visible, collect_device((registration *)visible, def));
+}
+
+// Two plugins may both define an op, so that each works alone, if they define it alike.
+static od_status add_op(registry *target, const op *definition) {
+  const od_schema *schema = &definition->schema;
+  op_entry *entry;
+  OD_TRY(registry_entry(target, schema->name, &entry));
+  const op *earlier = entry->definition;
+  if (!earlier) {
+    entry->definition = definition;
+    return OD_OK;
+  }
+  if (earlier->plugin == definition->plugin) {
+    return od_errorf(OD_ALREADY_EXISTS, "op %s is defined twice", schema->name);
+  }
+  if (earlier->schema.version == schema->version && earlier->schema.flags == schema->flags &&
+      signatures_match(earlier->schema.signature, schema->signature)) {
+    return OD_OK;
+  }
+  return od_errorf(OD_ALREADY_EXISTS,
+                   "%s defines op %s as %s, version %u, but %s has it as %s, "
+                   "version %u",
+                   plugin_origin(definition->plugin), schema->name, schema->signature,
+                   schema->version, plugin_origin(earlier->plugin), earlier->schema.signature,
+                   earlier->schema.version);
+}
+
+static bool same_case(const kernel_row *a, const kernel_row *b) {
+  return a->plugin == b->plugin && !row_is_announced(a) && a->def.priority == b->def.priority &&
+         strcmp(a->def.device, b->def.device) == 0 && strcmp(a->def.label, b->def.label) == 0 &&
+         strcmp(a->def.cpu_features, b->def.cpu_features) == 0 &&
+         signatures_match(a->def.constraints, b->def.constraints);
+}
+
+static od_status add_row(registry *target, kernel_row *row) {
+  op_entry *entry;
+  OD_TRY(registry_entry(target, row->def.op, &entry));
+  OD_TRY(kernel_def_check(&row->def, entry->definition ? &entry->definition->schema : NULL));
+  for (int64_t i = 0; i < entry->rows.count; i++) {
+    if (same_case(entry->rows.items[i], row)) {
+      return od_errorf(OD_ALREADY_EXISTS, "another has the same device, constraints and priority");
+    }
+  }
+  OD_TRY(list_push(&entry->rows, row));
+  atomic_fetch_add(&entry->generation, 1);
+  return OD_OK;
+}
+
+static void add_device(registry *target, device *added) {
+  int32_t index = 0;
+  for (int64_t i = 0; i < target->devices.count; i++) {
+    const device *earlier = target->devices.items[i];
+    index += strcmp(earlier->visible.kind, added->visible.kind) == 0;
+  }
+  device_set_index(added, index);
+  list_push_reserved(&target->devices, added);
+}
+
+static void free_moved_arena(void *moved) { arena_free(moved); }
+
+// Nobody sees the registry meanwhile, and `roll_back` undoes any part of this.
+static od_status commit(registration *self, registry *target) {
+  for (int64_t i = 0; i < self->ops.count; i++) OD_TRY(add_op(target, self->ops.items[i]));
+  for (int64_t i = 0; i < self->rows.count; i++) {
+    kernel_row *row = self->rows.items[i];
+    OD_TRY(od_status_prefix(add_row(target, row), "a kernel for %s", row->def.op));
+  }
+  OD_TRY(list_reserve(&target->devices, self->devices.count));
+  arena *kept = ARENA_NEW(&self->plugin->memory, arena, 1);
+  if (!kept) return od_out_of_memory();
+  OD_TRY(arena_defer(&self->plugin->memory, free_moved_arena, kept));
+  *kept = self->memory;
+  for (int64_t i = 0; i < self->devices.count; i++) add_device(target, self->devices.items[i]);
+  return OD_OK;
+}
+
+static void roll_back(registration *self, registry *target) {
+  for (int64_t i = 0; i < self->ops.count; i++) {
+    const op *definition = self->ops.items[i];
+    op_entry *entry = map_find(&target->ops, definition->schema.name);
+    if (entry && entry->definition == definition) entry->definition = NULL;
+  }
+  for (int64_t i = self->rows.count - 1; i >= 0; i--) {
+    const kernel_row *row = self->rows.items[i];
+    op_entry *entry = map_find(&target->ops, row->def.op);
+    if (entry) list_remove(&entry->rows, row);
+  }
+  for (int64_t i = 0; i < self->devices.count; i++) device_release(self->devices.items[i]);
+  arena_free(&self->memory);
+}
+
+od_status registrar_end(registration *self, registry *target, od_status status) {
+  if (self->first_error) {
+    od_status_free(status);
+    status = self->first_error;
+  }
+  if (!status) status = commit(self, target);
+  if (status) roll_back(self, target);
+  list_free(&self->ops);
+  list_free(&self->rows);
+  list_free(&self->devices);
+  return status;
+}
+
+static od_status initialise(plugin *source, const od_plugin *entry, registry *target) {
+  registration collected = registrar_begin(source);
+  od_status status =
+      adopt_status(entry->init(entry->user_data, &collected.visible, &source->state));
+  if (!status) source->shutdown = entry->shutdown;
+  const int64_t op_count = collected.ops.count;
+  const int64_t kernel_count = collected.rows.count;
+  if (!status && !op_count && !kernel_count && !collected.devices.count) {
+    status = od_errorf(OD_INVALID_ARGUMENT, "it registered nothing");
+  }
+  OD_TRY(registrar_end(&collected, target, status));
+  source->op_count = op_count;
+  source->kernel_count = kernel_count;
+  source->condition = OD_PLUGIN_READY;
+  return OD_OK;
+}
+
+od_status registrar_load(plugin *source, registry *target) {
+  if (source->condition != OD_PLUGIN_DISCOVERED) return OD_OK;
+  od_plugin entry;
+  od_status status = plugin_map(source, &entry);
+  if (!status) status = initialise(source, &entry, target);
+  if (!status) return OD_OK;
+  plugin_stop(source);
+  if (status->code == OD_RESOURCE_EXHAUSTED) {
+    return od_status_prefix(status, "plugin %s", source->path);
+  }
+  plugin_fail(source, status);
+  return OD_OK;
+}

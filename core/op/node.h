@@ -1,0 +1,65 @@
+// An op, and a node: one use of it, with its attributes, dtypes and what is known of its shapes.
+#ifndef CORE_OP_NODE_H_
+#define CORE_OP_NODE_H_
+
+#include "core/base/arena.h"
+#include "opdock/inspect.h"
+
+// The ops that give a graph its structure have no kernels: the planner knows them by role.
+typedef enum op_role {
+  ROLE_COMPUTE,
+  ROLE_PLACEHOLDER,
+  ROLE_PLACEHOLDER_WITH_DEFAULT,
+  ROLE_CONST,
+  ROLE_NO_OP
+} op_role;
+
+// Immutable once registered, and owned by its plugin.
+typedef struct op {
+  od_schema schema;
+  od_shape_fn shape;
+  void *user_data;
+  struct plugin *plugin;
+  op_role role;
+} op;
+
+// All of it lives in the arena that it was bound in.
+typedef struct bound_node {
+  const op *op;
+  const char *name;
+  const char *label;
+  od_attr *attrs;  // In the schema's order.
+  int64_t input_count;
+  int64_t output_count;
+  od_tensor_spec *inputs;
+  od_dtype *input_dtypes;
+  od_dtype *output_dtypes;
+  od_shape *output_shapes;
+  // The shape function has seen all that it could ask for, and need not run again.
+  bool shapes_are_settled;
+} bound_node;
+
+// Checks the attributes and inputs against the schema, and fills in inferred and default
+// attributes. `attrs` come from attrs_copy. They, `name`, and the shapes and values of `inputs`
+// must outlive the node. Output shapes are left unknown.
+OD_MUST_USE od_status node_bind(arena *memory, const op *definition, const char *name,
+                                const od_attr *attrs, int64_t attr_count,
+                                const od_tensor_spec *inputs, int64_t input_count,
+                                bound_node *out_node);
+
+// Binds without inputs, for explaining. An attribute that remains open has kind zero, and then
+// `*out_is_complete` is false and only the attributes and the label may be read.
+OD_MUST_USE od_status node_bind_attrs(arena *memory, const op *definition, const od_attr *attrs,
+                                      int64_t attr_count, bound_node *out_node,
+                                      bool *out_is_complete);
+
+// Null if the op has no such attribute.
+const od_attr *node_attr(const bound_node *self, const char *name);
+
+// How many tensors the argument stands for.
+int64_t node_arg_length(const bound_node *self, const od_arg_schema *arg);
+
+// Says which node an error is from. Consumes `status`; success passes through.
+OD_MUST_USE od_status node_error(const char *name, const char *op_name, od_status status);
+
+#endif  // CORE_OP_NODE_H_

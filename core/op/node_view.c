@@ -1,0 +1,149 @@
+#include "core/op/node_view.h"
+
+#include <inttypes.h>
+
+#include "core/base/boundary.h"
+#include "core/device/stream.h"
+#include "core/loader/plugin.h"
+#include "core/op/attr.h"
+#include "core/op/schema.h"
+#include "core/tensor/tensor.h"
+
+node_view node_view_for_create(const bound_node *self, void *plugin_state, od_stream *stream) {
+  return (node_view){.visible = {.struct_size = sizeof(od_node),
+                                 .host = &host_table,
+                                 .op = self->op->schema.name,
+                                 .name = self->name,
+                                 .input_count = self->input_count,
+                                 .output_count = self->output_count,
+                                 .input_dtypes = self->input_dtypes,
+                                 .output_dtypes = self->output_dtypes,
+                                 .plugin_state = plugin_state,
+                                 .stream = stream},
+                     .node = self,
+                     .tensors = NULL,
+                     .inferred = NULL,
+                     .memory = NULL,
+                     .misuse = OD_OK,
+                     .lacked_a_value = false};
+}
+
+od_status node_view_finish(node_view *view, od_status callback_status) {
+  if (!view->misuse) return callback_status ? adopt_status(callback_status) : OD_OK;
+  od_status_free(callback_status);
+  return view->misuse;
+}
+
+static void record_misuse(node_view *view, od_status error) {
+  if (view->misuse) {
+    od_status_free(error);
+  } else {
+    view->misuse = error;
+  }
+}
+
+static bool has_index(node_view *view, const char *side, int64_t index, int64_t count) {
+  if (index >= 0 && index < count) return true;
+  record_misuse(view, od_errorf(OD_OUT_OF_RANGE, "its plugin asked for %s %" PRId64 " of %" PRId64,
+                                side, index, count));
+  return false;
+}
+
+const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind kind) {
+  static const od_attr zero = {.name = ""};
+  static const od_attr empty_string = {.name = "", .value.string.data = ""};
+  node_view *view = (node_view *)visible;
+  const od_attr *attr = node_attr(view->node, name);
+  if (attr && attr->kind == kind) return attr;
+  record_misuse(view, attr ? od_errorf(OD_INVALID_ARGUMENT,
+                                       "its plugin read attribute '%s' as %s, but it is of kind %s",
+                                       name, attr_kind_name(kind), attr_kind_name(attr->kind))
+                           : schema_unknown_attr(&view->node->op->schema, name));
+  return kind == OD_ATTR_STRING ? &empty_string : &zero;
+}
+
+od_shape host_node_input_shape(od_node *visible, int64_t index) {
+  node_view *view = (node_view *)visible;
+  if (!has_index(view, "input", index, visible->input_count)) return od_shape_unknown();
+  return view->tensors ? od_tensor_shape(view->tensors[index]) : view->node->inputs[index].shape;
+}
+
+const od_tensor *host_node_input_value(od_node *visible, int64_t index) {
+  node_view *view = (node_view *)visible;
+  if (!has_index(view, "input", index, visible->input_count)) return NULL;
+  const od_tensor *value = view->node->inputs[index].value;
+  if (value || !view->tensors) {
+    view->lacked_a_value |= !value;
+    return value;
+  }
+  value = view->tensors[index];
+  if (!value->stream && value->flags & OD_TENSOR_CONTIGUOUS) return value;
+  od_tensor *readable;
+  od_status status = od_tensor_move_to(value, NULL, &readable);
+  if (!status) status = tensor_release_with(view->memory, readable);
+  if (!status) return readable;
+  record_misuse(view, status);
+  return NULL;
+}
+
+od_shape host_node_output_shape(od_node *visible, int64_t index) {
+  node_view *view = (node_view *)visible;
+  if (!has_index(view, "output", index, visible->output_count)) return od_shape_unknown();
+  return (view->inferred ? view->inferred : view->node->output_shapes)[index];
+}
+
+od_status host_node_set_output_shape(od_node *visible, int64_t index, od_shape shape) {
+  node_view *view = (node_view *)visible;
+  if (!view->inferred) {
+    return od_errorf(OD_FAILED_PRECONDITION, "only a shape function can set an output's shape");
+  }
+  if (!has_index(view, "output", index, visible->output_count)) return OD_OK;
+  OD_TRY(shape_check(shape));
+  return arena_shape(view->memory, shape, &view->inferred[index]);
+}
+
+od_status host_node_declare_fault(od_node *visible, od_code code, const char *message,
+                                  uint32_t *out_fault) {
+  if (!visible->stream) {
+    return od_errorf(OD_FAILED_PRECONDITION, "only a Create_fn on a device can declare a fault");
+  }
+  od_status named = node_error(visible->name, visible->op, od_errorf(code, "%s", message));
+  if (named->code == OD_RESOURCE_EXHAUSTED && code != OD_RESOURCE_EXHAUSTED) return named;
+  od_status status = device_declare_fault(stream_core(visible->stream)->device, named->code,
+                                          named->message, out_fault);
+  od_status_free(named);
+  return status;
+}
+
+const void *host_node_extension(od_node *visible, const char *name, uint32_t revision) {
+  return od_stream_extension(visible->stream, name, revision);
+}
+
+static od_status run_shape_function(node_view *view, arena *memory, od_shape *results) {
+  const op *definition = view->node->op;
+  view->memory = memory;
+  view->inferred = results;
+  for (int64_t i = 0; i < view->node->output_count; i++) results[i] = od_shape_unknown();
+  if (!definition->shape) return OD_OK;
+  return node_view_finish(view, definition->shape(definition->user_data, &view->visible));
+}
+
+od_status node_infer_shapes(arena *memory, bound_node *self) {
+  node_view view = node_view_for_create(self, self->op->plugin->state, NULL);
+  OD_TRY(run_shape_function(&view, memory, self->output_shapes));
+  self->shapes_are_settled = !view.lacked_a_value;
+  for (int64_t i = 0; self->op->shape && i < self->input_count; i++) {
+    self->shapes_are_settled &= od_shape_is_known(self->inputs[i].shape);
+  }
+  return OD_OK;
+}
+
+od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensors, arena *memory,
+                          const od_shape **out_shapes) {
+  od_shape *shapes = ARENA_NEW(memory, od_shape, self->output_count);
+  if (!shapes) return od_out_of_memory();
+  *out_shapes = shapes;
+  node_view view = node_view_for_create(self, self->op->plugin->state, NULL);
+  view.tensors = tensors;
+  return run_shape_function(&view, memory, shapes);
+}

@@ -1,0 +1,41 @@
+// The od_node that shape functions and Create_fns are handed, and the running of shape functions.
+#ifndef CORE_OP_NODE_VIEW_H_
+#define CORE_OP_NODE_VIEW_H_
+
+#include "core/op/node.h"
+
+extern const od_host host_table;
+
+typedef struct node_view {
+  od_node visible;
+  const bound_node *node;
+  const od_tensor *const *tensors;  // The real inputs, before a compute; otherwise null.
+  od_shape *inferred;               // Where a shape function's results go; null in a Create_fn.
+  arena *memory;
+  od_status misuse;  // The first request that could not be met.
+  bool lacked_a_value;
+} node_view;
+
+node_view node_view_for_create(const bound_node *self, void *plugin_state, od_stream *stream);
+
+// The outcome of a callback: the view's own error if there is one, since that is the cause.
+OD_MUST_USE od_status node_view_finish(node_view *view, od_status callback_status);
+
+// Sets the node's output shapes from what it knows of its inputs.
+OD_MUST_USE od_status node_infer_shapes(arena *memory, bound_node *self);
+
+// The output shapes for real inputs, in `memory`.
+OD_MUST_USE od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensors,
+                                      arena *memory, const od_shape **out_shapes);
+
+// Entries of the host table.
+const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind kind);
+od_shape host_node_input_shape(od_node *visible, int64_t index);
+const od_tensor *host_node_input_value(od_node *visible, int64_t index);
+od_shape host_node_output_shape(od_node *visible, int64_t index);
+od_status host_node_set_output_shape(od_node *visible, int64_t index, od_shape shape);
+od_status host_node_declare_fault(od_node *visible, od_code code, const char *message,
+                                  uint32_t *out_fault);
+const void *host_node_extension(od_node *visible, const char *name, uint32_t revision);
+
+#endif  // CORE_OP_NODE_VIEW_H_

@@ -1,0 +1,211 @@
+#include "core/op/scanner.h"
+
+#include <errno.h>
+#include <locale.h>
+
+#include "core/base/limits.h"
+#include "core/op/attr.h"
+
+#define BIT(dtype) ((dtype_set)1 << (dtype))
+enum {
+  FLOATING = BIT(OD_FLOAT16) | BIT(OD_BFLOAT16) | BIT(OD_FLOAT32) | BIT(OD_FLOAT64),
+  SIGNED = BIT(OD_INT8) | BIT(OD_INT16) | BIT(OD_INT32) | BIT(OD_INT64),
+  UNSIGNED = BIT(OD_UINT8) | BIT(OD_UINT16) | BIT(OD_UINT32) | BIT(OD_UINT64),
+  REAL = FLOATING | SIGNED | UNSIGNED,
+  COMPLEX = BIT(OD_COMPLEX64) | BIT(OD_COMPLEX128)
+};
+
+static const struct {
+  const char *name;
+  dtype_set members;
+} groups[] = {
+    {"floating", FLOATING},
+    {"signed", SIGNED},
+    {"unsigned", UNSIGNED},
+    {"integer", SIGNED | UNSIGNED},
+    {"real", REAL},
+    {"complex", COMPLEX},
+    {"numeric", REAL | COMPLEX},
+    {"plain", REAL | COMPLEX | BIT(OD_BOOL)},
+    {"index", BIT(OD_INT32) | BIT(OD_INT64)},
+};
+
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+static bool is_word_char(char c) {
+  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+static void skip_spaces(scanner *in) {
+  while (*in->next == ' ' || (*in->next >= '\t' && *in->next <= '\r')) in->next++;
+}
+
+od_status scan_error(scanner *in, const char *wanted) {
+  skip_spaces(in);
+  if (!*in->next) return od_errorf(OD_INVALID_ARGUMENT, "expected %s at the end", wanted);
+  return od_errorf(OD_INVALID_ARGUMENT, "expected %s at column %td, before \"%.24s\"", wanted,
+                   in->next - in->start + 1, in->next);
+}
+
+bool scan_sees(scanner *in, const char *token) {
+  skip_spaces(in);
+  size_t length = 0;
+  for (; token[length]; length++) {
+    if (in->next[length] != token[length]) return false;
+  }
+  return !is_word_char(token[0]) || !is_word_char(in->next[length]);
+}
+
+bool scan_accept(scanner *in, const char *token) {
+  if (!scan_sees(in, token)) return false;
+  in->next += strlen(token);
+  return true;
+}
+
+od_status scan_expect(scanner *in, const char *token) {
+  if (scan_accept(in, token)) return OD_OK;
+  char quoted[16];
+  (void)snprintf(quoted, sizeof quoted, "'%s'", token);
+  return scan_error(in, quoted);
+}
+
+od_status scan_end(scanner *in) {
+  skip_spaces(in);
+  return *in->next ? scan_error(in, "nothing more") : OD_OK;
+}
+
+od_status scan_name(scanner *in, const char **out_name) {
+  skip_spaces(in);
+  size_t length = 0;
+  while (is_word_char(in->next[length])) length++;
+  if (!length || is_digit(*in->next) || *in->next == '_') return scan_error(in, "a name");
+  *out_name = arena_bytes_as_text(in->memory, in->next, length);
+  in->next += length;
+  return *out_name ? OD_OK : od_out_of_memory();
+}
+
+od_status scan_integer(scanner *in, int64_t *out_value) {
+  char *end;
+  errno = 0;
+  *out_value = strtoll(in->next, &end, 10);
+  if (end == in->next || errno || *end == '.') return scan_error(in, "a 64-bit integer");
+  in->next = end;
+  return OD_OK;
+}
+
+// The host's locale must not decide what a decimal point is.
+static od_status scan_real(scanner *in, double *out_value) {
+  const locale_t neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  if (!neutral) return od_out_of_memory();
+  char *end;
+  *out_value = strtod_l(in->next, &end, neutral);
+  freelocale(neutral);
+  if (end == in->next) return scan_error(in, "a number");
+  in->next = end;
+  return OD_OK;
+}
+
+static od_status scan_string(scanner *in, od_string *out_string) {
+  skip_spaces(in);
+  const char *end = *in->next == '\'' || *in->next == '"' ? strchr(in->next + 1, *in->next) : NULL;
+  if (!end) return scan_error(in, "text in quotes");
+  out_string->size = (uint64_t)(end - in->next - 1);
+  out_string->data = arena_bytes_as_text(in->memory, in->next + 1, out_string->size);
+  in->next = end + 1;
+  return out_string->data ? OD_OK : od_out_of_memory();
+}
+
+static od_dtype accept_dtype(scanner *in) {
+  if (scan_sees(in, od_dtype_name(OD_DTYPE_UNKNOWN))) return OD_DTYPE_UNKNOWN;
+  for (od_dtype dtype = 1; dtype < OD_DTYPE_END; dtype++) {
+    if (scan_accept(in, od_dtype_name(dtype))) return dtype;
+  }
+  return OD_DTYPE_UNKNOWN;
+}
+
+od_dtype dtype_named(const char *name) {
+  scanner in = {name, name, NULL};
+  return accept_dtype(&in);
+}
+
+static od_status scan_dtype_or_group(scanner *in, dtype_set *set) {
+  for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
+    if (!scan_accept(in, groups[i].name)) continue;
+    *set |= groups[i].members;
+    return OD_OK;
+  }
+  const od_dtype dtype = accept_dtype(in);
+  *set |= BIT(dtype);
+  return dtype ? OD_OK : scan_error(in, "a dtype such as float32, or a group such as floating");
+}
+
+od_status scan_dtype_set(scanner *in, dtype_set *out_set) {
+  *out_set = 0;
+  if (!scan_accept(in, "{")) return scan_dtype_or_group(in, out_set);
+  do {
+    OD_TRY(scan_dtype_or_group(in, out_set));
+  } while (scan_accept(in, ","));
+  return scan_expect(in, "}");
+}
+
+static od_status scan_shape(scanner *in, od_shape *out_shape) {
+  OD_TRY(scan_expect(in, "["));
+  int64_t dims[MAX_RANK];
+  int64_t rank = scan_accept(in, "*") ? OD_UNKNOWN_RANK : 0;
+  while (rank >= 0 && rank < MAX_RANK && !scan_sees(in, "]")) {
+    if (rank) OD_TRY(scan_expect(in, ","));
+    dims[rank] = OD_UNKNOWN_DIM;
+    if (scan_sees(in, "-")) return scan_error(in, "a size or '?'");
+    if (!scan_accept(in, "?")) OD_TRY(scan_integer(in, &dims[rank]));
+    if (dims[rank++] < OD_UNKNOWN_DIM) return scan_error(in, "a size or '?'");
+  }
+  OD_TRY(scan_expect(in, "]"));
+  return arena_shape(in->memory, od_shape_of(rank, dims), out_shape);
+}
+
+static od_status scan_item(scanner *in, od_attr_kind kind, void *item) {
+  switch (kind) {
+    case OD_ATTR_INT:
+      return scan_integer(in, item);
+    case OD_ATTR_FLOAT:
+      return scan_real(in, item);
+    case OD_ATTR_BOOL:
+      *(uint8_t *)item = scan_accept(in, "true");
+      return *(uint8_t *)item || scan_accept(in, "false") ? OD_OK : scan_error(in, "true or false");
+    case OD_ATTR_STRING:
+      return scan_string(in, item);
+    case OD_ATTR_TYPE:
+      *(od_dtype *)item = accept_dtype(in);
+      return *(od_dtype *)item ? OD_OK : scan_error(in, "a dtype such as float32");
+    case OD_ATTR_SHAPE:
+      return scan_shape(in, item);
+    default:
+      return od_errorf(OD_INVALID_ARGUMENT, "a %s cannot be written as text", attr_kind_name(kind));
+  }
+}
+
+od_status scan_items(scanner *in, const char *closer, od_attr *attr) {
+  const od_attr_kind kind = attr_item_kind(attr->kind);
+  const size_t item_bytes = attr_item_bytes(kind);
+  char *items = NULL;
+  int64_t capacity = 0;
+  for (attr->count = 0; !scan_accept(in, closer); attr->count++) {
+    if (attr->count) OD_TRY(scan_expect(in, ","));
+    if (attr->count == capacity) {
+      capacity = 2 * capacity + 4;
+      char *larger = arena_array(in->memory, capacity, item_bytes);
+      if (!larger) return od_out_of_memory();
+      if (items) memcpy(larger, items, (size_t)attr->count * item_bytes);
+      items = larger;
+    }
+    OD_TRY(scan_item(in, kind, items + (size_t)attr->count * item_bytes));
+  }
+  attr->value.items = items;
+  return OD_OK;
+}
+
+od_status scan_value(scanner *in, od_attr *attr) {
+  if (!attr_is_list(attr->kind)) return scan_item(in, attr->kind, &attr->value);
+  OD_TRY(scan_expect(in, "["));
+  return scan_items(in, "]", attr);
+}

@@ -1,0 +1,192 @@
+#include "core/session/executor.h"
+
+#include <inttypes.h>
+
+#include "core/base/boundary.h"
+#include "core/base/clock.h"
+#include "core/device/stream.h"
+#include "core/dispatch/call.h"
+
+struct executor {
+  const plan *plan;
+  const od_run_options *options;
+  od_tensor **tensors;  // By slot. Constants are borrowed from the plan.
+  od_tensor **mirrors;  // By slot: a copy that a step needed elsewhere, or contiguous.
+  const od_tensor **arguments;
+  arena displaced;       // Mirrors that gave way to another, while a step may still have read them.
+  bool device_has_work;  // That this run queued and has not waited for.
+  recycler recycler;
+  od_tensor *storage[];
+};
+
+executor *executor_create(const plan *planned) {
+  const int64_t slot_count = planned->values.count;
+  executor *self = calloc(
+      1, sizeof *self + (size_t)(2 * slot_count + planned->most_inputs) * sizeof(od_tensor *));
+  if (!self) return NULL;
+  self->plan = planned;
+  self->tensors = self->storage;
+  self->mirrors = self->storage + slot_count;
+  self->arguments = (const od_tensor **)self->storage + 2 * slot_count;
+  for (int64_t slot = 0; slot < slot_count; slot++) {
+    self->tensors[slot] = (od_tensor *)plan_value_at(planned, slot)->constant;
+  }
+  return self;
+}
+
+void executor_destroy(executor *self) {
+  recycler_free(&self->recycler);
+  free(self);
+}
+
+static int64_t start_time(const executor *self) {
+  return self->options->observe ? monotonic_ns() : 0;
+}
+
+static void report(const executor *self, od_trace_event event) {
+  event.struct_size = sizeof event;
+  event.duration_ns = monotonic_ns() - event.start_ns;
+  self->options->observe(self->options->user_data, &event);
+}
+
+static inline void release_slot(executor *self, int64_t slot) {
+  recycler_release(&self->recycler, self->tensors[slot]);
+  self->tensors[slot] = NULL;
+  if (!self->mirrors[slot]) return;
+  od_tensor_release(self->mirrors[slot]);
+  self->mirrors[slot] = NULL;
+}
+
+// The slot's tensor, contiguous and on `stream`. It is copied once for all the steps that need it.
+static od_status mirror(executor *self, int64_t slot, od_stream *stream,
+                        const od_tensor **out_tensor) {
+  const od_tensor *source = self->tensors[slot];
+  od_tensor **copy = &self->mirrors[slot];
+  if (*copy && (*copy)->stream == stream) {
+    *out_tensor = *copy;
+    return OD_OK;
+  }
+  od_tensor *moved;
+  const int64_t started = start_time(self);
+  OD_TRY(od_tensor_move_to(source, stream, &moved));
+  const od_stream *from = source->stream;
+  od_tensor *displaced = *copy;
+  *out_tensor = *copy = moved;
+  if (displaced) OD_TRY(tensor_release_with(&self->displaced, displaced));
+  if (stream) self->device_has_work = true;
+  if (!stream && from && from == self->plan->stream) self->device_has_work = false;
+  if (self->options->observe && from != stream) {
+    const od_trace_kind between = from ? OD_TRACE_COPY : OD_TRACE_UPLOAD;
+    report(self, (od_trace_event){.kind = stream ? between : OD_TRACE_DOWNLOAD,
+                                  .name = plan_value_at(self->plan, slot)->producer,
+                                  .bytes = od_tensor_bytes(moved),
+                                  .start_ns = started});
+  }
+  return OD_OK;
+}
+
+static od_status run_step(executor *self, const plan_step *step) {
+  const kernel *chosen = step->kernel;
+  for (int64_t i = 0; i < chosen->node.input_count; i++) {
+    const od_tensor *input = self->arguments[i] = self->tensors[step->input_slots[i]];
+    if (kernel_accepts(&chosen->inputs[i], input)) continue;
+    OD_TRY(mirror(self, step->input_slots[i], kernel_input_place(&chosen->inputs[i], input),
+                  &self->arguments[i]));
+  }
+  const call_extras extras = {&self->recycler, step->is_last_use, self->options, NULL};
+  const int64_t started = start_time(self);
+  self->device_has_work |= chosen->stream_lock != NULL;
+  OD_TRY(kernel_invoke(chosen, self->arguments, self->tensors + step->first_output_slot, &extras));
+  if (self->options->observe) {
+    report(self, (od_trace_event){.kind = OD_TRACE_COMPUTE,
+                                  .name = step->info.name,
+                                  .op = step->info.op,
+                                  .kernel = step->info.kernel,
+                                  .start_ns = started});
+  }
+  arena_free(&self->displaced);
+  for (int64_t i = 0; i < step->dead_count; i++) release_slot(self, step->dead_slots[i]);
+  return OD_OK;
+}
+
+static od_status take_feeds(executor *self, const od_tensor *const *feeds) {
+  for (int64_t i = 0; i < self->plan->feed_count; i++) {
+    const plan_value *wanted = plan_value_at(self->plan, i);
+    const od_tensor *feed = feeds[i];
+    if (!feed) {
+      return od_errorf(OD_INVALID_ARGUMENT, "the input '%s:%" PRId64 "' is null", wanted->producer,
+                       wanted->index);
+    }
+    if ((wanted->spec.dtype && feed->dtype != wanted->spec.dtype) ||
+        !od_shapes_compatible(od_tensor_shape(feed), wanted->spec.shape)) {
+      return plan_feed_mismatch(wanted, feed->dtype, od_tensor_shape(feed));
+    }
+    self->tensors[i] = od_tensor_retain(feed);
+  }
+  return OD_OK;
+}
+
+static od_status give_fetches(executor *self, od_tensor **fetches) {
+  for (int64_t i = 0; i < self->plan->fetch_count; i++) {
+    const int64_t slot = self->plan->fetches[i]->slot;
+    const od_tensor *result = self->tensors[slot];
+    const bool may_stay = !result->stream || self->plan->flags & OD_SESSION_KEEP_ON_DEVICE;
+    if (!may_stay || !(result->flags & OD_TENSOR_CONTIGUOUS)) {
+      OD_TRY(mirror(self, slot, NULL, &result));
+    }
+    fetches[i] = od_tensor_retain(result);
+  }
+  return OD_OK;
+}
+
+static od_status run_steps(executor *self, const od_tensor *const *feeds, od_tensor **fetches) {
+  OD_TRY(take_feeds(self, feeds));
+  const od_run_options *options = self->options;
+  for (int64_t i = 0; i < self->plan->steps.count; i++) {
+    if (options->check_cancelled) {
+      OD_TRY(adopt_status(options->check_cancelled(options->user_data)));
+    }
+    OD_TRY(run_step(self, self->plan->steps.items[i]));
+  }
+  return give_fetches(self, fetches);
+}
+
+// A deferred error must not be left for the next run. It comes from an earlier step than any
+// error that the host met, and may be its cause.
+static od_status settle_device(executor *self, od_status status) {
+  od_stream *stream = self->plan->stream;
+  if (!self->device_has_work) return status;
+  self->device_has_work = false;
+  if (!status && self->plan->flags & OD_SESSION_KEEP_ON_DEVICE) return stream_flush(stream);
+  const int64_t started = start_time(self);
+  od_status deferred = od_stream_synchronize(stream);
+  if (self->options->observe) {
+    report(self,
+           (od_trace_event){
+               .kind = OD_TRACE_WAIT, .name = stream_device_name(stream), .start_ns = started});
+  }
+  if (!deferred) return status;
+  od_status_free(status);
+  return deferred;
+}
+
+od_status executor_run(executor *self, const od_run_options *options, const od_tensor *const *feeds,
+                       od_tensor **fetches) {
+  const plan *planned = self->plan;
+  self->options = options;
+  od_status status = settle_device(self, run_steps(self, feeds, fetches));
+  arena_free(&self->displaced);
+  // After a whole run, nothing but feeds and fetches is left.
+  const int64_t suspects = status ? planned->values.count : planned->feed_count;
+  for (int64_t slot = 0; slot < suspects; slot++) {
+    if (!plan_value_at(planned, slot)->constant) release_slot(self, slot);
+  }
+  for (int64_t i = 0; i < planned->fetch_count; i++) {
+    if (status) {
+      od_tensor_release(fetches[i]);
+      fetches[i] = NULL;
+    }
+    if (!planned->fetches[i]->constant) release_slot(self, planned->fetches[i]->slot);
+  }
+  return status;
+}

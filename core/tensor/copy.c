@@ -1,0 +1,157 @@
+// Copying elements: within the host, to and from devices, and out of strided layouts.
+#include "core/base/limits.h"
+#include "core/device/stream.h"
+#include "core/tensor/tensor.h"
+
+od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count) {
+  od_string *strings = (od_string *)tensor->data + first;
+  core_tensor *root = tensor_root(tensor);
+  // When every string is replaced, the bytes of the old ones can go.
+  const bool whole = count == root->visible.count;
+  arena fresh = {0};
+  arena *memory = whole ? &fresh : &root->string_bytes;
+  od_status status = OD_OK;
+  for (int64_t i = 0; i < count; i++) {
+    const char *copy =
+        status ? NULL : arena_bytes_as_text(memory, strings[i].data, strings[i].size);
+    if (!copy) status = od_out_of_memory();
+    strings[i] = copy ? (od_string){copy, strings[i].size} : (od_string){"", 0};
+  }
+  if (whole) {
+    arena_free(&root->string_bytes);
+    root->string_bytes = fresh;
+  }
+  return status;
+}
+
+static od_status check_writable(const od_tensor *tensor, int64_t first, int64_t count) {
+  OD_TRY(tensor_check_range(tensor, first, count));
+  if (!(tensor->flags & OD_TENSOR_READ_ONLY)) return OD_OK;
+  return od_errorf(OD_FAILED_PRECONDITION, "the target tensor is read-only");
+}
+
+od_status od_tensor_zero(od_tensor *tensor) {
+  OD_TRY(check_writable(tensor, 0, tensor->count));
+  if (!tensor->count) return OD_OK;
+  if (tensor->stream) return stream_zero(tensor->stream, tensor->span);
+  if (tensor->dtype != OD_STRING) {
+    memset(tensor->data, 0, od_tensor_bytes(tensor));
+    return OD_OK;
+  }
+  for (int64_t i = 0; i < tensor->count; i++) ((od_string *)tensor->data)[i] = (od_string){"", 0};
+  return OD_OK;
+}
+
+// Hands over the tensor if `status` is success.
+static od_status keep_if_ok(od_status status, od_tensor **tensor) {
+  if (status) {
+    od_tensor_release(*tensor);
+    *tensor = NULL;
+  }
+  return status;
+}
+
+od_status od_tensor_from_data(od_dtype dtype, od_shape shape, const void *data,
+                              od_tensor **out_tensor) {
+  OD_TRY(od_tensor_allocate(NULL, dtype, shape, out_tensor));
+  od_tensor *tensor = *out_tensor;
+  if (!tensor->count) return OD_OK;
+  if (!data) return keep_if_ok(od_errorf(OD_INVALID_ARGUMENT, "the data is null"), out_tensor);
+  memcpy(tensor->data, data, od_tensor_bytes(tensor));
+  if (dtype != OD_STRING) return OD_OK;
+  return keep_if_ok(tensor_own_strings(tensor, 0, tensor->count), out_tensor);
+}
+
+static od_status copy_through_host(od_stream *target_stream, od_span target,
+                                   od_stream *source_stream, od_span source) {
+  void *bytes = malloc(source.length);
+  if (!bytes) return od_out_of_memory();
+  od_status status = stream_download(source_stream, bytes, source);
+  if (!status) status = stream_upload(target_stream, target, bytes);
+  free(bytes);
+  return status;
+}
+
+od_status od_tensor_copy_elements(od_tensor *target, int64_t target_first, const od_tensor *source,
+                                  int64_t source_first, int64_t count) {
+  if (target->dtype != source->dtype) {
+    return od_errorf(OD_INVALID_ARGUMENT, "cannot copy %s elements into a %s tensor",
+                     od_dtype_name(source->dtype), od_dtype_name(target->dtype));
+  }
+  OD_TRY(check_writable(target, target_first, count));
+  OD_TRY(tensor_check_range(source, source_first, count));
+  if (!count) return OD_OK;
+  const uint64_t size = od_dtype_size(source->dtype);
+  const uint64_t bytes = (uint64_t)count * size;
+  const uint64_t to_offset = (uint64_t)target_first * size;
+  const uint64_t from_offset = (uint64_t)source_first * size;
+  const od_span to = {target->span.handle, target->span.offset + to_offset, bytes};
+  const od_span from = {source->span.handle, source->span.offset + from_offset, bytes};
+  if (target->stream && source->stream) {
+    return target->stream->device == source->stream->device
+               ? stream_copy(target->stream, to, source->stream, from)
+               : copy_through_host(target->stream, to, source->stream, from);
+  }
+  if (target->stream) return stream_upload(target->stream, to, (char *)source->data + from_offset);
+  char *host_target = (char *)target->data + to_offset;
+  if (source->stream) return stream_download(source->stream, host_target, from);
+  memmove(host_target, (char *)source->data + from_offset, bytes);
+  return source->dtype == OD_STRING ? tensor_own_strings(target, target_first, count) : OD_OK;
+}
+
+static inline void gather_row(char *to, const char *from, int64_t count, int64_t step,
+                              size_t size) {
+  for (int64_t i = 0; i < count; i++) memcpy(to + (size_t)i * size, from + i * step, size);
+}
+
+// A strided tensor is not empty, and has at least one axis.
+static void gather_strided(char *to, const od_tensor *source) {
+  const int64_t size = (int64_t)od_dtype_size(source->dtype);
+  const int64_t last = source->rank - 1;
+  const int64_t width = source->dims[last];
+  const int64_t step = width == 1 ? size : source->strides[last] * size;
+  int64_t position[MAX_RANK] = {0};
+  int64_t offset = 0;
+  for (int64_t row = 0; row < source->count / width; row++, to += width * size) {
+    const char *from = (const char *)source->data + offset * size;
+    if (step == size) {
+      memcpy(to, from, (size_t)(width * size));
+    } else if (size == 4) {  // With a constant size, each copy is one move.
+      gather_row(to, from, width, step, 4);
+    } else {
+      gather_row(to, from, width, step, (size_t)size);
+    }
+    int64_t axis = last - 1;
+    for (; axis >= 0 && position[axis] == source->dims[axis] - 1; axis--) {
+      offset -= position[axis] * source->strides[axis];
+      position[axis] = 0;
+    }
+    if (axis < 0) return;
+    position[axis]++;
+    offset += source->strides[axis];
+  }
+}
+
+static od_status make_contiguous(const od_tensor *source, od_tensor **out_tensor) {
+  if (source->flags & OD_TENSOR_CONTIGUOUS) {
+    *out_tensor = od_tensor_retain(source);
+    return OD_OK;
+  }
+  OD_TRY(od_tensor_allocate(NULL, source->dtype, od_tensor_shape(source), out_tensor));
+  gather_strided((*out_tensor)->data, source);
+  if (source->dtype != OD_STRING) return OD_OK;
+  return keep_if_ok(tensor_own_strings(*out_tensor, 0, source->count), out_tensor);
+}
+
+od_status od_tensor_move_to(const od_tensor *source, od_stream *stream, od_tensor **out_tensor) {
+  *out_tensor = NULL;
+  if (source->stream == stream) return make_contiguous(source, out_tensor);
+  od_tensor *dense;
+  OD_TRY(make_contiguous(source, &dense));
+  od_status status = od_tensor_allocate(stream, dense->dtype, od_tensor_shape(dense), out_tensor);
+  if (!status) status = od_tensor_copy_elements(*out_tensor, 0, dense, 0, dense->count);
+  // An empty copy waits too, so that a deferred error is not left for a later caller.
+  if (!status && !stream && !dense->count) status = od_stream_synchronize(dense->stream);
+  od_tensor_release(dense);
+  return keep_if_ok(status, out_tensor);
+}

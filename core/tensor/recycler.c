@@ -1,0 +1,75 @@
+#include "core/tensor/recycler.h"
+
+#include "core/base/poison.h"
+
+// A spare may be up to four times the size that was asked for.
+enum { RECYCLED_RANK = 8, CLASSES_SEARCHED = 9 };
+
+static uint64_t class_bytes(int size_class) {
+  return (uint64_t)(4 + size_class % 4) << (4 + size_class / 4);
+}
+
+static int class_for(uint64_t bytes) {
+  if (bytes <= class_bytes(0)) return 0;
+  const int top_bit = 63 - __builtin_clzll(bytes - 1);
+  return 4 * (top_bit - 6) + (int)((bytes - 1) >> (top_bit - 2) & 3) + 1;
+}
+
+static core_tensor *take_spare(recycler *bins, int smallest) {
+  for (int size_class = smallest; size_class < smallest + CLASSES_SEARCHED; size_class++) {
+    core_tensor *spare = bins->spares[size_class];
+    if (!spare) continue;
+    bins->spares[size_class] = spare->keeper;
+    bins->spare_counts[size_class]--;
+    return spare;
+  }
+  return NULL;
+}
+
+od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
+                            od_tensor **out_tensor) {
+  if (shape.rank > RECYCLED_RANK || dtype == OD_STRING) {
+    return od_tensor_allocate(NULL, dtype, shape, out_tensor);
+  }
+  int64_t count;
+  OD_TRY(tensor_measure(dtype, shape, &count));
+  const uint64_t bytes = (uint64_t)count * od_dtype_size(dtype);
+  const int size_class = class_for(bytes);
+  core_tensor *tensor = take_spare(bins, size_class);
+  if (!tensor) {
+    tensor = tensor_new_host(RECYCLED_RANK, class_bytes(size_class));
+    if (!tensor) return tensor_allocation_error(dtype, shape);
+    tensor->size_class = size_class;
+  }
+  POISON(tensor->visible.data, class_bytes(tensor->size_class));
+  UNPOISON(tensor->visible.data, bytes);
+  tensor_set_layout(tensor, dtype, shape, count);
+  *out_tensor = &tensor->visible;
+  return OD_OK;
+}
+
+void recycler_release(recycler *bins, od_tensor *tensor) {
+  core_tensor *core = tensor_core(tensor);
+  if (core && core->storage == STORAGE_VIEW && refcount_is_one(&core->references)) {
+    core_tensor *root = core->keeper;
+    free(core);
+    core = root;
+  }
+  if (!core) return;
+  const int size_class = core->size_class;
+  if (size_class == NOT_RECYCLABLE || !refcount_is_one(&core->references) ||
+      bins->spare_counts[size_class] == UINT8_MAX) {
+    od_tensor_release(&core->visible);
+    return;
+  }
+  POISON(core->visible.data, class_bytes(size_class));
+  core->keeper = bins->spares[size_class];
+  bins->spares[size_class] = core;
+  bins->spare_counts[size_class]++;
+}
+
+void recycler_free(recycler *bins) {
+  for (int size_class = 0; size_class < SIZE_CLASS_COUNT; size_class++) {
+    while (bins->spares[size_class]) od_tensor_release(&take_spare(bins, size_class)->visible);
+  }
+}

@@ -1,0 +1,343 @@
+#include "core/tensor/tensor.h"
+
+#include <inttypes.h>
+
+#include "core/base/boundary.h"
+#include "core/base/limits.h"
+#include "core/base/poison.h"
+#include "core/device/stream.h"
+#include "core/loader/plugin.h"
+
+od_status shape_check(od_shape shape) {
+  if (shape.rank < OD_UNKNOWN_RANK || shape.rank > MAX_RANK) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a rank of %" PRId64 " is outside the limit of 0 to %d",
+                     shape.rank, MAX_RANK);
+  }
+  if (shape.rank > 0 && !shape.dims) return od_errorf(OD_INVALID_ARGUMENT, "the dims are null");
+  for (int64_t axis = 0; axis < shape.rank; axis++) {
+    if (shape.dims[axis] < OD_UNKNOWN_DIM) {
+      return od_errorf(OD_INVALID_ARGUMENT, "the shape %s has a negative size",
+                       od_shape_format(shape).text);
+    }
+  }
+  return OD_OK;
+}
+
+static od_status unusable_shape(od_shape shape) {
+  OD_TRY(shape_check(shape));
+  if (!od_shape_is_known(shape)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a tensor needs every size, but the shape is %s",
+                     od_shape_format(shape).text);
+  }
+  return od_errorf(OD_RESOURCE_EXHAUSTED, "the shape %s is above the limit of 2^47 bytes",
+                   od_shape_format(shape).text);
+}
+
+od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *out_count) {
+  const int64_t element_bytes = (int64_t)od_dtype_size(dtype);
+  *out_count = 0;
+  if (!element_bytes) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the dtype %s (%d) has no elements to store",
+                     od_dtype_name(dtype), dtype);
+  }
+  if ((uint64_t)shape.rank > MAX_RANK || (shape.rank && !shape.dims)) return unusable_shape(shape);
+  // The product leaves zeros out, so that no product of some of the dims can overflow either.
+  int64_t product = 1;
+  bool empty = false;
+  for (int64_t axis = 0; axis < shape.rank; axis++) {
+    const int64_t dim = shape.dims[axis];
+    if (dim < 0 || (dim && __builtin_mul_overflow(product, dim, &product))) {
+      return unusable_shape(shape);
+    }
+    empty |= dim == 0;
+  }
+  int64_t bytes;
+  if (__builtin_mul_overflow(product, element_bytes, &bytes) ||
+      (!empty && bytes > MAX_TENSOR_BYTES)) {
+    return unusable_shape(shape);
+  }
+  *out_count = empty ? 0 : product;
+  return OD_OK;
+}
+
+static size_t header_bytes(int64_t rank) {
+  return sizeof(core_tensor) + 2 * (size_t)rank * sizeof(int64_t);
+}
+
+static core_tensor *new_header(tensor_storage storage, int64_t rank, size_t extra_bytes) {
+  core_tensor *tensor = malloc(header_bytes(rank) + extra_bytes);
+  if (!tensor) return NULL;
+  // Field by field, because compilers clear a struct of this size with a slow string instruction.
+  tensor->visible.struct_size = sizeof(od_tensor);
+  tensor->visible.data = NULL;
+  tensor->visible.stream = NULL;
+  tensor->visible.span = (od_span){0};
+  tensor->visible.object_type = NULL;
+  atomic_init(&tensor->references, 1);
+  tensor->storage = storage;
+  tensor->size_class = NOT_RECYCLABLE;
+  tensor->keeper = NULL;
+  tensor->release = NULL;
+  tensor->pinned = NULL;
+  tensor->string_bytes = (arena){0};
+  return tensor;
+}
+
+// Aligning by hand is much faster than aligned_alloc.
+core_tensor *tensor_new_host(int64_t rank, uint64_t bytes) {
+  core_tensor *tensor = new_header(STORAGE_HOST, rank, TENSOR_ALIGNMENT + bytes);
+  if (!tensor) return NULL;
+  char *after_header = (char *)tensor + header_bytes(rank);
+  tensor->visible.data = after_header + (-(uintptr_t)after_header & (TENSOR_ALIGNMENT - 1));
+  POISON(after_header, TENSOR_ALIGNMENT + bytes);
+  UNPOISON(tensor->visible.data, bytes);
+  return tensor;
+}
+
+void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count) {
+  int64_t *dims = tensor->dims_and_strides;
+  int64_t *strides = dims + shape.rank;
+  int64_t stride = 1;
+  for (int64_t axis = shape.rank - 1; axis >= 0; axis--) {
+    dims[axis] = shape.dims[axis];
+    strides[axis] = stride;
+    stride *= dims[axis];
+  }
+  tensor->visible.dtype = dtype;
+  tensor->visible.rank = shape.rank;
+  tensor->visible.dims = dims;
+  tensor->visible.strides = strides;
+  tensor->visible.count = count;
+  tensor->visible.flags = OD_TENSOR_CONTIGUOUS;
+}
+
+od_status tensor_allocation_error(od_dtype dtype, od_shape shape) {
+  return od_errorf(OD_RESOURCE_EXHAUSTED, "out of memory for a tensor of %s%s",
+                   od_dtype_name(dtype), od_shape_format(shape).text);
+}
+
+static od_status require_plain(od_dtype dtype, const od_stream *stream) {
+  if (dtype_is_plain(dtype)) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT, "a %s tensor cannot be on %s", od_dtype_name(dtype),
+                   stream->device->name);
+}
+
+static od_status allocate_on_device(od_stream *stream, od_dtype dtype, od_shape shape,
+                                    int64_t count, od_tensor **out_tensor) {
+  OD_TRY(require_plain(dtype, stream));
+  core_tensor *tensor = new_header(STORAGE_DEVICE, shape.rank, 0);
+  if (!tensor) return od_out_of_memory();
+  tensor_set_layout(tensor, dtype, shape, count);
+  device_chunk *chunk = NULL;
+  od_status status = count ? stream_allocate(stream, od_tensor_bytes(&tensor->visible), &chunk,
+                                             &tensor->visible.span)
+                           : OD_OK;
+  if (status) {
+    free(tensor);
+    return od_status_prefix(status, "allocating %s%s", od_dtype_name(dtype),
+                            od_shape_format(shape).text);
+  }
+  tensor->keeper = chunk;
+  tensor->visible.stream = stream_retain(stream);
+  *out_tensor = &tensor->visible;
+  return OD_OK;
+}
+
+od_status od_tensor_allocate(od_stream *stream, od_dtype dtype, od_shape shape,
+                             od_tensor **out_tensor) {
+  *out_tensor = NULL;
+  int64_t count;
+  OD_TRY(tensor_measure(dtype, shape, &count));
+  if (stream) return allocate_on_device(stream, dtype, shape, count, out_tensor);
+  core_tensor *tensor = tensor_new_host(shape.rank, (uint64_t)count * od_dtype_size(dtype));
+  if (!tensor) return tensor_allocation_error(dtype, shape);
+  tensor_set_layout(tensor, dtype, shape, count);
+  *out_tensor = &tensor->visible;
+  return dtype == OD_STRING ? od_tensor_zero(*out_tensor) : OD_OK;
+}
+
+// A stride along an axis of size one addresses nothing, so it does not count.
+static bool is_row_major(const od_tensor *dense, const int64_t *strides) {
+  for (int64_t axis = 0; dense->count && axis < dense->rank; axis++) {
+    if (dense->dims[axis] != 1 && strides[axis] != dense->strides[axis]) return false;
+  }
+  return true;
+}
+
+static od_status check_strides(const od_tensor *dense, const int64_t *strides) {
+  const int64_t farthest = MAX_TENSOR_BYTES / (int64_t)od_dtype_size(dense->dtype);
+  for (int64_t axis = 0; axis < dense->rank; axis++) {
+    int64_t reach;
+    if (__builtin_mul_overflow(strides[axis], dense->dims[axis] - 1, &reach) || reach > farthest ||
+        reach < -farthest) {
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "the stride %" PRId64 " of axis %" PRId64 " reaches beyond 2^47 bytes",
+                       strides[axis], axis);
+    }
+  }
+  return OD_OK;
+}
+
+static od_status check_borrowed_host_memory(const od_borrowed *borrowed, int64_t count) {
+  if (count && !borrowed->data) return od_errorf(OD_INVALID_ARGUMENT, "the data is null");
+  const od_dtype dtype = borrowed->dtype;
+  const bool is_pair = dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128 || dtype == OD_STRING;
+  const uint64_t alignment = od_dtype_size(dtype) / (is_pair ? 2 : 1);
+  if (!count || ((uintptr_t)borrowed->data & (alignment - 1)) == 0) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT,
+                   "%s data must be aligned to %" PRIu64 " bytes, but is at %p",
+                   od_dtype_name(dtype), alignment, borrowed->data);
+}
+
+static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borrowed) {
+  od_tensor *visible = &tensor->visible;
+  visible->flags |= borrowed->flags & OD_TENSOR_READ_ONLY;
+  if (borrowed->strides && !is_row_major(visible, borrowed->strides)) {
+    if (borrowed->stream) return od_errorf(OD_INVALID_ARGUMENT, "device memory must be contiguous");
+    OD_TRY(check_strides(visible, borrowed->strides));
+    memcpy(tensor->dims_and_strides + visible->rank, borrowed->strides,
+           (size_t)visible->rank * sizeof(int64_t));
+    visible->flags &= ~(uint64_t)OD_TENSOR_CONTIGUOUS;
+  }
+  if (!borrowed->stream) {
+    visible->data = visible->count ? borrowed->data : tensor->dims_and_strides;
+    return check_borrowed_host_memory(borrowed, visible->count);
+  }
+  OD_TRY(require_plain(visible->dtype, borrowed->stream));
+  const uint64_t bytes = od_tensor_bytes(visible);
+  if (borrowed->span.length < bytes) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the span has %" PRIu64 " bytes, but needs %" PRIu64,
+                     borrowed->span.length, bytes);
+  }
+  if (bytes) visible->span = (od_span){borrowed->span.handle, borrowed->span.offset, bytes};
+  visible->stream = stream_retain(borrowed->stream);
+  return OD_OK;
+}
+
+od_status tensor_borrow(const od_borrowed *given, struct plugin *owner, od_tensor **out_tensor) {
+  *out_tensor = NULL;
+  od_borrowed borrowed;
+  OD_TRY(READ_SIZED(od_borrowed, &borrowed, given));
+  int64_t count;
+  od_status status = tensor_measure(borrowed.dtype, borrowed.shape, &count);
+  core_tensor *tensor = status ? NULL : new_header(STORAGE_BORROWED, borrowed.shape.rank, 0);
+  if (tensor) {
+    tensor_set_layout(tensor, borrowed.dtype, borrowed.shape, count);
+    status = point_at_borrowed(tensor, &borrowed);
+  }
+  if (!tensor || status) {
+    free(tensor);
+    if (borrowed.release) borrowed.release(borrowed.user_data);
+    return od_status_prefix(status ? status : od_out_of_memory(), "borrowing memory");
+  }
+  tensor->keeper = borrowed.user_data;
+  tensor->release = borrowed.release;
+  tensor->pinned = owner ? plugin_retain(owner) : NULL;
+  *out_tensor = &tensor->visible;
+  return OD_OK;
+}
+
+od_status od_tensor_borrow(const od_borrowed *borrowed, od_tensor **out_tensor) {
+  return tensor_borrow(borrowed, NULL, out_tensor);
+}
+
+od_status tensor_wrap_object(od_dtype dtype, const od_object_type *type, void *object,
+                             struct plugin *owner, od_tensor **out_tensor) {
+  *out_tensor = NULL;
+  od_object_type whole;
+  OD_TRY(READ_SIZED(od_object_type, &whole, type));
+  const bool valid = dtype_is_object(dtype) && whole.name && (dtype == OD_RESOURCE || whole.clone);
+  core_tensor *tensor = valid ? new_header(STORAGE_OBJECT, 0, 0) : NULL;
+  if (!tensor) {
+    if (whole.destroy) whole.destroy(object);
+    if (valid) return od_out_of_memory();
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "an object needs a named type, and is a resource or a variant with `clone`");
+  }
+  tensor_set_layout(tensor, dtype, od_shape_of(0, NULL), 1);
+  tensor->visible.data = tensor->keeper = object;
+  tensor->visible.object_type = type;
+  tensor->release = whole.destroy;
+  tensor->pinned = owner ? plugin_retain(owner) : NULL;
+  *out_tensor = &tensor->visible;
+  return OD_OK;
+}
+
+od_status tensor_check_range(const od_tensor *tensor, int64_t first, int64_t count) {
+  if (!(tensor->flags & OD_TENSOR_CONTIGUOUS) || dtype_is_object(tensor->dtype)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the %s%s tensor has no contiguous elements",
+                     od_dtype_name(tensor->dtype), od_shape_format(od_tensor_shape(tensor)).text);
+  }
+  if (first >= 0 && count >= 0 && count <= tensor->count - first) return OD_OK;
+  return od_errorf(OD_OUT_OF_RANGE,
+                   "%" PRId64 " elements from %" PRId64 " on are not within a tensor of %" PRId64,
+                   count, first, tensor->count);
+}
+
+od_status od_tensor_view(const od_tensor *source, int64_t first, od_shape shape,
+                         od_tensor **out_tensor) {
+  *out_tensor = NULL;
+  int64_t count;
+  OD_TRY(tensor_measure(source->dtype, shape, &count));
+  OD_TRY(tensor_check_range(source, first, count));
+  core_tensor *view = new_header(STORAGE_VIEW, shape.rank, 0);
+  if (!view) return od_out_of_memory();
+  tensor_set_layout(view, source->dtype, shape, count);
+  const uint64_t skipped = (uint64_t)first * od_dtype_size(source->dtype);
+  if (!source->stream) {
+    view->visible.data = (char *)source->data + skipped;
+  } else if (count) {
+    view->visible.span = (od_span){source->span.handle, source->span.offset + skipped,
+                                   od_tensor_bytes(&view->visible)};
+  }
+  view->visible.stream = source->stream;
+  view->visible.flags = source->flags;
+  view->keeper = od_tensor_retain(&tensor_root(source)->visible);
+  *out_tensor = &view->visible;
+  return OD_OK;
+}
+
+od_status tensor_as_constant(const od_tensor *source, od_tensor **out_tensor) {
+  od_tensor *dense;
+  OD_TRY(od_tensor_move_to(source, NULL, &dense));
+  *out_tensor = dense;
+  if (dense->flags & OD_TENSOR_READ_ONLY || dtype_is_object(dense->dtype)) return OD_OK;
+  od_status status = od_tensor_view(dense, 0, od_tensor_shape(dense), out_tensor);
+  if (!status) (*out_tensor)->flags |= OD_TENSOR_READ_ONLY;
+  od_tensor_release(dense);
+  return status;
+}
+
+od_tensor *od_tensor_retain(const od_tensor *tensor) {
+  refcount_add(&tensor_core(tensor)->references);
+  return (od_tensor *)tensor;
+}
+
+static void release_memory(core_tensor *tensor) {
+  od_stream *stream = tensor->visible.stream;
+  if (tensor->storage == STORAGE_DEVICE && tensor->keeper) stream_free(stream, tensor->keeper);
+  if (tensor->release) {
+    // The lender may free or reuse the memory at once, so queued work must be done with it.
+    if (stream) stream_drain(stream);
+    tensor->release(tensor->keeper);
+  }
+  plugin_release(tensor->pinned);
+  od_stream_release(stream);
+}
+
+void od_tensor_release(od_tensor *tensor) {
+  core_tensor *core = tensor_core(tensor);
+  while (core && refcount_drop(&core->references)) {
+    core_tensor *root = core->storage == STORAGE_VIEW ? core->keeper : NULL;
+    if (!root && core->storage != STORAGE_HOST) release_memory(core);
+    arena_free(&core->string_bytes);
+    free(core);
+    core = root;
+  }
+}
+
+static void release_untyped(void *tensor) { od_tensor_release(tensor); }
+
+od_status tensor_release_with(arena *memory, od_tensor *tensor) {
+  return arena_defer(memory, release_untyped, tensor);
+}

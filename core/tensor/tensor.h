@@ -1,0 +1,99 @@
+// The core's side of a tensor: who owns its memory.
+#ifndef CORE_TENSOR_TENSOR_H_
+#define CORE_TENSOR_TENSOR_H_
+
+#include "core/base/arena.h"
+#include "core/base/refcount.h"
+#include "opdock/tensor.h"
+
+enum { TENSOR_ALIGNMENT = 64, NOT_RECYCLABLE = -1 };
+
+typedef enum tensor_storage {
+  STORAGE_HOST,      // In the same allocation as the header.
+  STORAGE_DEVICE,    // `keeper` is a chunk of the stream's allocator.
+  STORAGE_BORROWED,  // `release` frees `keeper`.
+  STORAGE_OBJECT,    // The same, and `keeper` is the object.
+  STORAGE_VIEW       // `keeper` is the tensor that has the memory, which is not a view.
+} tensor_storage;
+
+typedef struct core_tensor {
+  od_tensor visible;
+  refcount references;
+  tensor_storage storage;
+  int32_t size_class;  // See recycler.h.
+  void *keeper;
+  void (*release)(void *keeper);
+  struct plugin *pinned;
+  arena string_bytes;
+  int64_t dims_and_strides[];
+} core_tensor;
+
+static inline core_tensor *tensor_core(const od_tensor *tensor) { return (core_tensor *)tensor; }
+
+static inline core_tensor *tensor_root(const od_tensor *tensor) {
+  core_tensor *core = tensor_core(tensor);
+  return core->storage == STORAGE_VIEW ? core->keeper : core;
+}
+
+static inline bool dtype_is_object(od_dtype dtype) {
+  return dtype == OD_RESOURCE || dtype == OD_VARIANT;
+}
+
+static inline bool dtype_is_valid(od_dtype dtype) {
+  return od_dtype_size(dtype) || dtype_is_object(dtype);
+}
+
+// Whether a device can hold it.
+static inline bool dtype_is_plain(od_dtype dtype) {
+  return dtype != OD_STRING && !dtype_is_object(dtype);
+}
+
+static inline bool tensor_has_shape(const od_tensor *tensor, od_shape shape) {
+  if (tensor->rank != shape.rank) return false;
+  for (int64_t axis = 0; axis < shape.rank; axis++) {
+    if (tensor->dims[axis] != shape.dims[axis]) return false;
+  }
+  return true;
+}
+
+// Whether the caller's reference is the only way to the elements, and they may be changed.
+static inline bool tensor_is_exclusive(const od_tensor *tensor) {
+  const core_tensor *root = tensor_root(tensor);
+  return refcount_is_one(&tensor_core(tensor)->references) && refcount_is_one(&root->references) &&
+         root->storage != STORAGE_BORROWED && !(tensor->flags & OD_TENSOR_READ_ONLY);
+}
+
+// Checks a shape that may be partly known.
+OD_MUST_USE od_status shape_check(od_shape shape);
+
+// Checks that a tensor of elements can have this dtype and shape, and counts them.
+OD_MUST_USE od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *out_count);
+
+// A host tensor with room for `rank` dims and `bytes` of elements, still to be given a layout.
+// Null when out of memory.
+core_tensor *tensor_new_host(int64_t rank, uint64_t bytes);
+
+// Makes the tensor contiguous, with a shape that has been measured.
+void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count);
+
+OD_MUST_USE od_status tensor_allocation_error(od_dtype dtype, od_shape shape);
+
+// Checks that the contiguous `tensor` has the `count` elements from `first` on.
+OD_MUST_USE od_status tensor_check_range(const od_tensor *tensor, int64_t first, int64_t count);
+
+// The same elements, contiguous, on the host, and marked read-only.
+OD_MUST_USE od_status tensor_as_constant(const od_tensor *source, od_tensor **out_tensor);
+
+// As od_tensor_borrow and compute_wrap_object, pinning `owner` if it is not null.
+OD_MUST_USE od_status tensor_borrow(const od_borrowed *borrowed, struct plugin *owner,
+                                    od_tensor **out_tensor);
+OD_MUST_USE od_status tensor_wrap_object(od_dtype dtype, const od_object_type *type, void *object,
+                                         struct plugin *owner, od_tensor **out_tensor);
+
+// Copies the bytes of a range of a contiguous tensor's strings into memory that it owns.
+OD_MUST_USE od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count);
+
+// Hands one reference to the arena.
+OD_MUST_USE od_status tensor_release_with(arena *memory, od_tensor *tensor);
+
+#endif  // CORE_TENSOR_TENSOR_H_

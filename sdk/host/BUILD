@@ -1,0 +1,40 @@
+load("//tools:rules.bzl", "od_shared_library")
+
+package(default_visibility = [
+    "//:__pkg__",
+    "//sdk:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+filegroup(
+    name = "header_files",
+    srcs = glob(["include/opdock/*.h"]),
+)
+
+cc_library(
+    name = "headers",
+    hdrs = [":header_files"],
+    strip_include_prefix = "include",
+    deps = ["//include:host"],
+)
+
+od_shared_library(
+    name = "libopdock_model.so.1",
+    srcs = glob([
+        "model/*.c",
+        "model/*.h",
+    ]),
+    libraries = ["//core:libopdock.so.1"],
+    run_path = ".",
+    deps = [":headers"],
+)
+
+# What a host that reads models or .npy files depends on.
+cc_library(
+    name = "model",
+    srcs = [":libopdock_model.so.1"],
+    deps = [
+        ":headers",
+        "//core:opdock",
+    ],
+)

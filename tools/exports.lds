@@ -1,0 +1,4 @@
+{
+  global: od_*;
+  local: *;
+};
