@@ -1,0 +1,13 @@
+// TensorFlow's AttrValue.
+#ifndef SDK_HOST_MODEL_ATTR_PROTO_H_
+#define SDK_HOST_MODEL_ATTR_PROTO_H_
+
+#include "sdk/host/model/tensor_proto.h"
+
+// Decodes the map of attributes that is `field` of a checked message. Strings point into the
+// message. An attribute that opdock cannot hold is left out, and is missed only if its node is
+// needed.
+OD_MUST_USE od_status decode_attrs(proto_decoder *decoder, od_string message, uint32_t field,
+                                   od_attr **out_attrs, int64_t *out_count);
+
+#endif  // SDK_HOST_MODEL_ATTR_PROTO_H_
