@@ -1,0 +1,20 @@
+// The commands. Each prints to stdout, which its caller flushes and checks.
+#ifndef SDK_CLI_COMMANDS_H_
+#define SDK_CLI_COMMANDS_H_
+
+#include "opdock/opdock.h"
+#include "sdk/cli/options.h"
+
+od_status command_run(od_context *context, const cli_options *options);
+od_status command_bench(od_context *context, const cli_options *options);
+od_status command_show(od_context *context, const cli_options *options);
+od_status command_plugins(od_context *context, const cli_options *options);
+od_status command_devices(od_context *context, const cli_options *options);
+od_status command_ops(od_context *context, const cli_options *options);
+od_status command_explain(od_context *context, const cli_options *options);
+
+static inline const char *chosen_device(const cli_options *options) {
+  return options->device ? options->device : OD_DEVICE_CPU;
+}
+
+#endif  // SDK_CLI_COMMANDS_H_

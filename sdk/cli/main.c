@@ -1,0 +1,189 @@
+// The opdock command: finds the command, checks its usage, and turns its result into an exit code.
+#include <signal.h>
+
+#include "sdk/cli/commands.h"
+#include "sdk/cli/table.h"
+#include "sdk/cli/text.h"
+
+enum { EXIT_FAILED = 1, EXIT_WRONG_USAGE = 2 };
+
+typedef enum { NO_OPERAND, OPTIONAL_OPERAND, REQUIRED_OPERAND } operand_rule;
+
+typedef struct command {
+  const char *name;
+  od_status (*run)(od_context *context, const cli_options *options);
+  unsigned flag_sets;
+  operand_rule operand;
+  const char *usage;  // Starts with the operand, if that is required.
+  const char *summary;
+  const char *details;
+} command;
+
+enum { MODEL_FLAGS = FLAGS_CONTEXT | FLAGS_DEVICE | FLAGS_SESSION };
+
+static const command commands[] = {
+    {"run", command_run, MODEL_FLAGS | FLAGS_EXECUTION, REQUIRED_OPERAND,
+     "MODEL --input NAME=FILE.npy... --output NAME=FILE.npy...", "Run a model on .npy files",
+     "MODEL is a binary GraphDef. Any tensor can be an input or an output, and only the\n"
+     "operations between them run. If the run fails, no file is changed.\n\n"
+     "  opdock run net.pb --input image=cat.npy --output scores=scores.npy"},
+    {"bench", command_bench, MODEL_FLAGS | FLAGS_EXECUTION | FLAGS_RUNS | FLAGS_JSON,
+     REQUIRED_OPERAND, "MODEL --input NAME=FILE.npy... --output NAME...", "Time a model",
+     "Times whole runs, from inputs to outputs in host memory, after a warm-up. An output needs\n"
+     "no file. --verbose and --trace describe one more run, which is not among those timed.\n\n"
+     "  opdock bench net.pb --input image=cat.npy --output scores --threads 1"},
+    {"show", command_show, MODEL_FLAGS | FLAGS_DOT, REQUIRED_OPERAND, "MODEL",
+     "Describe a model: its inputs, outputs and ops",
+     "Also names every op that no plugin provides. With --device or --dot it plans a run, from\n"
+     "the model's inputs to its likely outputs, and shows where each operation goes. --input and\n"
+     "--output choose other tensors; they need no file, and nothing is written.\n\n"
+     "  opdock show net.pb --device vulkan --dot | dot -Tsvg > net.svg"},
+    {"plugins", command_plugins, FLAGS_CONTEXT | FLAGS_JSON, NO_OPERAND, "",
+     "List the plugins, and why any cannot be used",
+     "Plugins are found in --plugin, OPDOCK_PLUGIN_PATH, your data folder and the installation,\n"
+     "in that order. Each is ready, unavailable (this machine lacks what it needs) or refused."},
+    {"devices", command_devices, FLAGS_CONTEXT | FLAGS_JSON, NO_OPERAND, "", "List the devices",
+     "Each name is a value for --device."},
+    {"ops", command_ops, FLAGS_CONTEXT | FLAGS_JSON, OPTIONAL_OPERAND, "[NAME]",
+     "List the ops, or describe one",
+     "For one op it prints the signature, and the kernels in the order that they are tried."},
+    {"explain", command_explain, FLAGS_CONTEXT | FLAGS_DEVICE | FLAGS_ATTRS, REQUIRED_OPERAND,
+     "OP [--attr NAME=VALUE]...", "Say which kernel an op gets, and why not the others",
+     "Values are written as in a signature: float32, 3, true, [1, 2], SAME.\n\n"
+     "  opdock explain MatMul --attr T=float64 --prefer openblas"},
+};
+
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+static const command *find_command(const char *name) {
+  for (const command *next = commands; next < commands + COMMAND_COUNT; next++) {
+    if (strcmp(next->name, name) == 0) return next;
+  }
+  return NULL;
+}
+
+static od_status print_overview(FILE *out) {
+  fputs(
+      "opdock runs TensorFlow graphs on kernels that it loads from plugins.\n\n"
+      "Usage: opdock COMMAND [ARGUMENT] [FLAG]...\n\nCommands:\n",
+      out);
+  text_table table = {.alignment = "ll", .indent = "  "};
+  for (const command *next = commands; next < commands + COMMAND_COUNT; next++) {
+    table_cell(&table, "%s", next->name);
+    table_cell(&table, "%s", next->summary);
+  }
+  OD_TRY(table_finish(&table, out));
+  fputs(
+      "\n'opdock help COMMAND' describes a command, and 'opdock --version' names the release.\n"
+      "The exit code is 0 on success, 1 on failure and 2 on wrong usage.\n",
+      out);
+  return OD_OK;
+}
+
+static od_status print_help(const command *chosen) {
+  printf("Usage: opdock %s %s%s[FLAG]...\n\n%s.\n\n%s\n\nFlags:\n", chosen->name, chosen->usage,
+         *chosen->usage ? " " : "", chosen->summary, chosen->details);
+  return options_print_help(chosen->flag_sets);
+}
+
+static int exit_code_of(od_status status) {
+  if (!status) status = flush_stdout();
+  if (!status) return EXIT_SUCCESS;
+  fprintf(stderr, "opdock: %s: ", od_code_name(status->code));
+  print_text(stderr, TEXT_LINES, status->message);
+  fputc('\n', stderr);
+  od_status_free(status);
+  return EXIT_FAILED;
+}
+
+static int wrong_usage(const command *chosen, od_status problem) {
+  if (problem->code == OD_RESOURCE_EXHAUSTED) return exit_code_of(problem);
+  fputs("opdock: ", stderr);
+  print_text(stderr, TEXT_LINE, problem->message);
+  if (chosen) fprintf(stderr, "\nUsage: opdock %s %s", chosen->name, chosen->usage);
+  fprintf(stderr, "\nTry 'opdock help%s%s'.\n", chosen ? " " : "", chosen ? chosen->name : "");
+  od_status_free(problem);
+  return EXIT_WRONG_USAGE;
+}
+
+static od_status check_usage(const command *chosen, const cli_options *options) {
+  if (chosen->operand == NO_OPERAND && options->operand) {
+    return od_errorf(OD_INVALID_ARGUMENT, "'%s' is one argument too many", options->operand);
+  }
+  if (chosen->operand == REQUIRED_OPERAND && !options->operand) {
+    return od_errorf(OD_INVALID_ARGUMENT, "%.*s is missing", (int)strcspn(chosen->usage, " "),
+                     chosen->usage);
+  }
+  if (chosen->flag_sets & FLAGS_EXECUTION) {
+    if (!options->outputs.count) return od_errorf(OD_INVALID_ARGUMENT, "--output is missing");
+    OD_TRY(options_require_values(&options->inputs, "--input", "NAME=FILE.npy"));
+  }
+  if (chosen->run == command_run) {
+    OD_TRY(options_require_values(&options->outputs, "--output", "NAME=FILE.npy"));
+  }
+  return options_require_values(&options->attrs, "--attr", "NAME=VALUE");
+}
+
+// A misspelt --prefer would otherwise measure the wrong kernels without a word.
+static od_status check_preferred(od_context *context, const char *name) {
+  od_list *plugins;
+  OD_TRY(od_context_list_plugins(context, 0, &plugins));
+  bool found = false;
+  for (int64_t i = 0; i < plugins->count; i++) {
+    found |= strcmp(((const od_plugin_info *)plugins->items[i])->name, name) == 0;
+  }
+  od_list_free(plugins);
+  if (found) return OD_OK;
+  return od_errorf(OD_NOT_FOUND, "there is no plugin '%s' to prefer; 'opdock plugins' lists them",
+                   name);
+}
+
+static od_status run_in_context(const command *chosen, const cli_options *options) {
+  const od_context_options settings = {.struct_size = sizeof settings,
+                                       .plugin_paths = options->plugins.names,
+                                       .plugin_path_count = options->plugins.count,
+                                       .thread_count = options->threads,
+                                       .preferred_plugin = options->prefer,
+                                       .disabled_cpu_features = options->disabled_cpu_features};
+  od_context *context;
+  OD_TRY(od_context_create(&settings, &context));
+  od_status status = options->prefer ? check_preferred(context, options->prefer) : OD_OK;
+  if (!status) status = chosen->run(context, options);
+  od_context_release(context);
+  return status;
+}
+
+static int run_command(const command *chosen, int count, char **words) {
+  cli_options options = {0};
+  od_status problem = options_parse(count, words, chosen->flag_sets, &options);
+  if (!problem && !options.help) problem = check_usage(chosen, &options);
+  const int code =
+      problem ? wrong_usage(chosen, problem)
+              : exit_code_of(options.help ? print_help(chosen) : run_in_context(chosen, &options));
+  options_free(&options);
+  return code;
+}
+
+int main(int argc, char **argv) {
+  // These become failed writes, which are reported and leave no temporary file behind.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  setvbuf(stderr, NULL, _IOLBF, 0);
+  if (argc < 2) {
+    od_status_free(print_overview(stderr));
+    return EXIT_WRONG_USAGE;
+  }
+  if (strcmp(argv[1], "--version") == 0) {
+    printf("opdock %s (plugin ABI %d.%d)\n", od_version(), OD_ABI_MAJOR, OD_ABI_MINOR);
+    return exit_code_of(OD_OK);
+  }
+  const bool wants_help =
+      strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
+  if (wants_help && argc == 2) return exit_code_of(print_overview(stdout));
+  const char *name = argv[wants_help ? 2 : 1];
+  const command *chosen = find_command(name);
+  if (!chosen) {
+    return wrong_usage(NULL, od_errorf(OD_INVALID_ARGUMENT, "there is no command '%s'", name));
+  }
+  return wants_help ? exit_code_of(print_help(chosen)) : run_command(chosen, argc - 2, argv + 2);
+}

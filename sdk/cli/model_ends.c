@@ -1,0 +1,88 @@
+#include "sdk/cli/model_ends.h"
+
+static bool is_op(const od_operation *operation, const char *op) {
+  return strcmp(od_operation_op(operation), op) == 0;
+}
+
+bool has_default_value(const od_operation *input) { return is_op(input, "PlaceholderWithDefault"); }
+
+static od_status reserve(const od_graph *graph, tensor_list *out) {
+  out->count = 0;
+  out->items = calloc((size_t)od_graph_operation_count(graph) + 1, sizeof *out->items);
+  return out->items ? OD_OK : od_out_of_memory();
+}
+
+od_status find_inputs(od_graph *graph, bool with_defaults, tensor_list *out) {
+  OD_TRY(reserve(graph, out));
+  for (int64_t i = 0; i < od_graph_operation_count(graph); i++) {
+    od_operation *operation = od_graph_operation(graph, i);
+    if (is_op(operation, "Placeholder") || (with_defaults && has_default_value(operation))) {
+      out->items[out->count++] = (od_output){operation, 0};
+    }
+  }
+  return OD_OK;
+}
+
+static int compare_addresses(const void *a, const void *b) {
+  const uintptr_t left = *(const uintptr_t *)a, right = *(const uintptr_t *)b;
+  return (left > right) - (left < right);
+}
+
+// The sorted addresses of the operations that something reads. They are found from the inputs,
+// because the number of an operation's outputs is unknown if its op is.
+static od_status find_producers(const od_graph *graph, uintptr_t **out, size_t *out_count) {
+  size_t edges = 0;
+  for (int64_t i = 0; i < od_graph_operation_count(graph); i++) {
+    edges += (size_t)od_operation_input_count(od_graph_operation(graph, i));
+  }
+  *out = calloc(edges + 1, sizeof **out);
+  if (!*out) return od_out_of_memory();
+  *out_count = 0;
+  for (int64_t i = 0; i < od_graph_operation_count(graph); i++) {
+    od_input input = {od_graph_operation(graph, i), 0};
+    for (; input.index < od_operation_input_count(input.operation); input.index++) {
+      (*out)[(*out_count)++] = (uintptr_t)od_input_producer(input).operation;
+    }
+  }
+  qsort(*out, *out_count, sizeof **out, compare_addresses);
+  return OD_OK;
+}
+
+static bool may_have_outputs(od_graph *graph, od_operation *operation) {
+  int64_t count = 0;
+  od_status unknown = od_graph_output_count(graph, operation, &count);
+  const bool may = unknown || count > 0;
+  od_status_free(unknown);
+  return may;
+}
+
+od_status find_likely_outputs(od_graph *graph, tensor_list *out) {
+  OD_TRY(reserve(graph, out));
+  uintptr_t *producers;
+  size_t producer_count = 0;
+  OD_TRY(find_producers(graph, &producers, &producer_count));
+  for (int64_t i = 0; i < od_graph_operation_count(graph); i++) {
+    od_operation *operation = od_graph_operation(graph, i);
+    const uintptr_t address = (uintptr_t)operation;
+    if (od_operation_input_count(operation) > 0 && !has_default_value(operation) &&
+        od_operation_control_output_count(operation) == 0 &&
+        !bsearch(&address, producers, producer_count, sizeof address, compare_addresses) &&
+        may_have_outputs(graph, operation)) {
+      out->items[out->count++] = (od_output){operation, 0};
+    }
+  }
+  free(producers);
+  return OD_OK;
+}
+
+spec_text describe_tensor(od_graph *graph, od_output tensor) {
+  spec_text out = {"?"};
+  od_tensor_spec spec;
+  od_status unknown = od_graph_infer(graph, tensor, &spec);
+  if (!unknown) {
+    snprintf(out.text, sizeof out.text, "%s %s", od_dtype_name(spec.dtype),
+             od_shape_format(spec.shape).text);
+  }
+  od_status_free(unknown);
+  return out;
+}

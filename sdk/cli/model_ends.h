@@ -1,0 +1,27 @@
+// Where data enters and leaves a graph, as far as the graph alone tells.
+#ifndef SDK_CLI_MODEL_ENDS_H_
+#define SDK_CLI_MODEL_ENDS_H_
+
+#include "opdock/graph.h"
+
+typedef struct tensor_list {
+  int64_t count;
+  od_output *items;  // The holder frees it, even after a failure.
+} tensor_list;
+
+bool has_default_value(const od_operation *input);
+
+// The placeholders, in the graph's order.
+od_status find_inputs(od_graph *graph, bool with_defaults, tensor_list *out);
+
+// The first output of each operation that computes something which nothing else waits for.
+od_status find_likely_outputs(od_graph *graph, tensor_list *out);
+
+typedef struct spec_text {
+  char text[sizeof(od_shape_text) + 16];
+} spec_text;
+
+// "float32 [?,28,28]", or "?" if that cannot be inferred.
+spec_text describe_tensor(od_graph *graph, od_output tensor);
+
+#endif  // SDK_CLI_MODEL_ENDS_H_

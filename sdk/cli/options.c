@@ -1,0 +1,163 @@
+#include "sdk/cli/options.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "sdk/cli/table.h"
+
+typedef enum { SWITCH, TEXT, COUNT, TEXTS, BINDINGS } flag_kind;
+
+typedef struct flag {
+  const char *name;
+  const char *form;  // Of its value.
+  flag_kind kind;
+  unsigned set;
+  size_t offset;
+  const char *help;
+} flag;
+
+#define FIELD(name) offsetof(cli_options, name)
+
+static const flag flags[] = {
+    {"--input", "NAME=FILE.npy", BINDINGS, FLAGS_SESSION, FIELD(inputs),
+     "feed a tensor; x means x:0 (repeatable)"},
+    {"--output", "NAME=FILE.npy", BINDINGS, FLAGS_SESSION, FIELD(outputs),
+     "compute a tensor, and save it (repeatable)"},
+    {"--attr", "NAME=VALUE", BINDINGS, FLAGS_ATTRS, FIELD(attrs),
+     "set an attribute, as in T=float32 (repeatable)"},
+    {"--device", "DEVICE", TEXT, FLAGS_DEVICE, FIELD(device),
+     "cpu (the default), KIND or KIND:N, as in vulkan:0"},
+    {"--no-fallback", "", SWITCH, FLAGS_SESSION, FIELD(no_fallback),
+     "fail rather than compute on another device"},
+    {"--no-optimize", "", SWITCH, FLAGS_SESSION, FIELD(no_optimize),
+     "run every needed operation as it is written"},
+    {"--runs", "N", COUNT, FLAGS_RUNS, FIELD(runs), "time N runs (default: a second's worth)"},
+    {"--threads", "N", COUNT, FLAGS_EXECUTION, FIELD(threads),
+     "compute on N threads (default: every processor)"},
+    {"--verbose", "", SWITCH, FLAGS_EXECUTION, FIELD(verbose),
+     "list on stderr which plugin ran each node"},
+    {"--trace", "FILE", TEXT, FLAGS_EXECUTION, FIELD(trace), "write a trace that Perfetto opens"},
+    {"--json", "", SWITCH, FLAGS_JSON, FIELD(json), "print JSON"},
+    {"--dot", "", SWITCH, FLAGS_DOT, FIELD(dot), "print the placement and copies, for Graphviz"},
+    {"--plugin", "FILE", TEXTS, FLAGS_CONTEXT, FIELD(plugins),
+     "load a plugin, or search a folder (repeatable)"},
+    {"--prefer", "PLUGIN", TEXT, FLAGS_CONTEXT, FIELD(prefer), "try this plugin's kernels first"},
+    {"--disable-cpu-features", "LIST", TEXT, FLAGS_CONTEXT, FIELD(disabled_cpu_features),
+     "treat these as absent, as in avx512f,avx2"},
+    {"--help", "", SWITCH, FLAGS_CONTEXT, FIELD(help), "print this help"},
+};
+
+enum { FLAG_COUNT = sizeof flags / sizeof *flags, LARGEST_COUNT = 100000000 };
+
+// Ends `word` at its first '=', and returns what followed.
+static char *cut_at_equals(char *word) {
+  char *equals = strchr(word, '=');
+  if (!equals) return NULL;
+  *equals = '\0';
+  return equals + 1;
+}
+
+static od_status find_flag(const char *name, unsigned flag_sets, const flag **out) {
+  if (strcmp(name, "-h") == 0) name = "--help";
+  for (*out = flags; *out < flags + FLAG_COUNT; ++*out) {
+    if (strcmp((*out)->name, name) != 0) continue;
+    if ((*out)->set & flag_sets) return OD_OK;
+    return od_errorf(OD_INVALID_ARGUMENT, "%s is not a flag of this command", name);
+  }
+  return od_errorf(OD_INVALID_ARGUMENT, "there is no flag %s", name);
+}
+
+static od_status parse_count(const flag *spec, const char *text, int64_t *out) {
+  char *end;
+  errno = 0;
+  *out = strtoll(text, &end, 10);
+  if (errno == 0 && !*end && *out >= 1 && *out <= LARGEST_COUNT) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT, "%s needs a whole number from 1 to %d, not '%s'",
+                   spec->name, LARGEST_COUNT, text);
+}
+
+// `capacity` is the number of words, which no list can exceed.
+static od_status append(const flag *spec, char *text, int capacity, flag_list *list) {
+  if (!list->names) {
+    list->names = calloc(2 * (size_t)capacity, sizeof *list->names);
+    if (!list->names) return od_out_of_memory();
+    list->values = list->names + capacity;
+  }
+  const char *value = spec->kind == BINDINGS ? cut_at_equals(text) : NULL;
+  if (!*text || (value && !*value && spec->set != FLAGS_ATTRS)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "%s needs %s, not '%s=%s'", spec->name, spec->form, text,
+                     value);
+  }
+  list->names[list->count] = text;
+  list->values[list->count++] = value;
+  return OD_OK;
+}
+
+static od_status store(const flag *spec, char *value, int capacity, cli_options *options) {
+  void *field = (char *)options + spec->offset;
+  if (spec->kind == SWITCH) {
+    *(bool *)field = true;
+    return value ? od_errorf(OD_INVALID_ARGUMENT, "%s takes no value", spec->name) : OD_OK;
+  }
+  // An empty list of features is what a script's loop over CPU levels starts with.
+  if (!value || (!*value && spec->offset != FIELD(disabled_cpu_features))) {
+    return od_errorf(OD_INVALID_ARGUMENT, "%s needs %s", spec->name, spec->form);
+  }
+  if (spec->kind == COUNT) return parse_count(spec, value, field);
+  if (spec->kind != TEXT) return append(spec, value, capacity, field);
+  *(const char **)field = value;
+  return OD_OK;
+}
+
+od_status options_parse(int count, char **words, unsigned flag_sets, cli_options *options) {
+  const flag *last = NULL;
+  bool flags_ended = false;
+  for (int i = 0; i < count; i++) {
+    char *word = words[i];
+    if (!flags_ended && strcmp(word, "--") == 0) {
+      flags_ended = true;
+      last = NULL;
+    } else if (!flags_ended && word[0] == '-' && word[1]) {
+      char *value = cut_at_equals(word);
+      OD_TRY(find_flag(word, flag_sets, &last));
+      if (!value && last->kind != SWITCH && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0) {
+        value = words[++i];
+      }
+      OD_TRY(store(last, value, count, options));
+    } else if (!options->operand) {
+      options->operand = word;
+      last = NULL;
+    } else if (last && last->kind == BINDINGS) {
+      OD_TRY(store(last, word, count, options));
+    } else {
+      return od_errorf(OD_INVALID_ARGUMENT, "'%s' is one argument too many", word);
+    }
+  }
+  return OD_OK;
+}
+
+void options_free(cli_options *options) {
+  free(options->inputs.names);
+  free(options->outputs.names);
+  free(options->plugins.names);
+  free(options->attrs.names);
+}
+
+od_status options_require_values(const flag_list *list, const char *flag_name, const char *form) {
+  for (int64_t i = 0; i < list->count; i++) {
+    if (list->values[i]) continue;
+    return od_errorf(OD_INVALID_ARGUMENT, "%s needs %s, not '%s'", flag_name, form, list->names[i]);
+  }
+  return OD_OK;
+}
+
+od_status options_print_help(unsigned flag_sets) {
+  text_table table = {.alignment = "ll", .indent = "  "};
+  for (const flag *spec = flags; spec < flags + FLAG_COUNT; spec++) {
+    if (!(spec->set & flag_sets)) continue;
+    table_cell(&table, "%s %s", spec->name, spec->form);
+    table_cell(&table, "%s", spec->help);
+  }
+  return table_finish(&table, stdout);
+}

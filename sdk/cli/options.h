@@ -1,0 +1,61 @@
+// The command line: which flags exist, and what was given.
+#ifndef SDK_CLI_OPTIONS_H_
+#define SDK_CLI_OPTIONS_H_
+
+#include <stdbool.h>
+
+#include "opdock/status.h"
+
+// The sets of flags that a command may take.
+enum {
+  FLAGS_CONTEXT = 1,  // Every command has these.
+  FLAGS_DEVICE = 2,
+  FLAGS_SESSION = 4,
+  FLAGS_EXECUTION = 8,
+  FLAGS_RUNS = 16,
+  FLAGS_JSON = 32,
+  FLAGS_DOT = 64,
+  FLAGS_ATTRS = 128
+};
+
+// The values of a flag that may be repeated. Where its form is NAME=VALUE, `names` has the part
+// before the first '=', and `values` the rest, or null if there is no '='.
+typedef struct flag_list {
+  int64_t count;
+  const char **names;
+  const char **values;
+} flag_list;
+
+// The strings are those of argv. What was not given is zero.
+typedef struct cli_options {
+  const char *operand;
+  flag_list inputs;
+  flag_list outputs;
+  flag_list plugins;
+  flag_list attrs;
+  const char *device;
+  const char *prefer;
+  const char *disabled_cpu_features;
+  const char *trace;
+  int64_t threads;
+  int64_t runs;
+  bool no_fallback;
+  bool no_optimize;
+  bool verbose;
+  bool json;
+  bool dot;
+  bool help;
+} cli_options;
+
+// Reads the words after the command's name, and cuts them at '='. An error is wrong usage, unless
+// it is RESOURCE_EXHAUSTED. `options` starts as zeros, and needs options_free either way.
+od_status options_parse(int count, char **words, unsigned flag_sets, cli_options *options);
+
+void options_free(cli_options *options);
+
+// Wrong usage if an item has no value.
+od_status options_require_values(const flag_list *list, const char *flag_name, const char *form);
+
+od_status options_print_help(unsigned flag_sets);
+
+#endif  // SDK_CLI_OPTIONS_H_

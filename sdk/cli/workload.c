@@ -1,0 +1,144 @@
+#include "sdk/cli/workload.h"
+
+#include <inttypes.h>
+
+#include "opdock/npy.h"
+#include "sdk/cli/table.h"
+#include "sdk/cli/text.h"
+
+od_status workload_load(od_context *context, const cli_options *options, workload *work) {
+  OD_TRY(od_model_load(context, options->operand, NULL, &work->model));
+  work->graph = od_model_graph(work->model);
+  return OD_OK;
+}
+
+// Adds what the model offers to the error for a name that it lacks.
+static od_status with_alternatives(od_status problem, od_graph *graph, bool is_input) {
+  enum { MOST_SHOWN = 8 };
+  tensor_list ends = {0};
+  od_status_free(is_input ? find_inputs(graph, true, &ends) : find_likely_outputs(graph, &ends));
+  char names[2048] = "";
+  for (int64_t i = 0; i < ends.count && i < MOST_SHOWN; i++) {
+    const size_t used = strlen(names);
+    snprintf(names + used, sizeof names - used, "%s%s (%s)", separator(i),
+             od_operation_name(ends.items[i].operation),
+             describe_tensor(graph, ends.items[i]).text);
+  }
+  free(ends.items);
+  if (ends.count == 0) return problem;
+  od_status fuller = od_errorf(problem->code, "%s\nThe model's %s: %s%s", problem->message,
+                               is_input ? "inputs" : "likely outputs", names,
+                               ends.count > MOST_SHOWN ? ", ..." : "");
+  od_status_free(problem);
+  return fuller;
+}
+
+static od_status find_named(const od_model *model, const flag_list *given, bool is_input,
+                            tensor_list *out) {
+  out->items = calloc((size_t)given->count + 1, sizeof *out->items);
+  if (!out->items) return od_out_of_memory();
+  for (; out->count < given->count; out->count++) {
+    od_status problem = (is_input ? od_model_find_input : od_model_find_output)(
+        model, given->names[out->count], &out->items[out->count]);
+    if (problem) {
+      return od_status_prefix(with_alternatives(problem, od_model_graph(model), is_input), "%s",
+                              is_input ? "--input" : "--output");
+    }
+  }
+  return OD_OK;
+}
+
+// A feed without a file keeps to what the graph says of it.
+static od_status read_inputs(const flag_list *given, workload *work, od_tensor_spec *specs) {
+  for (int64_t i = 0; i < work->feeds.count; i++) {
+    if (i < given->count && given->values[i]) {
+      OD_TRY(od_status_prefix(od_npy_read(given->values[i], &work->inputs[i]), "--input %s",
+                              given->names[i]));
+      specs[i] = od_spec_like(work->inputs[i]);
+    } else {
+      OD_TRY(od_graph_infer(work->graph, work->feeds.items[i], &specs[i]));
+    }
+  }
+  return OD_OK;
+}
+
+static od_status create_session(const cli_options *options, const od_tensor_spec *specs,
+                                workload *work) {
+  const od_session_options settings = {
+      .struct_size = sizeof settings,
+      .flags = (options->no_fallback ? OD_NO_FALLBACK : 0) |
+               (options->no_optimize ? OD_SESSION_NO_OPTIMIZATION : 0),
+      .feeds = work->feeds.items,
+      .feed_count = work->feeds.count,
+      .feed_specs = specs,
+      .fetches = work->fetches.items,
+      .fetch_count = work->fetches.count,
+      .stream = work->stream};
+  return od_session_create(work->graph, &settings, &work->session);
+}
+
+od_status workload_plan(od_context *context, const cli_options *options, bool guess_ends,
+                        workload *work) {
+  OD_TRY(od_context_stream(context, chosen_device(options), &work->stream));
+  OD_TRY(guess_ends && !options->inputs.count
+             ? find_inputs(work->graph, false, &work->feeds)
+             : find_named(work->model, &options->inputs, true, &work->feeds));
+  OD_TRY(guess_ends && !options->outputs.count
+             ? find_likely_outputs(work->graph, &work->fetches)
+             : find_named(work->model, &options->outputs, false, &work->fetches));
+  work->inputs = calloc((size_t)work->feeds.count + 1, sizeof *work->inputs);
+  work->results = calloc((size_t)work->fetches.count + 1, sizeof *work->results);
+  od_tensor_spec *specs = calloc((size_t)work->feeds.count + 1, sizeof *specs);
+  od_status status = work->inputs && work->results && specs
+                         ? read_inputs(&options->inputs, work, specs)
+                         : od_out_of_memory();
+  if (!status) status = create_session(options, specs, work);
+  free(specs);
+  return status;
+}
+
+static void release_all(od_tensor **tensors, int64_t count) {
+  for (int64_t i = 0; tensors && i < count; i++) {
+    od_tensor_release(tensors[i]);
+    tensors[i] = NULL;
+  }
+}
+
+od_status workload_run(workload *work, const od_run_options *run_options) {
+  release_all(work->results, work->fetches.count);
+  return od_session_run(work->session, run_options, (const od_tensor *const *)work->inputs,
+                        work->results);
+}
+
+od_status workload_print_fallbacks(const workload *work, FILE *out) {
+  if (!work->stream) return OD_OK;
+  const int64_t step_count = od_session_step_count(work->session);
+  const char **ops = calloc((size_t)step_count + 1, sizeof *ops);
+  if (!ops) return od_out_of_memory();
+  size_t count = 0;
+  for (int64_t i = 0; i < step_count; i++) {
+    const od_step_info *step = od_session_step(work->session, i);
+    if (step->kernel->is_fallback) ops[count++] = step->op;
+  }
+  if (count > 0) {
+    fprintf(out, "opdock: CPU fallback for %zu of %" PRId64 " operations, which have no kernel on ",
+            count, step_count);
+    print_text(out, TEXT_LINE, work->stream->device->name);
+    fputs(":\n", out);
+  }
+  text_table table = {.alignment = "rl", .indent = "  "};
+  table_tally(&table, ops, count);
+  free(ops);
+  return table_finish(&table, out);
+}
+
+void workload_close(workload *work) {
+  release_all(work->results, work->fetches.count);
+  od_session_release(work->session);
+  release_all(work->inputs, work->feeds.count);
+  free(work->results);
+  free(work->inputs);
+  free(work->fetches.items);
+  free(work->feeds.items);
+  od_model_release(work->model);
+}
