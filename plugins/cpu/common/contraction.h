@@ -1,0 +1,46 @@
+// The one form to which matrix products, Einsum and convolutions are all lowered.
+#ifndef PLUGINS_CPU_COMMON_CONTRACTION_H_
+#define PLUGINS_CPU_COMMON_CONTRACTION_H_
+
+#include "opdock/sdk/loops.h"
+#include "plugins/cpu/common/wide.h"
+
+enum { OPERAND_A, OPERAND_B, OPERAND_C };
+
+// A constant B in the order that the vectorised tiles read it.
+typedef struct packed_matrices {
+  void *data;             // Null if nothing was packed.
+  int64_t source_stride;  // Between the matrices in the unpacked B.
+  int64_t packed_stride;
+} packed_matrices;
+
+// C[batch, row, column] = the sum over depth of A[batch, row, depth] * B[batch, depth, column].
+//
+// All but the column are nests of strided loops, so a row of A can be a window of an image, and
+// nothing needs gathering first. B does not move with `rows`, nor C with `depth`.
+typedef struct contraction {
+  wide_type type;
+  const void *a;
+  const void *b;
+  void *c;
+  od_loops batch;
+  od_loops rows;
+  od_loops depth;
+  int64_t columns;  // Contiguous in C.
+  int64_t b_column_stride;
+  const packed_matrices *packed_b;  // The same values as `b`; or null.
+} contraction;
+
+// Starts with one position in every loop.
+void contraction_init(contraction *product, wide_type type, const void *a, const void *b, void *c);
+
+// Adds an axis of C outside its columns: to the rows if B does not move along it, else the batch.
+void contraction_add_axis(contraction *product, int64_t size, int64_t a_stride, int64_t b_stride,
+                          int64_t c_stride);
+
+struct gemm_routines;
+
+// Writes C, with the vectorised routines where they are given and pay off, else with plain loops.
+od_status contract(od_compute *call, const struct gemm_routines *gemm, const contraction *product);
+
+#endif  // PLUGINS_CPU_COMMON_CONTRACTION_H_

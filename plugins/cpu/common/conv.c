@@ -1,0 +1,200 @@
+// Lowers convolutions to contractions. Once the images are padded with zeros, every window is the
+// same pattern of strides from its first pixel, so no matrix of patches is ever built.
+#include "plugins/cpu/common/depthwise.h"
+#include "plugins/cpu/common/images.h"
+#include "plugins/cpu/common/products.h"
+
+typedef struct conv_kernel {
+  const product_routines *routines;
+  od_window window;
+  packed_matrices packed_filter;
+  int64_t packed_groups;  // The packing serves only inputs that give this many groups.
+} conv_kernel;
+
+static od_status new_kernel(void *user_data, od_node *node, od_window_kind kind,
+                            void **out_kernel) {
+  conv_kernel kernel = {.routines = user_data};
+  OD_TRY(od_window_read_attrs(node, kind, &kernel.window));
+  return kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+void conv_destroy(void *kernel) {
+  free(((conv_kernel *)kernel)->packed_filter.data);
+  free(kernel);
+}
+
+static bool is_depthwise(const od_window *window) {
+  return window->groups > 1 && window->groups == window->input_channels;
+}
+
+static od_status pack_filter(conv_kernel *self, od_shape input, const od_tensor *filter) {
+  if (!filter || filter->count == 0 || !dtype_is_wide(filter->dtype)) return OD_OK;
+  od_window window = self->window;
+  OD_TRY(od_window_fit_conv(&window, input, od_tensor_shape(filter)));
+  if (is_depthwise(&window)) return OD_OK;
+  self->packed_groups = max_int(window.groups, 1);  // If it is unknown, the usual case.
+  const int64_t channels = window.output_channels;
+  contraction product;
+  contraction_init(&product, wide_type_of(filter->dtype), NULL, filter->data, NULL);
+  product.columns = channels / self->packed_groups;
+  product.b_column_stride = 1;
+  od_loops_append(&product.batch, self->packed_groups, 0, product.columns, 0);
+  od_loops_append(&product.depth, filter->count / channels, 0, channels, 0);
+  return gemm_pack_constant(self->routines->gemm, &product, &self->packed_filter);
+}
+
+od_status conv_create(void *user_data, od_node *node, void **out_kernel) {
+  const bool is_conv_2d = strcmp(node->op, "Conv2D") == 0;
+  OD_TRY(
+      new_kernel(user_data, node, is_conv_2d ? OD_WINDOW_CONV : OD_WINDOW_DEPTHWISE, out_kernel));
+  od_status status =
+      pack_filter(*out_kernel, od_node_input_shape(node, 0), od_node_input_value(node, 1));
+  if (status) conv_destroy(*out_kernel);
+  return status;
+}
+
+// Between an image's rows, or its columns, or the images of a batch.
+typedef struct image_strides {
+  int64_t axes[2];
+  int64_t batch;
+} image_strides;
+
+static image_strides strides_of(int64_t height, int64_t width, int64_t channels) {
+  return (image_strides){{width * channels, channels}, height * width * channels};
+}
+
+static od_status convolve(od_compute *call, const conv_kernel *self, const od_window *window,
+                          staged_images *staged, const void *filter) {
+  OD_TRY(pad_images(call, window->axes, staged));
+  const od_window_axis *axes = window->axes;
+  const int64_t group_inputs = window->input_channels / window->groups;
+  const int64_t group_outputs = window->output_channels / window->groups;
+  const image_strides from =
+      strides_of(staged->input.height, staged->input.width, window->input_channels);
+  const image_strides to = strides_of(axes[0].output, axes[1].output, window->output_channels);
+  const image_strides taps =
+      strides_of(axes[0].size, axes[1].size, group_inputs * window->output_channels);
+  contraction product;
+  contraction_init(&product, staged->type, staged->input.data, filter, staged->output);
+  od_loops_append(&product.batch, window->groups, group_inputs, group_outputs, group_outputs);
+  od_loops_append(&product.rows, window->batch, from.batch, 0, to.batch);
+  for (int i = 0; i < 2; i++) {
+    od_loops_append(&product.rows, axes[i].output, axes[i].stride * from.axes[i], 0, to.axes[i]);
+    od_loops_append(&product.depth, axes[i].size, axes[i].dilation * from.axes[i], taps.axes[i], 0);
+  }
+  od_loops_append(&product.depth, group_inputs, 1, window->output_channels, 0);
+  product.columns = group_outputs;
+  product.b_column_stride = 1;
+  if (window->groups == self->packed_groups) product.packed_b = &self->packed_filter;
+  return contract(call, self->routines->gemm, &product);
+}
+
+od_status conv_compute(void *kernel, od_compute *call) {
+  const conv_kernel *self = kernel;
+  od_window window = self->window;
+  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(call->inputs[0]),
+                            od_tensor_shape(call->inputs[1])));
+  staged_images staged;
+  const void *filter;
+  OD_TRY(stage_images(call, call->inputs[0], window.channels_first, self->routines->transpose,
+                      &staged));
+  OD_TRY(widen_input(call, call->inputs[1], &filter));
+  if (self->routines->depthwise && is_depthwise(&window)) {
+    OD_TRY(convolve_depthwise(call, self->routines->depthwise, &window, &staged, filter));
+  } else {
+    OD_TRY(convolve(call, self, &window, &staged, filter));
+  }
+  return unstage_images(call, &staged);
+}
+
+// The transposed convolution. Along each axis, the result's positions that are equal modulo the
+// stride form a phase. Each phase meets an evenly spaced subset of the taps, and is an ordinary
+// convolution of the gradient with those, so no work goes into the zeros between strides.
+
+od_status conv_backprop_create(void *user_data, od_node *node, void **out_kernel) {
+  return new_kernel(user_data, node, OD_WINDOW_CONV, out_kernel);
+}
+
+typedef struct phase {
+  int64_t positions;  // In the result.
+  int64_t first_tap, tap_step, taps;
+  int64_t first_source;  // The position in the padded gradient for the first tap and position.
+  int64_t source_step;   // From tap to tap.
+} phase;
+
+// The zeros that the gradient needs around it, so that every tap of every phase lands inside.
+static od_window_axis gradient_padding(const od_window_axis *axis) {
+  const int64_t reach = (axis->size - 1) * axis->dilation;
+  const int64_t needed = (axis->input - 1 + axis->pad_before) / axis->stride + 1;
+  return (od_window_axis){.pad_before = max_int(0, reach - axis->pad_before) / axis->stride,
+                          .pad_after = max_int(0, needed - axis->output)};
+}
+
+static phase find_phase(const od_window_axis *axis, int64_t first_position) {
+  phase found = {.positions = divide_up(axis->input - first_position, axis->stride)};
+  for (int64_t tap = 0; tap < axis->size; tap++) {
+    const int64_t distance = first_position + axis->pad_before - tap * axis->dilation;
+    if (distance % axis->stride != 0) continue;
+    if (found.taps == 0) {
+      found.first_tap = tap;
+      found.first_source = distance / axis->stride + gradient_padding(axis).pad_before;
+    } else if (found.taps == 1) {
+      found.tap_step = tap - found.first_tap;
+      found.source_step = -found.tap_step * axis->dilation / axis->stride;
+    }
+    found.taps++;
+  }
+  return found;
+}
+
+static od_status convolve_phase(od_compute *call, const conv_kernel *self, const od_window *window,
+                                const staged_images *staged, const void *filter,
+                                const int64_t *first_positions) {
+  const od_window_axis *axes = window->axes;
+  const int64_t size = wide_size(staged->type);
+  const int64_t group_inputs = window->input_channels / window->groups;
+  const int64_t group_outputs = window->output_channels / window->groups;
+  const image_strides from =
+      strides_of(staged->input.height, staged->input.width, window->output_channels);
+  const image_strides to = strides_of(axes[0].input, axes[1].input, window->input_channels);
+  const image_strides taps =
+      strides_of(axes[0].size, axes[1].size, group_inputs * window->output_channels);
+  contraction product;
+  contraction_init(&product, staged->type, staged->input.data, filter, staged->output);
+  od_loops_append(&product.batch, window->groups, group_outputs, group_outputs, group_inputs);
+  od_loops_append(&product.rows, window->batch, from.batch, 0, to.batch);
+  for (int i = 0; i < 2; i++) {
+    const phase part = find_phase(&axes[i], first_positions[i]);
+    product.a = element_at(product.a, part.first_source * from.axes[i], size);
+    product.b = element_at(product.b, part.first_tap * taps.axes[i], size);
+    product.c = mutable_element_at(product.c, first_positions[i] * to.axes[i], size);
+    od_loops_append(&product.rows, part.positions, from.axes[i], 0, axes[i].stride * to.axes[i]);
+    od_loops_append(&product.depth, part.taps, part.source_step * from.axes[i],
+                    part.tap_step * taps.axes[i], 0);
+  }
+  od_loops_append(&product.depth, group_outputs, 1, 1, 0);
+  product.columns = group_inputs;
+  product.b_column_stride = window->output_channels;
+  return contract(call, self->routines->gemm, &product);
+}
+
+od_status conv_backprop_compute(void *kernel, od_compute *call) {
+  const conv_kernel *self = kernel;
+  od_window window = self->window;
+  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(call->outputs[0]),
+                            od_tensor_shape(call->inputs[1])));
+  const od_window_axis *axes = window.axes;
+  const od_window_axis padding[] = {gradient_padding(&axes[0]), gradient_padding(&axes[1])};
+  staged_images staged;
+  const void *filter;
+  OD_TRY(stage_images(call, call->inputs[2], window.channels_first, self->routines->transpose,
+                      &staged));
+  OD_TRY(pad_images(call, padding, &staged));
+  OD_TRY(widen_input(call, call->inputs[1], &filter));
+  for (int64_t y = 0; y < min_int(axes[0].stride, axes[0].input); y++) {
+    for (int64_t x = 0; x < min_int(axes[1].stride, axes[1].input); x++) {
+      OD_TRY(convolve_phase(call, self, &window, &staged, filter, (const int64_t[]){y, x}));
+    }
+  }
+  return unstage_images(call, &staged);
+}

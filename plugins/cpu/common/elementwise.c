@@ -1,0 +1,161 @@
+#include "plugins/cpu/common/elementwise.h"
+
+#include "opdock/sdk/window.h"
+
+// What a library function or a conversion costs, against a vectorised addition.
+enum { SCALAR_COST = 4 };
+
+static bool is_stored_as_computed(od_dtype result) {
+  return result == OD_BOOL || dtype_is_wide(result);
+}
+
+od_status require_divisors(const od_tensor *divisors) {
+  for (int64_t i = 0; i < divisors->count; i++) {
+    if (od_tensor_int(divisors, i) == 0)
+      return od_errorf(OD_INVALID_ARGUMENT, "integer division by zero");
+  }
+  return OD_OK;
+}
+
+typedef struct unary_job {
+  const unary_op *op;
+  const od_tensor *x;
+  od_tensor *y;
+} unary_job;
+
+static void unary_items(const void *context, int64_t begin, int64_t end, void *scratch) {
+  (void)scratch;
+  const unary_job *job = context;
+  const unary_op *op = job->op;
+  const od_dtype dtype = job->x->dtype;
+  const unary_row_fn row = op->direct ? op->direct : op->wide[wide_type_of(dtype)];
+  const bool widens = !op->direct && !dtype_is_wide(dtype);
+  const bool narrows = widens && !is_stored_as_computed(job->y->dtype);
+  wide_block block;
+  for (int64_t count; begin < end; begin += count) {
+    count = widens ? min_int(WIDE_BLOCK, end - begin) : end - begin;
+    const void *x = element_at(job->x->data, begin, (int64_t)od_dtype_size(dtype));
+    void *y = mutable_element_at(job->y->data, begin, (int64_t)od_dtype_size(job->y->dtype));
+    if (widens) widen(dtype, x, &block, count);
+    row(widens ? &block : x, narrows ? &block : y, count, op->alpha);
+    if (narrows) narrow(dtype, &block, y, count);
+  }
+}
+
+od_status unary_compute(void *kernel, od_compute *call) {
+  const unary_job job = {kernel, call->inputs[0], call->outputs[0]};
+  return parallel_items(call, job.y->count, job.op->direct ? 1 : SCALAR_COST, 0, unary_items, &job);
+}
+
+od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel) {
+  unary_op op = *(const unary_op *)user_data;
+  op.alpha = (float)od_node_float(node, "alpha");
+  return kernel_from_state(&op, sizeof op, out_kernel);
+}
+
+typedef struct binary_job {
+  binary_row_fn row;
+  bool widens;
+  const od_tensor *x;
+  const od_tensor *y;
+  od_tensor *z;
+  od_loops loops;
+} binary_job;
+
+static void widened_row(const binary_job *job, const void *x, int64_t x_step, const void *y,
+                        int64_t y_step, void *z, int64_t count) {
+  const od_dtype dtype = job->x->dtype;
+  const bool narrows = !is_stored_as_computed(job->z->dtype);
+  wide_block x_block;
+  wide_block y_block;
+  wide_block z_block;
+  widen(dtype, x, &x_block, x_step ? count : 1);
+  widen(dtype, y, &y_block, y_step ? count : 1);
+  job->row(&x_block, x_step, &y_block, y_step, narrows ? &z_block : z, count);
+  if (narrows) narrow(dtype, &z_block, z, count);
+}
+
+static void binary_items(const void *context, int64_t begin, int64_t end, void *scratch) {
+  (void)scratch;
+  const binary_job *job = context;
+  const int64_t size = (int64_t)od_dtype_size(job->x->dtype);
+  const int64_t result_size = (int64_t)od_dtype_size(job->z->dtype);
+  const int64_t x_step = od_loops_inner_stride(&job->loops, 0);
+  const int64_t y_step = od_loops_inner_stride(&job->loops, 1);
+  const int64_t longest = job->widens ? WIDE_BLOCK : INT64_MAX;
+  od_cursor cursor;
+  od_cursor_seek(&cursor, &job->loops, begin);
+  for (int64_t count; begin < end; begin += count) {
+    count = od_cursor_run(&cursor, &job->loops, min_int(longest, end - begin));
+    const void *x = element_at(job->x->data, cursor.offsets[0], size);
+    const void *y = element_at(job->y->data, cursor.offsets[1], size);
+    void *z = mutable_element_at(job->z->data, begin, result_size);
+    if (job->widens) {
+      widened_row(job, x, x_step, y, y_step, z, count);
+    } else {
+      job->row(x, x_step, y, y_step, z, count);
+    }
+    od_cursor_advance(&cursor, &job->loops, count);
+  }
+}
+
+// Writes the first output, with `y` taken to have `y_shape`. Kept out of line, so that a caller's
+// fast path does not set up this frame.
+__attribute__((noinline)) static od_status broadcast(od_compute *call, const binary_op *op,
+                                                     const od_tensor *x, const od_tensor *y,
+                                                     od_shape y_shape) {
+  binary_job job;
+  job.row = op->direct ? op->direct : op->wide[wide_type_of(x->dtype)];
+  job.widens = !op->direct && !dtype_is_wide(x->dtype);
+  job.x = x;
+  job.y = y;
+  job.z = call->outputs[0];
+  const od_shape shapes[] = {od_tensor_shape(x), y_shape};
+  od_broadcast_plan(shapes, 2, od_tensor_shape(job.z), &job.loops);
+  return parallel_items(call, job.z->count, op->direct ? 1 : SCALAR_COST, 0, binary_items, &job);
+}
+
+od_status binary_compute(void *kernel, od_compute *call) {
+  const binary_op *op = kernel;
+  const od_tensor *x = call->inputs[0];
+  const od_tensor *y = call->inputs[1];
+  const od_tensor *z = call->outputs[0];
+  const int64_t count = z->count;
+  binary_row_fn row = op->direct;
+  if (!row && dtype_is_wide(x->dtype)) row = op->wide[wide_type_of(x->dtype)];
+  if (!row || x->count != count || y->count != count || count > TASK_COST) {
+    return broadcast(call, op, x, y, od_tensor_shape(y));
+  }
+  row(x->data, 1, y->data, 1, z->data, count);
+  return OD_OK;
+}
+
+od_status add_n_compute(void *kernel, od_compute *call) {
+  od_tensor *sum = call->outputs[0];
+  if (call->input_count == 1) memmove(sum->data, call->inputs[0]->data, od_tensor_bytes(sum));
+  for (int64_t i = 1; i < call->input_count; i++) {
+    const od_tensor *so_far = i == 1 ? call->inputs[0] : sum;
+    OD_TRY(broadcast(call, kernel, so_far, call->inputs[i], od_tensor_shape(sum)));
+  }
+  return OD_OK;
+}
+
+typedef struct bias_add_kernel {
+  const binary_op *add;
+  bool channels_first;
+} bias_add_kernel;
+
+od_status bias_add_create(void *user_data, od_node *node, void **out_kernel) {
+  const bias_add_kernel kernel = {user_data, od_node_channels_first(node)};
+  return kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+od_status bias_add_compute(void *kernel, od_compute *call) {
+  const bias_add_kernel *self = kernel;
+  const od_tensor *value = call->inputs[0];
+  const od_tensor *bias = call->inputs[1];
+  const int64_t axis = self->channels_first ? 1 : value->rank - 1;
+  od_dims aligned;
+  return broadcast(call, self->add, value, bias,
+                   od_broadcast_along_axis(bias->count, axis, value->rank, &aligned));
+}

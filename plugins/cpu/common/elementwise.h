@@ -1,0 +1,56 @@
+// Runs elementwise ops: this side broadcasts, widens and threads, and each op supplies the loop
+// over one row. The output of a row may be one of its inputs.
+#ifndef PLUGINS_CPU_COMMON_ELEMENTWISE_H_
+#define PLUGINS_CPU_COMMON_ELEMENTWISE_H_
+
+#include "opdock/sdk/broadcast.h"
+#include "plugins/cpu/common/wide.h"
+
+#define SELU_SCALE 1.0507009873554804934
+#define SELU_ALPHA 1.6732632423543772848
+
+typedef void (*unary_row_fn)(const void *x, void *y, int64_t count, float alpha);
+
+// A step is one, or zero for an operand that is broadcast along the row.
+typedef void (*binary_row_fn)(const void *x, int64_t x_step, const void *y, int64_t y_step, void *z,
+                              int64_t count);
+
+// An op has either a `direct` row, for elements as they are stored, or rows for the wide types. A
+// result of dtype bool is always written as it is stored.
+typedef struct unary_op {
+  unary_row_fn direct;
+  unary_row_fn wide[WIDE_TYPE_COUNT];
+  float alpha;  // LeakyRelu's slope.
+} unary_op;
+
+typedef struct binary_op {
+  binary_row_fn direct;
+  binary_row_fn wide[WIDE_TYPE_COUNT];
+} binary_op;
+
+// The fields of a row. The arguments initialise the op.
+#define UNARY(input, ...) \
+  .compute = unary_compute, .in_place = input, .user_data = &(unary_op) { __VA_ARGS__ }
+#define LEAKY_RELU(...) UNARY("features", __VA_ARGS__), .create = leaky_relu_create, .destroy = free
+#define BINARY_WITH(function, ...) \
+  .compute = function, .in_place = "x, y", .user_data = &(binary_op) { __VA_ARGS__ }
+#define BINARY(...) BINARY_WITH(binary_compute, __VA_ARGS__)
+#define ADD_N(...) \
+  .compute = add_n_compute, .user_data = &(binary_op) { __VA_ARGS__ }
+#define BIAS_ADD(...)                                                                           \
+  .compute = bias_add_compute, .create = bias_add_create, .destroy = free, .in_place = "value", \
+  .user_data = &(binary_op) {                                                                   \
+    __VA_ARGS__                                                                                 \
+  }
+
+// Fails if an element of the integer tensor is zero.
+od_status require_divisors(const od_tensor *divisors);
+
+od_status unary_compute(void *kernel, od_compute *call);
+od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel);
+od_status binary_compute(void *kernel, od_compute *call);
+od_status add_n_compute(void *kernel, od_compute *call);
+od_status bias_add_create(void *user_data, od_node *node, void **out_kernel);
+od_status bias_add_compute(void *kernel, od_compute *call);
+
+#endif  // PLUGINS_CPU_COMMON_ELEMENTWISE_H_

@@ -1,0 +1,55 @@
+// The blocked matrix product: this side blocks, packs and threads, and each level supplies the
+// tiles.
+//
+// A is read where it lies, a tile of rows at a time, which stays in the nearest cache. B is packed
+// into panels of columns, a block of which stays in the second. Every element of C is summed in an
+// order that depends on the shapes alone.
+#ifndef PLUGINS_CPU_COMMON_GEMM_H_
+#define PLUGINS_CPU_COMMON_GEMM_H_
+
+#include "plugins/cpu/common/contraction.h"
+
+enum { GEMM_TILE_ROWS = 6 };
+
+// A contiguous stretch of a row of A, in elements from that row's pointer.
+typedef struct gemm_run {
+  int64_t offset;
+  int64_t length;
+} gemm_run;
+
+// Some rows of the product, over one block of the depth: that of the runs, one after another.
+typedef struct gemm_tile {
+  const void *const *a;
+  void *const *c;
+  int64_t rows;  // GEMM_TILE_ROWS at most.
+  const gemm_run *runs;
+  int64_t run_count;
+  bool accumulates;  // C holds the sums of earlier blocks.
+} gemm_tile;
+
+// Computes the tile's columns [first, first + columns) from a panel whose rows are `panel_stride`
+// apart, and can be read in whole vectors.
+typedef void (*gemm_tile_fn)(const gemm_tile *tile, const void *panel, int64_t panel_stride,
+                             int64_t first, int64_t columns);
+
+typedef struct gemm_routines {
+  int64_t lanes;          // Elements in a vector.
+  int64_t panel_columns;  // A multiple of that.
+  int64_t block_depth;
+  int64_t block_bytes;      // Of B.
+  gemm_tile_fn panel_tile;  // Its vectors run along the columns.
+  gemm_tile_fn dot_tile;    // Its vectors run along the depth, and its panel is one dense column.
+  // target[r * target_stride + c] = source[r * row_stride + c * column_stride]
+  void (*copy)(const void *source, int64_t row_stride, int64_t column_stride, int64_t rows,
+               int64_t columns, void *target, int64_t target_stride);
+} gemm_routines;
+
+// For a contraction in which no loop is empty.
+od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contraction *product);
+
+// For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are
+// ignored. The caller frees `out->data`, which is null if `gemm` is, or packing would not pay.
+od_status gemm_pack_constant(const gemm_routines *gemm, const contraction *product,
+                             packed_matrices *out);
+
+#endif  // PLUGINS_CPU_COMMON_GEMM_H_

@@ -1,0 +1,51 @@
+#include "plugins/cpu/common/kernel.h"
+
+#include "opdock/sdk/dims.h"
+
+// How many tasks each thread runs between two polls: some tens of milliseconds of small tasks, but
+// enough large ones that the threads seldom wait for each other.
+enum { MOST_TASKS_PER_POLL = 2048, LEAST_TASKS_PER_POLL = 4 };
+
+od_status kernel_from_state(const void *state, size_t size, void **out_kernel) {
+  *out_kernel = malloc(size);
+  if (!*out_kernel) return od_out_of_memory();
+  memcpy(*out_kernel, state, size);
+  return OD_OK;
+}
+
+od_status scratch_elements(od_compute *call, int64_t count, int64_t size, void **out_memory) {
+  int64_t bytes;
+  OD_TRY(od_dim_multiply(count, size, &bytes));
+  return od_compute_scratch(call, (uint64_t)max_int(bytes, 1), out_memory);
+}
+
+typedef struct item_batch {
+  items_fn run;
+  const void *job;
+  int64_t first;
+} item_batch;
+
+static void run_batch(void *user_data, int64_t begin, int64_t end, int64_t worker, void *scratch) {
+  (void)worker;
+  const item_batch *batch = user_data;
+  batch->run(batch->job, batch->first + begin, batch->first + end, scratch);
+}
+
+od_status parallel_items(od_compute *call, int64_t count, double item_cost, int64_t scratch_bytes,
+                         items_fn run, const void *job) {
+  if (item_cost < 1) item_cost = 1;
+  if (scratch_bytes == 0 && (double)count * item_cost <= TASK_COST) {
+    if (count > 0) run(job, 0, count, NULL);
+    return OD_OK;
+  }
+  const int64_t grain = max_int(1, (int64_t)(TASK_COST / item_cost));
+  const int64_t items_per_poll = (int64_t)((double)MOST_TASKS_PER_POLL * TASK_COST / item_cost);
+  const int64_t batch_size =
+      max_int(items_per_poll, LEAST_TASKS_PER_POLL) * od_compute_thread_count(call);
+  for (item_batch batch = {run, job, 0}; batch.first < count; batch.first += batch_size) {
+    if (batch.first > 0) OD_TRY(od_compute_check_cancelled(call));
+    OD_TRY(od_compute_parallel_for(call, min_int(batch_size, count - batch.first), grain,
+                                   (uint64_t)scratch_bytes, run_batch, &batch));
+  }
+  return OD_OK;
+}

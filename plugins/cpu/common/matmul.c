@@ -1,0 +1,69 @@
+// Lowers MatMul and BatchMatMulV2 to a contraction.
+#include "opdock/sdk/matmul.h"
+
+#include "plugins/cpu/common/products.h"
+
+typedef struct matmul_kernel {
+  const gemm_routines *gemm;
+  od_matmul_attrs attrs;
+  packed_matrices packed_b;
+} matmul_kernel;
+
+static void set_matrices(contraction *product, od_matmul_attrs attrs, int64_t rows, int64_t columns,
+                         int64_t depth) {
+  od_loops_append(&product->rows, rows, attrs.transpose_a ? 1 : depth, 0, columns);
+  od_loops_append(&product->depth, depth, attrs.transpose_a ? rows : 1,
+                  attrs.transpose_b ? 1 : columns, 0);
+  product->columns = columns;
+  product->b_column_stride = attrs.transpose_b ? depth : 1;
+}
+
+static od_status pack_b(matmul_kernel *self, const od_tensor *b) {
+  if (!b || b->rank < 2 || !dtype_is_wide(b->dtype)) return OD_OK;
+  const int64_t columns = b->dims[b->rank - (self->attrs.transpose_b ? 2 : 1)];
+  const int64_t depth = b->dims[b->rank - (self->attrs.transpose_b ? 1 : 2)];
+  contraction product;
+  contraction_init(&product, wide_type_of(b->dtype), NULL, b->data, NULL);
+  od_loops_append(&product.batch, od_shape_product(od_tensor_shape(b), 0, b->rank - 2), 0,
+                  depth * columns, 0);
+  set_matrices(&product, self->attrs, 1, columns, depth);
+  return gemm_pack_constant(self->gemm, &product, &self->packed_b);
+}
+
+od_status matmul_create(void *user_data, od_node *node, void **out_kernel) {
+  const matmul_kernel kernel = {.gemm = ((const product_routines *)user_data)->gemm,
+                                .attrs = od_matmul_read_attrs(node)};
+  OD_TRY(kernel_from_state(&kernel, sizeof kernel, out_kernel));
+  od_status status = pack_b(*out_kernel, od_node_input_value(node, 1));
+  if (status) free(*out_kernel);
+  return status;
+}
+
+void matmul_destroy(void *kernel) {
+  free(((matmul_kernel *)kernel)->packed_b.data);
+  free(kernel);
+}
+
+od_status matmul_compute(void *kernel, od_compute *call) {
+  const matmul_kernel *self = kernel;
+  od_tensor *output = call->outputs[0];
+  od_matmul plan;
+  od_matmul_plan(self->attrs, od_tensor_shape(call->inputs[0]), od_tensor_shape(call->inputs[1]),
+                 od_tensor_shape(output), &plan);
+  contraction product;
+  contraction_init(&product, wide_type_of(output->dtype), NULL, NULL, NULL);
+  OD_TRY(widen_input(call, call->inputs[0], &product.a));
+  OD_TRY(widen_input(call, call->inputs[1], &product.b));
+  OD_TRY(widen_output(call, output, &product.c));
+  int64_t c_stride = output->count;
+  for (int64_t axis = 0; axis < plan.batch.rank; axis++) {
+    const int64_t *strides = plan.batch.strides[axis];
+    c_stride /= plan.batch.dims[axis];
+    contraction_add_axis(&product, plan.batch.dims[axis], strides[0], strides[1], c_stride);
+  }
+  set_matrices(&product, self->attrs, plan.rows, plan.columns, plan.depth);
+  product.packed_b = &self->packed_b;
+  OD_TRY(contract(call, self->gemm, &product));
+  narrow_output(output, product.c);
+  return OD_OK;
+}

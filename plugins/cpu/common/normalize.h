@@ -1,0 +1,43 @@
+// Runs Softmax and batch normalisation over the rows that each level supplies.
+#ifndef PLUGINS_CPU_COMMON_NORMALIZE_H_
+#define PLUGINS_CPU_COMMON_NORMALIZE_H_
+
+#include "plugins/cpu/common/wide.h"
+
+// One whole row along the last axis; `y` may be `x`.
+typedef void (*softmax_row_fn)(const void *x, void *y, int64_t count, bool takes_log);
+
+typedef struct softmax_op {
+  softmax_row_fn rows[WIDE_TYPE_COUNT];
+  bool takes_log;
+} softmax_op;
+
+// Indexed by channel. The mean is kept apart from the offset, to avoid cancellation.
+typedef struct channel_terms {
+  const float *mean;
+  const float *factor;
+  const float *offset;
+} channel_terms;
+
+// y[i] = (x[i] - mean[c]) * factor[c] + offset[c], where c = i * step and the step is zero or one.
+typedef void (*batch_norm_row_fn)(const float *x, channel_terms terms, int64_t step, float *y,
+                                  int64_t count);
+
+typedef struct batch_norm_op {
+  batch_norm_row_fn row;
+} batch_norm_op;
+
+// The fields of a row. The arguments initialise the op.
+#define SOFTMAX(...) \
+  .compute = softmax_compute, .in_place = "logits", .user_data = &(softmax_op) { __VA_ARGS__ }
+#define BATCH_NORM(...)                                                                         \
+  .compute = batch_norm_compute, .create = batch_norm_create, .destroy = free, .in_place = "x", \
+  .user_data = &(batch_norm_op) {                                                               \
+    __VA_ARGS__                                                                                 \
+  }
+
+od_status softmax_compute(void *kernel, od_compute *call);
+od_status batch_norm_create(void *user_data, od_node *node, void **out_kernel);
+od_status batch_norm_compute(void *kernel, od_compute *call);
+
+#endif  // PLUGINS_CPU_COMMON_NORMALIZE_H_

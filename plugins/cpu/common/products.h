@@ -1,0 +1,49 @@
+// The ops that are sums of products: MatMul, BatchMatMulV2, Einsum and the convolutions.
+#ifndef PLUGINS_CPU_COMMON_PRODUCTS_H_
+#define PLUGINS_CPU_COMMON_PRODUCTS_H_
+
+#include "plugins/cpu/common/gemm.h"
+#include "plugins/cpu/common/permute.h"
+
+enum { DEPTHWISE_PIXELS = 4 };
+
+// Writes `pixels` neighbouring output pixels, DEPTHWISE_PIXELS at most. For each tap of the filter,
+// `inputs` has DEPTHWISE_PIXELS pointers to input pixels, which are all valid.
+typedef void (*depthwise_fn)(const void *const *inputs, int64_t taps, const void *filter,
+                             int64_t channels, void *output, int64_t pixels);
+
+// A row's `user_data`: one level's routines for one wide type. All null gives plain loops.
+typedef struct product_routines {
+  const gemm_routines *gemm;
+  transpose_fn transpose;
+  depthwise_fn depthwise;
+} product_routines;
+
+// The fields of a row.
+#define MATMUL(routines)                                                         \
+  .compute = matmul_compute, .create = matmul_create, .destroy = matmul_destroy, \
+  .user_data = &routines
+#define EINSUM(routines) \
+  .compute = einsum_compute, .create = einsum_create, .destroy = free, .user_data = &routines
+#define CONV(routines) \
+  .compute = conv_compute, .create = conv_create, .destroy = conv_destroy, .user_data = &routines
+#define CONV_BACKPROP(routines)                                                              \
+  .compute = conv_backprop_compute, .create = conv_backprop_create, .destroy = conv_destroy, \
+  .host_memory = "input_sizes", .user_data = &routines
+
+od_status matmul_create(void *user_data, od_node *node, void **out_kernel);
+od_status matmul_compute(void *kernel, od_compute *call);
+void matmul_destroy(void *kernel);
+
+od_status einsum_create(void *user_data, od_node *node, void **out_kernel);
+od_status einsum_compute(void *kernel, od_compute *call);
+
+// For Conv2D and DepthwiseConv2dNative.
+od_status conv_create(void *user_data, od_node *node, void **out_kernel);
+od_status conv_compute(void *kernel, od_compute *call);
+void conv_destroy(void *kernel);
+
+od_status conv_backprop_create(void *user_data, od_node *node, void **out_kernel);
+od_status conv_backprop_compute(void *kernel, od_compute *call);
+
+#endif  // PLUGINS_CPU_COMMON_PRODUCTS_H_

@@ -1,0 +1,147 @@
+// Elementary functions of float32 vectors, within a few units in the last place, and right for NaN,
+// infinities and subnormals. Each polynomial is a minimax fit over the interval that it names.
+#ifndef PLUGINS_CPU_VECTOR_FUNCTIONS_H_
+#define PLUGINS_CPU_VECTOR_FUNCTIONS_H_
+
+#include <float.h>
+#include <math.h>
+
+#include "plugins/cpu/vector/simd.h"
+
+// ln 2, as a part whose small multiples are exact and the rest.
+#define LN2_HIGH 0.693359375f
+#define LN2_LOW (-2.12194440e-4f)
+
+enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127 };
+
+// The coefficients start with the highest power.
+SIMD_INLINE vec polynomial(vec x, const float *coefficients, size_t count) {
+  vec sum = vec_splat(coefficients[0]);
+  _Pragma("GCC unroll 16") for (size_t i = 1; i < count; i++) sum =
+      vec_fma(sum, x, vec_splat(coefficients[i]));
+  return sum;
+}
+#define POLYNOMIAL(x, coefficients) \
+  polynomial(x, coefficients, sizeof(coefficients) / sizeof(float))
+
+// Writes x as n ln 2 + r, with |r| <= ln(2) / 2. Returns exp(r) - 1, and n in two's complement.
+SIMD_INLINE vec exp_reduced(vec x, vec_bits *out_n) {
+  // (exp(r) - 1 - r) / r^2
+  static const float terms[] = {0.00139464787f, 0.00836660154f, 0.0416662805f, 0.166665435f, 0.5f};
+  // Adding this rounds to a whole number, which is left in the low bits.
+  const vec shifter = vec_splat(0x1.8p23f);
+  const vec shifted = vec_fma(x, vec_splat((float)M_LOG2E), shifter);
+  const vec n = shifted - shifter;
+  const vec r = vec_fma(n, vec_splat(-LN2_LOW), vec_fma(n, vec_splat(-LN2_HIGH), x));
+  *out_n = (vec_bits)shifted - (vec_bits)shifter;
+  return vec_fma(r * r, POLYNOMIAL(r, terms), r);
+}
+
+SIMD_INLINE vec power_of_two(vec_bits n) { return (vec)((n + EXPONENT_BIAS) << MANTISSA_BITS); }
+
+SIMD_INLINE vec vec_exp(vec x) {
+  // Results that round to zero are not computed, since underflow is slow on many CPUs.
+  const vec_bits vanishes = WHERE(x < -104.0f);
+  vec_bits n;
+  const vec fraction = exp_reduced(vec_min(vec_splat(89), vec_zero_where(vanishes, x)), &n) + 1.0f;
+  // In two steps, because 2^n alone may be out of range. The shift may lose only bits that
+  // power_of_two drops.
+  const vec_bits half = n >> 1;
+  return vec_zero_where(vanishes, fraction * power_of_two(half) * power_of_two(n - half));
+}
+
+// exp(x) - 1, for |x| <= 80.
+SIMD_INLINE vec expm1_bounded(vec x) {
+  vec_bits n;
+  const vec fraction = exp_reduced(x, &n);
+  const vec scale = power_of_two(n);
+  return vec_fma(fraction, scale, scale - 1.0f);
+}
+
+SIMD_INLINE vec vec_elu(vec x) {
+  const vec negative = expm1_bounded(vec_max(vec_splat(-20), vec_min(vec_splat(0), x)));
+  return vec_select(WHERE(x < 0.0f), negative, x);
+}
+
+SIMD_INLINE vec vec_tanh(vec x) {
+  const vec grown = expm1_bounded(2.0f * vec_min(vec_splat(10), vec_abs(x)));
+  return vec_with_sign(grown / (grown + 2.0f), x);
+}
+
+SIMD_INLINE vec vec_sigmoid(vec x) {
+  const vec small = vec_exp(-vec_abs(x));
+  return vec_select(WHERE(x < 0.0f), small, vec_splat(1)) / (small + 1.0f);
+}
+
+// log(x) + `addend` for a positive, finite and normal x.
+SIMD_INLINE vec log_normal(vec x, vec extra_exponent, vec addend) {
+  // (log(1 + f) - f + f^2 / 2) / f^3, for 1 + f in [sqrt(1/2), sqrt(2)]
+  static const float terms[] = {-0.0785954595f, 0.128816217f, -0.131287679f, 0.141811967f,
+                                -0.166245535f,  0.200022861f, -0.250008106f, 0.333333164f};
+  const vec_bits lowest = (vec_bits)vec_splat((float)M_SQRT1_2);
+  const vec_bits moved = (vec_bits)x + ((vec_bits)vec_splat(1) - lowest);
+  const vec f = (vec)((moved & ((1U << MANTISSA_BITS) - 1)) + lowest) - 1.0f;
+  // The biased exponent, put in the low bits of 2^23, reads as a float.
+  const vec biased = (vec)(moved >> MANTISSA_BITS | (vec_bits)vec_splat(0x1p23f));
+  const vec n = biased - (0x1p23f + EXPONENT_BIAS) + extra_exponent;
+  const vec tail = vec_fma(f * f, vec_fma(f, POLYNOMIAL(f, terms), vec_splat(-0.5f)),
+                           vec_fma(n, vec_splat(LN2_LOW), addend));
+  return vec_fma(n, vec_splat(LN2_HIGH), f + tail);
+}
+
+// Replaces `logarithm` where x is not positive and finite.
+SIMD_INLINE vec log_special_cases(vec x, vec logarithm) {
+  logarithm = vec_select(WHERE(x < INFINITY), logarithm, x);
+  logarithm = vec_select(WHERE(x == 0.0f), vec_splat(-INFINITY), logarithm);
+  return vec_select(WHERE(x < 0.0f), vec_splat(NAN), logarithm);
+}
+
+SIMD_INLINE vec vec_log(vec x) {
+  const vec_bits is_subnormal = WHERE(x < FLT_MIN);
+  const vec normal = vec_select(is_subnormal, x * 0x1p23f, x);
+  const vec extra_exponent = vec_zero_where(~is_subnormal, vec_splat(-MANTISSA_BITS));
+  return log_special_cases(x, log_normal(normal, extra_exponent, vec_splat(0)));
+}
+
+// For a finite x above -1. The addend makes up for the rounding of 1 + x.
+SIMD_INLINE vec log1p_finite(vec x) {
+  const vec sum = x + 1.0f;
+  return log_normal(sum, vec_splat(0), (x - (sum - 1.0f)) / sum);
+}
+
+SIMD_INLINE vec vec_log1p(vec x) {
+  return vec_select(WHERE(x == 0.0f), x, log_special_cases(x + 1.0f, log1p_finite(x)));
+}
+
+SIMD_INLINE vec vec_softplus(vec x) {
+  return vec_max(vec_splat(0), x) + log1p_finite(vec_exp(-vec_abs(x)));
+}
+
+// erfc(a) for a in [0, 10.2], as exp(-a^2) times a slowly changing factor.
+SIMD_INLINE vec erfc_bounded(vec a) {
+  // erfc(a) exp(a^2) / t, in powers of t - 1/2, where t = 2 / (2 + a)
+  static const float terms[] = {0.0116845062f, -0.06749136f,  0.04651035f, 0.0973226801f,
+                                -0.102960736f, -0.172019094f, 0.14574337f, 0.558942974f,
+                                0.687160909f,  0.510791361f};
+  const vec t = 2.0f / (a + 2.0f);
+  const vec factor = t * POLYNOMIAL(t - 0.5f, terms);
+  // exp would magnify the rounding error of the square, so the factor takes that error back.
+  const vec square = a * a;
+  return vec_exp(-square) * vec_fma(factor, vec_fma(-a, a, square), factor);
+}
+
+SIMD_INLINE vec vec_erfc(vec x) {
+  const vec tail = erfc_bounded(vec_min(vec_splat(10.2f), vec_abs(x)));
+  return vec_select(WHERE(x < 0.0f), 2.0f - tail, tail);
+}
+
+SIMD_INLINE vec vec_erf(vec x) {
+  // erf(a) / a, in powers of a^2, for a in [0, 1]
+  static const float terms[] = {7.85385782e-05f, -0.000801019254f, 0.00518832775f, -0.026853811f,
+                                0.112835854f,    -0.37612626f,     1.12837911f};
+  const vec a = vec_min(vec_splat(4), vec_abs(x));
+  const vec near_zero = a * POLYNOMIAL(a * a, terms);
+  return vec_with_sign(vec_select(WHERE(a >= 1.0f), 1.0f - erfc_bounded(a), near_zero), x);
+}
+
+#endif  // PLUGINS_CPU_VECTOR_FUNCTIONS_H_

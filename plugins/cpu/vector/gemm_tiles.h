@@ -1,0 +1,148 @@
+// The innermost loops of the matrix product; common/gemm.h describes the whole.
+#ifndef PLUGINS_CPU_VECTOR_GEMM_TILES_H_
+#define PLUGINS_CPU_VECTOR_GEMM_TILES_H_
+
+#include "plugins/cpu/common/gemm.h"
+#include "plugins/cpu/vector/transpose_matrix.h"
+
+// The epilogue: every sum of a panel tile leaves its register here. Work on finished elements of C,
+// such as a bias or an activation, belongs between the addition and the store.
+SIMD_INLINE void finish_vector(bool accumulates, real *c, vec sum, int64_t count) {
+  if (accumulates) sum += vec_load_up_to(c, count);
+  vec_store_up_to(c, sum, count);
+}
+
+// A tile with fewer than `rows` rows computes its first row again, and drops the result.
+SIMD_INLINE void load_row_pointers(const gemm_tile *tile, int rows, int64_t offset,
+                                   const real **a) {
+  UNROLLED for (int r = 0; r < rows; r++) a[r] =
+      (const real *)tile->a[r < tile->rows ? r : 0] + offset;
+}
+
+SIMD_INLINE void multiply_panel(const gemm_tile *tile, const real *panel, int64_t panel_stride,
+                                int64_t first, int64_t columns, int rows, int vectors) {
+  vec sums[GEMM_TILE_ROWS][GEMM_TILE_VECTORS];
+  UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      sums[r][v] = vec_splat(0);
+      if (r < tile->rows) __builtin_prefetch((real *)tile->c[r] + first + v * LANES, 1);
+    }
+  }
+  for (int64_t run = 0, panel_offset = 0; run < tile->run_count; run++) {
+    const real *a[GEMM_TILE_ROWS];
+    load_row_pointers(tile, rows, tile->runs[run].offset, a);
+    const int64_t length = tile->runs[run].length;
+    _Pragma("GCC unroll 2") for (int64_t k = 0; k < length; k++, panel_offset += panel_stride) {
+      vec b[GEMM_TILE_VECTORS];
+      UNROLLED for (int v = 0; v < vectors; v++) b[v] = vec_load(panel + panel_offset + v * LANES);
+      UNROLLED for (int r = 0; r < rows; r++) {
+        const vec factor = vec_splat(a[r][k]);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = vec_fma(factor, b[v], sums[r][v]);
+      }
+    }
+  }
+  const bool accumulates = tile->accumulates;
+  const int64_t real_rows = tile->rows;
+  UNROLLED for (int r = 0; r < rows; r++) {
+    if (r >= real_rows) break;
+    real *c = (real *)tile->c[r] + first;
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      finish_vector(accumulates, c + v * LANES, sums[r][v],
+                    v + 1 < vectors ? LANES : columns - v * LANES);
+    }
+  }
+}
+
+#define DEFINE_PANEL_TILE(rows, vectors)                                              \
+  static void panel_tile_##rows##x##vectors(const gemm_tile *tile, const void *panel, \
+                                            int64_t panel_stride, int64_t first,      \
+                                            int64_t columns) {                        \
+    multiply_panel(tile, panel, panel_stride, first, columns, rows, vectors);         \
+  }
+#define DEFINE_PANEL_TILES(vectors) \
+  DEFINE_PANEL_TILE(1, vectors)     \
+  DEFINE_PANEL_TILE(2, vectors) DEFINE_PANEL_TILE(4, vectors) DEFINE_PANEL_TILE(6, vectors)
+#define PANEL_TILES(vectors) \
+  {panel_tile_1x##vectors, panel_tile_2x##vectors, panel_tile_4x##vectors, panel_tile_6x##vectors},
+
+#if VECTOR_BYTES == 64
+#define FOR_EACH_TILE_WIDTH(X) X(1) X(2) X(3) X(4)
+#else
+#define FOR_EACH_TILE_WIDTH(X) X(1) X(2)
+#endif
+
+FOR_EACH_TILE_WIDTH(DEFINE_PANEL_TILES)
+
+static void panel_tile(const gemm_tile *tile, const void *panel, int64_t panel_stride,
+                       int64_t first, int64_t columns) {
+  static const gemm_tile_fn tiles[GEMM_TILE_VECTORS][4] = {FOR_EACH_TILE_WIDTH(PANEL_TILES)};
+  const int64_t height = tile->rows == 1 ? 0 : (tile->rows + 1) / 2;
+  tiles[(columns - 1) / LANES][height](tile, panel, panel_stride, first, columns);
+}
+
+SIMD_INLINE void dot_step(int64_t k, int64_t count, const real *const *a, const real *column,
+                          int rows, vec *sums) {
+  const vec b = vec_load_up_to(column + k, count);
+  UNROLLED for (int r = 0; r < rows; r++) sums[r] =
+      vec_fma(vec_load_up_to(a[r] + k, count), b, sums[r]);
+}
+
+SIMD_INLINE void multiply_column(const gemm_tile *tile, const real *column, int64_t first,
+                                 int rows) {
+  vec sums[GEMM_TILE_ROWS];
+  UNROLLED for (int r = 0; r < rows; r++) sums[r] = vec_splat(0);
+  for (int64_t run = 0; run < tile->run_count; run++) {
+    const real *a[GEMM_TILE_ROWS];
+    load_row_pointers(tile, rows, tile->runs[run].offset, a);
+    const int64_t length = tile->runs[run].length;
+    FOR_EACH_VECTOR(length, dot_step, a, column, rows, sums);
+    column += length;
+  }
+  UNROLLED for (int r = 0; r < rows; r++) {
+    if (r >= tile->rows) break;
+    real *c = (real *)tile->c[r] + first;
+    const real sum = vec_fold(sums[r], vec_add);
+    *c = tile->accumulates ? *c + sum : sum;
+  }
+}
+
+static void dot_tile(const gemm_tile *tile, const void *panel, int64_t panel_stride, int64_t first,
+                     int64_t columns) {
+  (void)panel_stride, (void)columns;
+  if (tile->rows == 1) {
+    multiply_column(tile, panel, first, 1);
+  } else {
+    multiply_column(tile, panel, first, GEMM_TILE_ROWS);
+  }
+}
+
+SIMD_INLINE void copy_step(int64_t i, int64_t count, const real *source, real *target) {
+  vec_store_up_to(target + i, vec_load_up_to(source + i, count), count);
+}
+
+static void copy_matrix(const void *source_data, int64_t row_stride, int64_t column_stride,
+                        int64_t rows, int64_t columns, void *target_data, int64_t target_stride) {
+  if (row_stride == 1 && column_stride != 1) {
+    transpose_matrix(source_data, column_stride, columns, rows, target_data, target_stride);
+    return;
+  }
+  for (int64_t r = 0; r < rows; r++) {
+    const real *source = (const real *)source_data + r * row_stride;
+    real *target = (real *)target_data + r * target_stride;
+    if (column_stride == 1 && columns > 1) {
+      FOR_EACH_VECTOR(columns, copy_step, source, target);
+    } else {
+      for (int64_t c = 0; c < columns; c++) target[c] = source[c * column_stride];
+    }
+  }
+}
+
+static const gemm_routines vector_gemm = {.lanes = LANES,
+                                          .panel_columns = GEMM_TILE_VECTORS * LANES,
+                                          .block_depth = GEMM_BLOCK_DEPTH,
+                                          .block_bytes = GEMM_BLOCK_BYTES,
+                                          .panel_tile = panel_tile,
+                                          .dot_tile = dot_tile,
+                                          .copy = copy_matrix};
+
+#endif  // PLUGINS_CPU_VECTOR_GEMM_TILES_H_

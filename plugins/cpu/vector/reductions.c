@@ -1,0 +1,51 @@
+// Vectorised reductions.
+#include <math.h>
+
+#include "plugins/cpu/common/reduce.h"
+#include "plugins/cpu/vector/simd.h"
+
+// Wide rows are read this many at a time, each a stream that the prefetcher can follow.
+enum { STREAMED_ROWS = 8 };
+
+SIMD_INLINE void fold_columns(int64_t j, int64_t count, vec_combiner combine, real *totals,
+                              const real *x, int64_t rows, int64_t stride) {
+  vec total = vec_load_up_to(totals + j, count);
+  for (int64_t i = 0; i < rows; i++)
+    total = combine(total, vec_load_up_to(x + i * stride + j, count));
+  vec_store_up_to(totals + j, total, count);
+}
+
+SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const real *x,
+                      int64_t width, int64_t width_stride, int64_t count, int64_t stride) {
+  if (width_stride != 1) {
+    for (int64_t j = 0; j < width; j++) {
+      const real run = fold_run(x + j * width_stride, count, combine, identity);
+      totals[j] = combine(vec_splat(totals[j]), vec_splat(run))[0];
+    }
+    return;
+  }
+  const int64_t group = width > 2 * LANES ? STREAMED_ROWS : count;
+  for (int64_t i = 0; i < count; i += group) {
+    const int64_t rows = min_int(group, count - i);
+    FOR_EACH_VECTOR(width, fold_columns, combine, totals, x + i * stride, rows, stride);
+  }
+}
+
+#define DEFINE_FOLD(name, combine, identity)                                         \
+  static void name(void *totals, const void *x, int64_t width, int64_t width_stride, \
+                   int64_t count, int64_t stride) {                                  \
+    fold(combine, identity, totals, x, width, width_stride, count, stride);          \
+  }
+
+DEFINE_FOLD(sum, vec_add, 0)
+VECTOR_KERNEL("Sum", T_REAL, REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, false));
+VECTOR_KERNEL("Mean", T_REAL, REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, true));
+
+DEFINE_FOLD(product, vec_multiply, 1)
+VECTOR_KERNEL("Prod", T_REAL, REDUCE(CONSTANT_ONE, {[REAL_WIDE_TYPE] = product}, false));
+
+DEFINE_FOLD(largest, vec_maximum, -INFINITY)
+VECTOR_KERNEL("Max", T_REAL, REDUCE(CONSTANT_LOWEST, {[REAL_WIDE_TYPE] = largest}, false));
+
+DEFINE_FOLD(smallest, vec_minimum, INFINITY)
+VECTOR_KERNEL("Min", T_REAL, REDUCE(CONSTANT_HIGHEST, {[REAL_WIDE_TYPE] = smallest}, false));

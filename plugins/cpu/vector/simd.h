@@ -1,0 +1,159 @@
+// The vector layer. Each source of this folder is compiled once for each level (SIMD_AVX512, else
+// AVX2) and element type (SIMD_FLOAT64, else float32), and so has only static functions.
+//
+// Arithmetic and comparisons are the C operators, on the compiler's vector types. A level adds:
+//   vec_load_part, vec_store_part   the first `count` lanes, fewer than all; the rest load as zero
+//   vec_load_groups                 16-byte groups that are `stride` elements apart
+#ifndef PLUGINS_CPU_VECTOR_SIMD_H_
+#define PLUGINS_CPU_VECTOR_SIMD_H_
+
+#include <immintrin.h>
+
+#include "plugins/cpu/common/wide.h"
+
+#ifdef SIMD_FLOAT64
+#define SIMD_PICK(for_float32, for_float64) for_float64
+#else
+#define SIMD_PICK(for_float32, for_float64) for_float32
+#endif
+
+// Also for functions that take constant sizes, whose loops must unroll into registers.
+#define SIMD_INLINE __attribute__((always_inline)) static inline
+#define UNROLLED _Pragma("GCC unroll 8")
+
+typedef SIMD_PICK(float, double) real;
+
+#ifdef SIMD_AVX512
+#include "plugins/cpu/vector/level_avx512.h"
+#else
+#include "plugins/cpu/vector/level_avx2.h"
+#endif
+
+#define REAL_WIDE_TYPE SIMD_PICK(WIDE_FLOAT32, WIDE_FLOAT64)
+// Constraints: the element type alone, and with the dtypes that are widened to it.
+#define T_REAL SIMD_PICK("T: float32", "T: float64")
+#define T_WIDENED SIMD_PICK("T: {float16, bfloat16, float32}", "T: float64")
+
+// A row for this level. The rest names fields of od_kernel_def.
+#define VECTOR_KERNEL(op, constraints, ...)                                             \
+  OD_KERNEL_VARIANT(op, OD_DEVICE_CPU, constraints, "", LEVEL_FEATURES, LEVEL_PRIORITY, \
+                    .flags = OD_KERNEL_CONCURRENT, __VA_ARGS__)
+
+#define LANES ((int64_t)(VECTOR_BYTES / sizeof(real)))
+
+// The bits of a vec. As a mask, each lane is all ones or all zeros.
+typedef SIMD_PICK(uint32_t, uint64_t) vec_bits __attribute__((vector_size(VECTOR_BYTES)));
+#define WHERE(comparison) ((vec_bits)(comparison))
+
+SIMD_INLINE vec vec_splat(real value) { return INTRINSIC(set1)(value); }
+SIMD_INLINE vec vec_load(const real *source) { return INTRINSIC(loadu)(source); }
+SIMD_INLINE void vec_store(real *target, vec value) { INTRINSIC(storeu)(target, value); }
+
+// A whole vector, or its first `count` lanes if that is fewer.
+SIMD_INLINE vec vec_load_up_to(const real *source, int64_t count) {
+  return count >= LANES ? vec_load(source) : vec_load_part(source, count);
+}
+
+SIMD_INLINE void vec_store_up_to(real *target, vec value, int64_t count) {
+  if (count >= LANES) {
+    vec_store(target, value);
+  } else {
+    vec_store_part(target, value, count);
+  }
+}
+
+// Runs `step(index, count, ...)` over [0, total) a vector at a time. `count` is a constant for all
+// but the last, partial one.
+#define FOR_EACH_VECTOR(total, step, ...)                                                \
+  do {                                                                                   \
+    int64_t index_ = 0;                                                                  \
+    for (; index_ + LANES <= (total); index_ += LANES) step(index_, LANES, __VA_ARGS__); \
+    if (index_ < (total)) step(index_, ((total)-index_) & (LANES - 1), __VA_ARGS__);     \
+  } while (0)
+
+// a * b + c, rounded once.
+SIMD_INLINE vec vec_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
+SIMD_INLINE vec vec_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
+
+// These give `b` if either is NaN, or if they are equal.
+SIMD_INLINE vec vec_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
+SIMD_INLINE vec vec_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
+
+// Interleave the lower or upper halves of each 16-byte group.
+SIMD_INLINE vec vec_zip_low(vec a, vec b) { return INTRINSIC(unpacklo)(a, b); }
+SIMD_INLINE vec vec_zip_high(vec a, vec b) { return INTRINSIC(unpackhi)(a, b); }
+
+SIMD_INLINE vec vec_select(vec_bits mask, vec if_set, vec otherwise) {
+  return (vec)((mask & (vec_bits)if_set) | (~mask & (vec_bits)otherwise));
+}
+
+SIMD_INLINE vec vec_zero_where(vec_bits mask, vec x) { return (vec)(~mask & (vec_bits)x); }
+SIMD_INLINE vec_bits vec_sign_bits(vec x) { return (vec_bits)x & (vec_bits)vec_splat(-0.0f); }
+SIMD_INLINE vec vec_abs(vec x) { return (vec)((vec_bits)x ^ vec_sign_bits(x)); }
+
+SIMD_INLINE vec vec_with_sign(vec magnitude, vec x) {
+  return (vec)((vec_bits)magnitude | vec_sign_bits(x));
+}
+
+SIMD_INLINE vec_bits vec_is_nan(vec x) {
+  return WHERE(x != x);  // NOLINT(misc-redundant-expression)
+}
+
+// These give NaN if either is, and `a` if they are equal.
+SIMD_INLINE vec vec_maximum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_max(b, a)); }
+SIMD_INLINE vec vec_minimum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_min(b, a)); }
+
+SIMD_INLINE vec vec_add(vec a, vec b) { return a + b; }
+SIMD_INLINE vec vec_multiply(vec a, vec b) { return a * b; }
+
+SIMD_INLINE vec vec_lane_numbers(void) {
+  static const real numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return vec_load(numbers);
+}
+
+// `x` in the first `count` lanes, and `filler` in any others.
+SIMD_INLINE vec vec_fill_from(vec x, int64_t count, real filler) {
+  if (count >= LANES) return x;
+  return vec_select(WHERE(vec_lane_numbers() < (real)count), x, vec_splat(filler));
+}
+
+// Exchanges each lane with the one whose number differs in the bit `distance`.
+SIMD_INLINE vec vec_exchange(vec x, int distance) {
+#ifdef __clang__
+  vec result = x;
+  for (int lane = 0; lane < LANES; lane++) result[lane] = x[lane ^ distance];
+  return result;
+#else
+  return __builtin_shuffle(x, __builtin_convertvector(vec_lane_numbers(), vec_bits) ^ distance);
+#endif
+}
+
+typedef vec (*vec_combiner)(vec a, vec b);
+
+// Combines all the lanes, pairwise.
+SIMD_INLINE real vec_fold(vec x, vec_combiner combine) {
+  if (LANES > 8) x = combine(x, vec_exchange(x, 8));
+  if (LANES > 4) x = combine(x, vec_exchange(x, 4));
+  x = combine(x, vec_exchange(x, 2));
+  return combine(x, vec_exchange(x, 1))[0];
+}
+
+// Combines `identity` and `count` contiguous elements, in several chains to hide the latency.
+SIMD_INLINE real fold_run(const real *x, int64_t count, vec_combiner combine, real identity) {
+  vec total = vec_splat(identity);
+  int64_t i = 0;
+  if (count >= 4 * LANES) {
+    vec chains[4] = {total, total, total, total};
+    for (; i + 4 * LANES <= count; i += 4 * LANES) {
+      UNROLLED for (int c = 0; c < 4; c++) chains[c] =
+          combine(chains[c], vec_load(x + i + c * LANES));
+    }
+    total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+  }
+  for (; i < count; i += LANES) {
+    total = combine(total, vec_fill_from(vec_load_up_to(x + i, count - i), count - i, identity));
+  }
+  return vec_fold(total, combine);
+}
+
+#endif  // PLUGINS_CPU_VECTOR_SIMD_H_

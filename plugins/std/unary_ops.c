@@ -1,0 +1,45 @@
+// Ops that map each element of one tensor to an element of another.
+#include "opdock/plugin.h"
+
+#define UNARY_OP(name, signature, text) \
+  OD_OP(name, signature, .shape = od_shape_like_first_input, .doc = text)
+#define FUNCTION(types) "(x: T; T: " types ") -> (y: T)"
+#define ACTIVATION(types) "(features: T; T: " types ") -> (activations: T)"
+#define PREDICATE "(x: T; T: floating) -> (y: bool)"
+
+UNARY_OP("Abs", FUNCTION("{floating, signed}"), "The magnitude of each element.");
+UNARY_OP("Ceil", FUNCTION("floating"), "Rounds each element up to a whole number.");
+UNARY_OP("Cos", FUNCTION("{floating, complex}"), "The cosine of each element, in radians.");
+UNARY_OP("Erf", FUNCTION("floating"), "The Gauss error function of each element.");
+UNARY_OP("Erfc", FUNCTION("floating"), "1 - erf(x), accurate where that is tiny.");
+UNARY_OP("Exp", FUNCTION("{floating, complex}"), "e to the power of each element.");
+UNARY_OP("Floor", FUNCTION("floating"), "Rounds each element down to a whole number.");
+UNARY_OP("Log", FUNCTION("{floating, complex}"), "The natural logarithm of each element.");
+UNARY_OP("Log1p", FUNCTION("{floating, complex}"), "log(1 + x), accurate where x is tiny.");
+UNARY_OP("Neg", FUNCTION("{floating, signed, complex}"), "Flips the sign of each element.");
+UNARY_OP("Reciprocal", FUNCTION("{floating, signed, complex}"), "1 / x for each element.");
+UNARY_OP("Round", FUNCTION("{floating, signed, complex}"),
+         "Rounds to the nearest whole number; a tie goes to the even one.");
+UNARY_OP("Rsqrt", FUNCTION("{floating, complex}"), "1 / sqrt(x) for each element.");
+UNARY_OP("Sigmoid", FUNCTION("{floating, complex}"), "The logistic function, 1 / (1 + exp(-x)).");
+UNARY_OP("Sign", FUNCTION("{floating, signed, complex}"),
+         "-1, 0 or 1 by the sign of each element; NaN stays NaN.");
+UNARY_OP("Sin", FUNCTION("{floating, complex}"), "The sine of each element, in radians.");
+UNARY_OP("Sqrt", FUNCTION("{floating, complex}"), "The square root of each element.");
+UNARY_OP("Square", FUNCTION("numeric"), "Each element times itself.");
+UNARY_OP("Tanh", FUNCTION("{floating, complex}"), "The hyperbolic tangent of each element.");
+
+UNARY_OP("Elu", ACTIVATION("floating"), "x where it is positive, and exp(x) - 1 elsewhere.");
+UNARY_OP("LeakyRelu", ACTIVATION("floating = float32, alpha: float = 0.2"),
+         "x where it is positive, and alpha * x elsewhere.");
+UNARY_OP("Relu", ACTIVATION("real"), "Replaces negative elements with zero.");
+UNARY_OP("Relu6", ACTIVATION("real"), "Clamps each element to [0, 6].");
+UNARY_OP("Selu", ACTIVATION("floating"),
+         "Elu with the scales that keep a layer's mean and variance steady.");
+UNARY_OP("Softplus", ACTIVATION("floating"), "log(1 + exp(x)), a smooth Relu.");
+UNARY_OP("Softsign", ACTIVATION("floating"), "x / (1 + |x|) for each element.");
+
+UNARY_OP("IsFinite", PREDICATE, "Whether each element is neither infinite nor NaN.");
+UNARY_OP("IsInf", PREDICATE, "Whether each element is an infinity of either sign.");
+UNARY_OP("IsNan", PREDICATE, "Whether each element is NaN.");
+UNARY_OP("LogicalNot", "(x: bool) -> (y: bool)", "The opposite of each element.");
