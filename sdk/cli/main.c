@@ -89,6 +89,7 @@ static od_status print_help(const command *chosen) {
 static int exit_code_of(od_status status) {
   if (!status) status = flush_stdout();
   if (!status) return EXIT_SUCCESS;
+  fflush(stdout);
   fprintf(stderr, "opdock: %s: ", od_code_name(status->code));
   print_text(stderr, TEXT_LINES, status->message);
   fputc('\n', stderr);
@@ -168,6 +169,9 @@ int main(int argc, char **argv) {
   // These become failed writes, which are reported and leave no temporary file behind.
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
+  // A listing that fits a pipe is written at once, and so does not fail when `head` stops reading.
+  static char stdout_buffer[1 << 16];
+  setvbuf(stdout, stdout_buffer, _IOFBF, sizeof stdout_buffer);
   setvbuf(stderr, NULL, _IOLBF, 0);
   if (argc < 2) {
     od_status_free(print_overview(stderr));
