@@ -68,8 +68,8 @@ static bool measure_real_range(const od_tensor *const *values, uint64_t *length)
   const double start = od_tensor_real(values[0], 0), limit = od_tensor_real(values[1], 0);
   const double delta = od_tensor_real(values[2], 0);
   if (!(delta > 0 && start <= limit) && !(delta < 0 && start >= limit)) return false;
-  const double steps = ceil(fabs(od_round_to_dtype(
-      od_round_to_dtype(limit / delta, dtype) - od_round_to_dtype(start / delta, dtype), dtype)));
+  const double steps =
+      ceil(od_round_to_dtype(od_round_to_dtype(limit - start, dtype) / delta, dtype));
   *length = steps < 0x1p63 ? (uint64_t)steps : UINT64_MAX;
   return true;
 }
