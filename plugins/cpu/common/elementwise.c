@@ -5,6 +5,9 @@
 // What a library function or a conversion costs, against a vectorised addition.
 enum { SCALAR_COST = 4 };
 
+// Up to this, starting a row costs more than computing it.
+enum { SHORT_ROW_BYTES = 256 };
+
 static bool is_stored_as_computed(od_dtype result) {
   return result == OD_BOOL || dtype_is_wide(result);
 }
@@ -56,15 +59,15 @@ od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel) {
 typedef struct binary_job {
   binary_row_fn row;
   bool widens;
-  const od_tensor *x;
-  const od_tensor *y;
+  od_dtype dtype;
+  const void *inputs[2];
   od_tensor *z;
   od_loops loops;
 } binary_job;
 
 static void widened_row(const binary_job *job, const void *x, int64_t x_step, const void *y,
                         int64_t y_step, void *z, int64_t count) {
-  const od_dtype dtype = job->x->dtype;
+  const od_dtype dtype = job->dtype;
   const bool narrows = !is_stored_as_computed(job->z->dtype);
   wide_block x_block;
   wide_block y_block;
@@ -78,7 +81,7 @@ static void widened_row(const binary_job *job, const void *x, int64_t x_step, co
 static void binary_items(const void *context, int64_t begin, int64_t end, void *scratch) {
   (void)scratch;
   const binary_job *job = context;
-  const int64_t size = (int64_t)od_dtype_size(job->x->dtype);
+  const int64_t size = (int64_t)od_dtype_size(job->dtype);
   const int64_t result_size = (int64_t)od_dtype_size(job->z->dtype);
   const int64_t x_step = od_loops_inner_stride(&job->loops, 0);
   const int64_t y_step = od_loops_inner_stride(&job->loops, 1);
@@ -87,8 +90,8 @@ static void binary_items(const void *context, int64_t begin, int64_t end, void *
   od_cursor_seek(&cursor, &job->loops, begin);
   for (int64_t count; begin < end; begin += count) {
     count = od_cursor_run(&cursor, &job->loops, min_int(longest, end - begin));
-    const void *x = element_at(job->x->data, cursor.offsets[0], size);
-    const void *y = element_at(job->y->data, cursor.offsets[1], size);
+    const void *x = element_at(job->inputs[0], cursor.offsets[0], size);
+    const void *y = element_at(job->inputs[1], cursor.offsets[1], size);
     void *z = mutable_element_at(job->z->data, begin, result_size);
     if (job->widens) {
       widened_row(job, x, x_step, y, y_step, z, count);
@@ -99,6 +102,24 @@ static void binary_items(const void *context, int64_t begin, int64_t end, void *
   }
 }
 
+// Where one short row is broadcast over all the others, as a bias is, repeats it in `pattern` so
+// that the rows become long. The last of the new rows may reach past the count, and is cut short.
+static void lengthen_rows(binary_job *job, wide_block *pattern) {
+  od_loops *loops = &job->loops;
+  if (loops->rank != 2 || loops->strides[1][0] != 1 || loops->strides[1][1] != 1) return;
+  const int repeated = loops->strides[0][0] == 0 ? 0 : 1;
+  const int64_t row_bytes = loops->dims[1] * (int64_t)od_dtype_size(job->dtype);
+  const int64_t copies = min_int((int64_t)sizeof *pattern / row_bytes, loops->dims[0] / 8);
+  if (row_bytes > SHORT_ROW_BYTES || copies < 2) return;
+  for (int64_t i = 0; i < copies; i++) {
+    memcpy(mutable_element_at(pattern, i, row_bytes), job->inputs[repeated], (size_t)row_bytes);
+  }
+  job->inputs[repeated] = pattern;
+  loops->dims[0] = divide_up(loops->dims[0], copies);
+  loops->dims[1] *= copies;
+  loops->strides[0][1 - repeated] *= copies;
+}
+
 // Writes the first output, with `y` taken to have `y_shape`. Kept out of line, so that a caller's
 // fast path does not set up this frame.
 __attribute__((noinline)) static od_status broadcast(od_compute *call, const binary_op *op,
@@ -107,11 +128,14 @@ __attribute__((noinline)) static od_status broadcast(od_compute *call, const bin
   binary_job job;
   job.row = op->direct ? op->direct : op->wide[wide_type_of(x->dtype)];
   job.widens = !op->direct && !dtype_is_wide(x->dtype);
-  job.x = x;
-  job.y = y;
+  job.dtype = x->dtype;
+  job.inputs[0] = x->data;
+  job.inputs[1] = y->data;
   job.z = call->outputs[0];
   const od_shape shapes[] = {od_tensor_shape(x), y_shape};
   od_broadcast_plan(shapes, 2, od_tensor_shape(job.z), &job.loops);
+  wide_block pattern;
+  lengthen_rows(&job, &pattern);
   return parallel_items(call, job.z->count, op->direct ? 1 : SCALAR_COST, 0, binary_items, &job);
 }
 

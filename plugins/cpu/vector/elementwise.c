@@ -63,7 +63,7 @@ SIMD_INLINE void binary_row(vec_combiner combine, const real *xs, int64_t x_step
 
 // Defines a row that gives `expression` of each pair of vectors `x` and `y`.
 #define DEFINE_BINARY(name, expression)                                                      \
-  SIMD_INLINE vec name##_combine(vec x, vec y) { return (expression); }                      \
+  static inline vec name##_combine(vec x, vec y) { return (expression); }                    \
   static void name(const void *xs, int64_t x_step, const void *ys, int64_t y_step, void *zs, \
                    int64_t count) {                                                          \
     binary_row(name##_combine, xs, x_step, ys, y_step, zs, count);                           \

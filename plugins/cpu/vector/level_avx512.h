@@ -8,7 +8,7 @@
 #endif
 #define LEVEL_PRIORITY (OD_PRIORITY_VECTORIZED + 20)
 #define INTRINSIC(name) SIMD_PICK(_mm512_##name##_ps, _mm512_##name##_pd)
-#define ROUND_VECTOR(x, mode) INTRINSIC(roundscale)(x, (mode) | _MM_FROUND_NO_EXC)
+#define ROUND_VECTOR(x, mode) INTRINSIC(roundscale)(x, ((mode) | _MM_FROUND_NO_EXC))
 
 // 24 sums, four vectors of B and one element of A take 29 of the 32 registers. A block of B fills
 // half of a 1 MiB second-level cache.

@@ -7,6 +7,9 @@
 // Wide rows are read this many at a time, each a stream that the prefetcher can follow.
 enum { STREAMED_ROWS = 8 };
 
+// A shorter run is quicker element by element than with a fold across the lanes.
+enum { SHORTEST_VECTOR_RUN = 8 };
+
 SIMD_INLINE void fold_columns(int64_t j, int64_t count, vec_combiner combine, real *totals,
                               const real *x, int64_t rows, int64_t stride) {
   vec total = vec_load_up_to(totals + j, count);
@@ -19,8 +22,14 @@ SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const r
                       int64_t width, int64_t width_stride, int64_t count, int64_t stride) {
   if (width_stride != 1) {
     for (int64_t j = 0; j < width; j++) {
-      const real run = fold_run(x + j * width_stride, count, combine, identity);
-      totals[j] = combine(vec_splat(totals[j]), vec_splat(run))[0];
+      const real *run = x + j * width_stride;
+      vec total = vec_splat(totals[j]);
+      if (count < SHORTEST_VECTOR_RUN) {
+        for (int64_t i = 0; i < count; i++) total = combine(total, vec_splat(run[i]));
+      } else {
+        total = combine(total, vec_splat(fold_run(run, count, combine, identity)));
+      }
+      totals[j] = total[0];
     }
     return;
   }

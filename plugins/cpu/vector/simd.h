@@ -76,8 +76,8 @@ SIMD_INLINE vec vec_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c);
 SIMD_INLINE vec vec_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
 
 // These give `b` if either is NaN, or if they are equal.
-SIMD_INLINE vec vec_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
-SIMD_INLINE vec vec_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
+static inline vec vec_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
+static inline vec vec_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
 
 // Interleave the lower or upper halves of each 16-byte group.
 SIMD_INLINE vec vec_zip_low(vec a, vec b) { return INTRINSIC(unpacklo)(a, b); }
@@ -100,11 +100,11 @@ SIMD_INLINE vec_bits vec_is_nan(vec x) {
 }
 
 // These give NaN if either is, and `a` if they are equal.
-SIMD_INLINE vec vec_maximum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_max(b, a)); }
-SIMD_INLINE vec vec_minimum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_min(b, a)); }
+static inline vec vec_maximum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_max(b, a)); }
+static inline vec vec_minimum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_min(b, a)); }
 
-SIMD_INLINE vec vec_add(vec a, vec b) { return a + b; }
-SIMD_INLINE vec vec_multiply(vec a, vec b) { return a * b; }
+static inline vec vec_add(vec a, vec b) { return a + b; }
+static inline vec vec_multiply(vec a, vec b) { return a * b; }
 
 SIMD_INLINE vec vec_lane_numbers(void) {
   static const real numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -128,6 +128,7 @@ SIMD_INLINE vec vec_exchange(vec x, int distance) {
 #endif
 }
 
+// Such a function must not be SIMD_INLINE: without optimisation it is called through the pointer.
 typedef vec (*vec_combiner)(vec a, vec b);
 
 // Combines all the lanes, pairwise.

@@ -37,10 +37,14 @@ static void transpose_matrix(const void *source_data, int64_t source_stride, int
                       target_stride);
     }
   }
-  for (int64_t r = whole_columns < columns ? 0 : whole_rows; r < rows; r++) {
-    for (int64_t c = r < whole_rows ? whole_columns : 0; c < columns; c++) {
+  // The two edges are thin, so each has its long side innermost.
+  for (int64_t c = whole_columns; c < columns; c++) {
+    for (int64_t r = 0; r < whole_rows; r++)
       memcpy(target + c * target_stride + r, source + r * source_stride + c, sizeof(real));
-    }
+  }
+  for (int64_t r = whole_rows; r < rows; r++) {
+    for (int64_t c = 0; c < columns; c++)
+      memcpy(target + c * target_stride + r, source + r * source_stride + c, sizeof(real));
   }
 }
 

@@ -1,0 +1,25 @@
+load("//tools:rules.bzl", "WARNINGS")
+
+cc_library(
+    name = "timing",
+    hdrs = ["timing.h"],
+)
+
+cc_binary(
+    name = "matmul",
+    srcs = ["matmul_benchmark.cc"],
+    copts = WARNINGS,
+    data = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/openblas:openblas.so",
+        "//plugins/std:std.so",
+    ],
+    target_compatible_with = select({
+        "//tools:x86_64": [],
+        "//conditions:default": ["//tools:incompatible"],
+    }),
+    deps = [
+        ":timing",
+        "//core:opdock",
+    ],
+)
