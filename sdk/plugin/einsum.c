@@ -128,7 +128,7 @@ static od_status resolve(const char *text, const od_shape *inputs, int64_t input
 
 od_status od_einsum_shape(const char *equation, const od_shape *inputs, int64_t input_count,
                           od_dims *out) {
-  equation_terms terms;
+  equation_terms terms = {0};
   int64_t sizes[KEY_COUNT];
   od_status status = resolve(equation, inputs, input_count, &terms, sizes, out);
   return status ? od_status_prefix(status, "equation '%s'", equation) : OD_OK;
@@ -136,9 +136,9 @@ od_status od_einsum_shape(const char *equation, const od_shape *inputs, int64_t 
 
 od_status od_einsum_plan(const char *equation, const od_shape *inputs, int64_t input_count,
                          od_einsum *out) {
-  equation_terms terms;
+  equation_terms terms = {0};
   int64_t sizes[KEY_COUNT];
-  od_dims output;
+  od_dims output = {0};
   OD_TRY(resolve(equation, inputs, input_count, &terms, sizes, &output));
   uint8_t places[KEY_COUNT] = {0};  // One more than the index of each key's label.
   out->label_count = 0;

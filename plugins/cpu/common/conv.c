@@ -63,27 +63,39 @@ static image_strides strides_of(int64_t height, int64_t width, int64_t channels)
   return (image_strides){{width * channels, channels}, height * width * channels};
 }
 
+// What the forward and the transposed convolution share.
+typedef struct conv_layout {
+  int64_t group_inputs, group_outputs;  // Channels of the filter.
+  image_strides source, filter;
+} conv_layout;
+
+static conv_layout layout_of(const od_window *window, const images *source) {
+  const int64_t group_inputs = window->input_channels / window->groups;
+  return (conv_layout){group_inputs, window->output_channels / window->groups,
+                       strides_of(source->height, source->width, source->channels),
+                       strides_of(window->axes[0].size, window->axes[1].size,
+                                  group_inputs * window->output_channels)};
+}
+
 static od_status convolve(od_compute *call, const conv_kernel *self, const od_window *window,
                           staged_images *staged, const void *filter) {
   OD_TRY(pad_images(call, window->axes, staged));
   const od_window_axis *axes = window->axes;
-  const int64_t group_inputs = window->input_channels / window->groups;
-  const int64_t group_outputs = window->output_channels / window->groups;
-  const image_strides from =
-      strides_of(staged->input.height, staged->input.width, window->input_channels);
+  const conv_layout layout = layout_of(window, &staged->input);
   const image_strides to = strides_of(axes[0].output, axes[1].output, window->output_channels);
-  const image_strides taps =
-      strides_of(axes[0].size, axes[1].size, group_inputs * window->output_channels);
   contraction product;
   contraction_init(&product, staged->type, staged->input.data, filter, staged->output);
-  od_loops_append(&product.batch, window->groups, group_inputs, group_outputs, group_outputs);
-  od_loops_append(&product.rows, window->batch, from.batch, 0, to.batch);
+  od_loops_append(&product.batch, window->groups, layout.group_inputs, layout.group_outputs,
+                  layout.group_outputs);
+  od_loops_append(&product.rows, window->batch, layout.source.batch, 0, to.batch);
   for (int i = 0; i < 2; i++) {
-    od_loops_append(&product.rows, axes[i].output, axes[i].stride * from.axes[i], 0, to.axes[i]);
-    od_loops_append(&product.depth, axes[i].size, axes[i].dilation * from.axes[i], taps.axes[i], 0);
+    od_loops_append(&product.rows, axes[i].output, axes[i].stride * layout.source.axes[i], 0,
+                    to.axes[i]);
+    od_loops_append(&product.depth, axes[i].size, axes[i].dilation * layout.source.axes[i],
+                    layout.filter.axes[i], 0);
   }
-  od_loops_append(&product.depth, group_inputs, 1, window->output_channels, 0);
-  product.columns = group_outputs;
+  od_loops_append(&product.depth, layout.group_inputs, 1, window->output_channels, 0);
+  product.columns = layout.group_outputs;
   product.b_column_stride = 1;
   if (window->groups == self->packed_groups) product.packed_b = &self->packed_filter;
   return contract(call, self->routines->gemm, &product);
@@ -152,28 +164,25 @@ static od_status convolve_phase(od_compute *call, const conv_kernel *self, const
                                 const int64_t *first_positions) {
   const od_window_axis *axes = window->axes;
   const int64_t size = wide_size(staged->type);
-  const int64_t group_inputs = window->input_channels / window->groups;
-  const int64_t group_outputs = window->output_channels / window->groups;
-  const image_strides from =
-      strides_of(staged->input.height, staged->input.width, window->output_channels);
+  const conv_layout layout = layout_of(window, &staged->input);
   const image_strides to = strides_of(axes[0].input, axes[1].input, window->input_channels);
-  const image_strides taps =
-      strides_of(axes[0].size, axes[1].size, group_inputs * window->output_channels);
   contraction product;
   contraction_init(&product, staged->type, staged->input.data, filter, staged->output);
-  od_loops_append(&product.batch, window->groups, group_outputs, group_outputs, group_inputs);
-  od_loops_append(&product.rows, window->batch, from.batch, 0, to.batch);
+  od_loops_append(&product.batch, window->groups, layout.group_outputs, layout.group_outputs,
+                  layout.group_inputs);
+  od_loops_append(&product.rows, window->batch, layout.source.batch, 0, to.batch);
   for (int i = 0; i < 2; i++) {
     const phase part = find_phase(&axes[i], first_positions[i]);
-    product.a = element_at(product.a, part.first_source * from.axes[i], size);
-    product.b = element_at(product.b, part.first_tap * taps.axes[i], size);
+    product.a = element_at(product.a, part.first_source * layout.source.axes[i], size);
+    product.b = element_at(product.b, part.first_tap * layout.filter.axes[i], size);
     product.c = mutable_element_at(product.c, first_positions[i] * to.axes[i], size);
-    od_loops_append(&product.rows, part.positions, from.axes[i], 0, axes[i].stride * to.axes[i]);
-    od_loops_append(&product.depth, part.taps, part.source_step * from.axes[i],
-                    part.tap_step * taps.axes[i], 0);
+    od_loops_append(&product.rows, part.positions, layout.source.axes[i], 0,
+                    axes[i].stride * to.axes[i]);
+    od_loops_append(&product.depth, part.taps, part.source_step * layout.source.axes[i],
+                    part.tap_step * layout.filter.axes[i], 0);
   }
-  od_loops_append(&product.depth, group_outputs, 1, 1, 0);
-  product.columns = group_inputs;
+  od_loops_append(&product.depth, layout.group_outputs, 1, 1, 0);
+  product.columns = layout.group_inputs;
   product.b_column_stride = window->output_channels;
   return contract(call, self->routines->gemm, &product);
 }

@@ -109,8 +109,9 @@ static void lengthen_rows(binary_job *job, wide_block *pattern) {
   if (loops->rank != 2 || loops->strides[1][0] != 1 || loops->strides[1][1] != 1) return;
   const int repeated = loops->strides[0][0] == 0 ? 0 : 1;
   const int64_t row_bytes = loops->dims[1] * (int64_t)od_dtype_size(job->dtype);
+  if (row_bytes == 0 || row_bytes > SHORT_ROW_BYTES) return;
   const int64_t copies = min_int((int64_t)sizeof *pattern / row_bytes, loops->dims[0] / 8);
-  if (row_bytes > SHORT_ROW_BYTES || copies < 2) return;
+  if (copies < 2) return;
   for (int64_t i = 0; i < copies; i++) {
     memcpy(mutable_element_at(pattern, i, row_bytes), job->inputs[repeated], (size_t)row_bytes);
   }

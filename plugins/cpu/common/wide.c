@@ -18,7 +18,9 @@ wide_value wide_constant(od_dtype dtype, wide_constant_kind kind) {
     if (type == WIDE_FLOAT32) return (wide_value){.float32 = (float)values[kind]};
     return (wide_value){.float64 = values[kind]};
   }
-  const uint64_t highest = UINT64_MAX >> (64 - 8 * od_dtype_size(dtype) + (type == WIDE_SIGNED));
+  const uint64_t bits = 8 * od_dtype_size(dtype);
+  const uint64_t all_ones = bits < 64 ? ((uint64_t)1 << bits) - 1 : UINT64_MAX;
+  const uint64_t highest = type == WIDE_SIGNED ? all_ones >> 1 : all_ones;
   const uint64_t lowest = type == WIDE_SIGNED ? ~highest : 0;
   const uint64_t values[] = {0, 1, lowest, highest, lowest};
   return (wide_value){.uint64 = values[kind]};

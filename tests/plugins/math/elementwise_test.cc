@@ -48,8 +48,8 @@ const UnaryCase kUnaryCases[] = {
 
 // Special values, every binade, and a dense sweep of where the functions bend.
 Array UnaryInputs(od_dtype dtype) {
-  std::vector<double> values = {NAN, INFINITY, -INFINITY, 0.0,   -0.0,  0.5,   -0.5,
-                                1,   -1,       2.5,       88.72, 88.73, -103.9};
+  std::vector<double> values = {NAN, kInfinity, -kInfinity, 0.0,   -0.0,  0.5,   -0.5,
+                                1,   -1,        2.5,        88.72, 88.73, -103.9};
   for (uint64_t bits = 1; bits >> 32 == 0; bits += 1000003)
     values.push_back(od_float_from_bits(bits));
   for (int i = -3000; i <= 3000; i++) values.push_back(i * (i % 4 ? 0.00171 : 0.0367));
@@ -92,12 +92,12 @@ TEST_P(Elementwise, EveryLengthOfTailAndSeveralTasks) {
 
 TEST_P(Elementwise, PredicatesAndAlpha) {
   for (od_dtype dtype : kFloating) {
-    const Array x(dtype, {4}, {NAN, -INFINITY, -2, 2});
+    const Array x(dtype, {4}, {NAN, -kInfinity, -2, 2});
     EXPECT_THAT(Compute("IsNan", {x}).values, ElementsAre(1, 0, 0, 0));
     EXPECT_THAT(Compute("IsInf", {x}).values, ElementsAre(0, 1, 0, 0));
     EXPECT_THAT(Compute("IsFinite", {x}).values, ElementsAre(0, 0, 1, 1));
     EXPECT_TRUE(IsClose(Compute("LeakyRelu", {x}, {od_attr_float("alpha", 3)}),
-                        {dtype, {4}, {NAN, -INFINITY, -6, 2}}, 0));
+                        {dtype, {4}, {NAN, -kInfinity, -6, 2}}, 0));
   }
 }
 
@@ -142,8 +142,8 @@ Array Combined(const BinaryCase &binary, const Array &x, const Array &y, const D
 }
 
 TEST_P(Elementwise, BinaryOpsOnEveryPairOfSpecialValues) {
-  const std::vector<double> values = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1,
-                                      -1,  2.5,      -0.375,    7,   -3};
+  const std::vector<double> values = {NAN, kInfinity, -kInfinity, 0.0, -0.0, 1,
+                                      -1,  2.5,       -0.375,     7,   -3};
   for (od_dtype dtype : kFloating) {
     const Array x(dtype, {11, 1}, values), y(dtype, {11}, values);
     const auto check = [&](const BinaryCase &binary) {
@@ -275,6 +275,47 @@ TEST_P(Elementwise, Strings) {
   EXPECT_THAT(Values<uint8_t>(RunOp(context_, "NotEqual", {x, y})), ElementsAre(1, 1, 0, 1));
   EXPECT_THAT(StringValues(RunOp(context_, "SelectV2", {equal, Strings({}, {"yes"}), x})),
               ElementsAre("a", "a", "yes", ""));
+}
+
+TEST_P(Elementwise, TheOutputMayBeTheFirstInput) {
+  for (od_dtype dtype : {OD_FLOAT16, OD_FLOAT32}) {
+    const Array x = Random(dtype, {67, 5}), bias = Random(dtype, {5});
+    const std::pair<const char *, std::vector<Array>> cases[] = {{"Tanh", {x}},
+                                                                 {"LogSoftmax", {x}},
+                                                                 {"Sub", {x, bias}},
+                                                                 {"BiasAdd", {x, bias}},
+                                                                 {"AddN", {x, x}}};
+    for (const auto &[op, arrays] : cases) {
+      const Tensor first = arrays.front().ToTensor(), last = arrays.back().ToTensor();
+      std::vector<od_tensor_spec> specs = {od_spec_like(first.get()), od_spec_like(last.get())};
+      specs.resize(arrays.size());
+      const od_tensor *inputs[] = {first.get(), last.get()};
+      od_tensor *output = first.get();
+      ASSERT_OK(od_prepared_run(Prepare(context_, op, specs).get(), inputs, &output));
+      EXPECT_EQ(Values<uint8_t>(first), Values<uint8_t>(Compute(op, arrays).ToTensor())) << op;
+    }
+  }
+}
+
+TEST(LongKernels, PollForCancellation) {
+  Graph graph(MakeLevelContext(Level::kPortable, 1));
+  const Outputs feeds = {graph.Placeholder("x", {-1, 1}), graph.Placeholder("y", {-1})};
+  const Session session(graph, feeds, {graph.Add("less", "Less", feeds)});
+  int64_t polls_left = 1000;
+  od_run_options options = {sizeof options};
+  options.user_data = &polls_left;
+  options.check_cancelled = [](void *left) {
+    return (*static_cast<int64_t *>(left))-- > 0 ? OD_OK : od_errorf(OD_CANCELLED, "enough");
+  };
+  const auto run = [&](int64_t side) {
+    return session.TryRun(
+        {Array(OD_FLOAT32, {side, 1}).ToTensor(), Array(OD_FLOAT32, {side}).ToTensor()}, nullptr,
+        &options);
+  };
+  // A short run counts the session's own polls, so that any more are the kernel's.
+  ASSERT_OK(run(2));
+  polls_left = 1000 - polls_left;
+  EXPECT_FAILS(run(6000), OD_CANCELLED, "enough");
 }
 
 }  // namespace

@@ -42,14 +42,9 @@ std::vector<Tensor> RunPrepared(const Context &context, const char *op,
     borrowed.push_back(input.get());
   }
   if (constant >= 0) specs[constant].value = borrowed[constant];
-  const od_op_call call = {sizeof call, 0, op, attrs.data(), static_cast<int64_t>(attrs.size()),
-                           nullptr};
-  od_prepared *prepared = nullptr;
-  Require(od_prepare(context.get(), &call, specs.data(), static_cast<int64_t>(specs.size()),
-                     &prepared));
-  const std::shared_ptr<od_prepared> owner(prepared, od_prepared_release);
-  std::vector<od_tensor *> results(od_prepared_output_count(prepared));
-  Require(od_prepared_run(prepared, borrowed.data(), results.data()));
+  const Prepared prepared = Prepare(context, op, specs, attrs);
+  std::vector<od_tensor *> results(od_prepared_output_count(prepared.get()));
+  Require(od_prepared_run(prepared.get(), borrowed.data(), results.data()));
   std::vector<Tensor> outputs(results.size());
   std::transform(results.begin(), results.end(), outputs.begin(), Own);
   return outputs;

@@ -17,15 +17,11 @@ TEST_P(MatMul, EachLevelGetsItsOwnKernel) {
   static const char *const choices[] = {"cpu ", "cpu avx2,fma",
                                         "cpu avx2,fma,avx512f,avx512dq,avx512vl",
                                         "avx512_emulated avx2,fma", "openblas "};
-  const od_tensor_spec unknown = {OD_FLOAT32, od_shape_unknown(), nullptr},
-                       specs[] = {unknown, unknown};
-  const od_op_call call = {sizeof call, 0, "MatMul"};
-  od_prepared *prepared = nullptr;
-  ASSERT_OK(od_prepare(context_.get(), &call, specs, 2, &prepared));
-  const od_kernel_choice *choice = od_prepared_kernel(prepared);
+  const od_tensor_spec unknown = {OD_FLOAT32, od_shape_unknown(), nullptr};
+  const Prepared prepared = Prepare(context_, "MatMul", {unknown, unknown});
+  const od_kernel_choice *choice = od_prepared_kernel(prepared.get());
   EXPECT_EQ(choice->plugin + std::string(" ") + choice->cpu_features,
             choices[static_cast<int>(GetParam())]);
-  od_prepared_release(prepared);
 }
 
 Array Product(const Array &a, const Array &b) {
@@ -81,7 +77,7 @@ TEST_P(MatMul, OtherDtypes) {
 TEST_P(MatMul, ZeroTimesInfinityIsNanAndStaysInItsRowAndColumn) {
   Array a(OD_FLOAT32, {9, 40}), b(OD_FLOAT32, {40, 21});
   a.At({8, 39}) = NAN;
-  b.At({0, 20}) = INFINITY;
+  b.At({0, 20}) = kInfinity;
   EXPECT_TRUE(IsClose(Compute("MatMul", {a, b}), Product(a, b), 0));
 }
 

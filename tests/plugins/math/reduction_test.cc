@@ -97,8 +97,8 @@ TEST_P(Reduction, NothingReducesToTheIdentity) {
   for (od_dtype dtype : kFloating) {
     EXPECT_EQ(reduce("Sum", dtype), 0);
     EXPECT_EQ(reduce("Prod", dtype), 1);
-    EXPECT_EQ(reduce("Max", dtype), -INFINITY);
-    EXPECT_EQ(reduce("Min", dtype), INFINITY);
+    EXPECT_EQ(reduce("Max", dtype), -kInfinity);
+    EXPECT_EQ(reduce("Min", dtype), kInfinity);
     EXPECT_TRUE(std::isnan(reduce("Mean", dtype)));
   }
   EXPECT_EQ(reduce("Max", OD_INT8), -128);
@@ -142,11 +142,11 @@ TEST_P(Reduction, Softmax) {
 }
 
 TEST_P(Reduction, SoftmaxOfSpecialValues) {
-  const Array x(OD_FLOAT32, {4, 2}, {1, -INFINITY, 1, INFINITY, NAN, 1, -INFINITY, -INFINITY});
+  const Array x(OD_FLOAT32, {4, 2}, {1, -kInfinity, 1, kInfinity, NAN, 1, -kInfinity, -kInfinity});
   EXPECT_TRUE(IsClose(Compute("Softmax", {x}),
                       {OD_FLOAT32, {4, 2}, {1, 0, NAN, NAN, NAN, NAN, NAN, NAN}}, 0));
   EXPECT_TRUE(IsClose(Compute("LogSoftmax", {x}),
-                      {OD_FLOAT32, {4, 2}, {0, -INFINITY, NAN, NAN, NAN, NAN, NAN, NAN}}, 0));
+                      {OD_FLOAT32, {4, 2}, {0, -kInfinity, NAN, NAN, NAN, NAN, NAN, NAN}}, 0));
 }
 
 TEST_P(Reduction, BatchNorm) {

@@ -144,20 +144,18 @@ TEST_P(Windows, AFilterPackedBeforeTheGroupsAreKnownServesAnyInput) {
   const Attrs attrs = {IntsAttr("strides", ones), od_attr_string("padding", "SAME")};
   const Array filter = Random(OD_FLOAT32, {2, 2, 3, 40});
   const Tensor constant = filter.ToTensor();
-  const od_tensor_spec specs[] = {{OD_FLOAT32, od_shape_unknown(), nullptr},
-                                  {OD_FLOAT32, ShapeOf(filter.dims), constant.get()}};
-  const od_op_call call = {sizeof call, 0, "Conv2D", attrs.data(), 2};
-  od_prepared *prepared = nullptr;
-  ASSERT_OK(od_prepare(context_.get(), &call, specs, 2, &prepared));
+  const Prepared prepared = Prepare(context_, "Conv2D",
+                                    {{OD_FLOAT32, od_shape_unknown(), nullptr},
+                                     {OD_FLOAT32, ShapeOf(filter.dims), constant.get()}},
+                                    attrs);
   for (int64_t groups : {1, 2}) {
     const Tensor x = Random(OD_FLOAT32, {1, 4, 5, 3 * groups}).ToTensor();
     const od_tensor *inputs[] = {x.get(), constant.get()};
     od_tensor *y = nullptr;
-    ASSERT_OK(od_prepared_run(prepared, inputs, &y));
+    ASSERT_OK(od_prepared_run(prepared.get(), inputs, &y));
     EXPECT_EQ(Values<float>(Own(y)),
               Values<float>(RunOp(context_, "Conv2D", {x, constant}, attrs)));
   }
-  od_prepared_release(prepared);
 }
 
 TEST_P(Windows, Pooling) {
@@ -189,7 +187,7 @@ TEST_P(Windows, Pooling) {
 
 TEST_P(Windows, MaxPoolOverChannelsIgnoresNanAndStartsFinite) {
   const Dims pairs = {1, 1, 1, 2};
-  const Array x(OD_FLOAT16, {1, 1, 2, 4}, {1, NAN, NAN, 2, -INFINITY, -INFINITY, 3, 4});
+  const Array x(OD_FLOAT16, {1, 1, 2, 4}, {1, NAN, NAN, 2, -kInfinity, -kInfinity, 3, 4});
   const Array y = Compute(
       "MaxPool", {x},
       {IntsAttr("ksize", pairs), IntsAttr("strides", pairs), od_attr_string("padding", "VALID")});
