@@ -1,0 +1,51 @@
+"""The opdock command under test, and what its registry holds."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+PREFIX = Path(os.environ.get("OPDOCK_PREFIX", Path(__file__).parents[2] / "bazel-bin/prefix"))
+SEED = int(os.environ.get("OPDOCK_TEST_SEED", "1"))
+EXTRA_FLAGS = shlex.split(os.environ.get("OPDOCK_TEST_FLAGS", ""))
+
+Schema = dict[str, Any]
+
+
+def opdock(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    command = [PREFIX / "bin/opdock", *arguments]
+    return subprocess.run(
+        command, capture_output=True, text=True, errors="replace", timeout=300, check=False
+    )
+
+
+@functools.cache
+def schemas() -> dict[str, Schema]:
+    """Every registered op, with its kernels."""
+    listing = opdock("ops", "--json")
+    assert listing.returncode == 0, listing.stderr
+    return {schema["name"]: schema for schema in json.loads(listing.stdout)}
+
+
+def kernel_selections(op: str) -> dict[str, list[str]]:
+    """Flags under which, between them, each of the op's kernels that can run here is chosen."""
+    flags_line = next(
+        line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("flags")
+    )
+    present = set(flags_line.split())
+    kernels = schemas()[op]["kernels"]
+    needs = {frozenset(filter(None, kernel["cpu_features"].split(","))) for kernel in kernels}
+    levels = sorted((need for need in needs | {frozenset()} if need <= present), key=len)
+    selections = {}
+    for level in levels:
+        absent = sorted(present & set().union(*needs) - level) if level != levels[-1] else []
+        flags = ["--disable-cpu-features", ",".join(absent)] if absent else []
+        selections["+".join(sorted(level)) or "portable"] = flags
+    if any(kernel["plugin"] == "openblas" for kernel in kernels):
+        selections["openblas"] = ["--prefer", "openblas"]
+    return selections

@@ -1,0 +1,5 @@
+"""Importing this fills case.GENERATORS."""
+
+from . import arithmetic, array, image, network
+
+__all__ = ["arithmetic", "array", "image", "network"]

@@ -1,0 +1,69 @@
+"""Each op has TensorFlow's inputs, outputs and attributes."""
+
+from __future__ import annotations
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from command import Schema, schemas
+from oracle import op_def
+from tensorflow.core.framework import op_def_pb2
+
+
+def dtype_names(numbers: list[int]) -> list[str]:
+    """Without the dtypes that opdock does not have."""
+    names = [tf.as_dtype(number).name for number in numbers]
+    return [name for name in names if not name.startswith(("q", "float8")) and name[-4:] != "int4"]
+
+
+def their_argument(argument: op_def_pb2.OpDef.ArgDef) -> Schema:
+    return {
+        "name": argument.name,
+        "dtype": tf.as_dtype(argument.type).name if argument.type else None,
+        "type_attr": argument.type_attr or argument.type_list_attr or None,
+        "count_attr": argument.number_attr or None,
+    }
+
+
+def their_default(attr: op_def_pb2.OpDef.AttrDef) -> object:
+    if not attr.HasField("default_value"):
+        return None
+    value = attr.default_value
+    return {
+        "int": lambda: value.i,
+        "float": lambda: np.float32(value.f),
+        "bool": lambda: value.b,
+        "string": lambda: value.s.decode(),
+        "type": lambda: tf.as_dtype(value.type).name,
+        "shape": lambda: "[*]" if value.shape.unknown_rank else str(value.shape),
+        "list(int)": lambda: list(value.list.i),
+    }[attr.type]()
+
+
+def their_attr(attr: op_def_pb2.OpDef.AttrDef) -> Schema:
+    allowed = attr.allowed_values.list
+    return {
+        "name": attr.name,
+        "kind": attr.type,
+        "default": their_default(attr),
+        "allowed": {*dtype_names(allowed.type), *(text.decode() for text in allowed.s)},
+        "minimum": attr.minimum if attr.has_minimum else None,
+    }
+
+
+def our_attr(attr: Schema) -> Schema:
+    is_float = attr["kind"] == "float" and attr["default"] is not None
+    default = np.float32(attr["default"]) if is_float else attr["default"]
+    return {**attr, "default": default, "allowed": set(attr["allowed"] or [])}
+
+
+@pytest.mark.parametrize("op", schemas())
+def test_schema_matches(op: str) -> None:
+    ours, theirs = schemas()[op], op_def(op)
+    assert theirs is not None, f"TensorFlow has no {op}"
+    assert ours["inputs"] == [their_argument(argument) for argument in theirs.input_arg]
+    assert ours["outputs"] == [their_argument(argument) for argument in theirs.output_arg]
+    assert {attr["name"]: our_attr(attr) for attr in ours["attrs"]} == {
+        attr.name: their_attr(attr) for attr in theirs.attr
+    }
+    assert ours["stateful"] == theirs.is_stateful
