@@ -48,8 +48,8 @@ const UnaryCase kUnaryCases[] = {
 
 // Special values, every binade, and a dense sweep of where the functions bend.
 Array UnaryInputs(od_dtype dtype) {
-  std::vector<double> values = {NAN, kInfinity, -kInfinity, 0.0,   -0.0,  0.5,   -0.5,
-                                1,   -1,        2.5,        88.72, 88.73, -103.9};
+  std::vector<double> values = {kNan, kInfinity, -kInfinity, 0.0,   -0.0,  0.5,   -0.5,
+                                1,    -1,        2.5,        88.72, 88.73, -103.9};
   for (uint64_t bits = 1; bits >> 32 == 0; bits += 1000003)
     values.push_back(od_float_from_bits(bits));
   for (int i = -3000; i <= 3000; i++) values.push_back(i * (i % 4 ? 0.00171 : 0.0367));
@@ -92,12 +92,12 @@ TEST_P(Elementwise, EveryLengthOfTailAndSeveralTasks) {
 
 TEST_P(Elementwise, PredicatesAndAlpha) {
   for (od_dtype dtype : kFloating) {
-    const Array x(dtype, {4}, {NAN, -kInfinity, -2, 2});
+    const Array x(dtype, {4}, {kNan, -kInfinity, -2, 2});
     EXPECT_THAT(Compute("IsNan", {x}).values, ElementsAre(1, 0, 0, 0));
     EXPECT_THAT(Compute("IsInf", {x}).values, ElementsAre(0, 1, 0, 0));
     EXPECT_THAT(Compute("IsFinite", {x}).values, ElementsAre(0, 0, 1, 1));
     EXPECT_TRUE(IsClose(Compute("LeakyRelu", {x}, {od_attr_float("alpha", 3)}),
-                        {dtype, {4}, {NAN, -kInfinity, -6, 2}}, 0));
+                        {dtype, {4}, {kNan, -kInfinity, -6, 2}}, 0));
   }
 }
 
@@ -119,8 +119,8 @@ const BinaryCase kRealCases[] = {
     {"AddV2", OF_X_AND_Y(x + y)},
     {"Mul", OF_X_AND_Y((x * y))},
     {"FloorMod", FloorMod},
-    {"Maximum", OF_X_AND_Y(std::isunordered(x, y) ? NAN : std::max(x, y))},
-    {"Minimum", OF_X_AND_Y(std::isunordered(x, y) ? NAN : std::min(x, y))},
+    {"Maximum", OF_X_AND_Y(std::isunordered(x, y) ? kNan : std::max(x, y))},
+    {"Minimum", OF_X_AND_Y(std::isunordered(x, y) ? kNan : std::min(x, y))},
     {"Equal", OF_X_AND_Y(x == y), true},
     {"NotEqual", OF_X_AND_Y(x != y), true},
     {"Greater", OF_X_AND_Y(x > y), true},
@@ -142,8 +142,8 @@ Array Combined(const BinaryCase &binary, const Array &x, const Array &y, const D
 }
 
 TEST_P(Elementwise, BinaryOpsOnEveryPairOfSpecialValues) {
-  const std::vector<double> values = {NAN, kInfinity, -kInfinity, 0.0, -0.0, 1,
-                                      -1,  2.5,       -0.375,     7,   -3};
+  const std::vector<double> values = {kNan, kInfinity, -kInfinity, 0.0, -0.0, 1,
+                                      -1,   2.5,       -0.375,     7,   -3};
   for (od_dtype dtype : kFloating) {
     const Array x(dtype, {11, 1}, values), y(dtype, {11}, values);
     const auto check = [&](const BinaryCase &binary) {

@@ -13,6 +13,7 @@ namespace odtest {
 enum class Level { kPortable, kAvx2, kAvx512, kAvx512Emulated, kOpenBlas };
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 inline constexpr od_dtype kFloating[] = {OD_FLOAT16, OD_BFLOAT16, OD_FLOAT32, OD_FLOAT64};
 inline constexpr od_dtype kIntegers[] = {OD_INT8,  OD_INT16,  OD_INT32,  OD_INT64,
                                          OD_UINT8, OD_UINT16, OD_UINT32, OD_UINT64};

@@ -76,7 +76,7 @@ TEST_P(MatMul, OtherDtypes) {
 
 TEST_P(MatMul, ZeroTimesInfinityIsNanAndStaysInItsRowAndColumn) {
   Array a(OD_FLOAT32, {9, 40}), b(OD_FLOAT32, {40, 21});
-  a.At({8, 39}) = NAN;
+  a.At({8, 39}) = kNan;
   b.At({0, 20}) = kInfinity;
   EXPECT_TRUE(IsClose(Compute("MatMul", {a, b}), Product(a, b), 0));
 }

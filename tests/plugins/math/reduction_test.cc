@@ -80,7 +80,7 @@ TEST_P(Reduction, LongSumsStayAccurate) {
 TEST_P(Reduction, NanSpreadsFromAnyPlace) {
   for (int place = 0; place < 70; place += 3) {
     Array x = Random(OD_FLOAT32, {70, 70});
-    x.At({place, place}) = NAN;
+    x.At({place, place}) = kNan;
     for (const char *op : {"Max", "Min", "Sum"}) {
       for (int axis : {0, 1}) {
         const Array y = Compute(op, {x, IntVector({axis})});
@@ -142,11 +142,12 @@ TEST_P(Reduction, Softmax) {
 }
 
 TEST_P(Reduction, SoftmaxOfSpecialValues) {
-  const Array x(OD_FLOAT32, {4, 2}, {1, -kInfinity, 1, kInfinity, NAN, 1, -kInfinity, -kInfinity});
+  const Array x(OD_FLOAT32, {4, 2}, {1, -kInfinity, 1, kInfinity, kNan, 1, -kInfinity, -kInfinity});
   EXPECT_TRUE(IsClose(Compute("Softmax", {x}),
-                      {OD_FLOAT32, {4, 2}, {1, 0, NAN, NAN, NAN, NAN, NAN, NAN}}, 0));
+                      {OD_FLOAT32, {4, 2}, {1, 0, kNan, kNan, kNan, kNan, kNan, kNan}}, 0));
   EXPECT_TRUE(IsClose(Compute("LogSoftmax", {x}),
-                      {OD_FLOAT32, {4, 2}, {0, -kInfinity, NAN, NAN, NAN, NAN, NAN, NAN}}, 0));
+                      {OD_FLOAT32, {4, 2}, {0, -kInfinity, kNan, kNan, kNan, kNan, kNan, kNan}},
+                      0));
 }
 
 TEST_P(Reduction, BatchNorm) {

@@ -187,7 +187,7 @@ TEST_P(Windows, Pooling) {
 
 TEST_P(Windows, MaxPoolOverChannelsIgnoresNanAndStartsFinite) {
   const Dims pairs = {1, 1, 1, 2};
-  const Array x(OD_FLOAT16, {1, 1, 2, 4}, {1, NAN, NAN, 2, -kInfinity, -kInfinity, 3, 4});
+  const Array x(OD_FLOAT16, {1, 1, 2, 4}, {1, kNan, kNan, 2, -kInfinity, -kInfinity, 3, 4});
   const Array y = Compute(
       "MaxPool", {x},
       {IntsAttr("ksize", pairs), IntsAttr("strides", pairs), od_attr_string("padding", "VALID")});
