@@ -83,7 +83,7 @@ static od_status set_length(arena *memory, bound_node *self, int64_t index, int6
   const od_attr_schema *schema = self->op->schema.attrs[index];
   if (!attr_is_list(schema->kind)) {
     self->attrs[index] = od_attr_int(schema->name, length);
-    return OD_OK;
+    return schema_check_value(schema, &self->attrs[index]);
   }
   const od_dtype *dtypes = ARENA_NEW(memory, od_dtype, length);
   self->attrs[index] = od_attr_list(schema->name, OD_ATTR_TYPE, length, dtypes);

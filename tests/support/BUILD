@@ -3,19 +3,15 @@ package(default_visibility = ["//tests:__subpackages__"])
 cc_library(
     name = "support",
     testonly = True,
-    srcs = [
-        "graphdef_writer.cc",
-        "support.cc",
-    ],
-    hdrs = [
-        "graphdef_writer.h",
-        "support.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     copts = [
         "-O1",
         "-Wall",
         "-Wextra",
         "-Werror",
+        "-Wno-missing-field-initializers",
     ],
+    linkstatic = True,
     deps = ["//core:opdock"],
 )

@@ -1,0 +1,200 @@
+#include <pthread.h>
+
+#include <random>
+#include <set>
+#include <thread>
+
+#include "tests/support/graphs.h"
+#include "tests/support/host_ops.h"
+
+namespace odtest {
+namespace {
+
+using testing::ElementsAre;
+
+class SessionTest : public testing::Test {
+ protected:
+  od_output Unchecked(const char *name, const char *op, const Outputs &inputs) {
+    return graph_.Add(name, op, inputs, {}, OD_OPERATION_UNCHECKED);
+  }
+
+  Context context_ = MakeArithmeticContext();
+  Graph graph_{context_};
+  od_output x_ = graph_.Placeholder("x", {OD_UNKNOWN_DIM});
+  Tensor one_two_ = Floats({2}, {1, 2});
+};
+
+TEST_F(SessionTest, PrunesWhatAFeedCutsOff) {
+  const od_output mystery = Unchecked("mystery", "Mystery", {Unchecked("riddle", "Riddle", {x_})});
+  const od_output y = Unchecked("y", "Scale", {mystery});
+  const Session session(graph_, {mystery}, {y});
+  EXPECT_THAT(Values<float>(session.Run({one_two_})[0]), ElementsAre(2, 4));
+  EXPECT_FAILS(session.TryRun({Ints({}, {1})}), OD_INVALID_ARGUMENT, "'mystery:0' must be float32");
+  EXPECT_FAILS(Session().Create(graph_, {x_}, {y}), OD_NOT_FOUND, "'Mystery'", "'Riddle'");
+}
+
+TEST_F(SessionTest, ChecksFeeds) {
+  const od_output y = graph_.Add("y", "Scale", {x_});
+  EXPECT_FAILS(Session().Create(graph_, {}, {y}), OD_INVALID_ARGUMENT,
+               "node 'x' (Placeholder): it must be fed, with a tensor of float32[?]");
+  EXPECT_FAILS(Session().Create(graph_, {x_, x_}, {y}), OD_INVALID_ARGUMENT, "fed twice");
+  EXPECT_FAILS(Session().Create(graph_, {x_}, {{y.operation, 1}}), OD_OUT_OF_RANGE, "'y:1'");
+  EXPECT_FAILS(Session(graph_, {x_}, {y}).TryRun({Floats({1, 1}, {1})}), OD_INVALID_ARGUMENT,
+               "'x:0' must be float32[?], but is float32[1,1]");
+  const od_tensor_spec spec = od_spec_like(one_two_.get());
+  EXPECT_FAILS(Session(graph_, {x_}, {y}, {.feed_specs = &spec}).TryRun({Floats({1}, {1})}),
+               OD_INVALID_ARGUMENT, "must be float32[2]");
+}
+
+TEST_F(SessionTest, UsesADefaultUnlessItIsFed) {
+  const od_output input =
+      graph_.Add("input", "PlaceholderWithDefault", {graph_.Const("c", one_two_)},
+                 {od_attr_shape("shape", od_shape_unknown())});
+  const od_output y = graph_.Add("y", "Scale", {input});
+  EXPECT_THAT(Values<float>(Session(graph_, {}, {y}).Run({})[0]), ElementsAre(2, 4));
+  EXPECT_THAT(Values<float>(Session(graph_, {input}, {y}).Run({Floats({}, {7})})[0]),
+              ElementsAre(14));
+}
+
+TEST_F(SessionTest, RunsTargetsAndControlInputsInOrderAndNeverFoldsThem) {
+  ASSERT_OK(AddOp(context_, "Tick", "() -> (count: int32)", {}, OD_OP_STATEFUL));
+  int32_t count = 0;
+  ASSERT_OK(AddKernel(context_, "Tick", [&](od_compute *call) {
+    return od_compute_set_output(call, 0, Ints({}, {++count}).get());
+  }));
+  od_operation *late = graph_.Add("late", "Tick", {}).operation;
+  od_operation *early = graph_.Add("early", "Tick", {}).operation;
+  od_operation *group = graph_.Add("group", "NoOp", {}).operation;
+  graph_.Add("unneeded", "Tick", {});
+  ASSERT_OK(od_graph_add_control_edge(graph_.get(), late, group));
+  ASSERT_OK(od_graph_add_control_edge(graph_.get(), early, late));
+  ASSERT_OK(od_graph_add_control_edge(graph_.get(), x_.operation, early));
+  const Session session(graph_, {x_}, {}, {.targets = &group, .target_count = 1});
+  EXPECT_THAT(session.Trace({one_two_}), ElementsAre("early", "late"));
+  session.Run({one_two_});
+  EXPECT_EQ(count, 4);
+}
+
+TEST_F(SessionTest, FoldsConstantsUnlessToldNotTo) {
+  const od_output weights = graph_.Add("weights", "Scale", {graph_.Const("c", one_two_)});
+  const od_output y = graph_.Add("y", "Plus", {weights, x_});
+  const Session folded(graph_, {x_}, {y, weights});
+  EXPECT_THAT(folded.Trace({one_two_}), ElementsAre("y"));
+  const std::vector<Tensor> results = folded.Run({one_two_});
+  EXPECT_THAT(Values<float>(results[0]), ElementsAre(3, 6));
+  EXPECT_TRUE(results[1]->flags & OD_TENSOR_READ_ONLY);
+  EXPECT_THAT(Session(graph_, {x_}, {y}, {.flags = OD_SESSION_NO_OPTIMIZATION}).Trace({one_two_}),
+              ElementsAre("weights", "y"));
+  const od_output huge = graph_.Add("huge", "Ones", {graph_.Const("n", Ints({}, {1 << 20}))});
+  EXPECT_THAT(Session(graph_, {}, {huge}).Trace({}), ElementsAre("huge"));
+}
+
+TEST_F(SessionTest, ReusesMemoryWithinARunAndBetweenRuns) {
+  std::set<void *> buffers;
+  ASSERT_OK(AddOp(context_, "Copy", "(x: float32) -> (y: float32)", LikeFirstInput));
+  ASSERT_OK(AddKernel(context_, "Copy", [&](od_compute *call) {
+    buffers.insert(call->outputs[0]->data);
+    return call->host->tensor_copy_elements(call->outputs[0], 0, call->inputs[0], 0, 2);
+  }));
+  od_output last = x_;
+  for (int i = 0; i < 50; i++) last = graph_.Add("copy" + std::to_string(i), "Copy", {last});
+  const Session session(graph_, {x_}, {}, {.targets = &last.operation, .target_count = 1});
+  for (int run = 0; run < 3; run++) session.Run({one_two_});
+  EXPECT_EQ(buffers.size(), 2U);
+}
+
+TEST_F(SessionTest, LetsAKernelTakeOnlyAnInputThatNobodyElseSees) {
+  std::vector<bool> taken;
+  ASSERT_OK(AddOp(context_, "Take", "(x: float32) -> ()"));
+  ASSERT_OK(AddKernel(context_, "Take", [&](od_compute *call) {
+    taken.push_back(Own(od_compute_take_input(call, 0)).get() != nullptr);
+    return OD_OK;
+  }));
+  const od_output made = graph_.Add("made", "Scale", {x_});
+  od_operation *targets[] = {graph_.Add("of_feed", "Take", {x_}).operation,
+                             graph_.Add("first", "Take", {made}).operation,
+                             graph_.Add("last", "Take", {made}).operation};
+  Session(graph_, {x_}, {}, {.targets = targets, .target_count = 3}).Run({one_two_});
+  EXPECT_THAT(taken, ElementsAre(false, false, true));
+}
+
+TEST_F(SessionTest, AgreesWithPlainArithmeticOnRandomGraphs) {
+  std::mt19937 random(11);
+  for (int round = 0; round < 200; round++) {
+    Graph graph(context_);
+    Outputs tensors = {graph.Placeholder("x", {1}), graph.Const("c", Floats({1}, {3}))};
+    std::vector<float> expected = {1, 3};
+    for (int i = 0; i < 12; i++) {
+      const size_t a = random() % tensors.size();
+      const size_t b = random() % tensors.size();
+      const bool adds = random() % 3;
+      tensors.push_back(adds ? graph.Add(std::to_string(i), "Plus", {tensors[a], tensors[b]})
+                             : graph.Add(std::to_string(i), "Scale", {tensors[a]}));
+      expected.push_back(expected[a] + expected[adds ? b : a]);
+    }
+    const size_t picks[] = {random() % 14, random() % 14, 13};
+    const Session session(graph, {tensors[0]},
+                          {tensors[picks[0]], tensors[picks[1]], tensors[picks[2]]},
+                          {.flags = round % 2 ? uint32_t{OD_SESSION_NO_OPTIMIZATION} : 0});
+    const Tensor feed = Floats({1}, {1});
+    const std::vector<Tensor> results = session.Run({feed});
+    session.Run({Floats({1}, {-5})});
+    for (int i = 0; i < 3; i++) ASSERT_EQ(Values<float>(results[i])[0], expected[picks[i]]);
+    ASSERT_EQ(Values<float>(feed)[0], 1);
+  }
+}
+
+TEST_F(SessionTest, RecoversFromAFailedOrCancelledRun) {
+  const od_output other = graph_.Placeholder("other", {OD_UNKNOWN_DIM});
+  const od_output scaled = graph_.Add("scaled", "Scale", {x_});
+  const Session session(graph_, {x_, other}, {scaled, graph_.Add("sum", "Plus", {scaled, other})});
+  EXPECT_FAILS(session.TryRun({one_two_, Floats({1}, {1})}), OD_INVALID_ARGUMENT,
+               "node 'sum' (Plus): the shapes differ");
+  od_run_options options = {sizeof options};
+  options.check_cancelled = [](void *) { return od_errorf(OD_CANCELLED, "enough"); };
+  EXPECT_FAILS(session.TryRun({one_two_, one_two_}, nullptr, &options), OD_CANCELLED, "enough");
+  EXPECT_THAT(Values<float>(session.Run({one_two_, one_two_})[1]), ElementsAre(3, 6));
+}
+
+TEST_F(SessionTest, IgnoresLaterChangesAndRunsOnManyThreads) {
+  const od_output y = graph_.Add("y", "Plus", {graph_.Add("scaled", "Scale", {x_}), x_});
+  const Session session(graph_, {x_}, {y});
+  ASSERT_OK(od_graph_set_input(graph_.get(), {y.operation, 0}, x_));
+  graph_ = Graph(context_);
+  std::vector<std::thread> threads;
+  threads.reserve(4);
+  for (int t = 0; t < 4; t++) {
+    threads.emplace_back([&session, value = static_cast<float>(t)] {
+      for (int i = 0; i < 300; i++) {
+        EXPECT_THAT(Values<float>(session.Run({Floats({1}, {value})})[0]), ElementsAre(3 * value));
+      }
+    });
+  }
+  for (std::thread &thread : threads) thread.join();
+}
+
+void *RunDeepChain(void *out_result) {
+  Graph graph(MakeArithmeticContext());
+  const od_output x = graph.Placeholder("x", {1});
+  od_output last = x;
+  for (int i = 0; i < 30000; i++) {
+    last = graph.Add(std::to_string(i), "Plus", {last, x}, {}, OD_OPERATION_UNCHECKED);
+  }
+  EXPECT_EQ(graph.Infer(last), "float32[1]");
+  *static_cast<Tensor *>(out_result) = Session(graph, {x}, {last}).Run({Floats({1}, {1})})[0];
+  return nullptr;
+}
+
+TEST(DeepGraph, NeedsNoDeepStack) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size_t{128} * 1024);
+  pthread_t thread;
+  Tensor result;
+  ASSERT_EQ(pthread_create(&thread, &attributes, RunDeepChain, &result), 0);
+  pthread_join(thread, nullptr);
+  EXPECT_THAT(Values<float>(result), ElementsAre(30001));
+}
+
+}  // namespace
+}  // namespace odtest

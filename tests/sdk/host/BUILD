@@ -1,0 +1,13 @@
+load("//tools:rules.bzl", "od_test")
+
+od_test(
+    name = "model_test",
+    srcs = ["model_test.cc"],
+    deps = ["//sdk/host:model"],
+)
+
+od_test(
+    name = "npy_test",
+    srcs = ["npy_test.cc"],
+    deps = ["//sdk/host:model"],
+)
