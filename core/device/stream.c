@@ -166,7 +166,7 @@ static od_status take_chunk(core_stream *self, uint64_t bytes, bool frugal,
     if (status) def->free(def->user_data, handle);
   }
   pthread_mutex_unlock(&self->allocator_lock);
-  return device_error(self->device, status);
+  return status;
 }
 
 od_status stream_allocate(od_stream *stream, uint64_t bytes, device_chunk **out_chunk,
@@ -184,8 +184,9 @@ od_status stream_allocate(od_stream *stream, uint64_t bytes, device_chunk **out_
     OD_TRY(od_stream_trim_memory(stream));
     status = take_chunk(self, padded, true, out_chunk);
   }
-  if (!status) *out_span = (od_span){(*out_chunk)->span.handle, (*out_chunk)->span.offset, bytes};
-  return status;
+  if (status) return device_error(self->device, status);
+  *out_span = (od_span){(*out_chunk)->span.handle, (*out_chunk)->span.offset, bytes};
+  return OD_OK;
 }
 
 void stream_free(od_stream *stream, device_chunk *chunk) {

@@ -7,11 +7,10 @@
 
 // What a host tensor must be for the direct path.
 typedef struct expectation {
-  od_dtype dtype;
-  bool may_be_overwritten;
-  od_shape shape;
+  uint64_t layout_key;
   uint64_t bytes;
   const od_tensor *constant;
+  bool may_be_overwritten;
 } expectation;
 
 struct od_prepared {
@@ -38,13 +37,11 @@ static od_status own_spec(arena *memory, od_tensor_spec *spec) {
 }
 
 static bool expect(expectation *out, od_dtype dtype, od_shape shape) {
-  int64_t count = 0;
-  if (!dtype_is_plain(dtype) || !od_shape_is_known(shape)) return false;
-  od_status status = tensor_measure(dtype, shape, &count);
-  od_status_free(status);
-  *out = (expectation){
-      .dtype = dtype, .shape = shape, .bytes = (uint64_t)count * od_dtype_size(dtype)};
-  return !status;
+  const int64_t count = shape_element_count(dtype, shape);
+  if (count < 0 || !dtype_is_plain(dtype)) return false;
+  *out = (expectation){.layout_key = layout_key(dtype, shape),
+                       .bytes = (uint64_t)count * od_dtype_size(dtype)};
+  return out->layout_key;
 }
 
 static od_status plan_direct_path(od_prepared *self, const od_tensor_spec *given) {
@@ -243,29 +240,36 @@ __attribute__((noinline)) static od_status run_in_general(const od_prepared *sel
 }
 
 static inline bool is_as_expected(const od_tensor *tensor, const expectation *expected) {
-  return tensor && tensor->dtype == expected->dtype && !tensor->stream &&
-         tensor_has_shape(tensor, expected->shape);
+  return tensor && tensor_core(tensor)->layout_key == expected->layout_key;
 }
 
-static inline bool suits_direct_path(const od_prepared *self, const od_tensor *const *inputs,
-                                     od_tensor *const *outputs) {
-  const int64_t input_count = self->kernel->node.input_count;
-  const expectation *expected = self->direct;
-  for (int64_t i = 0; i < input_count; i++) {
-    if (!is_as_expected(inputs[i], &expected[i]) || !(inputs[i]->flags & OD_TENSOR_CONTIGUOUS) ||
-        (expected[i].constant && expected[i].constant != inputs[i])) {
+static inline bool outputs_suit(const expectation *expected, od_tensor *const *outputs,
+                                int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    if (!is_as_expected(outputs[i], &expected[i]) || outputs[i]->flags & OD_TENSOR_READ_ONLY) {
       return false;
     }
   }
-  for (int64_t o = 0; o < self->kernel->node.output_count; o++) {
-    const expectation *result = &expected[input_count + o];
-    if (!is_as_expected(outputs[o], result) || outputs[o]->flags != OD_TENSOR_CONTIGUOUS) {
+  return true;
+}
+
+__attribute__((always_inline)) static inline bool suits_direct_path(const expectation *expected,
+                                                                    const od_tensor *const *inputs,
+                                                                    int64_t input_count,
+                                                                    od_tensor *const *outputs,
+                                                                    int64_t output_count) {
+  const expectation *results = expected + input_count;
+  if (!outputs_suit(results, outputs, output_count)) return false;
+  for (int64_t i = 0; i < input_count; i++, expected++) {
+    const od_tensor *input = inputs[i];
+    if (!is_as_expected(input, expected) || (expected->constant && expected->constant != input)) {
       return false;
     }
-    for (int64_t i = 0; i < input_count; i++) {
-      if (ranges_overlap((uintptr_t)inputs[i]->data, expected[i].bytes, (uintptr_t)outputs[o]->data,
-                         result->bytes) &&
-          clashes(inputs[i], o == 0 && expected[i].may_be_overwritten, outputs[o])) {
+    for (int64_t o = 0; o < output_count; o++) {
+      if (ranges_overlap((uintptr_t)input->data, expected->bytes, (uintptr_t)outputs[o]->data,
+                         results[o].bytes) &&
+          !(o == 0 && expected->may_be_overwritten && input->data == outputs[o]->data &&
+            expected->bytes == results[o].bytes)) {
         return false;
       }
     }
@@ -274,10 +278,16 @@ static inline bool suits_direct_path(const od_prepared *self, const od_tensor *c
 }
 
 od_status od_prepared_run(od_prepared *self, const od_tensor *const *inputs, od_tensor **outputs) {
-  if (!self->direct || !suits_direct_path(self, inputs, outputs)) {
+  const kernel *chosen = self->kernel;
+  const int64_t input_count = chosen->node.input_count;
+  const int64_t output_count = chosen->node.output_count;
+  // With one output, as most ops have, the compiler drops the inner loops.
+  if (!self->direct ||
+      !(output_count == 1
+            ? suits_direct_path(self->direct, inputs, input_count, outputs, 1)
+            : suits_direct_path(self->direct, inputs, input_count, outputs, output_count))) {
     return run_in_general(self, inputs, outputs);
   }
-  const kernel *chosen = self->kernel;
   kernel_call call = call_begin(chosen, inputs, outputs, &no_call_extras);
   od_status status = chosen->compute(chosen->state, &call.visible);
   call_end(&call);

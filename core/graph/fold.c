@@ -15,20 +15,11 @@ bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_
   return definition->role == ROLE_COMPUTE && !(flags & OD_OP_STATEFUL);
 }
 
-// -1 if it is not known.
-static int64_t element_count(od_dtype dtype, od_shape shape) {
-  int64_t count;
-  if (!od_shape_is_known(shape) || !od_dtype_size(dtype)) return -1;
-  od_status status = tensor_measure(dtype, shape, &count);
-  od_status_free(status);
-  return status ? -1 : count;
-}
-
 static bool is_shape_arithmetic(const bound_node *bound) {
   for (int64_t i = 0; i < bound->output_count; i++) {
     const od_dtype dtype = bound->output_dtypes[i];
     if ((dtype != OD_INT32 && dtype != OD_INT64 && dtype != OD_BOOL) ||
-        element_count(dtype, bound->output_shapes[i]) > SHAPE_SIZED_COUNT) {
+        shape_element_count(dtype, bound->output_shapes[i]) > SHAPE_SIZED_COUNT) {
       return false;
     }
   }
@@ -42,7 +33,7 @@ static bool stays_small(const bound_node *bound) {
     if (value) room += LARGEST_GROWTH_FACTOR * (double)od_tensor_bytes(value);
   }
   for (int64_t i = 0; i < bound->output_count; i++) {
-    const int64_t count = element_count(bound->output_dtypes[i], bound->output_shapes[i]);
+    const int64_t count = shape_element_count(bound->output_dtypes[i], bound->output_shapes[i]);
     if (count < 0) return false;
     room -= (double)count * (double)od_dtype_size(bound->output_dtypes[i]);
   }

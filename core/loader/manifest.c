@@ -147,7 +147,7 @@ static od_status read_notes(int file, const ElfW(Phdr) * segment, arena *memory,
 od_status manifest_read(int file, uint64_t file_bytes, arena *memory, manifest *out_manifest) {
   ElfW(Ehdr) header;
   OD_TRY(read_header(file, file_bytes, &header));
-  ElfW(Phdr) segments[MAX_SEGMENTS];
+  ElfW(Phdr) segments[MAX_SEGMENTS] = {0};
   OD_TRY(require_range(file_bytes, header.e_phoff, header.e_phnum * sizeof *segments));
   OD_TRY(read_at(file, header.e_phoff, segments, header.e_phnum * sizeof *segments));
   uint64_t note_bytes = 0;

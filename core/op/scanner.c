@@ -40,13 +40,6 @@ static void skip_spaces(scanner *in) {
   while (*in->next == ' ' || (*in->next >= '\t' && *in->next <= '\r')) in->next++;
 }
 
-od_status scan_error(scanner *in, const char *wanted) {
-  skip_spaces(in);
-  if (!*in->next) return od_errorf(OD_INVALID_ARGUMENT, "expected %s at the end", wanted);
-  return od_errorf(OD_INVALID_ARGUMENT, "expected %s at column %td, before \"%.24s\"", wanted,
-                   in->next - in->start + 1, in->next);
-}
-
 bool scan_sees(scanner *in, const char *token) {
   skip_spaces(in);
   size_t length = 0;

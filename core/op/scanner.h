@@ -4,6 +4,8 @@
 
 #include "core/base/arena.h"
 
+#define SPACES " \t\n\v\f\r"
+
 // Each function skips spaces first. What it returns lives in `memory`.
 typedef struct scanner {
   const char *start;
@@ -15,7 +17,12 @@ typedef struct scanner {
 typedef uint32_t dtype_set;
 
 // Says what was wanted, at which column, and what stands there.
-__attribute__((returns_nonnull)) OD_MUST_USE od_status scan_error(scanner *in, const char *wanted);
+OD_MUST_USE static inline od_status scan_error(const scanner *in, const char *wanted) {
+  const char *next = in->next + strspn(in->next, SPACES);
+  if (!*next) return od_errorf(OD_INVALID_ARGUMENT, "expected %s at the end", wanted);
+  return od_errorf(OD_INVALID_ARGUMENT, "expected %s at column %td, before \"%.24s\"", wanted,
+                   next - in->start + 1, next);
+}
 
 // Consumes `token` if it comes next. A word must be whole.
 bool scan_accept(scanner *in, const char *token);

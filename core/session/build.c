@@ -117,14 +117,12 @@ static od_status narrow_feed(plan *self, plan_value *feed, const od_tensor_spec 
   if (given->dtype) spec->dtype = given->dtype;
   const od_shape declared = spec->shape;
   OD_TRY(arena_shape(&self->memory, given->shape.rank < 0 ? declared : given->shape, &spec->shape));
-  int64_t count = spec->shape.rank < 0 ? -1 : 1;
-  for (int64_t axis = 0; axis < spec->shape.rank; axis++) {
+  for (int64_t axis = 0; declared.rank >= 0 && axis < spec->shape.rank; axis++) {
     int64_t *dim = (int64_t *)&spec->shape.dims[axis];
-    if (*dim < 0 && declared.rank >= 0) *dim = declared.dims[axis];
-    count = count < 0 || *dim < 0 || *dim > SHAPE_SIZED_COUNT ? -1 : count * *dim;
-    if (count > SHAPE_SIZED_COUNT) count = -1;
+    if (*dim < 0) *dim = declared.dims[axis];
   }
-  feed->is_small_and_on_host = count >= 0;
+  const int64_t count = shape_element_count(spec->dtype, spec->shape);
+  feed->is_small_and_on_host = count >= 0 && count <= SHAPE_SIZED_COUNT;
   return OD_OK;
 }
 

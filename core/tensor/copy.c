@@ -64,7 +64,7 @@ od_status od_tensor_from_data(od_dtype dtype, od_shape shape, const void *data,
 
 static od_status copy_through_host(od_stream *target_stream, od_span target,
                                    od_stream *source_stream, od_span source) {
-  void *bytes = malloc(source.length);
+  void *bytes = malloc(source.length ? source.length : 1);
   if (!bytes) return od_out_of_memory();
   od_status status = stream_download(source_stream, bytes, source);
   if (!status) status = stream_upload(target_stream, target, bytes);

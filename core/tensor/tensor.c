@@ -60,6 +60,14 @@ od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *out_count) {
   return OD_OK;
 }
 
+int64_t shape_element_count(od_dtype dtype, od_shape shape) {
+  if (!od_shape_is_known(shape) || !od_dtype_size(dtype)) return -1;
+  int64_t count;
+  od_status status = tensor_measure(dtype, shape, &count);
+  od_status_free(status);
+  return status ? -1 : count;
+}
+
 static size_t header_bytes(int64_t rank) {
   return sizeof(core_tensor) + 2 * (size_t)rank * sizeof(int64_t);
 }
@@ -109,6 +117,7 @@ void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int6
   tensor->visible.strides = strides;
   tensor->visible.count = count;
   tensor->visible.flags = OD_TENSOR_CONTIGUOUS;
+  tensor->layout_key = layout_key(dtype, shape);
 }
 
 od_status tensor_allocation_error(od_dtype dtype, od_shape shape) {
@@ -138,6 +147,7 @@ static od_status allocate_on_device(od_stream *stream, od_dtype dtype, od_shape 
                             od_shape_format(shape).text);
   }
   tensor->keeper = chunk;
+  tensor->layout_key = 0;
   tensor->visible.stream = stream_retain(stream);
   *out_tensor = &tensor->visible;
   return OD_OK;
@@ -165,11 +175,11 @@ static bool is_row_major(const od_tensor *dense, const int64_t *strides) {
 }
 
 static od_status check_strides(const od_tensor *dense, const int64_t *strides) {
-  const int64_t farthest = MAX_TENSOR_BYTES / (int64_t)od_dtype_size(dense->dtype);
   for (int64_t axis = 0; axis < dense->rank; axis++) {
     int64_t reach;
-    if (__builtin_mul_overflow(strides[axis], dense->dims[axis] - 1, &reach) || reach > farthest ||
-        reach < -farthest) {
+    if (__builtin_mul_overflow(strides[axis], dense->dims[axis] - 1, &reach) ||
+        __builtin_mul_overflow(reach, od_dtype_size(dense->dtype), &reach) ||
+        reach > MAX_TENSOR_BYTES || reach < -MAX_TENSOR_BYTES) {
       return od_errorf(OD_INVALID_ARGUMENT,
                        "the stride %" PRId64 " of axis %" PRId64 " reaches beyond 2^47 bytes",
                        strides[axis], axis);
@@ -230,6 +240,7 @@ od_status tensor_borrow(const od_borrowed *given, struct plugin *owner, od_tenso
     if (borrowed.release) borrowed.release(borrowed.user_data);
     return od_status_prefix(status ? status : od_out_of_memory(), "borrowing memory");
   }
+  if (borrowed.stream || !(tensor->visible.flags & OD_TENSOR_CONTIGUOUS)) tensor->layout_key = 0;
   tensor->keeper = borrowed.user_data;
   tensor->release = borrowed.release;
   tensor->pinned = owner ? plugin_retain(owner) : NULL;
@@ -290,6 +301,7 @@ od_status od_tensor_view(const od_tensor *source, int64_t first, od_shape shape,
     view->visible.span = (od_span){source->span.handle, source->span.offset + skipped,
                                    od_tensor_bytes(&view->visible)};
   }
+  if (source->stream) view->layout_key = 0;
   view->visible.stream = source->stream;
   view->visible.flags = source->flags;
   view->keeper = od_tensor_retain(&tensor_root(source)->visible);

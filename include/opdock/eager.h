@@ -75,8 +75,8 @@ OD_EXPORT const od_kernel_choice *od_prepared_kernel(const od_prepared *prepared
 // same tensor. A null entry of `outputs` receives a new reference. Any other is a contiguous
 // tensor of the right dtype and shape, which is written, and may be one of the inputs.
 //
-// With contiguous inputs, given outputs and a concurrent CPU kernel, this does no lookup, takes no
-// lock and allocates nothing.
+// With contiguous inputs, given outputs and a concurrent CPU kernel that writes its outputs (rather
+// than return views), this does no lookup, takes no lock and allocates nothing.
 OD_EXPORT OD_MUST_USE od_status od_prepared_run(od_prepared *prepared,
                                                 const od_tensor *const *inputs,
                                                 od_tensor **outputs);

@@ -103,24 +103,24 @@ enum {
   } OD_DETAIL_JOIN(od_note_, id) = {                               \
       sizeof(OD_NOTE_OWNER), 4 + sizeof(strings), type, OD_NOTE_OWNER, number, strings}
 
-#define OD_DETAIL_ROW(id, def_type, rows, note_type, number, strings, ...)                     \
-  _Pragma("GCC diagnostic push")                                                               \
-      _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"") static const def_type \
-          OD_DETAIL_JOIN(od_def_, id) = {__VA_ARGS__};                                         \
-  _Pragma("GCC diagnostic pop")                                                                \
-      __attribute__((OD_DETAIL_UNPADDED OD_DETAIL_KEPT,                                        \
-                     section(rows))) static const def_type *OD_DETAIL_JOIN(od_row_, id) =      \
-          &OD_DETAIL_JOIN(od_def_, id);                                                        \
+// clang-format off
+#define OD_DETAIL_ROW(id, def_type, rows, note_type, number, strings, ...)         \
+  _Pragma("GCC diagnostic push")                                                   \
+  _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")               \
+  static const def_type OD_DETAIL_JOIN(od_def_, id) = {__VA_ARGS__};               \
+  _Pragma("GCC diagnostic pop")                                                    \
+  __attribute__((OD_DETAIL_UNPADDED OD_DETAIL_KEPT, section(rows)))                \
+  static const def_type *OD_DETAIL_JOIN(od_row_, id) = &OD_DETAIL_JOIN(od_def_, id); \
   OD_DETAIL_NOTE(id, note_type, number, strings)
 
 // The linker defines the bounds of a section whose name is an identifier. They are weak because a
 // plugin may have no such rows. Compilers drop the visibility of a renamed declaration.
-#define OD_DETAIL_BOUNDS(def_type, rows)                                                 \
-  __asm__(".weak __start_" #rows "\n.hidden __start_" #rows "\n.weak __stop_" #rows      \
-          "\n.hidden __stop_" #rows);                                                    \
-  OD_DETAIL_EXTERN __attribute__((weak))                                                 \
-  const def_type *const rows##_begin[] __asm__("__start_" #rows);                        \
-  OD_DETAIL_EXTERN __attribute__((weak)) const def_type *const rows##_end[] __asm__("__" \
-                                                                                    "stop_" #rows)
+#define OD_DETAIL_BOUND(def_type, name, symbol)  \
+  __asm__(".weak " symbol "\n.hidden " symbol);  \
+  OD_DETAIL_EXTERN __attribute__((weak)) const def_type *const name[] __asm__(symbol)
+#define OD_DETAIL_BOUNDS(def_type, rows)                     \
+  OD_DETAIL_BOUND(def_type, rows##_begin, "__start_" #rows); \
+  OD_DETAIL_BOUND(def_type, rows##_end, "__stop_" #rows)
+// clang-format on
 
 #endif  // OPDOCK_MANIFEST_H_

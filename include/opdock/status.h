@@ -112,6 +112,23 @@ __attribute__((format(printf, 2, 3))) OD_MUST_USE static inline od_status od_sta
   return prefixed;
 }
 
+// Clang's static analyser does not look into variadic functions, so it is told what these return.
+#ifdef __clang_analyzer__
+#define od_errorf(...)                          \
+  __extension__({                               \
+    od_status od_made = od_errorf(__VA_ARGS__); \
+    if (!od_made) __builtin_unreachable();      \
+    od_made;                                    \
+  })
+#define od_status_prefix(status, ...)                             \
+  __extension__({                                                 \
+    od_status od_inner = (status);                                \
+    od_status od_outer = od_status_prefix(od_inner, __VA_ARGS__); \
+    if (od_inner && !od_outer) __builtin_unreachable();           \
+    od_inner ? od_outer : OD_OK;                                  \
+  })
+#endif
+
 // "INVALID_ARGUMENT" and so on, in static storage.
 static inline const char *od_code_name(od_code code) {
   static const char *const names[] = {"OK",

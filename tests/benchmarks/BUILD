@@ -23,3 +23,17 @@ cc_binary(
         "//core:opdock",
     ],
 )
+
+cc_binary(
+    name = "dispatch",
+    srcs = ["dispatch_benchmark.cc"],
+    copts = WARNINGS,
+    data = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/std:std.so",
+    ],
+    deps = [
+        ":timing",
+        "//core:opdock",
+    ],
+)

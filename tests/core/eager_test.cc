@@ -177,6 +177,19 @@ TEST_F(Eager, PreparedOpsRefuseWhatTheyWereNotPreparedFor) {
                "output 0 must be float32[3], but is float32[1]");
 }
 
+TEST_F(Eager, PreparedOpsTellApartShapesWithEqualCounts) {
+  const std::vector<Dims> shapes = {
+      {6}, {2, 3}, {3, 2}, {1, 6}, {6, 1}, {1, 1, 1, 1, 1, 1, 1, 6}, {1, 1, 1, 1, 1, 1, 6, 1}};
+  const std::vector<float> values(6, 1);
+  for (const Dims &prepared_for : shapes) {
+    const Prepared scale = Prepare(context_, "Scale", {{OD_FLOAT32, ShapeOf(prepared_for)}});
+    for (const Dims &given : shapes) {
+      EXPECT_FAILS(RunInto(scale, {Floats(given, values).get()}, Floats(prepared_for, values)),
+                   given == prepared_for ? OD_CODE_OK : OD_INVALID_ARGUMENT);
+    }
+  }
+}
+
 TEST_F(Eager, SerialisesAKernelThatIsNotConcurrent) {
   int calls = 0;
   Define([&](od_compute *) {

@@ -14,13 +14,22 @@ enum { GEMM_TILE_VECTORS = 2, GEMM_BLOCK_DEPTH = 384, GEMM_BLOCK_BYTES = 256 << 
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 
-SIMD_INLINE vec vec_load_part(const real *source, int64_t count) {
-  const __m256i words = _mm256_set1_epi32((int)count * SIMD_PICK(1, 2));
-  const __m256i mask = _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-  return INTRINSIC(maskload)(source, mask);
+// Fewer than 16 bytes, and zeros after them.
+SIMD_INLINE __m128 load_words(const char *source, size_t bytes) {
+  int32_t word = 0;
+  if (bytes & 4) memcpy(&word, source + (bytes & 8), sizeof word);
+  const __m128i last = _mm_cvtsi32_si128(word);
+  return (__m128)(bytes & 8 ? _mm_unpacklo_epi64(_mm_loadu_si64(source), last) : last);
 }
 
-// In pieces, because AMD's masked stores are very slow.
+// Partial vectors move in pieces, because AMD's masked loads and stores are very slow.
+SIMD_INLINE vec vec_load_part(const real *source, int64_t count) {
+  const size_t bytes = (size_t)count * sizeof(real);
+  const __m128 rest = load_words((const char *)source + (bytes & 16), bytes & 12);
+  return (vec)(bytes & 16 ? _mm256_set_m128(rest, _mm_loadu_ps((const float *)source))
+                          : _mm256_set_m128(_mm_setzero_ps(), rest));
+}
+
 SIMD_INLINE void vec_store_part(real *target, vec value, int64_t count) {
   const size_t bytes = (size_t)count * sizeof(real);
   char *next = (char *)target;
