@@ -28,10 +28,17 @@ install_tree(
         ":opdock": "bin",
         "//core:libopdock.so.1": "lib",
         "//include:headers": "include/opdock",
+        "//sdk/host:digits": "share/opdock/examples/digits",
         "//sdk/host:header_files": "include/opdock",
         "//sdk/host:libopdock_model.so.1": "lib",
         "//sdk/plugin:headers": "include/opdock/sdk",
         "//sdk/plugin:opdock_sdk": "lib",
     },
+    visibility = ["//tests:__subpackages__"],
+)
+
+filegroup(
+    name = "docs",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
     visibility = ["//tests:__subpackages__"],
 )

@@ -19,12 +19,19 @@ def _install_tree_impl(ctx):
                 use_default_shell_env = True,
             )
             outputs.append(output)
-    return [DefaultInfo(files = depset(outputs), runfiles = ctx.runfiles(files = outputs))]
+            if name.endswith(".so.1"):
+                link = ctx.actions.declare_file(path[:-len(".1")])
+                ctx.actions.symlink(output = link, target_file = output)
+                outputs.append(link)
+    listing = ctx.actions.declare_file(ctx.label.name + ".files")
+    start = len(ctx.label.name) + 1
+    ctx.actions.write(listing, "".join([output.short_path[start:] + "\n" for output in outputs]))
+    return [DefaultInfo(files = depset(outputs + [listing]), runfiles = ctx.runfiles(files = outputs))]
 
 install_tree = rule(
     implementation = _install_tree_impl,
-    doc = "Copies files into a folder named after the target. They are copies, not links, " +
-          "because the library looks for plugins beside its real file.",
+    doc = "Copies files into a folder named after the target, and lists them in NAME.files. " +
+          "They are copies, not links, because the library looks for plugins beside its real file.",
     attrs = {
         "folders": attr.label_keyed_string_dict(
             allow_files = True,

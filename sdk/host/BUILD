@@ -38,3 +38,8 @@ cc_library(
         "//core:opdock",
     ],
 )
+
+filegroup(
+    name = "digits",
+    srcs = glob(["examples/digits/*"]),
+)

@@ -8,14 +8,33 @@ opdock_plugin(
     copts = C_FLAGS,
 )
 
+COMMAND = [
+    "command.cc",
+    "command.h",
+]
+
 od_test(
     name = "cli_test",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = COMMAND + [
+        "device_test.cc",
+        "listing_test.cc",
+        "run_test.cc",
+    ],
     data = [
         ":toy_device.so",
         "//:prefix",
     ],
+)
+
+# It checks the size and the needs of what is really installed.
+od_test(
+    name = "prefix_test",
+    srcs = COMMAND + ["prefix_test.cc"],
+    data = [
+        "//:docs",
+        "//:prefix",
+        "//sdk/host:digits",
+        "//tests/fixtures:off_by_hundred.c",
+    ],
+    tags = ["no-sanitizer"],
 )
