@@ -138,6 +138,7 @@ od_status schema_parse(arena *memory, od_schema *schema) {
   void *inputs = NULL;
   void *attrs = NULL;
   void *outputs = NULL;
+  schema->attr_count = 0;
   OD_TRY(scan_expect(&in, "("));
   OD_TRY(scan_section(&in, scan_arg, &inputs, &schema->input_count));
   if (scan_accept(&in, ";")) OD_TRY(scan_section(&in, scan_attr, &attrs, &schema->attr_count));
@@ -150,7 +151,7 @@ od_status schema_parse(arena *memory, od_schema *schema) {
   schema->inputs = inputs;
   schema->attrs = attrs;
   schema->outputs = outputs;
-  for (int64_t i = 0; attrs && i < schema->attr_count; i++) {
+  for (int64_t i = 0; i < schema->attr_count; i++) {
     if (schema_attr_index(schema, schema->attrs[i]->name) != i) {
       return od_errorf(OD_INVALID_ARGUMENT, "'%s' is declared twice", schema->attrs[i]->name);
     }
