@@ -99,8 +99,8 @@ static od_status scan_section(scanner *in, od_status (*scan_one)(scanner *, cons
     if (count && !scan_accept(in, ",")) return scan_error(in, "',' or ')'");
     OD_TRY(scan_one(in, &items[count]));
   }
-  *out_count = count;
   *out_items = arena_copy(in->memory, items, count, sizeof *items);
+  *out_count = *out_items ? count : 0;
   return *out_items ? OD_OK : od_out_of_memory();
 }
 
@@ -138,10 +138,10 @@ od_status schema_parse(arena *memory, od_schema *schema) {
   void *inputs = NULL;
   void *attrs = NULL;
   void *outputs = NULL;
-  schema->attr_count = 0;
   OD_TRY(scan_expect(&in, "("));
   OD_TRY(scan_section(&in, scan_arg, &inputs, &schema->input_count));
-  if (scan_accept(&in, ";")) OD_TRY(scan_section(&in, scan_attr, &attrs, &schema->attr_count));
+  scan_accept(&in, ";");
+  OD_TRY(scan_section(&in, scan_attr, &attrs, &schema->attr_count));
   OD_TRY(scan_expect(&in, ")"));
   OD_TRY(scan_expect(&in, "->"));
   OD_TRY(scan_expect(&in, "("));

@@ -22,7 +22,7 @@ def run(folder, graph_def, feed, fetch):
     return np.load(folder / "y.npy")
 
 
-@pytest.mark.parametrize("code", "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16 S3".split())
+@pytest.mark.parametrize("code", [*"?bhiqBHIQefdFD", "S3"])
 def test_every_form_of_npy(tmp_path, code):
     values = np.random.default_rng(SEED).integers(0, 100, (2, 3, 4)).astype(code)
     graph = tf.Graph()
