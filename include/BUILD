@@ -7,6 +7,7 @@ PLUGIN_HEADERS = [
     "opdock/plugin.h",
     "opdock/status.h",
     "opdock/types.h",
+    "opdock/vulkan.h",
 ]
 
 # What plugins see.

@@ -1,0 +1,30 @@
+// A buffer with an allocation of its own. The handle of a span points to one.
+#ifndef PLUGINS_VULKAN_DEVICE_BUFFER_H_
+#define PLUGINS_VULKAN_DEVICE_BUFFER_H_
+
+#include "plugins/vulkan/device/device.h"
+
+typedef enum buffer_place { IN_DEVICE_MEMORY, IN_STAGING_MEMORY } buffer_place;
+
+typedef struct vulkan_buffer {
+  VkBuffer handle;
+  uint64_t bytes;
+  VkDeviceMemory memory;  // Null for an imported buffer.
+  char *mapped;           // Staging memory only.
+  bool needs_flushes;
+} vulkan_buffer;
+
+static inline VkBuffer buffer_of(od_span span) { return ((vulkan_buffer *)span.handle)->handle; }
+
+// Rounds the size up to LARGEST_ALIGNMENT.
+od_status buffer_create(vulkan_device *device, uint64_t bytes, buffer_place place,
+                        vulkan_buffer **out_buffer);
+// Accepts null.
+void buffer_destroy(vulkan_device *device, vulkan_buffer *self);
+
+// These show the first `bytes` of staging memory, as the host wrote them to the device and as the
+// device wrote them to the host.
+VkResult buffer_flush(vulkan_device *device, const vulkan_buffer *self, uint64_t bytes);
+VkResult buffer_invalidate(vulkan_device *device, const vulkan_buffer *self, uint64_t bytes);
+
+#endif  // PLUGINS_VULKAN_DEVICE_BUFFER_H_

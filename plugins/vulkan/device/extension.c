@@ -1,0 +1,223 @@
+#include "plugins/vulkan/device/extension.h"
+
+#include <inttypes.h>
+
+#include "plugins/vulkan/device/shader.h"
+#include "plugins/vulkan/device/transfer.h"
+
+static od_status load_shader(od_stream *stream, const uint32_t *code, uint64_t code_bytes,
+                             uint32_t binding_count, od_vulkan_shader **out_shader) {
+  const vulkan_stream *self = stream->handle;
+  return shader_load(self->device, code, code_bytes, binding_count, out_shader);
+}
+
+_Static_assert(sizeof(VkBuffer) == sizeof(uint64_t), "a VkBuffer crosses the ABI as 64 bits");
+
+static od_status import_buffer(od_stream *stream, uint64_t buffer, uint64_t bytes,
+                               od_span *out_span) {
+  (void)stream;
+  if (!buffer || !bytes || bytes % sizeof(uint32_t)) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "an import needs a buffer and a positive multiple of 4 bytes, not %" PRIu64,
+                     bytes);
+  }
+  vulkan_buffer *imported = calloc(1, sizeof *imported);
+  if (!imported) return od_out_of_memory();
+  memcpy(&imported->handle, &buffer, sizeof buffer);
+  imported->bytes = bytes;
+  *out_span = (od_span){imported, 0, bytes};
+  return OD_OK;
+}
+
+static void release_import(od_span span) { free(span.handle); }
+
+static uint64_t native_buffer(od_span span) { return span.handle ? (uint64_t)buffer_of(span) : 0; }
+
+static od_status check_span(od_span span) {
+  const uint64_t bytes = span.handle ? ((const vulkan_buffer *)span.handle)->bytes : 0;
+  if (span.offset <= bytes && span.length <= bytes - span.offset) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT,
+                   "%" PRIu64 " bytes at offset %" PRIu64 " lie outside a buffer of %" PRIu64,
+                   span.length, span.offset, bytes);
+}
+
+static od_status check_dispatch(const od_vulkan *limits, const od_vulkan_dispatch *dispatch) {
+  if (!OD_HAS_FIELD(od_vulkan_dispatch, dispatch, constants) || !dispatch->shader ||
+      !dispatch->bindings) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a dispatch needs its struct_size, shader and bindings");
+  }
+  if (dispatch->push_bytes > OD_VULKAN_MAX_PUSH_BYTES || dispatch->push_bytes % sizeof(uint32_t)) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "push constants must be whole words of at most %d bytes, not %u",
+                     OD_VULKAN_MAX_PUSH_BYTES, dispatch->push_bytes);
+  }
+  if (dispatch->constant_count > OD_VULKAN_MAX_CONSTANTS) {
+    return od_errorf(OD_INVALID_ARGUMENT, "%u specialisation constants are more than %d",
+                     dispatch->constant_count, OD_VULKAN_MAX_CONSTANTS);
+  }
+  for (int axis = 0; axis < 3; axis++) {
+    if (dispatch->group_counts[axis] > limits->max_group_counts[axis]) {
+      return od_errorf(OD_RESOURCE_EXHAUSTED, "%u work groups along %c exceed the device's %u",
+                       dispatch->group_counts[axis], "xyz"[axis], limits -> max_group_counts[axis]);
+    }
+  }
+  for (uint32_t i = 0; i < dispatch->shader->binding_count; i++) {
+    const od_span span = dispatch->bindings[i].span;
+    if (!span.length) return od_errorf(OD_INVALID_ARGUMENT, "binding %u is empty", i);
+    OD_TRY(od_status_prefix(check_span(span), "binding %u", i));
+    if (span.length > limits->max_binding_bytes) {
+      return od_errorf(OD_RESOURCE_EXHAUSTED,
+                       "binding %u has %" PRIu64 " bytes, but the device binds at most %" PRIu64, i,
+                       span.length, limits->max_binding_bytes);
+    }
+  }
+  return OD_OK;
+}
+
+static bool is_bindable(const vulkan_stream *self, od_span span) {
+  return (span.offset & (self->device->binding_alignment - 1)) == 0;
+}
+
+static od_status reserve_realigned(vulkan_stream *self, uint64_t bytes) {
+  if (bytes <= (self->realigned ? self->realigned->bytes : 0)) return OD_OK;
+  if (self->realigned) OD_TRY(stream_finish(self));
+  buffer_destroy(self->device, self->realigned);
+  self->realigned = NULL;
+  return buffer_create(self->device, bytes, IN_DEVICE_MEMORY, &self->realigned);
+}
+
+// Gives the ranges to bind, in whole words. Only a view into a tensor can start where the device
+// cannot bind; that is rare, so it is copied rather than have every shader add an offset.
+static od_status place_bindings(vulkan_stream *self, const od_vulkan_binding *bindings,
+                                uint32_t count, od_vulkan_binding *out_placed) {
+  uint64_t copied_bytes = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    out_placed[i] = bindings[i];
+    if (is_bindable(self, bindings[i].span)) continue;
+    out_placed[i].span.offset = copied_bytes;
+    copied_bytes += align_up(bindings[i].span.length, LARGEST_ALIGNMENT);
+  }
+  OD_TRY(reserve_realigned(self, copied_bytes));
+  for (uint32_t i = 0; i < count; i++) {
+    od_span *span = &out_placed[i].span;
+    if (!is_bindable(self, bindings[i].span)) {
+      span->handle = self->realigned;
+      OD_TRY(transfer_copy(self, *span, bindings[i].span));
+    }
+    span->length = align_up(span->length, sizeof(uint32_t));
+  }
+  return OD_OK;
+}
+
+static od_status write_descriptors(vulkan_stream *self, const od_vulkan_shader *shader,
+                                   const od_vulkan_binding *placed, VkDescriptorSet *out_set) {
+  const vulkan_device *device = self->device;
+  const VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                            .descriptorPool = stream_batch(self)->descriptors,
+                                            .descriptorSetCount = 1,
+                                            .pSetLayouts = &shader->set_layout};
+  OD_TRY(vulkan_check(device->AllocateDescriptorSets(device->handle, &info, out_set),
+                      "allocate a descriptor set"));
+  VkDescriptorBufferInfo ranges[OD_VULKAN_MAX_BINDINGS];
+  VkWriteDescriptorSet writes[OD_VULKAN_MAX_BINDINGS];
+  for (uint32_t i = 0; i < shader->binding_count; i++) {
+    const od_span span = placed[i].span;
+    ranges[i] = (VkDescriptorBufferInfo){buffer_of(span), span.offset, span.length};
+    writes[i] = (VkWriteDescriptorSet){.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                       .dstSet = *out_set,
+                                       .dstBinding = i,
+                                       .descriptorCount = 1,
+                                       .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                       .pBufferInfo = &ranges[i]};
+  }
+  device->UpdateDescriptorSets(device->handle, shader->binding_count, writes, 0, NULL);
+  return OD_OK;
+}
+
+static od_status record_dispatch(vulkan_stream *self, const od_vulkan_dispatch *dispatch,
+                                 const od_vulkan_binding *placed) {
+  vulkan_device *device = self->device;
+  const od_vulkan_shader *shader = dispatch->shader;
+  VkPipeline pipeline;
+  VkDescriptorSet set;
+  OD_TRY(shader_find_pipeline(device, dispatch, &self->counters.pipelines, &pipeline));
+  OD_TRY(stream_make_room(self));
+  OD_TRY(write_descriptors(self, shader, placed, &set));
+  VkCommandBuffer commands = stream_order_command(self, placed, shader->binding_count);
+  device->CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+  device->CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, shader->layout, 0, 1,
+                                &set, 0, NULL);
+  char push[OD_VULKAN_MAX_PUSH_BYTES] = {0};  // The layout's whole range must be set.
+  if (dispatch->push_bytes) memcpy(push, dispatch->push_constants, dispatch->push_bytes);
+  device->CmdPushConstants(commands, shader->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push,
+                           push);
+  const uint32_t *groups = dispatch->group_counts;
+  device->CmdDispatch(commands, groups[0], groups[1], groups[2]);
+  self->counters.dispatches++;
+  return OD_OK;
+}
+
+static od_status dispatch_shader(od_stream *stream, const od_vulkan_dispatch *dispatch) {
+  vulkan_stream *self = stream->handle;
+  const uint32_t *groups = dispatch->group_counts;
+  if (!groups[0] || !groups[1] || !groups[2]) return OD_OK;
+  OD_TRY(check_dispatch(&self->device->extension, dispatch));
+  const uint32_t count = dispatch->shader->binding_count;
+  od_vulkan_binding placed[OD_VULKAN_MAX_BINDINGS];
+  OD_TRY(place_bindings(self, dispatch->bindings, count, placed));
+  OD_TRY(record_dispatch(self, dispatch, placed));
+  // In reverse, so that the lowest binding wins if a span is bound as written more than once.
+  for (uint32_t i = count; i-- > 0;) {
+    const od_vulkan_binding *binding = &dispatch->bindings[i];
+    if (binding->written && !is_bindable(self, binding->span)) {
+      placed[i].span.length = binding->span.length;
+      OD_TRY(transfer_copy(self, binding->span, placed[i].span));
+    }
+  }
+  return OD_OK;
+}
+
+static od_status copy_span(od_stream *stream, od_span target, od_span source) {
+  OD_TRY(check_span(target));
+  OD_TRY(check_span(source));
+  if (target.length != source.length) {
+    return od_errorf(OD_INVALID_ARGUMENT, "cannot copy %" PRIu64 " bytes to a span of %" PRIu64,
+                     source.length, target.length);
+  }
+  return transfer_copy(stream->handle, target, source);
+}
+
+static od_status zero_span(od_stream *stream, od_span target) {
+  OD_TRY(check_span(target));
+  return transfer_zero(stream->handle, target);
+}
+
+static od_span fault_word(od_stream *stream) {
+  return (od_span){((vulkan_stream *)stream->handle)->fault_word, 0, sizeof(uint32_t)};
+}
+
+static od_status native_commands(od_stream *stream, void **out_command_buffer) {
+  OD_TRY(stream_make_room(stream->handle));
+  *out_command_buffer = stream_order_command(stream->handle, NULL, 0);
+  return OD_OK;
+}
+
+static void read_counters(od_stream *stream, od_vulkan_counters *counters) {
+  od_vulkan_counters current = ((const vulkan_stream *)stream->handle)->counters;
+  const uint32_t size = current.struct_size = counters->struct_size;
+  memset(counters, 0, size);
+  memcpy(counters, &current, smaller(size, sizeof current));
+}
+
+void extension_set_functions(od_vulkan *table) {
+  table->load_shader = load_shader;
+  table->import_buffer = import_buffer;
+  table->release_import = release_import;
+  table->native_buffer = native_buffer;
+  table->dispatch = dispatch_shader;
+  table->copy = copy_span;
+  table->zero = zero_span;
+  table->fault_word = fault_word;
+  table->native_commands = native_commands;
+  table->read_counters = read_counters;
+}

@@ -1,0 +1,53 @@
+// Kernels that summarise each window of an image.
+#include "plugins/vulkan/kernels/kernel.h"
+#include "plugins/vulkan/kernels/window.h"
+
+static od_status read_pool(od_node *node, vulkan_kernel *kernel) {
+  const od_window_kind kind =
+      kernel->operation == OP_MEAN ? OD_WINDOW_AVG_POOL : OD_WINDOW_MAX_POOL;
+  return od_window_read_attrs(node, kind, &kernel->window);
+}
+
+// Runs of channels are windows along the rows of a one-channel image that has a row for each pixel.
+static od_window across_channels(const od_window *window) {
+  const int64_t pixels = window->axes[0].input * window->axes[1].input;
+  const int64_t run = window->channel_window;
+  return (od_window){.axes = {{.input = pixels, .output = pixels, .size = 1, .stride = 1},
+                              {.input = window->input_channels,
+                               .output = window->output_channels,
+                               .size = run,
+                               .stride = run}},
+                     .input_channels = 1,
+                     .output_channels = 1};
+}
+
+static od_status compute_pool(void *state, od_compute *call) {
+  vulkan_kernel *kernel = state;
+  const od_tensor *images = call->inputs[0];
+  od_window window = kernel->window;
+  OD_TRY(od_window_fit_pool(&window, od_tensor_shape(images)));
+  if (window.channel_window > 1) window = across_channels(&window);
+  struct {
+    window_constants window;
+    uint32_t count, tap_begin, tap_end;
+  } constants = {.count = (uint32_t)call->outputs[0]->count};
+  OD_TRY(window_pack(&window, false, &constants.window));
+  const launch work = {.shader = SHADER_POOL,
+                       .operation = kernel->operation,
+                       .input_dtype = images->dtype,
+                       .variant = window.channels_first ? CHANNELS_FIRST : 0,
+                       .result = call->outputs[0],
+                       .operands = {images},
+                       PUSH(constants)};
+  const int64_t most_taps = at_most(window.axes[0].size, window.axes[0].input) *
+                            at_most(window.axes[1].size, window.axes[1].input);
+  do {
+    constants.tap_begin = constants.tap_end;
+    constants.tap_end += TERMS_PER_PASS;
+    OD_TRY(launch_for_each_element(kernel, call, &work));
+  } while (constants.tap_end < most_taps);
+  return OD_OK;
+}
+
+VULKAN_KERNEL("AvgPool", "T: float32", OP_MEAN, read_pool, .compute = compute_pool);
+VULKAN_KERNEL("MaxPool", "T: " NUMBERS, OP_MAXIMUM, read_pool, .compute = compute_pool);

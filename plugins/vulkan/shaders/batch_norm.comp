@@ -1,0 +1,26 @@
+#version 450
+// Normalises [outer, channels, inner] by the statistics of each channel.
+#include "common.glsl"
+#include "functions.glsl"
+
+layout(binding = 1) readonly buffer X { float xs[]; };
+layout(binding = 2) readonly buffer Scale { float scales[]; };
+layout(binding = 3) readonly buffer Offset { float offsets[]; };
+layout(binding = 4) readonly buffer Mean { float means[]; };
+layout(binding = 5) readonly buffer Variance { float variances[]; };
+
+layout(push_constant) uniform Batch {
+  uint count;
+  uint channels;
+  uint inner;
+  float epsilon;
+} batch;
+
+void main() {
+  const uint i = invocation_index();
+  if (i >= batch.count) return;
+  const uint channel = i / batch.inner % batch.channels;
+  const float factor = scales[channel] / square_root(variances[channel] + batch.epsilon);
+  precise float deviation = xs[i] - means[channel];
+  store(i, from_float(deviation * factor + offsets[channel]));
+}

@@ -1,0 +1,84 @@
+load("//sdk/plugin:plugin.bzl", "opdock_plugin")
+load("//tools:rules.bzl", "C_FLAGS", "WARNINGS", "od_c_library", "od_test")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+exports_files(["leaks.supp"])
+
+genrule(
+    name = "embed_monomial",
+    srcs = ["third_party.comp"],
+    outs = ["monomial_spirv.c"],
+    cmd = """{
+      echo '#include <stdint.h>'
+      echo 'const uint32_t monomial_spirv[] ='
+      glslc -mfmt=c -o - $<
+      echo '; const uint64_t monomial_spirv_bytes = sizeof monomial_spirv;'
+    } > $@""",
+)
+
+od_c_library(
+    name = "monomial_spirv_library",
+    srcs = ["monomial_spirv.c"],
+)
+
+opdock_plugin(
+    name = "third_party",
+    srcs = ["third_party.c"],
+    copts = C_FLAGS,
+    deps = [":monomial_spirv_library"],
+)
+
+cc_binary(
+    name = "failing_loader.so",
+    srcs = ["failing_loader.c"],
+    copts = C_FLAGS,
+    linkopts = ["-Wl,-soname,libvulkan.so.1"],
+    linkshared = True,
+    deps = ["//include:plugin"],
+)
+
+cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = ["fixture.cc"],
+    hdrs = ["fixture.h"],
+    copts = WARNINGS + ["-Wno-missing-field-initializers"],
+    data = [
+        "leaks.supp",
+        ":third_party.so",
+        "//plugins/cpu:cpu.so",
+        "//plugins/std:std.so",
+        "//plugins/vulkan:vulkan.so",
+    ],
+    linkstatic = True,
+    deps = [
+        "//sdk/plugin:opdock_sdk",
+        "//tests/support",
+    ],
+)
+
+ENVIRONMENT = {"LSAN_OPTIONS": "suppressions=tests/plugins/vulkan/leaks.supp"}
+
+od_test(
+    name = "vulkan_test",
+    srcs = [
+        "device_test.cc",
+        "extension_test.cc",
+        "kernel_test.cc",
+    ],
+    env = ENVIRONMENT,
+    deps = [
+        ":fixture",
+        ":monomial_spirv_library",
+    ],
+)
+
+od_test(
+    name = "failure_test",
+    srcs = ["failure_test.cc"],
+    data = [":failing_loader.so"],
+    env = ENVIRONMENT,
+    linkopts = ["-ldl"],
+    deps = [":fixture"],
+)

@@ -1,0 +1,139 @@
+// opdock/vulkan.h, as other plugins and hosts use it.
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#include "tests/plugins/vulkan/fixture.h"
+
+extern "C" const uint32_t monomial_spirv[];
+extern "C" const uint64_t monomial_spirv_bytes;
+
+namespace odtest {
+namespace {
+
+using testing::ElementsAre;
+using VulkanExtension = VulkanTest;
+
+#define NATIVE(name)                                                        \
+  reinterpret_cast<PFN_##name>(reinterpret_cast<PFN_vkGetInstanceProcAddr>( \
+      vulkan_->get_instance_proc_addr)(static_cast<VkInstance>(vulkan_->instance), #name))
+
+VkBuffer AsBuffer(uint64_t number) {
+  VkBuffer buffer;
+  memcpy(&buffer, &number, sizeof number);
+  return buffer;
+}
+
+TEST_F(VulkanExtension, IsFoundByNameAndRevision) {
+  EXPECT_NE(vulkan_, nullptr);
+  EXPECT_EQ(od_stream_extension(stream_, OD_VULKAN_EXTENSION, OD_VULKAN_REVISION + 1), nullptr);
+  EXPECT_EQ(od_stream_extension(stream_, "other", 1), nullptr);
+}
+
+TEST_F(VulkanExtension, RunsAnotherPluginsKernelBetweenItsOwn) {
+  const Tensor x = RunOnDevice("Neg", {Floats({3}, {-1, -2, -3})});
+  const Tensor y =
+      RunOnDevice("Monomial", {x}, {od_attr_int("exponent", 3), od_attr_float("scale", 2)});
+  EXPECT_THAT(Values<float>(RunOnDevice("AddV2", {x, y})), ElementsAre(3, 18, 57));
+  EXPECT_THAT(Values<float>(RunOnDevice("Monomial", {x})), ElementsAre(1, 4, 9));
+}
+
+TEST_F(VulkanExtension, ReportsAnotherPluginsFault) {
+  RunOnDevice("Monomial", {Floats({2}, {1, -1})});
+  EXPECT_FAILS(od_stream_synchronize(stream_), OD_OUT_OF_RANGE, "Monomial", "x is negative");
+}
+
+TEST_F(VulkanExtension, WritesASpanThatCannotBeBoundWhereItIs) {
+  Open("alignment=256");
+  const Tensor whole = Upload(Floats({6}, {1, 2, 3, 4, 5, 6}));
+  const od_vulkan_binding bindings[] = {{View(whole, 1, {2})->span, false},
+                                        {View(whole, 3, {2})->span, true},
+                                        {vulkan_->fault_word(stream_), true}};
+  const struct {
+    uint32_t count, fault;
+    float scale;
+  } arguments = {2, 0, 10};
+  od_vulkan_dispatch dispatch = {sizeof dispatch, {1, 1, 1},  nullptr,
+                                 bindings,        &arguments, sizeof arguments};
+  ASSERT_OK(
+      vulkan_->load_shader(stream_, monomial_spirv, monomial_spirv_bytes, 3, &dispatch.shader));
+  ASSERT_OK(vulkan_->dispatch(stream_, &dispatch));
+  EXPECT_THAT(Values<float>(whole), ElementsAre(1, 2, 3, 20, 30, 6));
+}
+
+TEST_F(VulkanExtension, KnowsAShaderByItsCode) {
+  const std::vector<uint32_t> copy(monomial_spirv, monomial_spirv + monomial_spirv_bytes / 4);
+  od_vulkan_shader *first, *second;
+  ASSERT_OK(vulkan_->load_shader(stream_, monomial_spirv, monomial_spirv_bytes, 3, &first));
+  ASSERT_OK(vulkan_->load_shader(stream_, copy.data(), monomial_spirv_bytes, 3, &second));
+  EXPECT_EQ(first, second);
+}
+
+TEST_F(VulkanExtension, RefusesMalformedRequests) {
+  const Tensor x = Upload(Floats({2}, {1, 2}));
+  od_vulkan_binding bindings[] = {{x->span, false}, {x->span, true}, {{}, true}};
+  od_vulkan_dispatch dispatch = {sizeof dispatch, {1, 1, 1}, nullptr, bindings};
+  od_vulkan_shader **shader = &dispatch.shader;
+  EXPECT_FAILS(vulkan_->load_shader(stream_, monomial_spirv + 1, 64, 3, shader),
+               OD_INVALID_ARGUMENT, "not SPIR-V");
+  EXPECT_FAILS(vulkan_->load_shader(stream_, monomial_spirv, monomial_spirv_bytes, 9, shader),
+               OD_INVALID_ARGUMENT, "bindings");
+  EXPECT_FAILS(vulkan_->dispatch(stream_, &dispatch), OD_INVALID_ARGUMENT, "shader");
+  ASSERT_OK(vulkan_->load_shader(stream_, monomial_spirv, monomial_spirv_bytes, 3, shader));
+  EXPECT_FAILS(vulkan_->dispatch(stream_, &dispatch), OD_INVALID_ARGUMENT, "binding 2 is empty");
+  bindings[2].span = {x->span.handle, UINT64_MAX - 1, 4};
+  EXPECT_FAILS(vulkan_->dispatch(stream_, &dispatch), OD_INVALID_ARGUMENT, "binding 2", "outside");
+  dispatch.constant_count = OD_VULKAN_MAX_CONSTANTS + 1;
+  EXPECT_FAILS(vulkan_->dispatch(stream_, &dispatch), OD_INVALID_ARGUMENT, "specialisation");
+  dispatch.push_bytes = OD_VULKAN_MAX_PUSH_BYTES + 4;
+  EXPECT_FAILS(vulkan_->dispatch(stream_, &dispatch), OD_INVALID_ARGUMENT, "push constants");
+  EXPECT_FAILS(vulkan_->copy(stream_, x->span, View(x, 0, {1})->span), OD_INVALID_ARGUMENT, "copy");
+}
+
+TEST_F(VulkanExtension, ComputesOnAnImportedBufferThatNativeCommandsFilled) {
+  auto *device = static_cast<VkDevice>(vulkan_->device);
+  const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, 8,
+                                   VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                       VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                       VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+  VkBuffer buffer;
+  ASSERT_EQ(NATIVE(vkCreateBuffer)(device, &info, nullptr, &buffer), VK_SUCCESS);
+  VkMemoryRequirements needs;
+  NATIVE(vkGetBufferMemoryRequirements)(device, buffer, &needs);
+  const VkMemoryAllocateInfo allocation = {
+      VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
+      static_cast<uint32_t>(__builtin_ctz(needs.memoryTypeBits))};
+  VkDeviceMemory memory;
+  ASSERT_EQ(NATIVE(vkAllocateMemory)(device, &allocation, nullptr, &memory), VK_SUCCESS);
+  ASSERT_EQ(NATIVE(vkBindBufferMemory)(device, buffer, memory, 0), VK_SUCCESS);
+
+  const Dims dims = {2};
+  od_borrowed borrowed = {sizeof borrowed, OD_INT32, ShapeOf(dims), nullptr, nullptr, stream_};
+  ASSERT_OK(vulkan_->import_buffer(stream_, reinterpret_cast<uint64_t>(buffer), 8, &borrowed.span));
+  EXPECT_EQ(AsBuffer(vulkan_->native_buffer(borrowed.span)), buffer);
+  void *commands;
+  ASSERT_OK(vulkan_->native_commands(stream_, &commands));
+  NATIVE(vkCmdFillBuffer)(static_cast<VkCommandBuffer>(commands), buffer, 0, 8, 21);
+  od_tensor *imported;
+  ASSERT_OK(od_tensor_borrow(&borrowed, &imported));
+  EXPECT_THAT(Values<int32_t>(RunOnDevice("Neg", {Own(imported)})), ElementsAre(-21, -21));
+
+  vulkan_->release_import(borrowed.span);
+  NATIVE(vkDestroyBuffer)(device, buffer, nullptr);
+  NATIVE(vkFreeMemory)(device, memory, nullptr);
+}
+
+// Shows that the other tests would notice a missing barrier.
+TEST_F(VulkanExtension, AHazardFailsTheNextWait) {
+  const Tensor x = Upload(Floats({2}, {1, 2}));
+  void *commands;
+  ASSERT_OK(vulkan_->native_commands(stream_, &commands));
+  for (uint32_t value = 0; value < 2; value++) {
+    NATIVE(vkCmdFillBuffer)
+    (static_cast<VkCommandBuffer>(commands), AsBuffer(vulkan_->native_buffer(x->span)),
+     x->span.offset, 8, value);
+  }
+  EXPECT_FAILS(od_stream_synchronize(stream_), OD_INTERNAL, "validation layer", "SYNC-HAZARD");
+}
+
+}  // namespace
+}  // namespace odtest
