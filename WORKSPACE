@@ -16,3 +16,7 @@ local_repository(
     name = "remote_coverage_tools",
     path = "third_party/bazel/coverage_tools",
 )
+
+load("//third_party:cuda_toolkit.bzl", "cuda_toolkit")
+
+cuda_toolkit(name = "cuda_toolkit")

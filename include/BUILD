@@ -2,6 +2,7 @@ package(default_visibility = ["//visibility:public"])
 
 PLUGIN_HEADERS = [
     "opdock/abi.h",
+    "opdock/cuda.h",
     "opdock/device.h",
     "opdock/manifest.h",
     "opdock/plugin.h",

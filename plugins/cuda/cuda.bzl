@@ -1,0 +1,65 @@
+"""Builds CUDA kernels into a plugin, where there is a toolkit."""
+
+load("@cuda_toolkit//:toolkit.bzl", "NVCC", "WHY_MISSING")
+
+# For `target_compatible_with`: skips the target where there is no toolkit.
+NEEDS_CUDA = ["//plugins/cuda:never"] if WHY_MISSING else []
+
+# The code for sm_80 also runs on 8.6 to 8.9, and the driver compiles the PTX for anything newer.
+# Nothing is fused unless the source says so, and the test driver reads the uncompressed PTX.
+_NVCC_FLAGS = [
+    "-fatbin",
+    "-std=c++17",
+    "-fmad=false",
+    "-Xfatbin=-compress=false",
+    "-Werror=all-warnings",
+    "'-gencode=arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]'",
+    "-I.",
+    "-Iinclude",
+]
+
+def if_cuda(items):
+    """Returns `items`, or an empty list where there is no toolkit."""
+    return [] if WHY_MISSING else items
+
+def report_missing_toolkit(name):
+    """Says that the target `name` is skipped, if it is."""
+    if WHY_MISSING:
+        print("skipping %s and its tests: %s" % (name, WHY_MISSING))
+
+def cuda_fatbin(name, src, hdrs = [], **attributes):
+    """Compiles a .cu file to NAME.fatbin, and embeds that in the C file NAME_fatbin.c.
+
+    The C file defines `const uint64_t NAME_fatbin[]` and `const uint64_t NAME_fatbin_bytes`.
+
+    Args:
+      name: a C identifier.
+      src: the .cu file.
+      hdrs: what it includes, apart from opdock's public headers.
+      **attributes: as for genrule.
+    """
+    native.genrule(
+        name = name + "_fatbin",
+        srcs = [src, "//include:headers"] + hdrs,
+        outs = [name + ".fatbin"],
+        cmd = "'%s' %s $(location %s) -o $@" % (NVCC, " ".join(_NVCC_FLAGS), src),
+        message = "Compiling CUDA kernels",
+        tags = ["manual"],
+        target_compatible_with = NEEDS_CUDA,
+        **attributes
+    )
+
+    # As a tool, the fatbin is compiled once, and not again for each sanitizer.
+    embed = "//plugins/cuda:embed_fatbin.sh"
+    native.genrule(
+        name = name + "_embedded",
+        srcs = [embed],
+        tools = [name + ".fatbin"],
+        outs = [name + "_fatbin.c"],
+        cmd = "sh $(location %s) %s $(location %s.fatbin) >$@" % (embed, name, name),
+        target_compatible_with = NEEDS_CUDA,
+        **attributes
+    )
+
+# The plugin's own files in kernels/.
+CUDA_MODULES = ["binary", "images", "movement", "normalization", "products", "reductions", "unary"]

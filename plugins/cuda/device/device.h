@@ -1,0 +1,56 @@
+// One GPU, used through its primary context.
+#ifndef PLUGINS_CUDA_DEVICE_DEVICE_H_
+#define PLUGINS_CUDA_DEVICE_DEVICE_H_
+
+#include <pthread.h>
+
+#include "opdock/cuda.h"
+#include "opdock/device.h"
+#include "plugins/cuda/device/driver.h"
+
+typedef struct cuda_device {
+  cuda_driver driver;
+  CUdevice handle;
+  CUcontext context;  // Null until the device is opened.
+  od_cuda extension;
+  pthread_mutex_t modules_lock;
+  od_cuda_module *modules;
+} cuda_device;
+
+od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal);
+
+// Makes the device's context current on this thread, until device_leave.
+static inline od_status device_enter(const cuda_device *device) {
+  return DRIVER_CALL(&device->driver, cuCtxPushCurrent, device->context);
+}
+
+// Restores the thread's own context, and passes `status` on.
+static inline od_status device_leave(const cuda_device *device, od_status status) {
+  CUcontext popped;
+  (void)device->driver.cuCtxPopCurrent(&popped);
+  return status;
+}
+
+// Evaluates `body`, which gives a status, with the device's context current. Returns from the
+// calling function.
+#define RETURN_IN_CONTEXT(device, body) \
+  do {                                  \
+    OD_TRY(device_enter(device));       \
+    return device_leave(device, body);  \
+  } while (0)
+
+#define RETURN_DRIVER_CALL(device, function, ...) \
+  RETURN_IN_CONTEXT(                              \
+      device, driver_status(&(device)->driver, #function, (device)->driver.function(__VA_ARGS__)))
+
+// For clean-up, which has nobody to report a failure to: whether device_leave must follow.
+static inline bool device_try_enter(const cuda_device *device) {
+  return device->driver.cuCtxPushCurrent(device->context) == CUDA_SUCCESS;
+}
+
+// A span's handle is the device address of its block.
+static inline CUdeviceptr span_address(od_span span) {
+  return (uintptr_t)span.handle + span.offset;
+}
+
+#endif  // PLUGINS_CUDA_DEVICE_DEVICE_H_

@@ -1,0 +1,23 @@
+// Streams, their copies, and events.
+#ifndef PLUGINS_CUDA_DEVICE_STREAM_H_
+#define PLUGINS_CUDA_DEVICE_STREAM_H_
+
+#include "plugins/cuda/device/blas.h"
+#include "plugins/cuda/device/device.h"
+#include "plugins/cuda/device/staging.h"
+
+// An od_stream's handle.
+typedef struct cuda_stream {
+  cuda_device *device;
+  CUstream handle;
+  // One word of host memory that the device can write, so that a wait needs no copy to read it.
+  void *fault_word;
+  CUdeviceptr fault_word_on_device;
+  staging_ring staging;
+  blas_handle blas;
+} cuda_stream;
+
+// Fills in the callbacks from `stream_create` on.
+void stream_set_callbacks(od_device_def *def);
+
+#endif  // PLUGINS_CUDA_DEVICE_STREAM_H_

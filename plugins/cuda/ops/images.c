@@ -1,0 +1,191 @@
+// Convolutions, pooling and resizing.
+#include <inttypes.h>
+
+#include "opdock/sdk/resize.h"
+#include "opdock/sdk/window.h"
+#include "plugins/cuda/ops/matmul.h"
+
+DECLARE_FATBIN(images);
+
+static images describe_images(gpu_function function, const od_tensor *tensor, bool channels_first) {
+  const int64_t *spatial = tensor->dims + (channels_first ? 2 : 1);
+  return (images){.data = address_of(function, tensor),
+                  .count = (uint32_t)tensor->count,
+                  .channels_first = channels_first,
+                  .height = divisor_of(spatial[0]),
+                  .width = divisor_of(spatial[1]),
+                  .channels = divisor_of(tensor->dims[channels_first ? 1 : 3])};
+}
+
+// ---- Windows.
+
+typedef struct window_kernel {
+  gpu_function function;
+  od_window window;
+  multiplier pointwise;  // Conv2D only.
+} window_kernel;
+
+// A row's `user_data`.
+#define KIND(kind) \
+  .user_data = (od_window_kind[]) { kind }
+
+static od_status create_window(void *user_data, od_node *node, void **out_kernel) {
+  const od_window_kind kind = *(const od_window_kind *)user_data;
+  const od_dtype dtype = node->output_dtypes[0];
+  window_kernel kernel = {0};
+  OD_TRY(od_window_read_attrs(node, kind, &kernel.window));
+  OD_TRY(kind == OD_WINDOW_CONV
+             ? function_load(node, FATBIN(products), node->op, dtype, &kernel.function)
+             : function_load(node, FATBIN(images), node->op, dtype, &kernel.function));
+  const od_shape filter = od_node_input_shape(node, node->input_count - 1);
+  const bool may_be_pointwise = od_shape_dim(filter, 0) <= 1 && od_shape_dim(filter, 1) <= 1;
+  if (strcmp(node->op, "Conv2D") == 0 && may_be_pointwise) {
+    OD_TRY(multiplier_load(node, (od_matmul_attrs){0}, &kernel.pointwise));
+  }
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status describe_axis(const od_window_axis *axis, window_axis *out) {
+  const int64_t padded = axis->pad_before + axis->input + axis->pad_after;
+  if (padded > INT32_MAX) {
+    return od_errorf(OD_UNIMPLEMENTED,
+                     "a padded side of the image is %" PRId64
+                     ", but the CUDA kernels take at most %d",
+                     padded, INT32_MAX);
+  }
+  *out = (window_axis){divisor_of(axis->size), divisor_of(axis->stride), (int32_t)axis->dilation,
+                       (int32_t)axis->pad_before};
+  return OD_OK;
+}
+
+// Fills in all but `shape` and `has_quads`.
+static od_status describe_window(const window_kernel *self, const od_window *window,
+                                 od_compute *call, const od_tensor *source, int64_t channel_group,
+                                 window_args *out) {
+  *out = (window_args){
+      .source = describe_images(self->function, source, window->channels_first),
+      .target = describe_images(self->function, call->outputs[0], window->channels_first),
+      .filter = call->input_count > 1 ? address_of(self->function, call->inputs[1]) : NULL,
+      .channel_group = divisor_of(channel_group)};
+  OD_TRY(describe_axis(&window->axes[0], &out->down));
+  return describe_axis(&window->axes[1], &out->across);
+}
+
+// For Conv2D the source is the input, and for its transpose the gradient.
+static od_status convolve(const window_kernel *self, const od_window *window, od_compute *call,
+                          const od_tensor *source) {
+  od_tensor *target = call->outputs[0];
+  if (source->count == 0) return call->host->tensor_zero(target);
+  const int channel_axis = window->channels_first ? 1 : 3;
+  const int64_t source_group = source->dims[channel_axis] / window->groups;
+  const int64_t target_channels = target->dims[channel_axis];
+  window_args args;
+  OD_TRY(describe_window(self, window, call, source, source_group, &args));
+  args.shape = product_shape_of(target->count / target_channels, target_channels / window->groups,
+                                window->axes[0].size * window->axes[1].size * source_group);
+  return launch_blocks(self->function, call, window->groups * product_tiles(args.shape), 1, &args);
+}
+
+static bool keeps_pixels(const od_window_axis *axis) {
+  return axis->size == 1 && axis->stride == 1 && axis->input == axis->output;
+}
+
+static od_status compute_conv(void *kernel, od_compute *call) {
+  const window_kernel *self = kernel;
+  const od_tensor *input = call->inputs[0];
+  od_window window = self->window;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(input), od_tensor_shape(call->inputs[1])));
+  const bool is_product = !window.channels_first && window.groups == 1 &&
+                          keeps_pixels(&window.axes[0]) && keeps_pixels(&window.axes[1]);
+  if (!is_product) return convolve(self, &window, call, input);
+  od_matmul plan = {.rows = input->count / window.input_channels,
+                    .columns = window.output_channels,
+                    .depth = window.input_channels};
+  od_loops_init(&plan.batch);
+  return multiplier_launch(&self->pointwise, call, &plan);
+}
+
+CUDA_KERNEL("Conv2D", "T: {float32, int32}", create_window, compute_conv, KIND(OD_WINDOW_CONV));
+
+static od_status compute_conv_transpose(void *kernel, od_compute *call) {
+  const window_kernel *self = kernel;
+  od_window window = self->window;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(call->outputs[0]),
+                            od_tensor_shape(call->inputs[1])));
+  return convolve(self, &window, call, call->inputs[2]);
+}
+
+CUDA_KERNEL("Conv2DBackpropInput", "T: {float32, int32}", create_window, compute_conv_transpose,
+            .host_memory = "input_sizes", KIND(OD_WINDOW_CONV));
+
+// For the functions in which a thread makes one element, or a quad of channels.
+static od_status slide(const window_kernel *self, const od_window *window, od_compute *call,
+                       int64_t channel_group) {
+  const od_tensor *output = call->outputs[0];
+  window_args args;
+  OD_TRY(describe_window(self, window, call, call->inputs[0], channel_group, &args));
+  args.has_quads =
+      !window->channels_first && channel_group == 1 && window->output_channels % QUAD == 0 &&
+      starts_quad(args.source.data, output->dtype) &&
+      starts_quad(args.target.data, output->dtype) && starts_quad(args.filter, output->dtype);
+  return launch_threads(self->function, call, output->count / (args.has_quads ? QUAD : 1), &args);
+}
+
+static od_status compute_depthwise(void *kernel, od_compute *call) {
+  const window_kernel *self = kernel;
+  const od_tensor *filter = call->inputs[1];
+  od_window window = self->window;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(call->inputs[0]), od_tensor_shape(filter)));
+  return slide(self, &window, call, filter->dims[3]);
+}
+
+CUDA_KERNEL("DepthwiseConv2dNative", "T: float32", create_window, compute_depthwise,
+            KIND(OD_WINDOW_DEPTHWISE));
+
+static od_status compute_pool(void *kernel, od_compute *call) {
+  const window_kernel *self = kernel;
+  od_window window = self->window;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_window_fit_pool(&window, od_tensor_shape(call->inputs[0])));
+  return slide(self, &window, call, window.channel_window);
+}
+
+CUDA_KERNEL("MaxPool", "T: " NUMBERS, create_window, compute_pool, KIND(OD_WINDOW_MAX_POOL));
+CUDA_KERNEL("AvgPool", "T: float32", create_window, compute_pool, KIND(OD_WINDOW_AVG_POOL));
+
+// ---- Resizing.
+
+typedef struct resize_kernel {
+  gpu_function function;
+  od_resize_mode mode;
+} resize_kernel;
+
+static od_status create_resize(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  resize_kernel kernel;
+  OD_TRY(od_resize_mode_read(node, &kernel.mode));
+  OD_TRY(function_load(node, FATBIN(images), node->op, node->input_dtypes[0], &kernel.function));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_resize(void *kernel, od_compute *call) {
+  const resize_kernel *self = kernel;
+  const od_tensor *input = call->inputs[0], *output = call->outputs[0];
+  OD_TRY(require_indexable(call));
+  const od_resize_axis rows = od_resize_axis_make(self->mode, input->dims[1], output->dims[1]);
+  const od_resize_axis columns = od_resize_axis_make(self->mode, input->dims[2], output->dims[2]);
+  resize_args args = {.source = describe_images(self->function, input, false),
+                      .target = describe_images(self->function, output, false),
+                      .row_scale = rows.scale,
+                      .column_scale = columns.scale,
+                      .offset = rows.offset,
+                      .aligns_corners = self->mode == OD_RESIZE_ALIGN_CORNERS};
+  return launch_threads(self->function, call, output->count, &args);
+}
+
+CUDA_KERNEL("ResizeBilinear", "T: " NUMBERS, create_resize, compute_resize, .host_memory = "size");
+CUDA_KERNEL("ResizeNearestNeighbor", "T: " NUMBERS, create_resize, compute_resize,
+            .host_memory = "size");

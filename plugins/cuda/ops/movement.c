@@ -1,0 +1,220 @@
+// The ops of kernels/movement.cu, which take every dtype of a fixed size.
+#include "opdock/sdk/gather.h"
+#include "opdock/sdk/layout.h"
+#include "opdock/sdk/permutation.h"
+#include "plugins/cuda/ops/launch.h"
+
+DECLARE_FATBIN(movement);
+
+enum {
+  UNIT_SIZES = 5,          // Powers of two, up to PACK_BYTES.
+  SHORTEST_TILED_SIDE = 8  // A tile of a thinner matrix would be mostly empty.
+};
+
+// A function for each size of unit, from the element's upwards.
+typedef struct unit_functions {
+  gpu_function by_log2[UNIT_SIZES];
+} unit_functions;
+
+static uint32_t element_log2(od_dtype dtype) { return log2_up((int64_t)od_dtype_size(dtype)); }
+
+static od_status find_units(const gpu_module *module, const char *name, od_dtype dtype,
+                            unit_functions *out) {
+  for (uint32_t log2 = element_log2(dtype); log2 < UNIT_SIZES; log2++) {
+    OD_TRY(module_find(module, &out->by_log2[log2], "%s_%d", name, 1 << log2));
+  }
+  return OD_OK;
+}
+
+// The largest unit that divides all the addresses and byte counts whose bits are set in `bits`.
+static uint32_t unit_log2(uint64_t bits) { return (uint32_t)__builtin_ctzll(bits | PACK_BYTES); }
+
+static od_status misaligned(od_dtype dtype) {
+  return od_errorf(OD_INVALID_ARGUMENT, "a tensor is not aligned to its %s elements",
+                   od_dtype_name(dtype));
+}
+
+// ---- Strided copies.
+
+typedef struct copy_kernel {
+  unit_functions copy;
+  gpu_function transpose;
+  od_layout layout;
+} copy_kernel;
+
+// Rewrites loops whose rows are contiguous in the largest units that fit, and returns their size.
+static uint32_t widen_rows(od_loops *loops, const copy_args *args, uint32_t log2) {
+  const int64_t inner = loops->rank - 1;
+  const int64_t *steps = loops->strides[inner];
+  if (steps[OD_COPY_TARGET] != 1 || (args->source && steps[OD_COPY_SOURCE] != 1)) return log2;
+  uint64_t elements = (uint64_t)loops->dims[inner];
+  for (int64_t axis = 0; axis < inner; axis++) {
+    elements |=
+        (uint64_t)(loops->strides[axis][OD_COPY_SOURCE] | loops->strides[axis][OD_COPY_TARGET]);
+  }
+  const uint32_t wide =
+      unit_log2(elements << log2 | (uintptr_t)args->source | (uintptr_t)args->target);
+  const int64_t factor = (int64_t)1 << (wide - log2);
+  loops->dims[inner] /= factor;
+  loops->count /= factor;
+  for (int64_t axis = 0; axis < inner; axis++) {
+    loops->strides[axis][OD_COPY_SOURCE] /= factor;
+    loops->strides[axis][OD_COPY_TARGET] /= factor;
+  }
+  return wide;
+}
+
+// The outer axis along which the source is contiguous, if tiles would pay; otherwise -1.
+static int64_t transposed_axis(const od_loops *loops) {
+  const int64_t source_step = od_loops_inner_stride(loops, OD_COPY_SOURCE);
+  if (od_loops_inner_stride(loops, OD_COPY_TARGET) != 1 || source_step <= 1) return -1;
+  if (od_loops_inner_size(loops) < SHORTEST_TILED_SIDE) return -1;
+  for (int64_t axis = 0; axis < loops->rank - 1; axis++) {
+    if (loops->strides[axis][OD_COPY_SOURCE] == 1 && loops->dims[axis] >= SHORTEST_TILED_SIDE)
+      return axis;
+  }
+  return -1;
+}
+
+static od_status launch_transpose(gpu_function function, od_compute *call, const copy_args *ends,
+                                  const od_loops *loops, int64_t row_axis) {
+  od_loops matrices;
+  od_loops_init(&matrices);
+  for (int64_t axis = 0; axis < loops->rank - 1; axis++) {
+    const int64_t *strides = loops->strides[axis];
+    if (axis != row_axis) od_loops_append(&matrices, loops->dims[axis], strides[0], strides[1], 0);
+  }
+  const int64_t rows = loops->dims[row_axis], columns = od_loops_inner_size(loops);
+  transpose_args args = {
+      .matrices = {.source = ends->source, .target = ends->target},
+      .rows = (uint32_t)rows,
+      .columns = (uint32_t)columns,
+      .source_column_stride = (int32_t)od_loops_inner_stride(loops, OD_COPY_SOURCE),
+      .target_row_stride = (int32_t)loops->strides[row_axis][OD_COPY_TARGET],
+      .row_tiles = divisor_of(divide_up(rows, TRANSPOSE_TILE)),
+      .column_tiles = divisor_of(divide_up(columns, TRANSPOSE_TILE))};
+  OD_TRY(nest_from_loops(&matrices, &args.matrices.positions));
+  return launch_blocks(function, call,
+                       matrices.count * args.row_tiles.value * args.column_tiles.value, 1, &args);
+}
+
+static od_status launch_copy(void *kernel, od_compute *call, const od_copy_plan *plan,
+                             od_tensor *target, const od_tensor *source) {
+  const copy_kernel *self = kernel;
+  const uint32_t log2 = element_log2(target->dtype);
+  const int64_t size = (int64_t)1 << log2;
+  copy_args args = {.target =
+                        (char *)address_of(self->transpose, target) + plan->target_first * size};
+  if (source) args.source = (char *)address_of(self->transpose, source) + plan->source_first * size;
+  if (unit_log2((uintptr_t)args.source | (uintptr_t)args.target) < log2)
+    return misaligned(target->dtype);
+  const int64_t row_axis = transposed_axis(&plan->loops);
+  if (row_axis >= 0) return launch_transpose(self->transpose, call, &args, &plan->loops, row_axis);
+  od_loops loops = plan->loops;
+  const gpu_function copy = self->copy.by_log2[widen_rows(&loops, &args, log2)];
+  OD_TRY(nest_from_loops(&loops, &args.positions));
+  return launch_threads(copy, call, divide_up(loops.count, COPY_UNITS_PER_THREAD), &args);
+}
+
+static od_status create_copy(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  const od_dtype dtype = node->output_dtypes[0];
+  copy_kernel kernel = {0};
+  gpu_module module;
+  if (strcmp(node->op, "Transpose") != 0) OD_TRY(od_layout_read(node, &kernel.layout));
+  OD_TRY(module_load(node, FATBIN(movement), &module));
+  OD_TRY(find_units(&module, "strided_copy", dtype, &kernel.copy));
+  OD_TRY(module_find(&module, &kernel.transpose, "transpose_%d", (int)od_dtype_size(dtype)));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_layout(void *kernel, od_compute *call) {
+  const copy_kernel *self = kernel;
+  OD_TRY(require_indexable(call));
+  return od_layout_run(&self->layout, call, launch_copy, kernel);
+}
+
+#define LAYOUT(op, host_inputs) \
+  CUDA_KERNEL(op, "T: plain", create_copy, compute_layout, .host_memory = host_inputs)
+
+LAYOUT("BatchToSpaceND", "block_shape, crops");
+LAYOUT("BroadcastTo", "shape");
+LAYOUT("ConcatV2", "axis");
+LAYOUT("DepthToSpace", NULL);
+LAYOUT("Fill", "dims");
+LAYOUT("MirrorPad", "paddings");
+LAYOUT("Pack", NULL);
+LAYOUT("Pad", "paddings");
+LAYOUT("PadV2", "paddings");
+LAYOUT("ReverseV2", "axis");
+LAYOUT("Slice", "begin, size");
+LAYOUT("SpaceToBatchND", "block_shape, paddings");
+LAYOUT("SpaceToDepth", NULL);
+LAYOUT("Split", "split_dim");
+LAYOUT("SplitV", "size_splits, split_dim");
+LAYOUT("StridedSlice", "begin, end, strides");
+LAYOUT("Tile", "multiples");
+LAYOUT("Unpack", NULL);
+LAYOUT("ZerosLike", NULL);
+
+static od_status compute_transpose(void *kernel, od_compute *call) {
+  const od_tensor *input = call->inputs[0];
+  od_dims permutation;
+  od_copy_plan plan;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_permutation_read(call->inputs[1], input->rank, &permutation));
+  od_permutation_plan(od_tensor_shape(input), permutation.dims, &plan);
+  return launch_copy(kernel, call, &plan, call->outputs[0], input);
+}
+
+CUDA_KERNEL("Transpose", "T: plain", create_copy, compute_transpose, .host_memory = "perm");
+
+// ---- Gathers.
+
+typedef struct gather_kernel {
+  unit_functions gather;
+  uint32_t fault;
+  int64_t batch_dims;
+} gather_kernel;
+
+static od_status create_gather(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  const bool has_axis = node->input_count > 2;
+  gather_kernel kernel = {.batch_dims = has_axis ? od_node_int(node, "batch_dims") : 0};
+  gpu_module module;
+  OD_TRY(module_load(node, FATBIN(movement), &module));
+  OD_TRY(find_units(&module, "gather", node->output_dtypes[0], &kernel.gather));
+  OD_TRY(od_node_declare_fault(node, OD_INVALID_ARGUMENT,
+                               "an element of indices is outside the gathered axis of params",
+                               &kernel.fault));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_gather(void *kernel, od_compute *call) {
+  const gather_kernel *self = kernel;
+  const od_tensor *params = call->inputs[0], *indices = call->inputs[1], *output = call->outputs[0];
+  const int64_t axis = call->input_count > 2 ? od_tensor_int(call->inputs[2], 0) : 0;
+  od_gather shape;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_gather_resolve(od_tensor_shape(params), od_tensor_shape(indices), axis,
+                           self->batch_dims, &shape));
+  const uint32_t log2 = element_log2(params->dtype);
+  const od_cuda *cuda = self->gather.by_log2[log2].cuda;
+  gather_args args = {.params = cuda->address(params->span),
+                      .indices = cuda->address(indices->span),
+                      .output = cuda->address(output->span),
+                      .fault = {cuda->fault_word(call->stream), self->fault},
+                      .index_bytes = (uint32_t)od_dtype_size(indices->dtype),
+                      .limit = (uint32_t)shape.limit,
+                      .outer = divisor_of(shape.outer),
+                      .picks = divisor_of(shape.picks)};
+  const uint32_t wide =
+      unit_log2((uint64_t)shape.inner << log2 | (uintptr_t)args.params | (uintptr_t)args.output);
+  if (wide < log2) return misaligned(params->dtype);
+  args.inner = divisor_of(shape.inner >> (wide - log2));
+  args.count = (uint32_t)(output->count >> (wide - log2));
+  return launch_threads(self->gather.by_log2[wide], call, args.count, &args);
+}
+
+CUDA_KERNEL("Gather", "Tparams: plain", create_gather, compute_gather);
+CUDA_KERNEL("GatherV2", "Tparams: plain", create_gather, compute_gather, .host_memory = "axis");

@@ -1,0 +1,112 @@
+#include "plugins/cuda/ops/reductions.h"
+
+DECLARE_FATBIN(reductions);
+
+enum {
+  BLOCKS_PER_MULTIPROCESSOR = 8,  // Enough to fill one.
+  LEAST_LOADS_PER_PART = 16,      // For each thread; fewer would not pay for the second launch.
+  WARP_THREADS_LOG2 = 5
+};
+
+od_status reducer_load(od_node *node, const char *name, reducer *out) {
+  const char *dtype = od_dtype_name(node->input_dtypes[0]);
+  gpu_module module;
+  OD_TRY(module_load(node, FATBIN(reductions), &module));
+  OD_TRY(module_find(&module, &out->reduce, "%s_%s", name, dtype));
+  return module_find(&module, &out->join, "%s_%s_join", name, dtype);
+}
+
+// Arranges the threads so that neighbours read neighbouring elements, and returns how many loads a
+// team has to do.
+static int64_t arrange_teams(const od_reduction *plan, od_dtype dtype, reduce_args *args) {
+  const od_loops *kept = &plan->kept, *reduced = &plan->reduced;
+  const bool is_input_aligned = starts_quad(args->input, dtype);
+  if (od_loops_inner_stride(reduced, 0) == 1) {
+    const bool has_quads =
+        is_input_aligned && (od_loops_inner_size(reduced) % QUAD == 0 || kept->count == 1);
+    args->reduced_quads = has_quads ? args->reduced.count / QUAD : 0;
+    const int64_t loads = has_quads ? args->reduced_quads : reduced->count;
+    args->team = team_for(loads);
+    return loads;
+  }
+  // Here it is neighbouring outputs that are contiguous, so a warp holds many teams.
+  args->has_kept_quads = is_input_aligned && od_loops_inner_size(kept) % QUAD == 0;
+  const int64_t teams = args->has_kept_quads ? kept->count / QUAD : kept->count;
+  const int64_t abreast_log2 = min_int(log2_up(teams), WARP_THREADS_LOG2);
+  args->team.size_log2 =
+      (uint32_t)min_int(team_for(reduced->count).size_log2, BLOCK_THREADS_LOG2 - abreast_log2);
+  args->team.stride_log2 = BLOCK_THREADS_LOG2 - args->team.size_log2;
+  return reduced->count;
+}
+
+static od_status launch_in_parts(const reducer *self, od_compute *call, int64_t blocks,
+                                 reduce_args *args) {
+  od_tensor *partials;
+  OD_TRY(allocate_workspace(call, (int64_t)args->kept.count * args->parts * REDUCE_MAX_TOTAL_BYTES,
+                            &partials));
+  args->partials = address_of(self->reduce, partials);
+  od_status status = launch_blocks(self->reduce, call, blocks, args->parts, args);
+  args->team = team_for(args->parts);
+  if (!status) {
+    status =
+        launch_blocks(self->join, call, blocks_for_teams(args->kept.count, args->team), 1, args);
+  }
+  call->host->tensor_release(partials);
+  return status;
+}
+
+od_status reducer_launch(const reducer *self, od_compute *call, od_axis_set axes,
+                         const od_tensor *centers, od_tensor *output) {
+  const od_tensor *input = call->inputs[0];
+  if (output->count == 0) return OD_OK;
+  od_reduction plan;
+  if (input->count > 0) {
+    od_reduction_plan(od_tensor_shape(input), axes, &plan);
+  } else {  // Its other axes may be of any size.
+    od_reduction_plan(od_shape_of(2, (int64_t[]){0, output->count}), 1, &plan);
+  }
+  reduce_args args = {.input = address_of(self->reduce, input),
+                      .output = address_of(self->reduce, output),
+                      .centers = centers ? address_of(self->reduce, centers) : NULL,
+                      .output_bytes = (uint32_t)od_dtype_size(output->dtype),
+                      .parts = 1};
+  OD_TRY(nest_from_loops(&plan.kept, &args.kept));
+  OD_TRY(nest_from_loops(&plan.reduced, &args.reduced));
+  const int64_t loads = arrange_teams(&plan, input->dtype, &args);
+  const int64_t blocks =
+      blocks_for_teams(output->count / (args.has_kept_quads ? QUAD : 1), args.team);
+  const int64_t enough_blocks =
+      (int64_t)self->reduce.cuda->multiprocessor_count * BLOCKS_PER_MULTIPROCESSOR;
+  const int64_t parts =
+      min_int(enough_blocks / blocks, (loads >> args.team.size_log2) / LEAST_LOADS_PER_PART);
+  if (parts <= 1) return launch_blocks(self->reduce, call, blocks, 1, &args);
+  args.parts = (uint32_t)parts;
+  return launch_in_parts(self, call, blocks, &args);
+}
+
+static od_status create_reduction(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  reducer kernel;
+  OD_TRY(reducer_load(node, node->op, &kernel));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_reduction(void *kernel, od_compute *call) {
+  od_axis_set axes;
+  OD_TRY(require_indexable(call));
+  OD_TRY(od_reduction_axes(call->inputs[1], call->inputs[0]->rank, &axes));
+  return reducer_launch(kernel, call, axes, NULL, call->outputs[0]);
+}
+
+#define REDUCTION(op, constraints, axes) \
+  CUDA_KERNEL(op, constraints, create_reduction, compute_reduction, .host_memory = axes)
+
+REDUCTION("All", "", "reduction_indices");
+REDUCTION("Any", "", "reduction_indices");
+REDUCTION("ArgMax", "T: " NUMBERS_AND_BOOL, "dimension");
+REDUCTION("ArgMin", "T: " NUMBERS_AND_BOOL, "dimension");
+REDUCTION("Max", "T: " NUMBERS, "reduction_indices");
+REDUCTION("Mean", "T: " NUMBERS, "reduction_indices");
+REDUCTION("Min", "T: " NUMBERS, "reduction_indices");
+REDUCTION("Prod", "T: " NUMBERS, "reduction_indices");
+REDUCTION("Sum", "T: " NUMBERS, "reduction_indices");

@@ -1,0 +1,7 @@
+#!/bin/sh
+# usage: host_source.sh SOURCE.cu FATBIN
+# Prints the C++ file that builds SOURCE.cu for the CPU, and registers each entry point of FATBIN.
+set -eu
+echo '#include "tests/plugins/cuda/driver/device_code.h"'
+echo "#include \"$1\""
+LC_ALL=C grep -a -o '\.entry [A-Za-z0-9_]*' "$2" | sed 's/^\.entry \(.*\)/REGISTER_KERNEL(\1)/'
