@@ -1,0 +1,64 @@
+load("//plugins/cuda:cuda.bzl", "NEEDS_CUDA")
+load("//tools:rules.bzl", "WARNINGS", "od_test")
+
+cc_library(
+    name = "suite",
+    testonly = True,
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    copts = WARNINGS + [
+        "-O1",
+        "-Wno-missing-field-initializers",
+    ],
+    data = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/std:std.so",
+    ],
+    linkstatic = True,
+    visibility = ["//tests/gpu_bundle:__pkg__"],
+    deps = ["//tests/support"],
+    alwayslink = True,
+)
+
+STANDARD_PLUGINS = "plugins/std/std.so plugins/cpu/cpu.so "
+
+[
+    od_test(
+        name = name,
+        timeout = "long",
+        data = [
+            "//plugins/vulkan:vulkan.so",
+            "//tests/plugins/vulkan:leaks.supp",
+        ],
+        env = {
+            "LSAN_OPTIONS": "suppressions=tests/plugins/vulkan/leaks.supp",
+            "OPDOCK_TEST_DEVICE": "vulkan",
+            "OPDOCK_TEST_PLUGINS": STANDARD_PLUGINS + "plugins/vulkan/vulkan.so",
+            "OPDOCK_VULKAN_STAGING": staging,
+            "OPDOCK_VULKAN_VALIDATE": "1",
+        },
+        deps = [":suite"],
+    )
+    for name, staging in {
+        "vulkan_staging_test": "1",
+        "vulkan_test": "0",
+    }.items()
+]
+
+od_test(
+    name = "cuda_test_driver_test",
+    timeout = "long",
+    data = [
+        "//plugins/cuda:if_available",
+        "//tests/plugins/cuda:test_driver",
+    ],
+    env = {
+        "LD_LIBRARY_PATH": "tests/plugins/cuda",
+        "OPDOCK_TEST_DEVICE": "cuda",
+        "OPDOCK_TEST_PLUGINS": STANDARD_PLUGINS + "plugins/cuda/cuda.so",
+    },
+    target_compatible_with = NEEDS_CUDA,
+    deps = [":suite"],
+)
