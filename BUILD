@@ -15,8 +15,10 @@ filegroup(
     name = "installed_plugins",
     srcs = [
         "//plugins/cpu:cpu.so",
+        "//plugins/cuda:if_available",
         "//plugins/openblas:openblas.so",
         "//plugins/std:std.so",
+        "//plugins/vulkan:vulkan.so",
     ],
 )
 

@@ -23,6 +23,7 @@ od_test(
     data = [
         ":toy_device.so",
         "//:prefix",
+        "//tests/plugins/vulkan:leaks.supp",
     ],
 )
 

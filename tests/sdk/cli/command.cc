@@ -33,9 +33,11 @@ std::string CommandTest::DataPath(const std::string &path) {
 }
 
 Outcome CommandTest::Shell(const std::string &script) const {
-  const std::string whole = "cd '" + folder_ + "' && export HOME=. PATH='" +
-                            DataPath("prefix/bin") + "':$PATH && (" + script + ") >'" + logs_ +
-                            "/out' 2>'" + logs_ + "/err'";
+  const std::string leaks = "suppressions=" + DataPath("tests/plugins/vulkan/leaks.supp");
+  const std::string whole = "cd '" + folder_ + "' && export HOME=. LSAN_OPTIONS='" + leaks +
+                            ":print_suppressions=0' PATH='" + DataPath("prefix/bin") +
+                            "':$PATH && (" + script + ") >'" + logs_ + "/out' 2>'" + logs_ +
+                            "/err'";
   const int status = std::system(whole.c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, ReadFile(logs_ + "/out"),
           ReadFile(logs_ + "/err")};

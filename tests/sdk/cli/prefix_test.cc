@@ -82,7 +82,9 @@ TEST_F(Prefix, TheSamplesInTheDocsWork) {
 
 TEST_F(Prefix, TheSampleModelReadsItsDigit) {
   const std::string demo = DataPath("sdk/host/examples/digits/demo.sh");
-  EXPECT_THAT(Printed("'" + demo + "' opdock"), HasSubstr("On cpu, the model reads 6,"));
+  const std::string shown = Printed("'" + demo + "' opdock");
+  EXPECT_THAT(shown, HasSubstr("On cpu, the model reads 6,"));
+  EXPECT_THAT(shown, HasSubstr("On vulkan:0, the model reads 6,"));
 }
 
 }  // namespace
