@@ -23,7 +23,7 @@ def od_test(name, deps = [], copts = [], size = "small", timeout = "moderate", *
     """A GoogleTest suite with the helpers of //tests/support."""
     native.cc_test(
         name = name,
-        copts = WARNINGS + ["-O1", "-Wno-missing-field-initializers"] + copts,
+        copts = WARNINGS + ["-O0", "-U_FORTIFY_SOURCE", "-Wno-missing-field-initializers"] + copts,
         deps = deps + ["//tests/support", "//third_party:googletest_main"],
         size = size,
         timeout = timeout,

@@ -20,6 +20,8 @@ typedef struct od_registrar {
   uint32_t struct_size;
   const od_host *host;  // Valid for as long as the plugin is loaded.
   const char *path;     // Of the plugin's file.
+  // Null, unless the plugin has OD_PROVIDES_SUFFIX and this `init` is for one file of that kind.
+  const char *source;
 } od_registrar;
 
 // One use of an op, as a shape function or a Create_fn sees it. The attributes have been checked
@@ -70,8 +72,11 @@ typedef od_status (*od_compute_fn)(void *kernel, od_compute *call);
 typedef void (*od_destroy_fn)(void *kernel);
 
 enum {
-  OD_OP_STATEFUL = 1,          // Never folded, merged or skipped.
-  OD_OP_READS_SHAPES_ONLY = 2  // Its results depend on its inputs' shapes, not their elements.
+  OD_OP_STATEFUL = 1,           // Never folded, merged or skipped.
+  OD_OP_READS_SHAPES_ONLY = 2,  // Its results depend on its inputs' shapes, not their elements.
+  // Beside OD_OP_STATEFUL: it only names or reads a store's resources, and so is folded after all
+  // when the store is frozen.
+  OD_OP_READS_STORE_ONLY = 4
 };
 
 // An op. The core copies the struct and its strings.
@@ -154,6 +159,8 @@ struct od_host {
   od_status (*node_declare_fault)(od_node *node, od_code code, const char *message,
                                   uint32_t *out_fault);
   const void *(*node_extension)(od_node *node, const char *name, uint32_t revision);
+  od_status (*node_share_resource)(od_node *node, const char *name, const od_object_type *type,
+                                   void *object, od_tensor **out_tensor);
 
   od_shape (*compute_output_shape)(od_compute *call, int64_t index);
   od_status (*compute_allocate_output)(od_compute *call, int64_t index, od_shape shape);

@@ -12,7 +12,9 @@ extern "C" {
 typedef struct od_context od_context;
 
 enum {
-  OD_CONTEXT_NO_DISCOVERY = 1  // Use `plugin_paths` alone: no environment, no standard folders.
+  OD_CONTEXT_NO_DISCOVERY = 1,  // Use `plugin_paths` alone: no environment, no standard folders.
+  OD_CONTEXT_NO_TRIAL = 2,      // Map plugins without first trying them in a child process.
+  OD_CONTEXT_ALLOW_WORLD_WRITABLE = 4  // Load plugins that any user could have replaced.
 };
 
 // All zeros, apart from the size, gives the defaults.
@@ -27,6 +29,13 @@ typedef struct od_context_options {
   // A plugin, by name, whose kernels come before all others, whatever their priority.
   const char *preferred_plugin;
   const char *disabled_cpu_features;  // Treated as absent: "avx512f,avx2".
+  // If not null, no other files are loaded, however they are found or named.
+  const char *const *allowed_files;
+  int64_t allowed_file_count;
+  int64_t trial_timeout_ms;  // For a plugin to start in its trial. Zero for 5 seconds.
+  // The most host memory that the tensors which this context's kernels make may hold at one time.
+  // Zero for no limit but the machine's memory, for each tensor.
+  uint64_t memory_budget_bytes;
 } od_context_options;
 
 // The release of the library, such as "1.0.0", in static storage.
@@ -43,6 +52,17 @@ OD_EXPORT void od_context_release(od_context *context);
 
 // Loads one file now. Ops that are already prepared, and sessions, keep the kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
+
+// Takes a loaded plugin, given by name or path, out of the context until it is loaded again by
+// path. What already uses its kernels keeps them. It is unmapped when the last kernel, tensor and
+// resource that it made is gone, unless od_plugin_info says that it stays mapped.
+OD_EXPORT OD_MUST_USE od_status od_context_unload_plugin(od_context *context, const char *plugin);
+
+// Swaps a loaded plugin, given by name or path, for what its file holds now. Calls and runs in
+// flight finish on the old code, and later ones use the new, prepared ops and sessions included.
+// If the new build is broken or changes a schema, or the old one's resources or devices are live,
+// it fails and the old one keeps serving.
+OD_EXPORT OD_MUST_USE od_status od_context_reload_plugin(od_context *context, const char *plugin);
 
 // Add to the tables directly, as the plugin "host".
 OD_EXPORT OD_MUST_USE od_status od_context_register_op(od_context *context, const od_op_def *def);

@@ -4,6 +4,7 @@
 #define OPDOCK_GRAPH_H_
 
 #include "opdock/eager.h"
+#include "opdock/store.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -101,6 +102,37 @@ OD_EXPORT int64_t od_operation_control_input_count(const od_operation *operation
 OD_EXPORT od_operation *od_operation_control_input(const od_operation *operation, int64_t index);
 OD_EXPORT int64_t od_operation_control_output_count(const od_operation *operation);
 OD_EXPORT od_operation *od_operation_control_output(const od_operation *operation, int64_t index);
+
+// A function of a graph's library, which While, If and the calls name in their attributes. The
+// operations of its body find the functions that they name in that same library.
+typedef struct od_function {
+  uint32_t struct_size;
+  const char *name;  // Unique in the library.
+  od_graph *body;
+  od_operation *const *inputs;  // Placeholders of the body, one for each argument.
+  int64_t input_count;
+  const od_output *outputs;
+  const od_dtype *output_dtypes;
+  int64_t output_count;
+  od_operation *const *targets;  // Run for their effects, in every call.
+  int64_t target_count;
+} od_function;
+
+// Copies the struct and its arrays. The graph takes over the body, even on failure.
+OD_EXPORT OD_MUST_USE od_status od_graph_add_function(od_graph *graph, const od_function *function);
+
+// In the order that they were added. They live as long as the graph.
+OD_EXPORT int64_t od_graph_function_count(const od_graph *graph);
+OD_EXPORT const od_function *od_graph_function(const od_graph *graph, int64_t index);
+
+// Null if there is none.
+OD_EXPORT const od_function *od_graph_find_function(const od_graph *graph, const char *name);
+
+// The context that the graph was made in, which the graph keeps alive.
+OD_EXPORT od_context *od_graph_context(const od_graph *graph);
+
+// The store that the graph's sessions share unless they are given another. The graph owns it.
+OD_EXPORT od_store *od_graph_store(const od_graph *graph);
 
 #ifdef __cplusplus
 }

@@ -23,7 +23,8 @@ enum {
   OD_PLUGIN_DISCOVERED = 0,   // Not mapped yet.
   OD_PLUGIN_READY = 1,        // Loaded.
   OD_PLUGIN_UNAVAILABLE = 2,  // Sound, but this machine lacks what it needs.
-  OD_PLUGIN_REFUSED = 3
+  OD_PLUGIN_REFUSED = 3,
+  OD_PLUGIN_UNLOADED = 4  // By the host.
 };
 
 typedef struct od_plugin_info {
@@ -35,6 +36,7 @@ typedef struct od_plugin_info {
   const char *reason;   // Why it is unavailable or refused; otherwise "".
   int64_t op_count;
   int64_t kernel_count;
+  uint32_t stays_mapped;  // It is loaded, and cannot be unmapped safely.
 } od_plugin_info;
 
 enum {

@@ -17,7 +17,8 @@ enum {
   OD_NOTE_CPU = 0x6f640002,     // Zero; CPU features that the whole plugin needs.
   OD_NOTE_DEVICE = 0x6f640003,  // Zero; a kind of device.
   OD_NOTE_OP = 0x6f640004,      // Zero; the op's name.
-  OD_NOTE_KERNEL = 0x6f640005   // Priority; op, device, constraints, label, CPU features.
+  OD_NOTE_KERNEL = 0x6f640005,  // Priority; op, device, constraints, label, CPU features.
+  OD_NOTE_SUFFIX = 0x6f640006   // Zero; the end of the names of files that it provides ops from.
 };
 
 // Defines an op. The rest is od_op_def from `shape` on.
@@ -41,6 +42,10 @@ enum {
 
 // Says that the plugin must not even be mapped on a CPU without these features: "avx2,fma".
 #define OD_NEEDS_CPU(features) OD_DETAIL_NOTE(__COUNTER__, OD_NOTE_CPU, 0, features)
+
+// Says that each file in a plugin folder whose name ends so is a plugin too, which this one
+// provides: `init` runs once more for each, with the file's path as the registrar's `source`.
+#define OD_PROVIDES_SUFFIX(suffix) OD_DETAIL_NOTE(__COUNTER__, OD_NOTE_SUFFIX, 0, suffix)
 
 // Declares the plugin and defines its entry point. Exactly one source file has this.
 #define OD_PLUGIN(name, version) OD_PLUGIN_WITH_STATE(name, version, 0, 0, 0)

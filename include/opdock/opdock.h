@@ -10,6 +10,7 @@
 #include "opdock/graph.h"
 #include "opdock/inspect.h"
 #include "opdock/session.h"
+#include "opdock/store.h"
 #include "opdock/stream.h"
 #include "opdock/tensor.h"
 

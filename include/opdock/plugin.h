@@ -99,6 +99,16 @@ static inline const void *od_node_extension(od_node *node, const char *name, uin
   return node->host->node_extension(node, name, revision);
 }
 
+// Create_fn only. A new reference to the resource of this name in the node's store, which is the
+// session's, or the context's in an eager call. If the store has none, `object` becomes it;
+// otherwise, and on failure, `object` is destroyed. The resource of a frozen store has the flag
+// OD_TENSOR_READ_ONLY, and a kernel must refuse to change it.
+static inline od_status od_node_share_resource(od_node *node, const char *name,
+                                               const od_object_type *type, void *object,
+                                               od_tensor **out_tensor) {
+  return node->host->node_share_resource(node, name, type, object, out_tensor);
+}
+
 // A shape function: every output has the shape of the first input.
 static inline od_status od_shape_like_first_input(void *user_data, od_node *node) {
   (void)user_data;

@@ -32,6 +32,7 @@ typedef struct od_session_options {
   od_operation *const *targets;  // Run for their effects.
   int64_t target_count;
   od_stream *stream;  // Null for the CPU.
+  od_store *store;    // Null for the graph's own.
 } od_session_options;
 
 // Prunes, checks, folds constants and makes the kernels. Later changes to the graph do not reach
@@ -71,6 +72,8 @@ typedef struct od_run_options {
   // Polled between operations and by long kernels. An error stops the run, and is its result.
   od_status (*check_cancelled)(void *user_data);
   void *user_data;
+  // A run that lasts longer fails with DEADLINE_EXCEEDED at the next poll. Zero for no limit.
+  int64_t timeout_ns;
 } od_run_options;
 
 // `feeds` and `fetches` follow the session's options. On success `fetches` holds new references;
@@ -88,7 +91,8 @@ typedef struct od_step_input {
   const char *to_device;    // and where the step reads it. If they differ, it is copied.
 } od_step_input;
 
-// One operation that each run computes. It lives as long as the session.
+// One operation that a kernel computes. It lives as long as the session. One in a function has a
+// name of the form "CALLER/NAME".
 typedef struct od_step_info {
   uint32_t struct_size;
   const char *name;
@@ -98,7 +102,8 @@ typedef struct od_step_info {
   int64_t input_count;
 } od_step_info;
 
-// The steps, in the order that they run. An index out of range gives null, here and below.
+// The steps in order, those of each loop and branch once. An index out of range gives null, here
+// and below.
 OD_EXPORT int64_t od_session_step_count(const od_session *session);
 OD_EXPORT const od_step_info *od_session_step(const od_session *session, int64_t index);
 

@@ -15,6 +15,9 @@ extern "C" {
 OD_EXPORT OD_MUST_USE od_status od_graphdef_import(od_context *context, const void *bytes,
                                                    uint64_t size, od_graph **out_graph);
 
+// Writes the graph and its functions as a binary GraphDef: a new scalar string tensor.
+OD_EXPORT OD_MUST_USE od_status od_graphdef_export(od_graph *graph, od_tensor **out_bytes);
+
 // One thread at a time may use a model.
 typedef struct od_model od_model;
 
