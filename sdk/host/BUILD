@@ -26,7 +26,10 @@ od_shared_library(
     ]),
     libraries = ["//core:libopdock.so.1"],
     run_path = ".",
-    deps = [":headers"],
+    deps = [
+        ":headers",
+        "//sdk/plugin:opdock_sdk",
+    ],
 )
 
 # What a host that reads models or .npy files depends on.

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "opdock/sdk/wire.h"
 #include "sdk/host/model/file.h"
-#include "sdk/host/model/wire.h"
 
 // Protocol buffers' own limit.
 #define LARGEST_MODEL_BYTES (UINT64_C(2) << 30)
@@ -16,21 +16,21 @@ struct od_model {
 
 // A GraphDef's first field is a node, whose second field is an op's name.
 static const char *other_proto_kind(od_string message) {
-  const wire_reader first = wire_find(message, 1);
-  if (first.field && first.type == WIRE_VARINT) {
-    if (wire_find(message, ONNX_GRAPH).bytes.size) return "an ONNX model";
-    if (wire_find(message, SAVED_MODEL_META_GRAPH).bytes.size) return "a SavedModel's own file";
+  const od_wire_reader first = od_wire_find(message, 1);
+  if (first.field && first.type == OD_WIRE_VARINT) {
+    if (od_wire_find(message, ONNX_GRAPH).bytes.size) return "an ONNX model";
+    if (od_wire_find(message, SAVED_MODEL_META_GRAPH).bytes.size) return "a SavedModel's own file";
   }
-  const od_string op = wire_find(first.bytes, META_INFO_OP_LIST).bytes;
+  const od_string op = od_wire_find(first.bytes, META_INFO_OP_LIST).bytes;
   const bool lists_ops = op.size && op.data[0] == '\n';
-  return lists_ops && wire_find(message, META_GRAPH_GRAPH).field ? "a MetaGraph (.meta)" : NULL;
+  return lists_ops && od_wire_find(message, META_GRAPH_GRAPH).field ? "a MetaGraph (.meta)" : NULL;
 }
 
 static od_status import_bytes(od_context *context, od_string bytes, od_graph **out_graph) {
   const char *kind = file_kind(bytes.data, bytes.size);
   if (!kind) kind = other_proto_kind(bytes);
   if (kind) return od_errorf(OD_INVALID_ARGUMENT, "it is %s, not a binary GraphDef", kind);
-  if (!wire_count(bytes, 1) && bytes.data[0] != '\n') {
+  if (!od_wire_count(bytes, 1) && bytes.data[0] != '\n') {
     return od_errorf(OD_INVALID_ARGUMENT, "it is not a binary GraphDef, or has no nodes");
   }
   return od_graphdef_import(context, bytes.data, bytes.size, out_graph);

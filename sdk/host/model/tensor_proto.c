@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "sdk/host/model/wire.h"
+#include "opdock/sdk/wire.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are copied as they are stored");
 
@@ -31,21 +31,21 @@ static const struct {
   uint8_t type;
   uint8_t parts;
 } listings[OD_DTYPE_END] = {
-    [OD_FLOAT32] = {TENSOR_FLOATS, WIRE_32, 1},
-    [OD_FLOAT64] = {TENSOR_DOUBLES, WIRE_64, 1},
-    [OD_FLOAT16] = {TENSOR_HALVES, WIRE_VARINT, 1},
-    [OD_BFLOAT16] = {TENSOR_HALVES, WIRE_VARINT, 1},
-    [OD_INT8] = {TENSOR_INTS, WIRE_VARINT, 1},
-    [OD_INT16] = {TENSOR_INTS, WIRE_VARINT, 1},
-    [OD_INT32] = {TENSOR_INTS, WIRE_VARINT, 1},
-    [OD_INT64] = {TENSOR_INT64S, WIRE_VARINT, 1},
-    [OD_UINT8] = {TENSOR_INTS, WIRE_VARINT, 1},
-    [OD_UINT16] = {TENSOR_INTS, WIRE_VARINT, 1},
-    [OD_UINT32] = {TENSOR_UINT32S, WIRE_VARINT, 1},
-    [OD_UINT64] = {TENSOR_UINT64S, WIRE_VARINT, 1},
-    [OD_BOOL] = {TENSOR_BOOLS, WIRE_VARINT, 1},
-    [OD_COMPLEX64] = {TENSOR_COMPLEX64S, WIRE_32, 2},
-    [OD_COMPLEX128] = {TENSOR_COMPLEX128S, WIRE_64, 2},
+    [OD_FLOAT32] = {TENSOR_FLOATS, OD_WIRE_32, 1},
+    [OD_FLOAT64] = {TENSOR_DOUBLES, OD_WIRE_64, 1},
+    [OD_FLOAT16] = {TENSOR_HALVES, OD_WIRE_VARINT, 1},
+    [OD_BFLOAT16] = {TENSOR_HALVES, OD_WIRE_VARINT, 1},
+    [OD_INT8] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
+    [OD_INT16] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
+    [OD_INT32] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
+    [OD_INT64] = {TENSOR_INT64S, OD_WIRE_VARINT, 1},
+    [OD_UINT8] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
+    [OD_UINT16] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
+    [OD_UINT32] = {TENSOR_UINT32S, OD_WIRE_VARINT, 1},
+    [OD_UINT64] = {TENSOR_UINT64S, OD_WIRE_VARINT, 1},
+    [OD_BOOL] = {TENSOR_BOOLS, OD_WIRE_VARINT, 1},
+    [OD_COMPLEX64] = {TENSOR_COMPLEX64S, OD_WIRE_32, 2},
+    [OD_COMPLEX128] = {TENSOR_COMPLEX128S, OD_WIRE_64, 2},
 };
 
 od_dtype decode_dtype(uint64_t number) {
@@ -55,15 +55,15 @@ od_dtype decode_dtype(uint64_t number) {
 }
 
 od_status decode_shape(proto_decoder *decoder, od_string message, od_shape *out_shape) {
-  OD_TRY(wire_check(message, "a shape"));
+  OD_TRY(od_wire_check(message, "a shape"));
   *out_shape = od_shape_unknown();
-  if (wire_find(message, SHAPE_UNKNOWN_RANK).number) return OD_OK;
-  int64_t *dims = pool_array(&decoder->memory, wire_count(message, SHAPE_DIM), sizeof *dims);
+  if (od_wire_find(message, SHAPE_UNKNOWN_RANK).number) return OD_OK;
+  int64_t *dims = pool_array(&decoder->memory, od_wire_count(message, SHAPE_DIM), sizeof *dims);
   if (!dims) return od_out_of_memory();
   *out_shape = od_shape_of(0, dims);
-  for (wire_reader dim = wire_open(message); wire_next_of(&dim, SHAPE_DIM);) {
-    OD_TRY(wire_check(dim.bytes, "a shape"));
-    dims[out_shape->rank++] = (int64_t)wire_find(dim.bytes, DIM_SIZE).number;
+  for (od_wire_reader dim = od_wire_open(message); od_wire_next_of(&dim, SHAPE_DIM);) {
+    OD_TRY(od_wire_check(dim.bytes, "a shape"));
+    dims[out_shape->rank++] = (int64_t)od_wire_find(dim.bytes, DIM_SIZE).number;
   }
   return OD_OK;
 }
@@ -90,10 +90,10 @@ static od_status fill_numbers(od_tensor *tensor, od_string message) {
   const uint64_t size = od_dtype_size(tensor->dtype);
   const int parts = listings[tensor->dtype].parts;
   const uint64_t part_size = size / (uint64_t)parts;
-  wire_numbers numbers = wire_open_numbers(message, listings[tensor->dtype].field,
-                                           (wire_type)listings[tensor->dtype].type);
+  od_wire_numbers numbers = od_wire_open_numbers(message, listings[tensor->dtype].field,
+                                                 (od_wire_type)listings[tensor->dtype].type);
   int64_t listed = 0;
-  for (uint64_t number; wire_next_number(&numbers, &number); listed++) {
+  for (uint64_t number; od_wire_next_number(&numbers, &number); listed++) {
     if (listed == tensor->count * parts) {
       return tensor->count ? too_many_values(od_tensor_shape(tensor)) : OD_OK;
     }
@@ -124,7 +124,8 @@ static od_status decode_strings(proto_decoder *decoder, od_string message, od_sh
   od_string *strings = pool_array(&decoder->memory, count, sizeof *strings);
   if (!strings) return od_out_of_memory();
   int64_t listed = 0;
-  for (wire_reader each = wire_open(message); count && wire_next_of(&each, TENSOR_STRINGS);) {
+  for (od_wire_reader each = od_wire_open(message);
+       count && od_wire_next_of(&each, TENSOR_STRINGS);) {
     if (listed == count) return too_many_values(shape);
     strings[listed++] = each.bytes;
   }
@@ -143,7 +144,7 @@ static od_status decode_elements(proto_decoder *decoder, od_string message, od_d
   double count = 1;
   for (int64_t axis = 0; axis < shape.rank; axis++) count *= (double)shape.dims[axis];
   const double bytes = count * (double)od_dtype_size(dtype);
-  const od_string content = wire_find(message, TENSOR_CONTENT).bytes;
+  const od_string content = od_wire_find(message, TENSOR_CONTENT).bytes;
   if (content.size) {
     if (dtype != OD_STRING && (double)content.size == bytes) {
       return od_tensor_from_data(dtype, shape, content.data, out_tensor);
@@ -160,11 +161,11 @@ static od_status decode_elements(proto_decoder *decoder, od_string message, od_d
 
 od_status decode_tensor(proto_decoder *decoder, od_string message, const od_tensor **out_tensor) {
   *out_tensor = NULL;
-  OD_TRY(wire_check(message, "a tensor"));
-  const od_dtype dtype = decode_dtype(wire_find(message, TENSOR_DTYPE).number);
+  OD_TRY(od_wire_check(message, "a tensor"));
+  const od_dtype dtype = decode_dtype(od_wire_find(message, TENSOR_DTYPE).number);
   if (!od_dtype_size(dtype)) return OD_OK;
   od_shape shape;
-  OD_TRY(decode_shape(decoder, wire_find(message, TENSOR_SHAPE).bytes, &shape));
+  OD_TRY(decode_shape(decoder, od_wire_find(message, TENSOR_SHAPE).bytes, &shape));
   od_tensor *tensor = NULL;
   od_status status = decode_elements(decoder, message, dtype, shape, &tensor);
   if (status) {
