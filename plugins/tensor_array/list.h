@@ -1,0 +1,46 @@
+// A TensorList: the object in a variant tensor. It never changes once somebody else can see it.
+#ifndef PLUGINS_TENSOR_ARRAY_LIST_H_
+#define PLUGINS_TENSOR_ARRAY_LIST_H_
+
+#include "plugins/tensor_array/elements.h"
+#include "plugins/tensor_array/trie.h"
+
+enum { NO_MAX_SIZE = -1 };
+
+typedef struct tensor_list {
+  trie elements;  // One that was never set is null.
+  int64_t size;
+  int64_t max_size;  // For pushes.
+  int nesting;       // How deep it has held other lists.
+  od_dtype dtype;
+  int64_t rank;  // With `dims`, a shape that every element fits.
+  int64_t dims[];
+} tensor_list;
+
+static inline od_shape list_shape(const tensor_list *list) {
+  return od_shape_of(list->rank, list->dims);
+}
+
+// Sets output 0 to a new, empty list, for the kernel to fill.
+od_status list_output_new(od_compute *call, od_dtype dtype, od_shape shape, tensor_list **out_list);
+
+// Sets output 0 to the list in input 0, for the kernel to change: a copy, unless nobody else has
+// it.
+od_status list_output_changed(od_compute *call, tensor_list **out_list);
+
+// The list in input 0.
+od_status list_input(const od_compute *call, const tensor_list **out_list);
+
+od_status list_resize(tensor_list *list, int64_t size);
+od_status list_check_index(const tensor_list *list, int64_t index);
+
+// Retains `element`, and grows the list to reach the index.
+od_status list_put(tensor_list *list, int64_t index, const od_tensor *element);
+
+// Reads an `element_shape` input: a vector of sizes, or the scalar -1 for an unknown rank.
+od_status read_element_shape(const od_tensor *tensor, od_dims *out);
+
+// The same in a shape function, as far as it is known.
+od_status infer_element_shape(od_node *node, int64_t index, od_dims *out);
+
+#endif  // PLUGINS_TENSOR_ARRAY_LIST_H_
