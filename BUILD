@@ -18,6 +18,7 @@ filegroup(
         "//plugins/cuda:if_available",
         "//plugins/openblas:openblas.so",
         "//plugins/std:std.so",
+        "//plugins/summary:summary.so",
         "//plugins/tensor_array:tensor_array.so",
         "//plugins/vulkan:vulkan.so",
     ],
