@@ -25,6 +25,7 @@ od_status od_context_create(const od_context_options *given, od_context **out_co
   context->thread_count = options.thread_count ? options.thread_count : cpu_usable_count();
   if (context->thread_count > MAX_THREADS) context->thread_count = MAX_THREADS;
   od_status status = thread_pool_create(context->thread_count, &context->pool);
+  if (!status) status = od_store_create(&context->store);
   if (!status) status = catalog_open(&context->catalog, &options);
   if (status) {
     od_context_release(context);
@@ -38,6 +39,7 @@ void od_context_release(od_context *context) {
   if (!context || !refcount_drop(&context->references)) return;
   thread_pool_destroy(context->pool);
   kernel_cache_free(&context->cache);
+  od_store_release(context->store);
   scratch_shelf_free(&context->scratch);
   catalog_free(&context->catalog);
   pthread_mutex_destroy(&context->lock);
@@ -57,25 +59,33 @@ static od_status commit_for_host(od_context *context, registration *collected, o
                         registrar_end(collected, &context_lock(context)->registry, status));
 }
 
-// Loads the op's definition if a plugin has one, so that the host's is checked against it.
-static void load_definition(od_context *context, const char *op_name) {
+od_status context_find_announced_op(od_context *context, const char *name, const op **out_op) {
   catalog *known = context_lock(context);
-  const op_entry *entry = map_find(&known->registry.ops, op_name);
-  od_status status = entry_is_known(entry) ? catalog_find_op(known, op_name, &entry) : OD_OK;
-  od_status_free(context_unlock(context, status));
+  const op_entry *entry = map_find(&known->registry.ops, name);
+  od_status status = entry_is_known(entry) ? catalog_find_op(known, name, &entry) : OD_OK;
+  *out_op = entry ? entry->definition : NULL;
+  OD_TRY(context_unlock(context, od_status_code(status) == OD_NOT_FOUND ? OD_OK : status));
+  od_status_free(status);
+  return OD_OK;
+}
+
+// Loads the op's definition if a plugin has one, so that the host's is checked against it.
+static od_status load_definition(od_context *context, const char *op_name) {
+  const op *ignored;
+  return context_find_announced_op(context, op_name, &ignored);
 }
 
 od_status od_context_register_op(od_context *context, const od_op_def *def) {
   registration collected = registrar_begin(context->catalog.host);
   od_status status = host_register_op(&collected.visible, def);
-  if (!status) load_definition(context, def->name);
+  if (!status) status = load_definition(context, def->name);
   return commit_for_host(context, &collected, status);
 }
 
 od_status od_context_register_kernel(od_context *context, const od_kernel_def *def) {
   registration collected = registrar_begin(context->catalog.host);
   od_status status = host_register_kernel(&collected.visible, def);
-  if (!status) load_definition(context, def->op);
+  if (!status) status = load_definition(context, def->op);
   return commit_for_host(context, &collected, status);
 }
 

@@ -8,6 +8,7 @@
 #include "core/base/thread_pool.h"
 #include "core/dispatch/kernel_cache.h"
 #include "core/loader/catalog.h"
+#include "opdock/store.h"
 
 struct od_context {
   refcount references;
@@ -19,6 +20,7 @@ struct od_context {
   pthread_mutex_t lock;
   catalog catalog;
   kernel_cache cache;
+  od_store *store;  // Of eager calls.
 };
 
 static inline od_context *context_retain(od_context *context) {
@@ -40,5 +42,9 @@ static inline od_status context_unlock(od_context *context, od_status status) {
 // The entry's definition is set, and never changes.
 OD_MUST_USE od_status context_find_op(od_context *context, const char *name,
                                       const op_entry **out_entry);
+
+// Null if nothing defines or announces the op: no plugin is tried blindly.
+OD_MUST_USE od_status context_find_announced_op(od_context *context, const char *name,
+                                                const op **out_op);
 
 #endif  // CORE_CONTEXT_H_

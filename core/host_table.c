@@ -18,6 +18,7 @@ const od_host host_table = {
     .node_set_output_shape = host_node_set_output_shape,
     .node_declare_fault = host_node_declare_fault,
     .node_extension = host_node_extension,
+    .node_share_resource = host_node_share_resource,
 
     .compute_output_shape = host_compute_output_shape,
     .compute_allocate_output = host_compute_allocate_output,

@@ -17,6 +17,10 @@ static inline void list_push_reserved(pointer_list *list, void *item) {
   list->items[list->count++] = item;
 }
 
+static inline void *list_item_or_null(const pointer_list *list, int64_t index) {
+  return index >= 0 && index < list->count ? list->items[index] : NULL;
+}
+
 OD_MUST_USE od_status list_push(pointer_list *list, void *item);
 bool list_contains(const pointer_list *list, const void *item);
 

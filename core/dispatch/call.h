@@ -4,15 +4,15 @@
 
 #include "core/context.h"
 #include "core/dispatch/kernel.h"
+#include "core/dispatch/run_watch.h"
 #include "core/op/node_view.h"
 #include "core/tensor/recycler.h"
-#include "opdock/session.h"
 
 // What only some callers have. Each may be null.
 typedef struct call_extras {
   recycler *recycler;
   const bool *is_last_use;  // For each input: the caller drops its reference after this call.
-  const od_run_options *run;
+  const run_watch *run;
   od_tensor *const *destinations;  // For each output: null, or a tensor to compute straight into.
 } call_extras;
 

@@ -1,7 +1,6 @@
 // What a kernel can ask of the host while it computes.
 #include <inttypes.h>
 
-#include "core/base/boundary.h"
 #include "core/base/limits.h"
 #include "core/dispatch/call.h"
 
@@ -94,8 +93,8 @@ od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t 
 }
 
 od_status host_compute_check_cancelled(od_compute *visible) {
-  const od_run_options *run = call_of(visible)->extras->run;
-  return run && run->check_cancelled ? adopt_status(run->check_cancelled(run->user_data)) : OD_OK;
+  const run_watch *run = call_of(visible)->extras->run;
+  return run ? run_watch_poll(run) : OD_OK;
 }
 
 od_status host_compute_borrow(od_compute *visible, const od_borrowed *borrowed,

@@ -27,6 +27,7 @@ od_status eager_make_kernel(od_context *context, arena *memory, const op *defini
     status =
         node_bind(memory, definition, name, attrs, call->attr_count, inputs, input_count, &bound);
   }
+  bound.store = context->store;
   if (!status) status = node_infer_shapes(memory, &bound);
   if (!status)
     status = select_kernel(context, memory, &bound, call->stream, call->flags, out_kernel);

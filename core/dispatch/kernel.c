@@ -53,7 +53,7 @@ static od_status run_create_fn(kernel *self) {
   const od_kernel_def *def = &self->row->def;
   self->state = def->create ? NULL : def->user_data;
   if (!def->create) return OD_OK;
-  node_view view = node_view_for_create(&self->node, self->row->plugin->state, self->stream);
+  node_view view = node_view_for_create(&self->node, self->row->plugin, self->stream);
   od_status status = def->create(def->user_data, &view.visible, &self->state);
   if (!status && view.misuse && def->destroy) def->destroy(self->state);
   return node_view_finish(&view, status);

@@ -2,17 +2,26 @@
 
 #include "core/dispatch/call.h"
 #include "core/dispatch/select.h"
+#include "core/store.h"
 
 // A folded tensor is kept for the session's whole life, so Fill and Tile must not blow it up.
 enum { FREE_GROWTH_BYTES = 1 << 20, LARGEST_GROWTH_FACTOR = 8 };
 
-bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_t input_count) {
+// What a resource holds can change, unless it belongs to a frozen store.
+static bool is_changeable(const od_tensor *value) {
+  return value && value->dtype == OD_RESOURCE && !(value->flags & OD_TENSOR_READ_ONLY);
+}
+
+bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_t input_count,
+                      od_store *store) {
   const uint32_t flags = definition->schema.flags;
   for (int64_t i = 0; i < input_count; i++) {
     const bool shape_is_enough = flags & OD_OP_READS_SHAPES_ONLY && od_dtype_size(inputs[i].dtype);
     if (!inputs[i].value && !(shape_is_enough && od_shape_is_known(inputs[i].shape))) return false;
+    if (is_changeable(inputs[i].value)) return false;
   }
-  return definition->role == ROLE_COMPUTE && !(flags & OD_OP_STATEFUL);
+  return definition->role == ROLE_COMPUTE &&
+         (!(flags & OD_OP_STATEFUL) || (flags & OD_OP_READS_STORE_ONLY && store_is_frozen(store)));
 }
 
 static bool is_shape_arithmetic(const bound_node *bound) {
@@ -27,6 +36,8 @@ static bool is_shape_arithmetic(const bound_node *bound) {
 }
 
 static bool stays_small(const bound_node *bound) {
+  // The store holds the result already.
+  if (bound->op->schema.flags & OD_OP_READS_STORE_ONLY) return true;
   double room = FREE_GROWTH_BYTES;
   for (int64_t i = 0; i < bound->input_count; i++) {
     const od_tensor *value = bound->inputs[i].value;
@@ -81,9 +92,11 @@ static od_status fold(od_context *context, arena *memory, const bound_node *boun
   od_tensor **results = ARENA_NEW(&temporary, od_tensor *, bound->output_count);
   if (!results) return od_out_of_memory();
   od_status_free(evaluate(context, &temporary, bound, views_only, results));
+  bool is_constant = true;
+  for (int64_t i = 0; i < bound->output_count; i++) is_constant &= !is_changeable(results[i]);
   od_status status = OD_OK;
   for (int64_t i = 0; i < bound->output_count && results[i]; i++) {
-    if (!status) status = keep_constant(memory, results[i], &specs[i]);
+    if (!status && is_constant) status = keep_constant(memory, results[i], &specs[i]);
     od_tensor_release(results[i]);
   }
   arena_free(&temporary);
@@ -101,7 +114,8 @@ od_status fold_outputs(od_context *context, arena *memory, const bound_node *bou
     return keep_constant(memory, node_attr(bound, "value")->value.tensor, specs);
   }
   if (extent == FOLD_NOTHING || !bound->output_count ||
-      !fold_is_possible(bound->op, bound->inputs, bound->input_count) || !stays_small(bound)) {
+      !fold_is_possible(bound->op, bound->inputs, bound->input_count, bound->store) ||
+      !stays_small(bound)) {
     return OD_OK;
   }
   const bool is_allowed = extent == FOLD_EVERYTHING || is_shape_arithmetic(bound);

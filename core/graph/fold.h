@@ -15,7 +15,8 @@ typedef enum fold_extent {
 } fold_extent;
 
 // Whether a node with these inputs has a chance of being folded.
-bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_t input_count);
+bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_t input_count,
+                      od_store *store);
 
 // A spec for each of the node's outputs, in `memory`: all with read-only values, or none. A kernel
 // that fails is left to fail in a run, where the error belongs.

@@ -12,7 +12,12 @@ od_status od_graph_create(od_context *context, od_graph **out_graph) {
   if (!graph) return od_out_of_memory();
   graph->context = context_retain(context);
   graph->revision = 1;
-  return OD_OK;
+  od_status status = od_store_create(&graph->store);
+  if (status) {
+    od_graph_release(graph);
+    *out_graph = NULL;
+  }
+  return status;
 }
 
 static void free_operation(od_operation *operation) {
@@ -28,6 +33,8 @@ void od_graph_release(od_graph *graph) {
   for (int64_t i = 0; i < graph->operations.count; i++) free_operation(graph->operations.items[i]);
   list_free(&graph->operations);
   map_free(&graph->by_name);
+  library_free(graph);
+  od_store_release(graph->store);
   od_context_release(graph->context);
   free(graph);
 }
@@ -160,14 +167,14 @@ od_status od_graph_add_control_edge(od_graph *graph, od_operation *before, od_op
   return OD_OK;
 }
 
-static void *item_or_null(const pointer_list *list, int64_t index) {
-  return index >= 0 && index < list->count ? list->items[index] : NULL;
-}
+od_context *od_graph_context(const od_graph *graph) { return graph->context; }
+
+od_store *od_graph_store(const od_graph *graph) { return graph->store; }
 
 int64_t od_graph_operation_count(const od_graph *graph) { return graph->operations.count; }
 
 od_operation *od_graph_operation(const od_graph *graph, int64_t index) {
-  return item_or_null(&graph->operations, index);
+  return list_item_or_null(&graph->operations, index);
 }
 
 od_operation *od_graph_find(const od_graph *graph, const char *name) {
@@ -240,7 +247,7 @@ int64_t od_operation_control_input_count(const od_operation *operation) {
 }
 
 od_operation *od_operation_control_input(const od_operation *operation, int64_t index) {
-  return item_or_null(&operation->control_inputs, index);
+  return list_item_or_null(&operation->control_inputs, index);
 }
 
 int64_t od_operation_control_output_count(const od_operation *operation) {
@@ -248,5 +255,5 @@ int64_t od_operation_control_output_count(const od_operation *operation) {
 }
 
 od_operation *od_operation_control_output(const od_operation *operation, int64_t index) {
-  return item_or_null(&operation->control_outputs, index);
+  return list_item_or_null(&operation->control_outputs, index);
 }

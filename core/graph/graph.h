@@ -40,7 +40,19 @@ struct od_graph {
   uint64_t last_visit;
   uint64_t revision;  // Changes when an edge is rewired.
   arena inferred;
+  od_store *store;
+  pointer_list functions;  // Of od_function.
+  name_map functions_by_name;
+  arena function_memory;
+  bool is_body;  // Another graph owns it.
 };
+
+void library_free(od_graph *graph);
+
+// An edge from a NextIteration closes a loop: its reader takes the previous iteration's value.
+static inline bool is_back_edge(od_output source) {
+  return source.operation && strcmp(source.operation->op_name, "NextIteration") == 0;
+}
 
 // Fails unless the operation belongs to the graph and the index could be one of an output.
 OD_MUST_USE od_status graph_check_output(const od_graph *graph, od_output output);

@@ -13,7 +13,7 @@ static bool is_inferred(const od_operation *operation) {
 static bool needs_inference(void *user_data, const od_operation *consumer, od_output source) {
   (void)user_data;
   (void)consumer;
-  return source.index != CONTROL_EDGE && !is_inferred(source.operation);
+  return source.index != CONTROL_EDGE && !is_back_edge(source) && !is_inferred(source.operation);
 }
 
 od_status require_joined(const edge *input) {
@@ -36,6 +36,8 @@ static od_status infer_defined(od_operation *self, const op *definition, arena *
   if (!inputs) return od_out_of_memory();
   for (int64_t i = 0; i < self->input_count; i++) {
     OD_TRY(require_joined(&self->inputs[i]));
+    inputs[i].shape = od_shape_unknown();
+    if (is_back_edge(self->inputs[i].source)) continue;
     OD_TRY(inferred_spec(self->inputs[i].source, &inputs[i]));
   }
   bound_node bound;

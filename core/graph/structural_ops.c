@@ -1,6 +1,8 @@
 #include "core/graph/structural_ops.h"
 
+#include "core/base/limits.h"
 #include "core/loader/registrar.h"
+#include "core/tensor/tensor.h"
 #include "opdock/plugin.h"
 
 static od_status declared_shape(void *user_data, od_node *use) {
@@ -24,21 +26,97 @@ static od_status constant_shape(void *user_data, od_node *use) {
   return od_node_set_output_shape(use, 0, od_tensor_shape(value));
 }
 
+static od_status switch_shape(void *user_data, od_node *use) {
+  const od_shape predicate = od_node_input_shape(use, 1);
+  if (predicate.rank <= 0) return od_shape_like_first_input(user_data, use);
+  return od_errorf(OD_INVALID_ARGUMENT, "pred must be a scalar, but has shape %s",
+                   od_shape_format(predicate).text);
+}
+
+static od_status merge_shape(void *user_data, od_node *use) {
+  (void)user_data;
+  int64_t dims[MAX_RANK];
+  od_shape common = od_node_input_shape(use, 0);
+  for (int64_t i = 1; i < use->input_count; i++) {
+    common = shape_in_common(common, od_node_input_shape(use, i), dims);
+  }
+  OD_TRY(od_node_set_output_shape(use, 0, common));
+  return od_node_set_output_shape(use, 1, od_shape_of(0, NULL));
+}
+
+// For shape queries. A plan goes by what the functions themselves give.
+static od_status listed_shapes(void *user_data, od_node *use) {
+  (void)user_data;
+  const od_attr *shapes = od_node_list(use, "output_shapes", OD_ATTR_SHAPE);
+  for (int64_t i = 0; shapes->count == use->output_count && i < shapes->count; i++) {
+    OD_TRY(od_node_set_output_shape(use, i, shapes->value.shapes[i]));
+  }
+  return OD_OK;
+}
+
+#define PASSES_DATA_ON "(data: T; T: type) -> (output: T)"
+#define CALL_SIGNATURE                                                                         \
+  "(args: Tin; Tin: list(type) >= 0, Tout: list(type) >= 0, f: function, config: string = ''," \
+  " config_proto: string = '', executor_type: string = '') -> (output: Tout)"
+#define IF_SIGNATURE                                                                    \
+  "(cond: Tcond, input: Tin; Tcond: type, Tin: list(type) >= 0, Tout: list(type) >= 0," \
+  " then_branch: function, else_branch: function, output_shapes: list(shape) = [])"     \
+  " -> (output: Tout)"
+#define CASE_SIGNATURE                                                             \
+  "(branch_index: int32, input: Tin; Tin: list(type) >= 0, Tout: list(type) >= 0," \
+  " branches: list(function) >= 1, output_shapes: list(shape) = []) -> (output: Tout)"
+#define WHILE_SIGNATURE                                            \
+  "(input: T; T: list(type) >= 0, cond: function, body: function," \
+  " output_shapes: list(shape) = [], parallel_iterations: int = 10) -> (output: T)"
+
 static const struct {
   op_role role;
   const char *name;
   const char *signature;
   od_shape_fn shape;
   const char *doc;
+  uint32_t flags;
 } structural_ops[] = {
     {ROLE_PLACEHOLDER, "Placeholder", "(; dtype: type, shape: shape = [*]) -> (output: dtype)",
-     declared_shape, "An input of a graph, which must be fed."},
+     declared_shape, "An input of a graph, which must be fed.", 0},
     {ROLE_PLACEHOLDER_WITH_DEFAULT, "PlaceholderWithDefault",
      "(input: dtype; dtype: type, shape: shape) -> (output: dtype)", declared_shape,
-     "An input of a graph that passes `input` on unless it is fed."},
+     "An input of a graph that passes `input` on unless it is fed.", 0},
     {ROLE_CONST, "Const", "(; value: tensor, dtype: type) -> (output: dtype)", constant_shape,
-     "A constant tensor in a graph."},
-    {ROLE_NO_OP, "NoOp", "() -> ()", NULL, "Does nothing; it only joins control edges."},
+     "A constant tensor in a graph.", 0},
+    {ROLE_NO_OP, "NoOp", "() -> ()", NULL, "Does nothing; it only joins control edges.", 0},
+    {ROLE_CONTROL_TRIGGER, "ControlTrigger", "() -> ()", NULL,
+     "A NoOp that runs even after operations on a branch that was not taken.", 0},
+    {ROLE_SWITCH, "Switch", "(data: T, pred: bool; T: type) -> (output_false: T, output_true: T)",
+     switch_shape, "Passes `data` to one output. What depends on the other does not run.", 0},
+    {ROLE_MERGE, "Merge",
+     "(inputs: N * T; T: type, N: int >= 1) -> (output: T, value_index: int32)", merge_shape,
+     "Gives the first input that has a value, and its index.", 0},
+    {ROLE_ENTER, "Enter",
+     "(data: T; T: type, frame_name: string, is_constant: bool = false, parallel_iterations: int = "
+     "10) -> (output: T)",
+     od_shape_like_first_input, "Passes `data` into the first iteration of a loop, or into each.",
+     0},
+    {ROLE_EXIT, "Exit", PASSES_DATA_ON, od_shape_like_first_input, "Passes `data` out of a loop.",
+     0},
+    {ROLE_NEXT_ITERATION, "NextIteration", PASSES_DATA_ON, od_shape_like_first_input,
+     "Passes `data` to a Merge in the loop's next iteration.", 0},
+    {ROLE_LOOP_COND, "LoopCond", "(input: bool) -> (output: bool)", od_shape_like_first_input,
+     "Marks the condition of a loop.", 0},
+    {ROLE_CALL, "PartitionedCall", CALL_SIGNATURE, NULL, "Calls a function of the graph.", 0},
+    {ROLE_CALL, "StatefulPartitionedCall", CALL_SIGNATURE, NULL,
+     "Calls a function of the graph that has effects.", OD_OP_STATEFUL},
+    {ROLE_IF, "StatelessIf", IF_SIGNATURE, listed_shapes, "Calls one of two functions.", 0},
+    {ROLE_IF, "If", IF_SIGNATURE, listed_shapes, "Calls one of two functions that have effects.",
+     OD_OP_STATEFUL},
+    {ROLE_CASE, "StatelessCase", CASE_SIGNATURE, listed_shapes,
+     "Calls the function at an index, or the last if there is none.", 0},
+    {ROLE_CASE, "Case", CASE_SIGNATURE, listed_shapes,
+     "A StatelessCase whose functions have effects.", OD_OP_STATEFUL},
+    {ROLE_WHILE, "StatelessWhile", WHILE_SIGNATURE, listed_shapes,
+     "Passes the inputs through `body` for as long as `cond` holds.", 0},
+    {ROLE_WHILE, "While", WHILE_SIGNATURE, listed_shapes,
+     "A StatelessWhile whose functions have effects.", OD_OP_STATEFUL},
 };
 
 od_status register_structural_ops(plugin *core, registry *target) {
@@ -49,7 +127,8 @@ od_status register_structural_ops(plugin *core, registry *target) {
                            .name = structural_ops[i].name,
                            .signature = structural_ops[i].signature,
                            .shape = structural_ops[i].shape,
-                           .doc = structural_ops[i].doc};
+                           .doc = structural_ops[i].doc,
+                           .flags = structural_ops[i].flags};
     status = host_register_op(&collected.visible, &def);
     if (!status) ((op *)collected.ops.items[i])->role = structural_ops[i].role;
   }

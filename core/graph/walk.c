@@ -17,16 +17,22 @@ static od_status push_if_needed(graph_walk *walk, pointer_list *stack, od_operat
   return OD_OK;
 }
 
+static od_status push_all(graph_walk *walk, pointer_list *stack, od_operation *consumer,
+                          const pointer_list *earlier) {
+  for (int64_t i = earlier ? earlier->count - 1 : -1; i >= 0; i--) {
+    OD_TRY(push_if_needed(walk, stack, consumer, (od_output){earlier->items[i], CONTROL_EDGE}));
+  }
+  return OD_OK;
+}
+
 // Pushed in reverse, so that control inputs come first and then the inputs in order.
 static od_status push_needs(graph_walk *walk, pointer_list *stack, od_operation *consumer) {
   for (int64_t i = consumer->input_count - 1; i >= 0; i--) {
     OD_TRY(push_if_needed(walk, stack, consumer, consumer->inputs[i].source));
   }
-  for (int64_t i = consumer->control_inputs.count - 1; i >= 0; i--) {
-    const od_output before = {consumer->control_inputs.items[i], CONTROL_EDGE};
-    OD_TRY(push_if_needed(walk, stack, consumer, before));
-  }
-  return OD_OK;
+  OD_TRY(push_all(walk, stack, consumer, &consumer->control_inputs));
+  return push_all(walk, stack, consumer,
+                  walk->also_needs ? walk->also_needs(walk->user_data, consumer) : NULL);
 }
 
 od_status walk_add(graph_walk *walk, od_operation *root) {

@@ -11,6 +11,8 @@ typedef bool (*walk_filter)(void *user_data, const od_operation *consumer, od_ou
 
 typedef struct graph_walk {
   walk_filter follows;
+  // Optional. Operations that `consumer` needs without an edge from them; or null.
+  const pointer_list *(*also_needs)(void *user_data, const od_operation *consumer);
   void *user_data;
   uint64_t stamp;
   pointer_list order;            // Each operation after all that it needs.

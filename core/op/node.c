@@ -237,3 +237,20 @@ od_status node_bind_attrs(arena *memory, const op *definition, const od_attr *at
   *out_is_complete = !fill_defaults(out_node);
   return *out_is_complete ? finish_binding(memory, out_node) : OD_OK;
 }
+
+od_status node_check_output_args(const bound_node *self, const od_attr *attrs, int64_t attr_count) {
+  const od_attr *note = attrs_find(attrs, attr_count, OUTPUT_ARGS_ATTR);
+  if (!note || note->kind != (OD_ATTR_STRING | OD_ATTR_LIST)) return OD_OK;
+  int64_t agreed = 0;
+  for (int64_t i = 0; i < self->op->schema.output_count; i++) {
+    const od_arg_schema *arg = self->op->schema.outputs[i];
+    for (int64_t item = 0; item < node_arg_length(self, arg) && agreed < note->count; item++) {
+      char name[256];
+      (void)snprintf(name, sizeof name, "%s:%" PRId64, arg->name, item);
+      if (strcmp(name, note->value.strings[agreed++].data) == 0) continue;
+      return od_errorf(OD_FAILED_PRECONDITION,
+                       "its op had no definition when the model was read: load the plugin first");
+    }
+  }
+  return OD_OK;
+}

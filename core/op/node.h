@@ -11,7 +11,18 @@ typedef enum op_role {
   ROLE_PLACEHOLDER,
   ROLE_PLACEHOLDER_WITH_DEFAULT,
   ROLE_CONST,
-  ROLE_NO_OP
+  ROLE_NO_OP,
+  ROLE_CONTROL_TRIGGER,
+  ROLE_SWITCH,
+  ROLE_MERGE,
+  ROLE_ENTER,
+  ROLE_EXIT,
+  ROLE_NEXT_ITERATION,
+  ROLE_LOOP_COND,
+  ROLE_CALL,
+  ROLE_IF,
+  ROLE_CASE,
+  ROLE_WHILE
 } op_role;
 
 // Immutable once registered, and owned by its plugin.
@@ -37,6 +48,7 @@ typedef struct bound_node {
   od_shape *output_shapes;
   // The shape function has seen all that it could ask for, and need not run again.
   bool shapes_are_settled;
+  struct od_store *store;  // Null where nothing will run.
 } bound_node;
 
 // Checks the attributes and inputs against the schema, and fills in inferred and default
@@ -52,6 +64,14 @@ OD_MUST_USE od_status node_bind(arena *memory, const op *definition, const char 
 OD_MUST_USE od_status node_bind_attrs(arena *memory, const op *definition, const od_attr *attrs,
                                       int64_t attr_count, bound_node *out_node,
                                       bool *out_is_complete);
+
+// The note on a node that was imported before its op had a definition: for each output number that
+// the importer chose, the "ARGUMENT:INDEX" that it stands for.
+#define OUTPUT_ARGS_ATTR "_output_args"
+
+// Fails if the node's `attrs` have that note, and the schema numbers the outputs otherwise.
+OD_MUST_USE od_status node_check_output_args(const bound_node *self, const od_attr *attrs,
+                                             int64_t attr_count);
 
 // Null if the op has no such attribute.
 const od_attr *node_attr(const bound_node *self, const char *name);

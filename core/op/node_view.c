@@ -7,9 +7,10 @@
 #include "core/loader/plugin.h"
 #include "core/op/attr.h"
 #include "core/op/schema.h"
+#include "core/store.h"
 #include "core/tensor/tensor.h"
 
-node_view node_view_for_create(const bound_node *self, void *plugin_state, od_stream *stream) {
+node_view node_view_for_create(const bound_node *self, plugin *owner, od_stream *stream) {
   return (node_view){.visible = {.struct_size = sizeof(od_node),
                                  .host = &host_table,
                                  .op = self->op->schema.name,
@@ -18,9 +19,10 @@ node_view node_view_for_create(const bound_node *self, void *plugin_state, od_st
                                  .output_count = self->output_count,
                                  .input_dtypes = self->input_dtypes,
                                  .output_dtypes = self->output_dtypes,
-                                 .plugin_state = plugin_state,
+                                 .plugin_state = owner->state,
                                  .stream = stream},
                      .node = self,
+                     .owner = owner,
                      .tensors = NULL,
                      .inferred = NULL,
                      .memory = NULL,
@@ -119,6 +121,17 @@ const void *host_node_extension(od_node *visible, const char *name, uint32_t rev
   return od_stream_extension(visible->stream, name, revision);
 }
 
+od_status host_node_share_resource(od_node *visible, const char *name, const od_object_type *type,
+                                   void *object, od_tensor **out_tensor) {
+  const node_view *view = (node_view *)visible;
+  OD_TRY(tensor_wrap_object(OD_RESOURCE, type, object, view->owner, out_tensor));
+  if (!view->node->store) return OD_OK;
+  od_tensor *offered = *out_tensor;
+  od_status status = store_share(view->node->store, name, offered, out_tensor);
+  od_tensor_release(offered);
+  return status;
+}
+
 static od_status run_shape_function(node_view *view, arena *memory, od_shape *results) {
   const op *definition = view->node->op;
   view->memory = memory;
@@ -129,7 +142,7 @@ static od_status run_shape_function(node_view *view, arena *memory, od_shape *re
 }
 
 od_status node_infer_shapes(arena *memory, bound_node *self) {
-  node_view view = node_view_for_create(self, self->op->plugin->state, NULL);
+  node_view view = node_view_for_create(self, self->op->plugin, NULL);
   OD_TRY(run_shape_function(&view, memory, self->output_shapes));
   self->shapes_are_settled = !view.lacked_a_value;
   for (int64_t i = 0; self->op->shape && i < self->input_count; i++) {
@@ -143,7 +156,7 @@ od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensor
   od_shape *shapes = ARENA_NEW(memory, od_shape, self->output_count);
   if (!shapes) return od_out_of_memory();
   *out_shapes = shapes;
-  node_view view = node_view_for_create(self, self->op->plugin->state, NULL);
+  node_view view = node_view_for_create(self, self->op->plugin, NULL);
   view.tensors = tensors;
   return run_shape_function(&view, memory, shapes);
 }

@@ -9,6 +9,7 @@ extern const od_host host_table;
 typedef struct node_view {
   od_node visible;
   const bound_node *node;
+  struct plugin *owner;             // Of the callback.
   const od_tensor *const *tensors;  // The real inputs, before a compute; otherwise null.
   od_shape *inferred;               // Where a shape function's results go; null in a Create_fn.
   arena *memory;
@@ -16,7 +17,7 @@ typedef struct node_view {
   bool lacked_a_value;
 } node_view;
 
-node_view node_view_for_create(const bound_node *self, void *plugin_state, od_stream *stream);
+node_view node_view_for_create(const bound_node *self, struct plugin *owner, od_stream *stream);
 
 // The outcome of a callback: the view's own error if there is one, since that is the cause.
 OD_MUST_USE od_status node_view_finish(node_view *view, od_status callback_status);
@@ -37,5 +38,7 @@ od_status host_node_set_output_shape(od_node *visible, int64_t index, od_shape s
 od_status host_node_declare_fault(od_node *visible, od_code code, const char *message,
                                   uint32_t *out_fault);
 const void *host_node_extension(od_node *visible, const char *name, uint32_t revision);
+od_status host_node_share_resource(od_node *visible, const char *name, const od_object_type *type,
+                                   void *object, od_tensor **out_tensor);
 
 #endif  // CORE_OP_NODE_VIEW_H_

@@ -2,27 +2,15 @@
 
 #include <inttypes.h>
 
-#include "core/base/boundary.h"
-#include "core/base/clock.h"
+#include "core/base/limits.h"
 #include "core/device/stream.h"
 #include "core/dispatch/call.h"
-
-struct executor {
-  const plan *plan;
-  const od_run_options *options;
-  od_tensor **tensors;  // By slot. Constants are borrowed from the plan.
-  od_tensor **mirrors;  // By slot: a copy that a step needed elsewhere, or contiguous.
-  const od_tensor **arguments;
-  arena displaced;       // Mirrors that gave way to another, while a step may still have read them.
-  bool device_has_work;  // That this run queued and has not waited for.
-  recycler recycler;
-  od_tensor *storage[];
-};
+#include "core/session/run_state.h"
 
 executor *executor_create(const plan *planned) {
   const int64_t slot_count = planned->values.count;
   executor *self = calloc(
-      1, sizeof *self + (size_t)(2 * slot_count + planned->most_inputs) * sizeof(od_tensor *));
+      1, sizeof *self + (size_t)(2 * slot_count + planned->widest_step) * sizeof(od_tensor *));
   if (!self) return NULL;
   self->plan = planned;
   self->tensors = self->storage;
@@ -40,26 +28,16 @@ void executor_destroy(executor *self) {
 }
 
 static int64_t start_time(const executor *self) {
-  return self->options->observe ? monotonic_ns() : 0;
+  return self->watch.options.observe ? monotonic_ns() : 0;
 }
 
 static void report(const executor *self, od_trace_event event) {
   event.struct_size = sizeof event;
   event.duration_ns = monotonic_ns() - event.start_ns;
-  self->options->observe(self->options->user_data, &event);
+  self->watch.options.observe(self->watch.options.user_data, &event);
 }
 
-static inline void release_slot(executor *self, int64_t slot) {
-  recycler_release(&self->recycler, self->tensors[slot]);
-  self->tensors[slot] = NULL;
-  if (!self->mirrors[slot]) return;
-  od_tensor_release(self->mirrors[slot]);
-  self->mirrors[slot] = NULL;
-}
-
-// The slot's tensor, contiguous and on `stream`. It is copied once for all the steps that need it.
-static od_status mirror(executor *self, int64_t slot, od_stream *stream,
-                        const od_tensor **out_tensor) {
+od_status mirror(executor *self, int64_t slot, od_stream *stream, const od_tensor **out_tensor) {
   const od_tensor *source = self->tensors[slot];
   od_tensor **copy = &self->mirrors[slot];
   if (*copy && (*copy)->stream == stream) {
@@ -75,7 +53,7 @@ static od_status mirror(executor *self, int64_t slot, od_stream *stream,
   if (displaced) OD_TRY(tensor_release_with(&self->displaced, displaced));
   if (stream) self->device_has_work = true;
   if (!stream && from && from == self->plan->stream) self->device_has_work = false;
-  if (self->options->observe && from != stream) {
+  if (self->watch.options.observe && from != stream) {
     const od_trace_kind between = from ? OD_TRACE_COPY : OD_TRACE_UPLOAD;
     report(self, (od_trace_event){.kind = stream ? between : OD_TRACE_DOWNLOAD,
                                   .name = plan_value_at(self->plan, slot)->producer,
@@ -85,7 +63,7 @@ static od_status mirror(executor *self, int64_t slot, od_stream *stream,
   return OD_OK;
 }
 
-static od_status run_step(executor *self, const plan_step *step) {
+static inline od_status run_kernel(executor *self, const plan_step *step) {
   const kernel *chosen = step->kernel;
   for (int64_t i = 0; i < chosen->node.input_count; i++) {
     const od_tensor *input = self->arguments[i] = self->tensors[step->input_slots[i]];
@@ -93,11 +71,11 @@ static od_status run_step(executor *self, const plan_step *step) {
     OD_TRY(mirror(self, step->input_slots[i], kernel_input_place(&chosen->inputs[i], input),
                   &self->arguments[i]));
   }
-  const call_extras extras = {&self->recycler, step->is_last_use, self->options, NULL};
+  const call_extras extras = {&self->recycler, step->is_last_use, &self->watch, NULL};
   const int64_t started = start_time(self);
   self->device_has_work |= chosen->stream_lock != NULL;
   OD_TRY(kernel_invoke(chosen, self->arguments, self->tensors + step->first_output_slot, &extras));
-  if (self->options->observe) {
+  if (self->watch.options.observe) {
     report(self, (od_trace_event){.kind = OD_TRACE_COMPUTE,
                                   .name = step->info.name,
                                   .op = step->info.op,
@@ -105,8 +83,35 @@ static od_status run_step(executor *self, const plan_step *step) {
                                   .start_ns = started});
   }
   arena_free(&self->displaced);
-  for (int64_t i = 0; i < step->dead_count; i++) release_slot(self, step->dead_slots[i]);
   return OD_OK;
+}
+
+static od_status run_steps(executor *self, const plan_block *block) {
+  for (const plan_step *step = block->first; step && !self->loop_is_over; step = step->next) {
+    if (step->kind != STEP_KERNEL) {
+      OD_TRY(run_control_step(self, step));
+    } else if (!step_is_dead(self, step)) {
+      OD_TRY(run_watch_poll(&self->watch));
+      OD_TRY(run_kernel(self, step));
+    }
+    for (const plan_value *value = step->released; value; value = value->next_released) {
+      release_slot(self, value->slot);
+    }
+  }
+  return OD_OK;
+}
+
+od_status run_block(executor *self, const plan_step *owner, const plan_block *block) {
+  if (self->depth == MAX_RUN_NESTING) {
+    return step_error(
+        owner, od_errorf(OD_RESOURCE_EXHAUSTED, "calls, branches and loops nest more than %d deep",
+                         MAX_RUN_NESTING));
+  }
+  OD_TRY(run_watch_poll(&self->watch));
+  self->depth++;
+  od_status status = run_steps(self, block);
+  self->depth--;
+  return status;
 }
 
 static od_status take_feeds(executor *self, const od_tensor *const *feeds) {
@@ -130,6 +135,11 @@ static od_status give_fetches(executor *self, od_tensor **fetches) {
   for (int64_t i = 0; i < self->plan->fetch_count; i++) {
     const int64_t slot = self->plan->fetches[i]->slot;
     const od_tensor *result = self->tensors[slot];
+    if (!result) {
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "the tensor '%s:%" PRId64 "' has no value: its branch was not taken",
+                       self->plan->fetches[i]->producer, self->plan->fetches[i]->index);
+    }
     const bool may_stay = !result->stream || self->plan->flags & OD_SESSION_KEEP_ON_DEVICE;
     if (!may_stay || !(result->flags & OD_TENSOR_CONTIGUOUS)) {
       OD_TRY(mirror(self, slot, NULL, &result));
@@ -139,15 +149,9 @@ static od_status give_fetches(executor *self, od_tensor **fetches) {
   return OD_OK;
 }
 
-static od_status run_steps(executor *self, const od_tensor *const *feeds, od_tensor **fetches) {
+static od_status run_plan(executor *self, const od_tensor *const *feeds, od_tensor **fetches) {
   OD_TRY(take_feeds(self, feeds));
-  const od_run_options *options = self->options;
-  for (int64_t i = 0; i < self->plan->steps.count; i++) {
-    if (options->check_cancelled) {
-      OD_TRY(adopt_status(options->check_cancelled(options->user_data)));
-    }
-    OD_TRY(run_step(self, self->plan->steps.items[i]));
-  }
+  OD_TRY(run_steps(self, &self->plan->main));
   return give_fetches(self, fetches);
 }
 
@@ -160,7 +164,7 @@ static od_status settle_device(executor *self, od_status status) {
   if (!status && self->plan->flags & OD_SESSION_KEEP_ON_DEVICE) return stream_flush(stream);
   const int64_t started = start_time(self);
   od_status deferred = od_stream_synchronize(stream);
-  if (self->options->observe) {
+  if (self->watch.options.observe) {
     report(self,
            (od_trace_event){
                .kind = OD_TRACE_WAIT, .name = stream_device_name(stream), .start_ns = started});
@@ -173,11 +177,13 @@ static od_status settle_device(executor *self, od_status status) {
 od_status executor_run(executor *self, const od_run_options *options, const od_tensor *const *feeds,
                        od_tensor **fetches) {
   const plan *planned = self->plan;
-  self->options = options;
-  od_status status = settle_device(self, run_steps(self, feeds, fetches));
+  self->watch = run_watch_begin(options);
+  self->loop_is_over = false;
+  od_status status = settle_device(self, run_plan(self, feeds, fetches));
   arena_free(&self->displaced);
-  // After a whole run, nothing but feeds and fetches is left.
-  const int64_t suspects = status ? planned->values.count : planned->feed_count;
+  // After a whole run of kernels alone, nothing but feeds and fetches is left.
+  const bool has_control_flow = planned->steps.count > planned->kernel_steps.count;
+  const int64_t suspects = status || has_control_flow ? planned->values.count : planned->feed_count;
   for (int64_t slot = 0; slot < suspects; slot++) {
     if (!plan_value_at(planned, slot)->constant) release_slot(self, slot);
   }

@@ -1,18 +1,18 @@
-// The second half of planning: where each step runs, with which kernel, and when tensors die.
+// Where each step of a plan runs, and with which kernel.
 #include "core/device/stream.h"
 #include "core/dispatch/select.h"
+#include "core/graph/fold.h"
 #include "core/session/plan.h"
 #include "core/tensor/tensor.h"
 
-static plan_value *output_of(const plan *self, const plan_step *step, int64_t index) {
-  return plan_value_at(self, step->first_output_slot + index);
-}
+// Each pass follows values once more round the loops. Stopping early only costs a copy in a run.
+enum { MOST_ORIGIN_PASSES = 4 };
 
 static bool reads_shapes_only(const plan_step *step) {
   return step->node.op->schema.flags & OD_OP_READS_SHAPES_ONLY;
 }
 
-static void trace_origins(const plan *self, const plan_step *step) {
+static void trace_kernel_origins(const plan_step *step) {
   bool on_host = !(step->node.op->schema.flags & OD_OP_STATEFUL);
   bool any_from_shapes = false;
   bool all_from_shapes = on_host;
@@ -23,26 +23,84 @@ static void trace_origins(const plan *self, const plan_step *step) {
     all_from_shapes &= input->constant || input->is_from_shapes;
   }
   for (int64_t i = 0; i < step->node.output_count; i++) {
-    plan_value *output = output_of(self, step, i);
+    plan_value *output = step->outputs[i];
     output->is_small_and_on_host = on_host || reads_shapes_only(step);
     output->is_from_shapes = (any_from_shapes && all_from_shapes) || reads_shapes_only(step);
   }
 }
 
+// The arguments [*out_first, *out_end) are those that a step without a kernel may pass to `output`.
+static void sources_of(const plan_step *step, int64_t output, int64_t *out_first,
+                       int64_t *out_end) {
+  *out_first = step->kind == STEP_SWITCH || step->kind == STEP_MERGE ? 0 : output;
+  *out_end = *out_first + 1;
+  if (step->kind == STEP_MERGE) *out_end = output == 0 ? step->argument_count : 0;
+  if (step->kind == STEP_CALL) *out_end = 0;
+}
+
+static void trace_passed_origins(const plan_step *step) {
+  for (int64_t output = 0, first, end; output < step->output_count; output++) {
+    sources_of(step, output, &first, &end);
+    for (int64_t i = first; i < end; i++) {
+      const plan_value *source = step->inputs[i];
+      step->outputs[output]->is_small_and_on_host &=
+          source->is_small_and_on_host ||
+          (source->constant && source->constant->count <= SHAPE_SIZED_COUNT);
+    }
+  }
+}
+
+static bool is_counter_dtype(od_dtype dtype) {
+  return dtype == OD_INT32 || dtype == OD_INT64 || dtype == OD_BOOL;
+}
+
+// A value that several steps set is small and on the host until one of them shows otherwise.
+static void trace_origins(const plan *self) {
+  const bool has_control_flow = self->steps.count > self->kernel_steps.count;
+  for (int pass = 0; pass <= (has_control_flow ? MOST_ORIGIN_PASSES : 1); pass++) {
+    for (int64_t i = 0; i < self->steps.count; i++) {
+      const plan_step *step = self->steps.items[i];
+      if (pass > 0) {
+        (step->kind == STEP_KERNEL ? trace_kernel_origins : trace_passed_origins)(step);
+        continue;
+      }
+      for (int64_t k = 0; k < step->output_count; k++) {
+        step->outputs[k]->is_small_and_on_host = step->kind != STEP_CALL;
+      }
+    }
+  }
+}
+
+// Conditions are read on the host, and the counters of loops are kept there.
+static void trace_passed_wants(const plan_step *step) {
+  if (step->kind == STEP_SWITCH || step->kind == STEP_TEST || step->kind == STEP_BRANCH) {
+    if (step->argument_count) step->inputs[step->argument_count - 1]->is_wanted_on_host = true;
+  }
+  for (int64_t output = 0, first, end; output < step->output_count; output++) {
+    const plan_value *passed = step->outputs[output];
+    const bool is_counter =
+        passed->is_carried && passed->is_small_and_on_host && is_counter_dtype(passed->spec.dtype);
+    sources_of(step, output, &first, &end);
+    for (int64_t i = first; i < end; i++) {
+      step->inputs[i]->is_wanted_on_host |= passed->is_wanted_on_host || is_counter;
+    }
+  }
+}
+
 // Shape arithmetic is what can be computed from the host's own data and is needed there: on the
 // device it would cost a wait. The step's readers have been placed already.
-static bool is_shape_arithmetic(const plan *self, const plan_step *step) {
+static bool is_shape_arithmetic(const plan_step *step) {
   for (int64_t i = 0; !reads_shapes_only(step) && i < step->node.output_count; i++) {
-    const plan_value *output = output_of(self, step, i);
+    const plan_value *output = step->outputs[i];
     if (output->is_small_and_on_host && output->is_wanted_on_host) return true;
   }
   return false;
 }
 
 static od_status choose_kernel(plan *self, plan_step *step) {
-  const bool stays_on_host = self->stream && is_shape_arithmetic(self, step);
+  const bool stays_on_host = self->stream && is_shape_arithmetic(step);
   // What comes from shapes alone is no fallback either, if the device has no kernel for it.
-  const bool from_shapes = step->node.output_count && output_of(self, step, 0)->is_from_shapes;
+  const bool from_shapes = step->node.output_count && step->outputs[0]->is_from_shapes;
   kernel *chosen;
   od_status status =
       select_kernel(self->context, &self->memory, &step->node, stays_on_host ? NULL : self->stream,
@@ -79,13 +137,12 @@ static od_step_input describe_transfer(const plan_value *value, const od_stream 
                          .to_device = stream_device_name(wanted)};
 }
 
-static od_status connect_inputs(plan *self, plan_step *step) {
+static od_status connect_kernel(plan *self, plan_step *step) {
   const kernel *chosen = step->kernel;
   const int64_t count = step->node.input_count;
   od_step_input *described = ARENA_NEW(&self->memory, od_step_input, count);
   const od_step_input **listed = ARENA_NEW(&self->memory, const od_step_input *, count);
-  step->input_slots = ARENA_NEW(&self->memory, int64_t, count);
-  if (!described || !listed || !step->input_slots) return od_out_of_memory();
+  if (!described || !listed) return od_out_of_memory();
   for (int64_t i = 0; i < count; i++) {
     plan_value *value = step->inputs[i];
     od_stream *wanted = chosen->inputs[i].stays ? value->home : chosen->inputs[i].stream;
@@ -93,48 +150,37 @@ static od_status connect_inputs(plan *self, plan_step *step) {
     listed[i] = &described[i];
     if (value->constant && wanted) {
       OD_TRY(upload_constant(self, value));
-      value = step->inputs[i] = value->uploaded;
+      step->inputs[i] = value->uploaded;
     }
-    step->input_slots[i] = value->slot;
   }
   step->info = (od_step_info){sizeof(od_step_info), step->node.name, step->node.op->schema.name,
                               &chosen->choice,      listed,          count};
-  if (count > self->most_inputs) self->most_inputs = count;
   return OD_OK;
 }
 
 // Only for drawing the plan: a run goes by where each tensor really is.
-static void predict_homes(const plan *self, const plan_step *step) {
+static void predict_homes(const plan_step *step) {
+  for (int64_t i = 0, first, end; step->kind != STEP_KERNEL && i < step->output_count; i++) {
+    sources_of(step, i, &first, &end);
+    if (first < end) step->outputs[i]->home = step->inputs[first]->home;
+  }
   const kernel *chosen = step->kernel;
   for (int64_t i = 0; i < step->node.output_count; i++) {
     const bool is_view = chosen->sets_outputs && i < step->node.input_count &&
                          chosen->inputs[i].stays && !reads_shapes_only(step) &&
                          step->node.input_dtypes[i] == step->node.output_dtypes[i];
-    output_of(self, step, i)->home = is_view ? step->inputs[i]->home : chosen->output_streams[i];
+    step->outputs[i]->home = is_view ? step->inputs[i]->home : chosen->output_streams[i];
   }
 }
 
-// Called for the steps in reverse, so the first reader met is the last to run.
-static od_status find_deaths(plan *self, plan_step *step) {
-  const int64_t input_count = step->node.input_count;
-  step->is_last_use = ARENA_NEW(&self->memory, bool, input_count);
-  step->dead_slots = ARENA_NEW(&self->memory, int64_t, input_count + step->node.output_count);
-  if (!step->is_last_use || !step->dead_slots) return od_out_of_memory();
-  for (int64_t i = 0; i < step->node.output_count; i++) {
-    const plan_value *output = output_of(self, step, i);
-    if (!output->is_read_later) step->dead_slots[step->dead_count++] = output->slot;
-  }
-  for (int64_t i = 0; i < input_count; i++) step->inputs[i]->uses_in_step++;
-  for (int64_t i = 0; i < input_count; i++) {
-    plan_value *input = step->inputs[i];
-    if (!input->is_read_later && !input->constant) {
-      step->dead_slots[step->dead_count++] = input->slot;
-      // A tensor that the step reads twice must not be overwritten as one of them.
-      step->is_last_use[i] = input->uses_in_step == 1;
-    }
-    input->is_read_later = true;
-    input->uses_in_step = 0;
-  }
+static od_status connect_step(plan *self, plan_step *step) {
+  if (step->kind == STEP_KERNEL) OD_TRY(connect_kernel(self, step));
+  predict_homes(step);
+  step->input_slots = ARENA_NEW(&self->memory, int64_t, step->input_count);
+  if (!step->input_slots) return od_out_of_memory();
+  for (int64_t i = 0; i < step->input_count; i++) step->input_slots[i] = step->inputs[i]->slot;
+  if (step->input_count > self->widest_step) self->widest_step = step->input_count;
+  if (step->output_count > self->widest_step) self->widest_step = step->output_count;
   return OD_OK;
 }
 
@@ -142,8 +188,7 @@ static od_status connect_fetches(plan *self) {
   self->fetch_sources = ARENA_NEW(&self->memory, od_step_input, self->fetch_count);
   if (!self->fetch_sources) return od_out_of_memory();
   for (int64_t i = 0; i < self->fetch_count; i++) {
-    plan_value *value = self->fetches[i];
-    value->is_read_later = true;
+    const plan_value *value = self->fetches[i];
     self->fetch_sources[i] =
         describe_transfer(value, self->flags & OD_SESSION_KEEP_ON_DEVICE ? value->home : NULL);
   }
@@ -151,14 +196,15 @@ static od_status connect_fetches(plan *self) {
 }
 
 od_status plan_place(plan *self) {
-  const int64_t count = self->steps.count;
-  for (int64_t i = 0; i < count; i++) trace_origins(self, self->steps.items[i]);
-  for (int64_t i = count - 1; i >= 0; i--) OD_TRY(choose_kernel(self, self->steps.items[i]));
-  for (int64_t i = 0; i < count; i++) {
-    OD_TRY(connect_inputs(self, self->steps.items[i]));
-    predict_homes(self, self->steps.items[i]);
+  if (self->stream) trace_origins(self);
+  for (int64_t i = self->steps.count - 1; i >= 0; i--) {
+    plan_step *step = self->steps.items[i];
+    if (step->kind == STEP_KERNEL) {
+      OD_TRY(choose_kernel(self, step));
+    } else {
+      trace_passed_wants(step);
+    }
   }
-  OD_TRY(connect_fetches(self));
-  for (int64_t i = count - 1; i >= 0; i--) OD_TRY(find_deaths(self, self->steps.items[i]));
-  return OD_OK;
+  for (int64_t i = 0; i < self->steps.count; i++) OD_TRY(connect_step(self, self->steps.items[i]));
+  return connect_fetches(self);
 }

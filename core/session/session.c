@@ -2,6 +2,7 @@
 #include "core/device/stream.h"
 #include "core/graph/graph.h"
 #include "core/session/executor.h"
+#include "core/store.h"
 
 struct od_session {
   plan plan;
@@ -28,9 +29,11 @@ od_status od_session_create(od_graph *graph, const od_session_options *given,
   pthread_mutex_init(&session->lock, NULL);
   session->plan.context = context_retain(graph->context);
   session->plan.stream = stream_retain(options.stream);
+  session->plan.store = store_retain(options.store ? options.store : graph->store);
   session->plan.flags = options.flags;
   od_status status = plan_build(&session->plan, graph, &options);
   if (!status) status = plan_place(&session->plan);
+  if (!status) status = plan_lifetimes(&session->plan);
   if (status) {
     od_session_release(session);
     return status;
@@ -47,7 +50,10 @@ void od_session_release(od_session *session) {
   list_free(&session->idle_executors);
   list_free(&session->plan.values);
   list_free(&session->plan.steps);
+  list_free(&session->plan.kernel_steps);
+  list_free(&session->plan.routines);
   arena_free(&session->plan.memory);
+  od_store_release(session->plan.store);
   od_stream_release(session->plan.stream);
   od_context_release(session->plan.context);
   pthread_mutex_destroy(&session->lock);
@@ -74,6 +80,7 @@ od_status od_session_run(od_session *session, const od_run_options *given,
   OD_TRY(check_array(feeds, session->plan.feed_count, "feeds"));
   od_run_options options = {0};
   if (given) OD_TRY(READ_SIZED(od_run_options, &options, given));
+  if (options.timeout_ns < 0) return od_errorf(OD_INVALID_ARGUMENT, "the timeout is negative");
   executor *runner = NULL;
   pthread_mutex_lock(&session->lock);
   od_status status = take_executor(session, &runner);
@@ -86,11 +93,13 @@ od_status od_session_run(od_session *session, const od_run_options *given,
   return status;
 }
 
-int64_t od_session_step_count(const od_session *session) { return session->plan.steps.count; }
+int64_t od_session_step_count(const od_session *session) {
+  return session->plan.kernel_steps.count;
+}
 
 const od_step_info *od_session_step(const od_session *session, int64_t index) {
-  if (index < 0 || index >= session->plan.steps.count) return NULL;
-  return &((const plan_step *)session->plan.steps.items[index])->info;
+  const plan_step *step = list_item_or_null(&session->plan.kernel_steps, index);
+  return step ? &step->info : NULL;
 }
 
 const od_step_input *od_session_fetch_source(const od_session *session, int64_t index) {

@@ -80,6 +80,15 @@ static inline bool tensor_is_exclusive(const od_tensor *tensor) {
          root->storage != STORAGE_BORROWED && !(tensor->flags & OD_TENSOR_READ_ONLY);
 }
 
+// What holds for a tensor that has either shape. `dims` has room for the rank, and may be `a`'s.
+static inline od_shape shape_in_common(od_shape a, od_shape b, int64_t *dims) {
+  if (a.rank != b.rank) return od_shape_unknown();
+  for (int64_t axis = 0; axis < a.rank; axis++) {
+    dims[axis] = a.dims[axis] == b.dims[axis] ? a.dims[axis] : OD_UNKNOWN_DIM;
+  }
+  return od_shape_of(a.rank, dims);
+}
+
 // Checks a shape that may be partly known.
 OD_MUST_USE od_status shape_check(od_shape shape);
 

@@ -1,0 +1,54 @@
+// When each tensor of a plan is released. Steps are visited in reverse, so the first reader that is
+// met is the last to run.
+#include "core/session/plan.h"
+
+// What an inner block reads or makes lasts until the step that holds that block is over.
+static void release_after(plan_block *block, plan_step *step, plan_value *value) {
+  plan_step *releaser = value->block == block ? step : value->block->open_step;
+  value->next_released = releaser->released;
+  releaser->released = value;
+}
+
+static od_status visit_inputs(plan *self, plan_block *block, plan_step *step) {
+  step->is_last_use = ARENA_NEW(&self->memory, bool, step->input_count);
+  if (!step->is_last_use) return od_out_of_memory();
+  for (int64_t i = 0; i < step->input_count; i++) step->inputs[i]->uses_in_step++;
+  for (int64_t i = 0; i < step->input_count; i++) {
+    plan_value *input = step->inputs[i];
+    if (!input->is_read_later && !input->constant) {
+      // The last step of a While replaces the values that it carries.
+      if (!(input->is_carried && input->block == block && step->kind == STEP_RETURN)) {
+        release_after(block, step, input);
+      }
+      // A tensor that the step reads twice must not be overwritten as one of them.
+      step->is_last_use[i] = input->uses_in_step == 1 && input->block == block;
+    }
+    input->is_read_later = true;
+    input->uses_in_step = 0;
+  }
+  return OD_OK;
+}
+
+static od_status visit_block(plan *self, plan_block *block) {
+  for (plan_step *step = block->last; step; step = step->previous) {
+    for (int64_t i = 0; i < step->output_count; i++) {
+      plan_value *output = step->outputs[i];
+      if (output->is_read_later || output->is_carried) continue;
+      release_after(block, step, output);
+      // Each block of a branch has it as an output, and it must be listed once.
+      output->is_read_later = output->block != block;
+    }
+    block->open_step = step;
+    for (int64_t i = 0; i < step->block_count; i++) OD_TRY(visit_block(self, &step->blocks[i]));
+    OD_TRY(visit_inputs(self, block, step));
+  }
+  return OD_OK;
+}
+
+od_status plan_lifetimes(plan *self) {
+  for (int64_t i = 0; i < self->fetch_count; i++) self->fetches[i]->is_read_later = true;
+  for (int64_t i = 0; i < self->routines.count; i++) {
+    OD_TRY(visit_block(self, &((plan_routine *)self->routines.items[i])->block));
+  }
+  return visit_block(self, &self->main);
+}
