@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "opdock/sdk/elements.h"
+
 od_status require_scalar(od_node *node, int64_t index, const char *what) {
   return od_shape_require_rank(od_node_input_shape(node, index), 0, 0, what);
 }
@@ -99,4 +101,25 @@ od_status insert_axis(od_dims *dims, int64_t axis, int64_t size) {
 void remove_axis(od_dims *dims, int64_t axis) {
   dims->rank--;
   for (int64_t i = axis; i < dims->rank; i++) dims->dims[i] = dims->dims[i + 1];
+}
+
+od_status scalar_output(void *user_data, od_node *node) {
+  (void)user_data;
+  return od_node_set_output_shape(node, 0, od_shape_of(0, NULL));
+}
+
+od_status write_size(od_tensor *output, int64_t index, int64_t size) {
+  if (size > od_dtype_highest(output->dtype)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the size %" PRId64 " does not fit in %s", size,
+                     od_dtype_name(output->dtype));
+  }
+  od_tensor_set_int(output, index, size);
+  return OD_OK;
+}
+
+od_status write_dims(const od_tensor *source, od_tensor *output) {
+  for (int64_t axis = 0; axis < source->rank; axis++) {
+    OD_TRY(write_size(output, axis, source->dims[axis]));
+  }
+  return OD_OK;
 }

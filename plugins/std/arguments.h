@@ -36,6 +36,13 @@ od_status read_shape_with_entries(od_node *node, int64_t index, int64_t entries,
 // Gives every output this shape.
 od_status set_output_dims(od_node *node, const od_dims *dims);
 
+// A shape function: the first output is a scalar.
+od_status scalar_output(void *user_data, od_node *node);
+
+// In a kernel: stores a size, or the dims of `source`, in an integer tensor in host memory.
+od_status write_size(od_tensor *output, int64_t index, int64_t size);
+od_status write_dims(const od_tensor *source, od_tensor *output);
+
 // Changes to a shape of known rank.
 od_status insert_axis(od_dims *dims, int64_t axis, int64_t size);
 void remove_axis(od_dims *dims, int64_t axis);

@@ -13,6 +13,7 @@ UNARY_OP("Cos", FUNCTION("{floating, complex}"), "The cosine of each element, in
 UNARY_OP("Erf", FUNCTION("floating"), "The Gauss error function of each element.");
 UNARY_OP("Erfc", FUNCTION("floating"), "1 - erf(x), accurate where that is tiny.");
 UNARY_OP("Exp", FUNCTION("{floating, complex}"), "e to the power of each element.");
+UNARY_OP("Expm1", FUNCTION("{floating, complex}"), "exp(x) - 1, accurate where x is tiny.");
 UNARY_OP("Floor", FUNCTION("floating"), "Rounds each element down to a whole number.");
 UNARY_OP("Log", FUNCTION("{floating, complex}"), "The natural logarithm of each element.");
 UNARY_OP("Log1p", FUNCTION("{floating, complex}"), "log(1 + x), accurate where x is tiny.");

@@ -36,6 +36,20 @@ OD_OP("StopGradient", "(input: T; T: type) -> (output: T)", .shape = identity_sh
 OD_KERNEL("StopGradient", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
+static od_status ensured_shape(void *user_data, od_node *node) {
+  (void)user_data;
+  od_dims shape;
+  OD_TRY(od_dims_from_shape(od_node_input_shape(node, 0), &shape));
+  OD_TRY(od_dims_merge(&shape, od_node_attr(node, "shape", OD_ATTR_SHAPE)->value.shape,
+                       "the input and `shape`"));
+  return set_output_dims(node, &shape);
+}
+
+OD_OP("EnsureShape", "(input: T; shape: shape, T: type) -> (output: T)", .shape = ensured_shape,
+      .doc = "Gives its input, which must fit `shape`.");
+OD_KERNEL("EnsureShape", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
+          .flags = VIEW_FLAGS);
+
 static od_status view_input(void *kernel, od_compute *call) {
   const od_shape shape = od_compute_output_shape(call, 0);
   if (od_shapes_compatible(shape, od_tensor_shape(call->inputs[0]))) {

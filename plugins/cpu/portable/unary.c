@@ -53,6 +53,9 @@ PORTABLE_KERNEL("Erfc", "T: floating", UNARY("x", FLOATING(erfc)));
 DEFINE_FLOATING(exp, exp(x))
 PORTABLE_KERNEL("Exp", "T: floating", UNARY("x", FLOATING(exp)));
 
+DEFINE_FLOATING(expm1, expm1(x))
+PORTABLE_KERNEL("Expm1", "T: floating", UNARY("x", FLOATING(expm1)));
+
 DEFINE_FLOATING(floor, floor(x))
 PORTABLE_KERNEL("Floor", "T: floating", UNARY("x", FLOATING(floor)));
 

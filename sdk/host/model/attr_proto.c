@@ -1,8 +1,8 @@
 #include "sdk/host/model/attr_proto.h"
 
-#include "opdock/sdk/wire.h"
+#include "sdk/host/model/proto_map.h"
 
-enum { MAP_KEY = 1, MAP_VALUE = 2, ATTR_LIST = 1, FUNCTION_NAME = 1, FUNCTION_ATTRS = 2 };
+enum { ATTR_LIST = 1, FUNCTION_NAME = 1, FUNCTION_ATTRS = 2 };
 enum { DEEPEST_FUNCTION = 16, MOST_ATTRS = 1024 };
 
 // Each kind's field in an AttrValue and in its ListValue.

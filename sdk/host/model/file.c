@@ -68,13 +68,17 @@ static const char *zip_kind(const char *bytes, uint64_t size) {
   return mentions(bytes, size, ".npy") ? "a NumPy .npz archive" : "a zip archive";
 }
 
+bool file_is_lfs_pointer(const char *bytes, uint64_t size) {
+  static const char start[] = "version https://git-lfs";
+  return size >= strlen(start) && memcmp(bytes, start, strlen(start)) == 0;
+}
+
 const char *file_kind(const char *bytes, uint64_t size) {
   static const struct {
     uint64_t offset;
     const char *magic;
     const char *kind;
   } known[] = {
-      {0, "version https://git-lfs", "a Git LFS pointer (run `git lfs pull` to get the file)"},
       {4, "TFL3", "a TFLite model"},
       {0, "\x89HDF\r\n", "a Keras model or other HDF5 file"},
       {0, "\x93NUMPY", "a NumPy .npy array"},
@@ -84,6 +88,8 @@ const char *file_kind(const char *bytes, uint64_t size) {
       {0, "\xfe\xff", "UTF-16 text"},
   };
   if (!size) return "an empty file";
+  if (file_is_lfs_pointer(bytes, size))
+    return "a Git LFS pointer (run `git lfs pull` to get the file)";
   for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
     const size_t length = strlen(known[i].magic);
     if (size >= known[i].offset + length &&

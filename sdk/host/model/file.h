@@ -11,6 +11,8 @@ OD_MUST_USE od_status file_read(const char *path, uint64_t most_bytes, char **ou
 // The error for the current `errno`.
 __attribute__((returns_nonnull)) OD_MUST_USE od_status file_error(const char *doing);
 
+bool file_is_lfs_pointer(const char *bytes, uint64_t size);
+
 // "a Git LFS pointer" and so on, from a well-known start; otherwise null.
 const char *file_kind(const char *bytes, uint64_t size);
 

@@ -24,6 +24,18 @@ od_status pool_name(pool *memory, od_string text, const char **out_name) {
   return od_errorf(OD_INVALID_ARGUMENT, "a name has a zero byte after '%.64s'", name);
 }
 
+const char *pool_format(pool *memory, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int length = vsnprintf(NULL, 0, format, arguments);
+  va_end(arguments);
+  char *text = length < 0 ? NULL : pool_array(memory, (int64_t)length + 1, 1);
+  va_start(arguments, format);
+  if (text) (void)vsnprintf(text, (size_t)length + 1, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
 od_status pool_keep_tensor(pool *memory, od_tensor *tensor) {
   if (!pool_array(memory, 0, 1)) {
     od_tensor_release(tensor);
