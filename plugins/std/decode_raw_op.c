@@ -18,7 +18,7 @@ static od_status decoded_shape(void *user_data, od_node *node) {
                      strings[i].size, length);
   }
   const uint64_t element_size = od_dtype_size(node->output_dtypes[0]);
-  if (length % element_size) {
+  if (!element_size || length % element_size) {
     return od_errorf(OD_INVALID_ARGUMENT, "%" PRIu64 " bytes are not a whole number of %s elements",
                      length, od_dtype_name(node->output_dtypes[0]));
   }

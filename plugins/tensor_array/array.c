@@ -103,12 +103,6 @@ od_status array_create(od_compute *call, const array_settings *settings, const c
 
 // A slot that the forward array has written starts as zeros of the same shape.
 static od_status create_gradient(od_compute *call, tensor_array *array, const char *source) {
-  // Each order of gradient lengthens the name, so this also bounds the recursion that frees them.
-  enum { LONGEST_GRADIENT_NAME = 4096 };
-  if (array->settings.is_gradient && strlen(array->name) > LONGEST_GRADIENT_NAME) {
-    return od_errorf(OD_RESOURCE_EXHAUSTED, "a gradient's name is above %d bytes",
-                     LONGEST_GRADIENT_NAME);
-  }
   array_settings settings = array->settings;
   settings.is_gradient = settings.clears_after_read = true;
   OD_TRY(output_array(call, &settings, array->name, source, array->size));
@@ -128,10 +122,10 @@ static od_status create_gradient(od_compute *call, tensor_array *array, const ch
 }
 
 od_status array_find_gradient(od_compute *call, tensor_array *array, const char *source) {
-  array->settings.is_dynamic = false;
-  if (array->has_summed) {
-    return od_errorf(OD_INVALID_ARGUMENT, "it has summed several writes, so it has no gradient");
+  if (array->settings.is_gradient) {
+    return od_errorf(OD_INVALID_ARGUMENT, "it is a gradient, and has no gradient of its own");
   }
+  array->settings.is_dynamic = false;
   for (const gradient_entry *entry = array->gradients; entry; entry = entry->next) {
     if (strcmp(entry->source, source) == 0) return od_compute_set_output(call, 0, entry->handle);
   }
@@ -171,10 +165,7 @@ od_status array_check_write(const tensor_array *array, int64_t index, od_shape s
 od_status array_write(tensor_array *array, int64_t index, const od_tensor *value) {
   OD_TRY(grow_to(array, index + 1));
   array_slot *slot = &array->slots[index];
-  if (slot->tensor) {
-    array->has_summed = true;
-    return add_to_tensor(array->host, value, &slot->tensor);
-  }
+  if (slot->tensor) return add_to_tensor(array->host, value, &slot->tensor);
   OD_TRY(keep_shape(array, od_tensor_shape(value), slot));
   slot->tensor = array->host->tensor_retain(value);
   if (!array->settings.has_identical_shapes) return OD_OK;

@@ -30,7 +30,6 @@ typedef struct tensor_array {
   const od_host *host;
   array_settings settings;
   bool is_closed;
-  bool has_summed;
   array_slot *slots;
   int64_t size;
   int64_t capacity;

@@ -38,14 +38,25 @@ od_test(
     tags = ["threads"],
 )
 
+cc_library(
+    name = "lazy_device",
+    testonly = True,
+    srcs = ["lazy_device.cc"],
+    hdrs = ["lazy_device.h"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    linkstatic = True,
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//tests/support"],
+)
+
 od_test(
     name = "device_test",
-    srcs = [
-        "device_test.cc",
-        "lazy_device.cc",
-        "lazy_device.h",
-    ],
+    srcs = ["device_test.cc"],
     tags = ["threads"],
+    deps = [":lazy_device"],
 )
 
 # It replaces malloc, as the sanitizers do.
@@ -58,4 +69,15 @@ od_test(
     ],
     tags = ["no-sanitizer"],
     deps = ["//sdk/host:model"],
+)
+
+od_test(
+    name = "control_flow_test",
+    srcs = ["control_flow_test.cc"],
+    data = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/std:std.so",
+    ],
+    tags = ["threads"],
+    deps = [":lazy_device"],
 )

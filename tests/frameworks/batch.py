@@ -21,6 +21,11 @@ def encode_attr(value: object, kind: str, out: attr_value_pb2.AttrValue) -> None
     elif kind == "list(int)":
         out.list.SetInParent()
         out.list.i.extend(value)
+    elif kind == "shape":
+        out.shape.CopyFrom(tf.TensorShape(value).as_proto())
+    elif kind == "list(string)":
+        out.list.SetInParent()
+        out.list.s.extend(text.encode() for text in value)
     elif kind == "string":
         out.s = value.encode()
     elif kind == "tensor":

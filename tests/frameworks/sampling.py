@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
+from pathlib import Path
 
 import generators  # noqa: F401  (fills GENERATORS)
 import numpy as np
@@ -30,9 +32,23 @@ EVERY_DTYPE = [
 FLOAT32 = np.dtype(np.float32)
 
 
+def covered_elsewhere() -> set[str]:
+    """The ops that test files name in a top-level string `COVERS`, in place of a generator."""
+    return {
+        op
+        for file in Path(__file__).parent.glob("test_*.py")
+        for statement in ast.parse(file.read_text()).body
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "COVERS"
+        for op in ast.literal_eval(statement.value).split()
+    }
+
+
 def ops_with_kernels() -> list[str]:
-    """All but the core's own, which give a graph its structure and which every batch uses."""
-    return [name for name, schema in schemas().items() if schema["plugin"] != "core"]
+    """Those that need a generator. The core's own give a graph its structure, and need none."""
+    covered = covered_elsewhere()
+    return [
+        op for op, schema in schemas().items() if schema["plugin"] != "core" and op not in covered
+    ]
 
 
 def row_choices(schema: Schema, kernel: dict) -> dict[str, list[str]]:

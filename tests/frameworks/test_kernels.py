@@ -11,7 +11,7 @@ from case import GENERATORS, Arrays, Case, Draw
 from command import SEED, kernel_selections, schemas
 from compare import differences
 from oracle import expected_outputs
-from sampling import make_cases, ops_with_kernels
+from sampling import covered_elsewhere, make_cases, ops_with_kernels
 
 CASES_PER_OP = 80
 
@@ -45,3 +45,4 @@ def test_results_match(op: str, selection: str, tmp_path: Path) -> None:
 
 def test_every_generator_has_its_op() -> None:
     assert set(GENERATORS) <= set(ops_with_kernels())
+    assert covered_elsewhere() <= set(schemas())

@@ -9,6 +9,9 @@ from command import Schema, schemas
 from oracle import op_def
 from tensorflow.core.framework import op_def_pb2
 
+# TensorFlow's way to open a writer lets a model name the file.
+NOT_IN_TENSORFLOW = {"OpenEventWriter", "WriteEventSummary"}
+
 
 def dtype_names(numbers: list[int]) -> list[str]:
     """Without the dtypes that opdock does not have."""
@@ -36,7 +39,9 @@ def their_default(attr: op_def_pb2.OpDef.AttrDef) -> object:
         "string": lambda: value.s.decode(),
         "type": lambda: tf.as_dtype(value.type).name,
         "shape": lambda: "[*]" if value.shape.unknown_rank else str(value.shape),
+        "list(shape)": lambda: list(value.list.shape),
         "list(int)": lambda: list(value.list.i),
+        "list(string)": lambda: [text.decode() for text in value.list.s],
     }[attr.type]()
 
 
@@ -44,7 +49,7 @@ def their_attr(attr: op_def_pb2.OpDef.AttrDef) -> Schema:
     allowed = attr.allowed_values.list
     return {
         "name": attr.name,
-        "kind": attr.type,
+        "kind": attr.type.replace("func", "function"),
         "default": their_default(attr),
         "allowed": {*dtype_names(allowed.type), *(text.decode() for text in allowed.s)},
         "minimum": attr.minimum if attr.has_minimum else None,
@@ -57,7 +62,7 @@ def our_attr(attr: Schema) -> Schema:
     return {**attr, "default": default, "allowed": set(attr["allowed"] or [])}
 
 
-@pytest.mark.parametrize("op", schemas())
+@pytest.mark.parametrize("op", [op for op in schemas() if op not in NOT_IN_TENSORFLOW])
 def test_schema_matches(op: str) -> None:
     ours, theirs = schemas()[op], op_def(op)
     assert theirs is not None, f"TensorFlow has no {op}"

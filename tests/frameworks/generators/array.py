@@ -13,6 +13,13 @@ def any_tensor(draw: Draw, op: str, types: Types) -> Case:
     return Case([draw.values(types["T"], draw.shape())])
 
 
+@generates("EnsureShape")
+def ensure_shape(draw: Draw, op: str, types: Types) -> Case:
+    shape = draw.shape()
+    stated = [None if draw.chance(0.3) else size for size in shape]
+    return Case([draw.values(types["T"], shape)], {"shape": None if draw.chance(0.2) else stated})
+
+
 @generates("IdentityN")
 def identity_n(draw: Draw, op: str, types: Types) -> Case:
     dtypes = [types["T"], np.dtype(np.int32), np.dtype(np.float32)][: draw.integer(1, 3)]
@@ -309,3 +316,16 @@ def cumsum(draw: Draw, op: str, types: Types) -> Case:
     shape = draw.shape(1)
     inputs = [draw.values(types["T"], shape), np.array(draw.axis(len(shape)), types["Tidx"])]
     return Case(inputs, {"exclusive": draw.chance(), "reverse": draw.chance()})
+
+
+@generates("DecodeRaw")
+def decode_raw(draw: Draw, op: str, types: Types) -> Case:
+    dtype, shape = types["out_type"], draw.integers(draw.integer(0, 2), 0, 3)
+    little_endian, length = draw.chance(), draw.integer(0, 9)
+    strings = np.empty(shape, object)
+    for index in np.ndindex(*shape):
+        values = draw.moderate(dtype, [length])
+        # .npy cannot hold a string that ends in a zero byte.
+        data = values.view(np.uint8).clip(1, 1 if dtype.kind == "b" else 63)
+        strings[index] = data.tobytes()
+    return Case([strings], {"little_endian": little_endian})

@@ -1,0 +1,21 @@
+// Attributes as TensorFlow's AttrValue messages.
+#ifndef SDK_HOST_MODEL_ATTR_EXPORT_H_
+#define SDK_HOST_MODEL_ATTR_EXPORT_H_
+
+#include "opdock/graph.h"
+#include "opdock/inspect.h"
+#include "opdock/sdk/wire_writer.h"
+
+// One entry of the map of attributes in `field`.
+OD_MUST_USE od_status put_attr(od_wire_writer *writer, uint32_t field, const od_attr *attr);
+
+// The entries for the dtypes and lengths that an operation leaves to its inputs, but that
+// TensorFlow must be told.
+OD_MUST_USE od_status put_inferred_attrs(od_wire_writer *writer, uint32_t field, od_graph *graph,
+                                         od_operation *operation, const od_schema *schema);
+
+// How many tensors one of the operation's input or output arguments has.
+int64_t argument_length(const od_operation *operation, const od_schema *schema,
+                        const od_arg_schema *arg);
+
+#endif  // SDK_HOST_MODEL_ATTR_EXPORT_H_
