@@ -11,6 +11,13 @@ od_installed_binary(
     deps = ["//sdk/cli"],
 )
 
+od_installed_binary(
+    name = "opdock-check",
+    libraries = ["//core:libopdock.so.1"],
+    run_path = "../../lib",
+    deps = ["//sdk/conformance"],
+)
+
 filegroup(
     name = "installed_plugins",
     srcs = [
@@ -30,6 +37,7 @@ install_tree(
     folders = {
         ":installed_plugins": "lib/opdock/plugins",
         ":opdock": "bin",
+        ":opdock-check": "libexec/opdock",
         "//core:libopdock.so.1": "lib",
         "//include:headers": "include/opdock",
         "//sdk/host:digits": "share/opdock/examples/digits",

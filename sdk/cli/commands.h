@@ -13,6 +13,12 @@ od_status command_devices(od_context *context, const cli_options *options);
 od_status command_ops(od_context *context, const cli_options *options);
 od_status command_explain(od_context *context, const cli_options *options);
 
+// Replaces this process, and so returns only an error. It overwrites the first word.
+od_status command_check(char **words);
+
+// One allocation, with a null after the last word. Null if there is no memory.
+char **copy_words(int count, char **words);
+
 static inline const char *chosen_device(const cli_options *options) {
   return options->device ? options->device : OD_DEVICE_CPU;
 }

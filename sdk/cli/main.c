@@ -5,13 +5,13 @@
 #include "sdk/cli/table.h"
 #include "sdk/cli/text.h"
 
-enum { EXIT_FAILED = 1, EXIT_WRONG_USAGE = 2 };
+enum { EXIT_WRONG_USAGE = 2 };
 
 typedef enum { NO_OPERAND, OPTIONAL_OPERAND, REQUIRED_OPERAND } operand_rule;
 
 typedef struct command {
   const char *name;
-  od_status (*run)(od_context *context, const cli_options *options);
+  od_status (*run)(od_context *context, const cli_options *options);  // Null for `check`.
   unsigned flag_sets;
   operand_rule operand;
   const char *usage;  // Starts with the operand, if that is required.
@@ -22,10 +22,11 @@ typedef struct command {
 enum { MODEL_FLAGS = FLAGS_CONTEXT | FLAGS_DEVICE | FLAGS_SESSION };
 
 static const command commands[] = {
-    {"run", command_run, MODEL_FLAGS | FLAGS_EXECUTION, REQUIRED_OPERAND,
+    {"run", command_run, MODEL_FLAGS | FLAGS_EXECUTION | FLAGS_LOGDIR, REQUIRED_OPERAND,
      "MODEL --input NAME=FILE.npy... --output NAME=FILE.npy...", "Run a model on .npy files",
-     "MODEL is a binary GraphDef. Any tensor can be an input or an output, and only the\n"
-     "operations between them run. If the run fails, no file is changed.\n\n"
+     "MODEL is a binary GraphDef, or a SavedModel's folder; NAME is then a key of the signature.\n"
+     "Any tensor can be an input or an output, and only the operations between them run. If the\n"
+     "run fails, no file is changed.\n\n"
      "  opdock run net.pb --input image=cat.npy --output scores=scores.npy"},
     {"bench", command_bench, MODEL_FLAGS | FLAGS_EXECUTION | FLAGS_RUNS | FLAGS_JSON,
      REQUIRED_OPERAND, "MODEL --input NAME=FILE.npy... --output NAME...", "Time a model",
@@ -33,7 +34,7 @@ static const command commands[] = {
      "no file. --verbose and --trace describe one more run, which is not among those timed.\n\n"
      "  opdock bench net.pb --input image=cat.npy --output scores --threads 1"},
     {"show", command_show, MODEL_FLAGS | FLAGS_DOT, REQUIRED_OPERAND, "MODEL",
-     "Describe a model: its inputs, outputs and ops",
+     "Describe a model: its signatures, inputs, outputs and ops",
      "Also names every op that no plugin provides. With --device or --dot it plans a run, from\n"
      "the model's inputs to its likely outputs, and shows where each operation goes. --input and\n"
      "--output choose other tensors; they need no file, and nothing is written.\n\n"
@@ -51,6 +52,10 @@ static const command commands[] = {
      "OP [--attr NAME=VALUE]...", "Say which kernel an op gets, and why not the others",
      "Values are written as in a signature: float32, 3, true, [1, 2], SAME.\n\n"
      "  opdock explain MatMul --attr T=float64 --prefer openblas"},
+    {"check", NULL, FLAGS_CHECK, REQUIRED_OPERAND, "PLUGIN", "Check that a plugin conforms",
+     "Tries its ABI, lifecycle, use of memory, results and devices, on seeded cases and in child\n"
+     "processes. A failure is shrunk, and printed with the command that replays it.\n\n"
+     "  opdock check rms_norm.so --html report.html"},
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
@@ -86,17 +91,6 @@ static od_status print_help(const command *chosen) {
   return options_print_help(chosen->flag_sets);
 }
 
-static int exit_code_of(od_status status) {
-  if (!status) status = flush_stdout();
-  if (!status) return EXIT_SUCCESS;
-  fflush(stdout);
-  fprintf(stderr, "opdock: %s: ", od_code_name(status->code));
-  print_text(stderr, TEXT_LINES, status->message);
-  fputc('\n', stderr);
-  od_status_free(status);
-  return EXIT_FAILED;
-}
-
 static int wrong_usage(const command *chosen, od_status problem) {
   if (problem->code == OD_RESOURCE_EXHAUSTED) return exit_code_of(problem);
   fputs("opdock: ", stderr);
@@ -116,7 +110,9 @@ static od_status check_usage(const command *chosen, const cli_options *options) 
                      chosen->usage);
   }
   if (chosen->flag_sets & FLAGS_EXECUTION) {
-    if (!options->outputs.count) return od_errorf(OD_INVALID_ARGUMENT, "--output is missing");
+    if (!options->outputs.count && !options->logdir) {
+      return od_errorf(OD_INVALID_ARGUMENT, "--output is missing");
+    }
     OD_TRY(options_require_values(&options->inputs, "--input", "NAME=FILE.npy"));
   }
   if (chosen->run == command_run) {
@@ -155,12 +151,21 @@ static od_status run_in_context(const command *chosen, const cli_options *option
 }
 
 static int run_command(const command *chosen, int count, char **words) {
+  // Parsing cuts the words, which the runner needs whole, and with a place for its name.
+  char **whole = chosen->run ? NULL : copy_words(count + 1, words - 1);
+  if (!chosen->run && !whole) return exit_code_of(od_out_of_memory());
   cli_options options = {0};
   od_status problem = options_parse(count, words, chosen->flag_sets, &options);
   if (!problem && !options.help) problem = check_usage(chosen, &options);
-  const int code =
-      problem ? wrong_usage(chosen, problem)
-              : exit_code_of(options.help ? print_help(chosen) : run_in_context(chosen, &options));
+  int code;
+  if (problem) {
+    code = wrong_usage(chosen, problem);
+  } else if (options.help) {
+    code = exit_code_of(print_help(chosen));
+  } else {
+    code = exit_code_of(whole ? command_check(whole) : run_in_context(chosen, &options));
+  }
+  free(whole);
   options_free(&options);
   return code;
 }

@@ -6,7 +6,7 @@
 
 #include "sdk/cli/table.h"
 
-typedef enum { SWITCH, TEXT, COUNT, TEXTS, BINDINGS } flag_kind;
+typedef enum { SWITCH, TEXT, COUNT, NUMBER, SECONDS, TEXTS, BINDINGS } flag_kind;
 
 typedef struct flag {
   const char *name;
@@ -24,6 +24,10 @@ static const flag flags[] = {
      "feed a tensor; x means x:0 (repeatable)"},
     {"--output", "NAME=FILE.npy", BINDINGS, FLAGS_SESSION, FIELD(outputs),
      "compute a tensor, and save it (repeatable)"},
+    {"--signature", "KEY", TEXT, FLAGS_SESSION, FIELD(signature),
+     "of a SavedModel (default: serving_default)"},
+    {"--tag", "TAG", TEXTS, FLAGS_SESSION, FIELD(tags),
+     "choose a SavedModel's graph (repeatable; default: serve)"},
     {"--attr", "NAME=VALUE", BINDINGS, FLAGS_ATTRS, FIELD(attrs),
      "set an attribute, as in T=float32 (repeatable)"},
     {"--device", "DEVICE", TEXT, FLAGS_DEVICE, FIELD(device),
@@ -35,17 +39,30 @@ static const flag flags[] = {
     {"--runs", "N", COUNT, FLAGS_RUNS, FIELD(runs), "time N runs (default: a second's worth)"},
     {"--threads", "N", COUNT, FLAGS_EXECUTION, FIELD(threads),
      "compute on N threads (default: every processor)"},
+    {"--timeout", "SECONDS", SECONDS, FLAGS_EXECUTION, FIELD(timeout_ns),
+     "stop a run that takes longer"},
     {"--verbose", "", SWITCH, FLAGS_EXECUTION, FIELD(verbose),
      "list on stderr which plugin ran each node"},
     {"--trace", "FILE", TEXT, FLAGS_EXECUTION, FIELD(trace), "write a trace that Perfetto opens"},
-    {"--json", "", SWITCH, FLAGS_JSON, FIELD(json), "print JSON"},
+    {"--logdir", "DIR", TEXT, FLAGS_LOGDIR, FIELD(logdir),
+     "record the graph and its summaries for TensorBoard"},
+    {"--seed", "N", NUMBER, FLAGS_CHECK, FIELD(seed), "of the random cases (default: 1)"},
+    {"--op", "NAME", TEXT, FLAGS_CHECK, FIELD(op), "check only the kernels of this op"},
+    {"--strict", "", SWITCH, FLAGS_CHECK, FIELD(strict),
+     "also fail if a kernel is untested, or none can run here"},
+    {"--time-limit", "SECONDS", SECONDS, FLAGS_CHECK, FIELD(time_limit_ns),
+     "for each call of the plugin (default: 30)"},
+    {"--replay", "CASE", TEXT, FLAGS_CHECK, FIELD(replay), "run one failure again, in one process"},
+    {"--junit", "FILE", TEXT, FLAGS_CHECK, FIELD(junit), "write JUnit XML"},
+    {"--html", "FILE", TEXT, FLAGS_CHECK, FIELD(html), "write a report for a browser"},
+    {"--json", "", SWITCH, FLAGS_JSON | FLAGS_CHECK, FIELD(json), "print JSON"},
     {"--dot", "", SWITCH, FLAGS_DOT, FIELD(dot), "print the placement and copies, for Graphviz"},
-    {"--plugin", "FILE", TEXTS, FLAGS_CONTEXT, FIELD(plugins),
+    {"--plugin", "FILE", TEXTS, FLAGS_CONTEXT | FLAGS_CHECK, FIELD(plugins),
      "load a plugin, or search a folder (repeatable)"},
     {"--prefer", "PLUGIN", TEXT, FLAGS_CONTEXT, FIELD(prefer), "try this plugin's kernels first"},
-    {"--disable-cpu-features", "LIST", TEXT, FLAGS_CONTEXT, FIELD(disabled_cpu_features),
-     "treat these as absent, as in avx512f,avx2"},
-    {"--help", "", SWITCH, FLAGS_CONTEXT, FIELD(help), "print this help"},
+    {"--disable-cpu-features", "LIST", TEXT, FLAGS_CONTEXT | FLAGS_CHECK,
+     FIELD(disabled_cpu_features), "treat these as absent, as in avx512f,avx2"},
+    {"--help", "", SWITCH, ~0u, FIELD(help), "print this help"},
 };
 
 enum { FLAG_COUNT = sizeof flags / sizeof *flags, LARGEST_COUNT = 100000000 };
@@ -72,9 +89,23 @@ static od_status parse_count(const flag *spec, const char *text, int64_t *out) {
   char *end;
   errno = 0;
   *out = strtoll(text, &end, 10);
-  if (errno == 0 && !*end && *out >= 1 && *out <= LARGEST_COUNT) return OD_OK;
-  return od_errorf(OD_INVALID_ARGUMENT, "%s needs a whole number from 1 to %d, not '%s'",
-                   spec->name, LARGEST_COUNT, text);
+  const long long least = spec->kind == COUNT;
+  const long long most = spec->kind == COUNT ? LARGEST_COUNT : INT64_MAX;
+  if (errno == 0 && !*end && *out >= least && *out <= most) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT, "%s needs a whole number from %lld to %lld, not '%s'",
+                   spec->name, least, most, text);
+}
+
+static od_status parse_seconds(const flag *spec, const char *text, int64_t *out_ns) {
+  char *end;
+  const double seconds = strtod(text, &end);
+  if (*end || !(seconds > 0 && seconds <= LARGEST_COUNT)) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "%s needs a number of seconds above 0, such as 2.5, not '%s'", spec->name,
+                     text);
+  }
+  *out_ns = seconds < 1e-9 ? 1 : (int64_t)(seconds * 1e9);
+  return OD_OK;
 }
 
 // `capacity` is the number of words, which no list can exceed.
@@ -104,7 +135,8 @@ static od_status store(const flag *spec, char *value, int capacity, cli_options 
   if (!value || (!*value && spec->offset != FIELD(disabled_cpu_features))) {
     return od_errorf(OD_INVALID_ARGUMENT, "%s needs %s", spec->name, spec->form);
   }
-  if (spec->kind == COUNT) return parse_count(spec, value, field);
+  if (spec->kind == COUNT || spec->kind == NUMBER) return parse_count(spec, value, field);
+  if (spec->kind == SECONDS) return parse_seconds(spec, value, field);
   if (spec->kind != TEXT) return append(spec, value, capacity, field);
   *(const char **)field = value;
   return OD_OK;
@@ -142,6 +174,7 @@ void options_free(cli_options *options) {
   free(options->outputs.names);
   free(options->plugins.names);
   free(options->attrs.names);
+  free(options->tags.names);
 }
 
 od_status options_require_values(const flag_list *list, const char *flag_name, const char *form) {

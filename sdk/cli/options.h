@@ -8,13 +8,15 @@
 
 // The sets of flags that a command may take.
 enum {
-  FLAGS_CONTEXT = 1,  // Every command has these.
+  FLAGS_CONTEXT = 1,
   FLAGS_DEVICE = 2,
   FLAGS_SESSION = 4,
   FLAGS_EXECUTION = 8,
   FLAGS_RUNS = 16,
   FLAGS_JSON = 32,
   FLAGS_DOT = 64,
+  FLAGS_CHECK = 256,
+  FLAGS_LOGDIR = 4096,
   FLAGS_ATTRS = 128
 };
 
@@ -37,6 +39,16 @@ typedef struct cli_options {
   const char *prefer;
   const char *disabled_cpu_features;
   const char *trace;
+  const char *signature;
+  flag_list tags;
+  int64_t timeout_ns;
+  const char *logdir;
+  const char *junit;
+  const char *html;
+  const char *op;
+  const char *replay;
+  int64_t seed;
+  int64_t time_limit_ns;
   int64_t threads;
   int64_t runs;
   bool no_fallback;
@@ -44,6 +56,7 @@ typedef struct cli_options {
   bool verbose;
   bool json;
   bool dot;
+  bool strict;
   bool help;
 } cli_options;
 

@@ -24,7 +24,11 @@ void print_text(FILE *out, text_style style, const char *text) {
     uint32_t code;
     int length = decode(next, &code);
     const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-    if (length == 0 || (is_control && !(style == TEXT_LINES && code == '\n'))) {
+    if (style == TEXT_MARKUP && length && code < 0x80 && strchr("\n\"&'<>", (int)code)) {
+      fprintf(out, "&#%u;", code);
+    } else if (style == TEXT_MARKUP && length && (code == 0xfffe || code == 0xffff)) {
+      fputs("&#xfffd;", out);  // XML has no way to write these two.
+    } else if (length == 0 || (is_control && !(style == TEXT_LINES && code == '\n'))) {
       if (style == TEXT_JSON) {
         fprintf(out, "\\u%04x", length ? code : 0xfffd);
       } else {
@@ -103,4 +107,15 @@ od_status file_error(int number, const char *action, const char *path) {
 od_status flush_stdout(void) {
   if (fflush(stdout) != 0) return file_error(errno, "write", "to standard output");
   return ferror(stdout) ? file_error(EIO, "write", "to standard output") : OD_OK;
+}
+
+int exit_code_of(od_status status) {
+  if (!status) status = flush_stdout();
+  if (!status) return EXIT_SUCCESS;
+  fflush(stdout);
+  fprintf(stderr, "opdock: %s: ", od_code_name(status->code));
+  print_text(stderr, TEXT_LINES, status->message);
+  fputc('\n', stderr);
+  od_status_free(status);
+  return EXIT_FAILURE;
 }

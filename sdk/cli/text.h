@@ -5,10 +5,11 @@
 #include "opdock/types.h"
 
 typedef enum text_style {
-  TEXT_LINE,   // For a terminal: control characters and invalid UTF-8 become \xNN.
-  TEXT_LINES,  // The same, but line breaks are kept.
-  TEXT_JSON,   // Inside a JSON string. Invalid UTF-8 becomes U+FFFD.
-  TEXT_DOT     // Inside a quoted Graphviz string, shown as TEXT_LINE shows it.
+  TEXT_LINE,    // For a terminal: control characters and invalid UTF-8 become \xNN.
+  TEXT_LINES,   // The same, but line breaks are kept.
+  TEXT_JSON,    // Inside a JSON string. Invalid UTF-8 becomes U+FFFD.
+  TEXT_MARKUP,  // In XML or HTML, shown as TEXT_LINES shows it.
+  TEXT_DOT      // Inside a quoted Graphviz string, shown as TEXT_LINE shows it.
 } text_style;
 
 void print_text(FILE *out, text_style style, const char *text);
@@ -35,5 +36,8 @@ od_status file_error(int number, const char *action, const char *path);
 
 // Fails if anything printed to stdout so far could not be written.
 od_status flush_stdout(void);
+
+// Ends a command: flushes stdout, and prints and frees an error.
+int exit_code_of(od_status status);
 
 #endif  // SDK_CLI_TEXT_H_

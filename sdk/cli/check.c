@@ -1,0 +1,27 @@
+// `opdock check` hands over to the conformance runner, which is a program of its own.
+#include <errno.h>
+#include <unistd.h>
+
+#include "sdk/cli/commands.h"
+#include "sdk/cli/installation.h"
+#include "sdk/cli/text.h"
+
+od_status command_check(char **words) {
+  char runner[PATH_MAX];
+  OD_TRY(installed_path("../libexec/opdock/opdock-check", runner));
+  words[0] = program_invocation_name;  // For the commands that it prints.
+  execv(runner, words);
+  return file_error(errno, "start", runner);
+}
+
+char **copy_words(int count, char **words) {
+  size_t bytes = ((size_t)count + 1) * sizeof *words;
+  for (int i = 0; i < count; i++) bytes += strlen(words[i]) + 1;
+  char **copy = calloc(1, bytes);
+  char *text = copy ? (char *)(copy + count + 1) : NULL;
+  for (int i = 0; copy && i < count; i++) {
+    copy[i] = text;
+    text = stpcpy(text, words[i]) + 1;
+  }
+  return copy;
+}

@@ -1,0 +1,82 @@
+// A case: one or more calls with their inputs, as a generator describes them through od_case.
+#ifndef SDK_CONFORMANCE_CASES_CASE_H_
+#define SDK_CONFORMANCE_CASES_CASE_H_
+
+#include "opdock/sdk/cases.h"
+#include "sdk/conformance/cases/combinations.h"
+#include "sdk/conformance/cases/draw.h"
+
+enum { MAX_STEPS = 24, MAX_ATTRS = 64, MAX_TENSORS = 64, MAX_CASE_ELEMENTS = 1 << 22 };
+
+typedef struct step_input {
+  const od_tensor *tensor;  // Or null, and then:
+  int64_t step;
+  int64_t output;
+} step_input;
+
+typedef struct step {
+  const char *op;
+  const od_schema *schema;
+  bool is_subject;
+  od_attr attrs[MAX_ATTRS];
+  int attr_count;
+  step_input inputs[MAX_TENSORS];
+  int input_count;
+  const od_tensor *expected[MAX_TENSORS];  // Null where nothing is expected.
+  od_code expected_error;
+} step;
+
+typedef struct tolerance {
+  bool is_given;  // Otherwise it is derived from the tensors.
+  double ulps;
+  double scale;
+  double absolute;  // These two are added, whatever the dtype.
+  double relative;
+} tolerance;
+
+typedef enum case_origin {
+  ORIGIN_GENERATOR,  // Valid by its maker's word, as is an example.
+  ORIGIN_SEARCH,     // Accepted by the shape function; the kernel may still refuse it.
+  ORIGIN_EXAMPLE,
+  ORIGIN_MUTATION,  // A valid case with something changed, so most likely invalid.
+} case_origin;
+
+typedef struct test_case {
+  od_case visible;
+  rig *rig;
+  const combination *types;
+  draw *draw;
+  case_origin origin;
+  bool is_thorough;  // It also gets the costly checks.
+  bool is_discarded;
+  bool keeps_dtypes;
+  tolerance tolerance;
+  step *steps[MAX_STEPS];
+  int step_count;
+  struct possession *possessions;
+} test_case;
+
+void case_begin(test_case *self, rig *setup, const combination *types, draw *source);
+void case_free(test_case *self);
+
+// The step that is being described. The first is started if need be.
+step *case_current_step(test_case *self);
+
+// Zeroed memory that the case owns.
+void *case_allocate(test_case *self, size_t count, size_t size);
+void case_own(test_case *self, void (*release)(void *object), void *object);
+
+// The attribute as it was given, or else its default; null if it has neither.
+const od_attr *step_attr(const step *self, const char *name);
+
+// Which of the arguments a flattened input or output belongs to, and its dtype. Null past the end.
+const od_arg_schema *step_argument(const step *self, bool is_output, int64_t index,
+                                   od_dtype *out_dtype);
+
+// The bytes of one value of an attribute's kind, or of one item if that is a list.
+size_t attr_item_size(od_attr_kind kind);
+
+// For people. Long tensors are cut short.
+void case_describe(const test_case *self, char *text, size_t capacity);
+
+#endif  // SDK_CONFORMANCE_CASES_CASE_H_

@@ -1,0 +1,108 @@
+#include "sdk/conformance/cases/combinations.h"
+
+#include "sdk/conformance/cases/elements.h"
+
+// Past this, the other attributes step through their dtypes together.
+enum { MOST_PER_DTYPE = 32 };
+
+static bool list_has(const od_attr *list, od_dtype dtype) {
+  for (int64_t i = 0; i < list->count; i++) {
+    if (list->value.types[i] == dtype) return true;
+  }
+  return false;
+}
+
+static bool allows(const od_attr_schema *attr, const od_kernel_info *row, od_dtype dtype) {
+  for (int64_t i = 0; row && i < row->allowed_type_count; i++) {
+    const od_attr *list = &row->allowed_types[i];
+    if (strcmp(list->name, attr->name) == 0 && !list_has(list, dtype)) return false;
+  }
+  return !attr->allowed || list_has(attr->allowed, dtype);
+}
+
+// Objects can be made only by a generator that knows them, so they are a last resort.
+static void add_attr(combinations *self, const od_attr_schema *attr, const od_kernel_info *row) {
+  int count = 0;
+  od_dtype *options = self->options[self->attr_count];
+  for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
+    if (od_dtype_size(dtype) && allows(attr, row, dtype)) options[count++] = dtype;
+  }
+  for (od_dtype dtype = OD_RESOURCE, had_none = !count; had_none && dtype <= OD_VARIANT; dtype++) {
+    if (allows(attr, row, dtype)) options[count++] = dtype;
+  }
+  if (!count) job_end(VERDICT_UNTESTED, "the op allows none of its dtypes for %s", attr->name);
+  self->attrs[self->attr_count] = attr;
+  self->option_counts[self->attr_count++] = count;
+}
+
+static bool is_type(const od_attr_schema *attr) {
+  return (attr->kind & ~OD_ATTR_LIST) == OD_ATTR_TYPE;
+}
+
+// The first that is not just for indices.
+static const od_attr_schema *main_attr(const od_schema *schema) {
+  const od_attr_schema *first = NULL;
+  for (int64_t i = 0; i < schema->attr_count; i++) {
+    const od_attr_schema *attr = schema->attrs[i];
+    if (!is_type(attr)) continue;
+    if (allows(attr, NULL, OD_FLOAT32)) return attr;
+    if (!first) first = attr;
+  }
+  return first;
+}
+
+static void count_combinations(combinations *self) {
+  int32_t product = 1, longest = 1;
+  for (int i = 1; i < self->attr_count; i++) {
+    if (product <= MOST_PER_DTYPE) product *= self->option_counts[i];
+    if (self->option_counts[i] > longest) longest = self->option_counts[i];
+  }
+  self->per_dtype = product <= MOST_PER_DTYPE ? product : longest;
+  self->count = self->per_dtype * (self->attr_count ? self->option_counts[0] : 1);
+}
+
+void combinations_of(const rig *setup, combinations *out) {
+  const od_schema *schema = setup->schema;
+  od_list *rows;
+  must(od_context_list_kernels(setup->context, schema->name, &rows));
+  const od_kernel_info *row = NULL;
+  for (int64_t i = 0; i < rows->count; i++) {
+    const od_kernel_info *each = rows->items[i];
+    if (strcmp(each->label, LABEL_SUBJECT) == 0) row = each;
+  }
+  *out = (combinations){0};
+  const od_attr_schema *first = main_attr(schema);
+  if (first) add_attr(out, first, row);
+  for (int64_t i = 0; i < schema->attr_count; i++) {
+    if (!is_type(schema->attrs[i]) || schema->attrs[i] == first) continue;
+    if (out->attr_count == MAX_TYPE_ATTRS) {
+      job_end(VERDICT_UNTESTED, "the op has more than %d type attributes", MAX_TYPE_ATTRS);
+    }
+    add_attr(out, schema->attrs[i], row);
+  }
+  od_list_free(rows);
+  if (schema->output_count) out->fixed = schema->outputs[0]->dtype;
+  if (schema->input_count) out->fixed = schema->inputs[0]->dtype;
+  count_combinations(out);
+}
+
+combination combination_at(const combinations *all, int32_t index) {
+  combination self = {.all = all, .main = all->fixed};
+  if (!all->attr_count) return self;
+  self.main = self.dtypes[0] = all->options[0][index / all->per_dtype];
+  int32_t stride = 1;
+  for (int i = 1; i < all->attr_count; i++) {
+    const int count = all->option_counts[i];
+    if (stride * count > all->per_dtype) stride = 1;
+    self.dtypes[i] = all->options[i][index % all->per_dtype / stride % count];
+    stride *= count;
+  }
+  return self;
+}
+
+od_dtype combination_dtype(const combination *self, const char *attr) {
+  for (int i = 0; i < self->all->attr_count; i++) {
+    if (strcmp(self->all->attrs[i]->name, attr) == 0) return self->dtypes[i];
+  }
+  return OD_DTYPE_UNKNOWN;
+}

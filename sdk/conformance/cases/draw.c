@@ -1,0 +1,81 @@
+#include "sdk/conformance/cases/draw.h"
+
+#include <math.h>
+
+enum { LARGEST_SIZE = 1 << 18 };
+
+// SplitMix64.
+uint64_t random_next(uint64_t *state) {
+  uint64_t bits = *state += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+int64_t random_between(uint64_t *state, int64_t low, int64_t high) {
+  const uint64_t count = (uint64_t)high - (uint64_t)low + 1, bits = random_next(state);
+  return high < low ? low : (int64_t)((uint64_t)low + (count ? bits % count : bits));
+}
+
+double random_fraction(uint64_t *state) { return (double)(random_next(state) >> 11) * 0x1p-53; }
+
+int64_t draw_proposed(draw *self, int64_t low, int64_t high, int64_t proposal) {
+  choices *record = self->record;
+  if (record->count == MAX_CHOICES) return low;
+  const uint64_t span = high < low ? 0 : (uint64_t)high - (uint64_t)low;
+  uint64_t choice = proposal < low ? 0 : (uint64_t)proposal - (uint64_t)low;
+  if (self->script) {
+    choice = record->count < self->script->count ? self->script->values[record->count] : 0;
+  }
+  if (choice > span) choice = span;
+  record->values[record->count++] = choice;
+  return (int64_t)((uint64_t)low + choice);
+}
+
+// The first choices of a case tend to be ranks, which are what the least flavour lowers.
+int64_t draw_integer(draw *self, int64_t low, int64_t high) {
+  const bool is_lowest = self->flavour == FLAVOUR_LEAST && random_between(&self->random, 0, 3) > 0;
+  return draw_proposed(self, low, high, is_lowest ? low : random_between(&self->random, low, high));
+}
+
+// `is_last` says that no other size is known to follow, so a large one may take all the room.
+static int64_t propose_size(draw *self, int64_t high, bool is_last) {
+  static const int64_t odd[] = {1, 3, 5, 7, 9, 13, 15, 17, 31, 33, 63, 65, 67, 129};
+  static const int64_t even[] = {8, 16, 32, 64};
+  uint64_t *random = &self->random;
+  int64_t size = random_between(random, 1, 5);
+  if (self->flavour == FLAVOUR_LEAST) return 1;
+  if (self->flavour == FLAVOUR_EMPTY && random_between(random, 0, 2) == 0) return 0;
+  if (self->flavour == FLAVOUR_LARGE) {
+    const double share = is_last ? 0.9 + 0.1 * random_fraction(random) : random_fraction(random);
+    size = (int64_t)pow((double)(self->room < high ? self->room : high), share);
+  } else if (self->flavour == FLAVOUR_ODD || random_between(random, 0, 3) == 0) {
+    const int64_t wider = self->flavour == FLAVOUR_SMALL
+                              ? even[random_next(random) % (sizeof even / sizeof *even)]
+                              : odd[random_next(random) % (sizeof odd / sizeof *odd)];
+    if (wider <= self->room && wider <= high) size = wider;
+  }
+  if (size > high) size = random_between(random, 1, high);
+  self->room = self->room > size ? self->room / size : 1;
+  return size;
+}
+
+static int64_t record_size(draw *self, int64_t low, int64_t high, int64_t proposal) {
+  const int64_t size = draw_proposed(self, low, high, proposal);
+  return self->is_tiny && size > low && size > 1 ? (low > 1 ? low : 1) : size;
+}
+
+int64_t draw_size(draw *self, int64_t low, int64_t high) {
+  return record_size(self, low, high, propose_size(self, high, false));
+}
+
+void draw_sizes(draw *self, int64_t low, int64_t count, int64_t *out_sizes) {
+  const int64_t first = random_between(&self->random, 0, count - 1);
+  for (int64_t i = 0; i < count; i++) {
+    out_sizes[(first + i) % count] = propose_size(self, LARGEST_SIZE, i == count - 1);
+  }
+  if (self->flavour == FLAVOUR_EMPTY && count) out_sizes[first] = 0;
+  for (int64_t i = 0; i < count; i++) {
+    out_sizes[i] = record_size(self, low, LARGEST_SIZE, out_sizes[i]);
+  }
+}

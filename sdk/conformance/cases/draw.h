@@ -1,0 +1,41 @@
+// The source of a case's choices: random, or read from a script. Either way they are recorded.
+#ifndef SDK_CONFORMANCE_CASES_DRAW_H_
+#define SDK_CONFORMANCE_CASES_DRAW_H_
+
+#include "sdk/conformance/job.h"
+
+// What random choices lean towards. A script needs none, since it has the choices themselves.
+typedef enum flavour {
+  FLAVOUR_SMALL,
+  FLAVOUR_SPECIAL,  // NaN, infinities and extreme integers.
+  FLAVOUR_ODD,
+  FLAVOUR_LEAST,  // The lowest rank, and sizes of one.
+  FLAVOUR_EMPTY,
+  FLAVOUR_LARGE,
+  FLAVOUR_COUNT
+} flavour;
+
+typedef struct draw {
+  choices *record;
+  const choices *script;  // Or null.
+  uint64_t random;
+  flavour flavour;
+  int64_t room;    // By how much the sizes still to come may multiply the elements.
+  bool is_sketch;  // Large tensors are left as zeros, since the case may well be refused.
+  // These two make a relative of a scripted case: one with other sizes, or other elements.
+  bool is_tiny;
+  uint64_t salt;
+} draw;
+
+uint64_t random_next(uint64_t *state);
+int64_t random_between(uint64_t *state, int64_t low, int64_t high);
+double random_fraction(uint64_t *state);
+
+// The script's next choice, or else `proposal`; always within the range.
+int64_t draw_proposed(draw *self, int64_t low, int64_t high, int64_t proposal);
+
+int64_t draw_integer(draw *self, int64_t low, int64_t high);
+int64_t draw_size(draw *self, int64_t low, int64_t high);
+void draw_sizes(draw *self, int64_t low, int64_t count, int64_t *out_sizes);
+
+#endif  // SDK_CONFORMANCE_CASES_DRAW_H_

@@ -1,0 +1,122 @@
+#include "sdk/conformance/cases/elements.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "opdock/sdk/dims.h"
+#include "opdock/tensor.h"
+#include "sdk/conformance/cases/draw.h"
+
+static bool is_unsigned(od_dtype dtype) {
+  return dtype == OD_UINT8 || dtype == OD_UINT16 || dtype == OD_UINT32 || dtype == OD_UINT64;
+}
+
+static int64_t lowest_of(od_dtype dtype) {
+  return is_unsigned(dtype) ? 0 : -od_dtype_highest(dtype) - 1;
+}
+
+od_tensor as_reals(const od_tensor *tensor) {
+  od_tensor reals = *tensor;
+  if (!dtype_is_complex(tensor->dtype)) return reals;
+  reals.dtype = tensor->dtype == OD_COMPLEX64 ? OD_FLOAT32 : OD_FLOAT64;
+  reals.count *= 2;
+  return reals;
+}
+
+static int64_t nearest_integer(od_dtype dtype, double value) {
+  if (isnan(value)) return 0;
+  if (value >= (double)od_dtype_highest(dtype)) return od_dtype_highest(dtype);
+  return value <= (double)lowest_of(dtype) ? lowest_of(dtype) : llround(value);
+}
+
+void element_set(od_tensor *tensor, int64_t index, double value) {
+  static const char letters[] = "opdock\0\xff\xc3\xa9 checks strings of any bytes";
+  od_tensor reals = as_reals(tensor);
+  if (tensor->dtype == OD_STRING) {
+    const uint64_t number = (uint64_t)nearest_integer(OD_INT32, value * 7);
+    ((od_string *)tensor->data)[index] = (od_string){letters + number % 11, number % 13};
+  } else if (tensor->dtype == OD_BOOL) {
+    ((uint8_t *)tensor->data)[index] = value > 0;
+  } else if (dtype_is_complex(tensor->dtype)) {
+    od_tensor_set_real(&reals, 2 * index, value);
+    od_tensor_set_real(&reals, 2 * index + 1, 0);
+  } else if (od_dtype_is_floating(tensor->dtype)) {
+    od_tensor_set_real(tensor, index, value);
+  } else {
+    od_tensor_set_int(tensor, index, nearest_integer(tensor->dtype, value));
+  }
+}
+
+void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt) {
+  od_tensor reals = as_reals(tensor);
+  if (dtype_is_integer(tensor->dtype)) {
+    low = (double)nearest_integer(tensor->dtype, ceil(low));
+    high = (double)nearest_integer(tensor->dtype, floor(high));
+  } else if (tensor->dtype == OD_FLOAT16) {
+    low = fmax(low, -65504);
+    high = fmin(high, 65504);
+  }
+  // Some seeds give halves, for ties and for exact results.
+  const bool is_coarse = seed % 4 == 1 && high - low >= 2;
+  uint64_t random = seed + (salt << 32);
+  for (int64_t i = 0; i < reals.count; i++) {
+    const double fraction = random_fraction(&random);
+    double value = low * (1 - fraction) + high * fraction;
+    if (is_coarse) value = round(2 * value) / 2;
+    if (!seed && high > low) {
+      value = low + fmod(fmax(1 - low, 0) + (double)i + (double)salt, floor(high - low) + 1);
+    }
+    element_set(&reals, i, fmin(fmax(value, low), high));
+  }
+}
+
+void elements_sprinkle(od_tensor *tensor, uint64_t seed) {
+  static const double specials[] = {NAN, INFINITY, -INFINITY, 0, -0.0, -1};
+  if (!tensor->count || !dtype_is_plain(tensor->dtype)) return;
+  // One special value can drown a whole sum, so half of the seeds place just that.
+  for (int64_t left = seed % 2 ? 1 : tensor->count / 3 + 1; left > 0; left--) {
+    const int64_t index = random_between(&seed, 0, tensor->count - 1);
+    element_set(tensor, index, specials[random_next(&seed) % (sizeof specials / sizeof *specials)]);
+  }
+}
+
+static void format_string(od_string string, element_text *out) {
+  size_t used = 0;
+  uint64_t at = 0;
+  out->text[used++] = '\'';
+  for (; at < string.size && used + 12 < sizeof out->text; at++) {
+    const unsigned char byte = (unsigned char)string.data[at];
+    used += (size_t)snprintf(out->text + used, 5, byte < 32 || byte > 126 ? "\\x%02x" : "%c", byte);
+  }
+  snprintf(out->text + used, 5, "%s'", at < string.size ? "..." : "");
+}
+
+element_text element_format(const od_tensor *tensor, int64_t index) {
+  element_text out;
+  const od_tensor reals = as_reals(tensor);
+  const int digits = reals.dtype == OD_FLOAT64 ? 17 : (reals.dtype == OD_FLOAT32 ? 9 : 5);
+  if (tensor->dtype == OD_STRING) {
+    format_string(((const od_string *)tensor->data)[index], &out);
+  } else if (dtype_is_complex(tensor->dtype)) {
+    snprintf(out.text, sizeof out.text, "%.*g%+.*gi", digits, od_tensor_real(&reals, 2 * index),
+             digits, od_tensor_real(&reals, 2 * index + 1));
+  } else if (od_dtype_is_floating(tensor->dtype)) {
+    snprintf(out.text, sizeof out.text, "%.*g", digits, od_tensor_real(tensor, index));
+  } else if (tensor->dtype == OD_UINT64) {
+    snprintf(out.text, sizeof out.text, "%" PRIu64, ((const uint64_t *)tensor->data)[index]);
+  } else {
+    snprintf(out.text, sizeof out.text, "%" PRId64,
+             tensor->dtype == OD_BOOL ? ((const uint8_t *)tensor->data)[index]
+                                      : od_tensor_int(tensor, index));
+  }
+  return out;
+}
+
+od_tensor *tensor_copy_to_host(const od_tensor *tensor) {
+  od_tensor *dense, *copy;
+  must(od_tensor_move_to(tensor, NULL, &dense));
+  if (tensor->stream) return dense;
+  must(od_tensor_from_data(dense->dtype, od_tensor_shape(dense), dense->data, &copy));
+  od_tensor_release(dense);
+  return copy;
+}

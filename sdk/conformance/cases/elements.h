@@ -1,0 +1,44 @@
+// The elements of contiguous host tensors of any dtype: making them up, and printing them.
+#ifndef SDK_CONFORMANCE_CASES_ELEMENTS_H_
+#define SDK_CONFORMANCE_CASES_ELEMENTS_H_
+
+#include "opdock/sdk/elements.h"
+
+static inline bool dtype_is_object(od_dtype dtype) {
+  return dtype == OD_RESOURCE || dtype == OD_VARIANT;
+}
+
+// Whether its elements are mere bytes, which a device can hold.
+static inline bool dtype_is_plain(od_dtype dtype) {
+  return dtype != OD_STRING && !dtype_is_object(dtype);
+}
+
+static inline bool dtype_is_complex(od_dtype dtype) {
+  return dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128;
+}
+
+static inline bool dtype_is_integer(od_dtype dtype) {
+  return dtype_is_plain(dtype) && !dtype_is_complex(dtype) && !od_dtype_is_floating(dtype) &&
+         dtype != OD_BOOL;
+}
+
+// A complex tensor as one of twice as many reals; any other as it is. It borrows the elements.
+od_tensor as_reals(const od_tensor *tensor);
+
+// Sets the nearest value. A string becomes one that depends on the number.
+void element_set(od_tensor *tensor, int64_t index, double value);
+
+// Seed zero counts upwards from one, as far as the range allows.
+void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt);
+void elements_sprinkle(od_tensor *tensor, uint64_t seed);
+
+typedef struct element_text {
+  char text[80];
+} element_text;
+
+element_text element_format(const od_tensor *tensor, int64_t index);
+
+// A new host tensor with the same elements, wherever they are.
+od_tensor *tensor_copy_to_host(const od_tensor *tensor);
+
+#endif  // SDK_CONFORMANCE_CASES_ELEMENTS_H_

@@ -1,0 +1,10 @@
+// All the checks of one case.
+#ifndef SDK_CONFORMANCE_CHECKS_ONE_CASE_H_
+#define SDK_CONFORMANCE_CHECKS_ONE_CASE_H_
+
+#include "sdk/conformance/cases/maker.h"
+
+// Returns only if the case passes, or tells nothing. Adds what was done to `tally`.
+void check_case(const case_maker *maker, const test_case *c, dtype_result *tally);
+
+#endif  // SDK_CONFORMANCE_CHECKS_ONE_CASE_H_

@@ -1,0 +1,79 @@
+#include "sdk/conformance/generators/generators.h"
+
+#include "sdk/conformance/host/rig.h"
+
+od_case_fn standard_generator(const char *op) {
+  static const generator_row *const tables[] = {
+      arithmetic_generators, array_generators,     indexing_generators, network_generators,
+      image_generators,      container_generators, state_generators};
+  for (int64_t i = 0; i < COUNT_OF(tables); i++) {
+    for (const generator_row *row = tables[i]; row->ops; row++) {
+      if (names_include(row->ops, op)) return row->generate;
+    }
+  }
+  return NULL;
+}
+
+bool give_flag(od_case *c, const char *name) {
+  const bool value = od_case_int(c, 0, 1);
+  od_case_attr(c, od_attr_bool(name, value));
+  return value;
+}
+
+void give_int(od_case *c, const char *name, int64_t value) {
+  od_case_attr(c, od_attr_int(name, value));
+}
+
+void give_ints(od_case *c, const char *name, int64_t count, const int64_t *values) {
+  od_case_attr(c, od_attr_list(name, OD_ATTR_INT, count, values));
+}
+
+od_tensor *give_any(od_case *c, const od_dims *shape) {
+  od_tensor *tensor = od_case_input_within(c, od_dims_shape(shape), -100, 100);
+  od_case_sprinkle(c, tensor);
+  return tensor;
+}
+
+od_tensor *give_vector(od_case *c, const od_dims *values) {
+  return od_case_input_ints(c, SHAPE(values->rank), values->dims);
+}
+
+int64_t spell_axis(od_case *c, int64_t axis, int64_t rank) {
+  return od_case_chance(c, 30) ? axis - rank : axis;
+}
+
+void append(od_dims *dims, int64_t value) { must(od_dims_append(dims, value)); }
+
+od_dims draw_axes(od_case *c, int64_t rank) {
+  od_dims axes = {0};
+  const bool is_backwards = od_case_chance(c, 30);
+  for (int64_t i = 0; i < rank; i++) {
+    if (!od_case_chance(c, 45)) append(&axes, spell_axis(c, is_backwards ? rank - 1 - i : i, rank));
+  }
+  return axes;
+}
+
+od_dims draw_filled_shape(od_case *c, int64_t lowest_rank, int64_t highest_rank) {
+  od_dims shape = {.rank = od_case_int(c, lowest_rank, highest_rank)};
+  c->sizes(c, 1, shape.rank, shape.dims);
+  return shape;
+}
+
+od_dims draw_narrowed(od_case *c, const od_dims *shape) {
+  od_dims narrowed = {0};
+  const int64_t first = od_case_chance(c, 30) ? od_case_int(c, 0, shape->rank) : 0;
+  for (int64_t axis = first; axis < shape->rank; axis++) {
+    append(&narrowed, od_case_chance(c, 30) ? 1 : shape->dims[axis]);
+  }
+  return narrowed;
+}
+
+// Rounding errors add up like a random walk, and so do the partial sums that they are relative to.
+void tolerate_sum(od_case *c, double terms, double size) {
+  od_case_tolerance(c, 8 + 2 * sqrt(terms), size * sqrt(terms));
+}
+
+od_tensor *give_factor(od_case *c, od_shape shape) {
+  const double bound = od_dtype_is_floating(c->next_dtype(c)) ? 1 : 20;
+  return od_case_input_within(c, shape, -bound, bound);
+}

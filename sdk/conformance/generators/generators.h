@@ -1,0 +1,62 @@
+// The generators of the standard ops. They use only what any author's generator can, and
+// their results must be exact unless they give a tolerance.
+#ifndef SDK_CONFORMANCE_GENERATORS_GENERATORS_H_
+#define SDK_CONFORMANCE_GENERATORS_GENERATORS_H_
+
+#include <math.h>
+
+#include "opdock/sdk/cases.h"
+#include "opdock/sdk/elements.h"
+
+// Null if the op has none.
+od_case_fn standard_generator(const char *op);
+
+// Each file has a table of these, which ends with nulls.
+typedef struct generator_row {
+  const char *ops;  // Separated by commas.
+  od_case_fn generate;
+} generator_row;
+
+extern const generator_row arithmetic_generators[], array_generators[], indexing_generators[],
+    network_generators[], image_generators[], container_generators[], state_generators[];
+
+#define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof *(array)))
+#define INTS(...) ((const int64_t[]){__VA_ARGS__})
+#define SHAPE(...) od_shape_of(COUNT_OF(INTS(__VA_ARGS__)), INTS(__VA_ARGS__))
+#define SCALAR od_shape_of(0, NULL)
+
+// One of the values; the first is the simplest.
+#define PICK(c, type, ...) \
+  ((type[]){__VA_ARGS__})[od_case_int(c, 0, COUNT_OF(((type[]){__VA_ARGS__})) - 1)]
+
+static inline bool is_op(const od_case *c, const char *op) { return strcmp(c->op, op) == 0; }
+
+// Sets a boolean attribute at random, and returns it.
+bool give_flag(od_case *c, const char *name);
+void give_int(od_case *c, const char *name, int64_t value);
+void give_ints(od_case *c, const char *name, int64_t count, const int64_t *values);
+
+// Inputs of any values, and a vector of these.
+od_tensor *give_any(od_case *c, const od_dims *shape);
+od_tensor *give_vector(od_case *c, const od_dims *values);
+
+// The same axis, at times counted from the end.
+int64_t spell_axis(od_case *c, int64_t axis, int64_t rank);
+
+// Distinct axes in any order, spelt either way.
+od_dims draw_axes(od_case *c, int64_t rank);
+
+od_dims draw_filled_shape(od_case *c, int64_t lowest_rank, int64_t highest_rank);
+
+// A shape that broadcasts to `shape`.
+od_dims draw_narrowed(od_case *c, const od_dims *shape);
+
+void append(od_dims *dims, int64_t value);
+
+// For sums of `terms` values of about this size, added in any order.
+void tolerate_sum(od_case *c, double terms, double size);
+
+// An operand of a sum of products, from -1 to 1; integers get a wider range.
+od_tensor *give_factor(od_case *c, od_shape shape);
+
+#endif  // SDK_CONFORMANCE_GENERATORS_GENERATORS_H_

@@ -1,0 +1,116 @@
+// Convolutions, pooling and batch normalisation.
+#include "sdk/conformance/generators/generators.h"
+
+typedef enum padding { VALID, SAME, EXPLICIT } padding;
+
+// Each pair is the height and the width.
+typedef struct window {
+  bool channels_first;
+  int64_t size[2];
+  int64_t image[2];
+  int64_t output[2];
+} window;
+
+static od_dims in_layout(const window *self, int64_t batch, const int64_t *space,
+                         int64_t channels) {
+  return self->channels_first ? (od_dims){4, {batch, channels, space[0], space[1]}}
+                              : (od_dims){4, {batch, space[0], space[1], channels}};
+}
+
+static void give_pair(od_case *c, const window *self, const char *name, const int64_t *pair) {
+  const od_dims list = in_layout(self, 1, pair, 1);
+  give_ints(c, name, list.rank, list.dims);
+}
+
+static window give_window(od_case *c, padding last_padding, bool dilates) {
+  window self = {.channels_first = od_case_chance(c, 25)};
+  const padding kind = (padding)od_case_int(c, VALID, last_padding);
+  const int64_t square = PICK(c, int64_t, 1, 3, 3, 0, 0);
+  const bool is_dilated = dilates && od_case_chance(c, 30), is_strided = od_case_chance(c, 50);
+  int64_t strides[2], dilations[2], margins[8] = {0};
+  for (int64_t i = 0; i < 2; i++) {
+    self.size[i] = square ? square : od_case_int(c, 1, 5);
+    strides[i] = is_strided ? od_case_int(c, 1, 3) : 1;
+    if (is_op(c, "DepthwiseConv2dNative")) strides[i] = strides[0];
+    dilations[i] = is_dilated ? od_case_int(c, 1, 3) : 1;
+    const int64_t reach = (self.size[i] - 1) * dilations[i];
+    self.image[i] = od_case_size(c, 1, 33) + (kind == SAME ? 0 : reach);
+    int64_t padded = self.image[i] + (kind == SAME ? reach : 0);
+    for (int side = 0; kind == EXPLICIT && side < 2; side++) {
+      padded += margins[2 * (i + 1 + self.channels_first) + side] =
+          od_case_int(c, 0, self.size[i] - 1);
+    }
+    self.output[i] = (padded - reach - 1) / strides[i] + 1;
+  }
+  od_case_attr(c, od_attr_string("data_format", self.channels_first ? "NCHW" : "NHWC"));
+  od_case_attr(c, od_attr_string("padding", (const char *[]){"VALID", "SAME", "EXPLICIT"}[kind]));
+  if (kind == EXPLICIT) give_ints(c, "explicit_paddings", COUNT_OF(margins), margins);
+  give_pair(c, &self, "strides", strides);
+  if (dilates) give_pair(c, &self, "dilations", dilations);
+  return self;
+}
+
+static int64_t draw_channels(od_case *c) {
+  return od_case_chance(c, 40) ? od_case_int(c, 1, 40) : od_case_size(c, 1, 33);
+}
+
+// Weights are finite, since it is not defined whether padding times infinity counts.
+static void convolution(od_case *c) {
+  const bool is_depthwise = is_op(c, "DepthwiseConv2dNative");
+  const window w = give_window(c, EXPLICIT, true);
+  const int64_t batch = od_case_size(c, 0, 2), depth = draw_channels(c);
+  const int64_t filters = is_depthwise ? PICK(c, int64_t, 1, 1, 2, 3) : draw_channels(c);
+  const int64_t groups = is_op(c, "Conv2D") ? PICK(c, int64_t, 1, 1, 1, 2, 3) : 1;
+  const od_dims image = in_layout(&w, batch, w.image, depth * groups);
+  const od_dims taps = {4, {w.size[0], w.size[1], depth, filters * groups}};
+  if (is_op(c, "Conv2DBackpropInput")) {
+    const od_dims gradient = in_layout(&w, batch, w.output, filters);
+    give_vector(c, &image);
+    give_factor(c, od_dims_shape(&taps));
+    od_case_sprinkle(c, give_factor(c, od_dims_shape(&gradient)));
+  } else {
+    od_case_sprinkle(c, give_factor(c, od_dims_shape(&image)));
+    give_factor(c, od_dims_shape(&taps));
+  }
+  const int64_t widest = depth > filters ? depth : filters;
+  tolerate_sum(c, (double)(w.size[0] * w.size[1] * (is_depthwise ? 1 : widest)), 1);
+}
+
+static void pool(od_case *c) {
+  const bool is_maximum = is_op(c, "MaxPool");
+  const window w = give_window(c, is_maximum ? EXPLICIT : SAME, false);
+  give_pair(c, &w, "ksize", w.size);
+  const int64_t batch = od_case_size(c, 0, 2);
+  const od_dims image = in_layout(&w, batch, w.image, draw_channels(c));
+  od_tensor *pixels = od_case_input_within(c, od_dims_shape(&image), -4, 4);
+  od_case_sprinkle(c, pixels);
+  od_case_tolerance(c, is_maximum ? 0 : 8, 4);
+  // A window with nothing but NaN and -infinity gives the dtype's own lowest value.
+  for (int64_t i = 0; is_maximum && i < pixels->count; i++) {
+    if (!(od_tensor_real(pixels, i) > -INFINITY)) od_case_keep_dtypes(c);
+  }
+}
+
+static void batch_norm(od_case *c) {
+  const bool channels_first = od_case_chance(c, 30);
+  const bool has_depth = is_op(c, "FusedBatchNormV3") && od_case_chance(c, 20);
+  od_dims shape = {0};
+  while (shape.rank < 4 + has_depth) append(&shape, od_case_size(c, 1, 17));
+  shape.dims[0]++;
+  const int64_t channels = shape.dims[channels_first ? 1 : shape.rank - 1] = draw_channels(c);
+  static const char *const formats[] = {"NHWC", "NCHW", "NDHWC", "NCDHW"};
+  od_case_attr(c, od_attr_string("data_format", formats[2 * has_depth + channels_first]));
+  od_case_attr(c, od_attr_float("epsilon", PICK(c, double, 0.25, 0.0625)));
+  if (give_flag(c, "is_training")) {
+    od_case_attr(c, od_attr_float("exponential_avg_factor", PICK(c, double, 1, 0.25)));
+  }
+  od_case_sprinkle(c, give_factor(c, od_dims_shape(&shape)));
+  for (int i = 0; i < 4; i++) od_case_input_within(c, SHAPE(channels), i == 3 ? 0.25 : -2, 2);
+  od_case_tolerance(c, 32, 8);
+}
+
+const generator_row network_generators[] = {
+    {"Conv2D, Conv2DBackpropInput, DepthwiseConv2dNative", convolution},
+    {"AvgPool, MaxPool", pool},
+    {"FusedBatchNorm, FusedBatchNormV3", batch_norm},
+    {NULL, NULL}};

@@ -1,0 +1,3 @@
+#include "sdk/conformance/generators/generators.h"
+
+const generator_row state_generators[] = {{NULL, NULL}};

@@ -1,0 +1,194 @@
+#include "sdk/conformance/host/rig.h"
+
+#include <limits.h>
+
+#include "opdock/sdk/cases.h"
+#include "sdk/conformance/host/heap.h"
+#include "sdk/conformance/host/simulated_device.h"
+
+enum { LOOP_THREADS = 3 };
+
+// The user asks for this very file to be run, and it runs in a child already.
+static const uint32_t context_flags = OD_CONTEXT_NO_TRIAL | OD_CONTEXT_ALLOW_WORLD_WRITABLE;
+
+od_status open_host_context(const settings *given, const char *plugin, od_context **out_context) {
+  const flag_list *others = &given->options->plugins;
+  const char **paths = must_allocate((size_t)others->count + 1, sizeof *paths);
+  int64_t count = 0;
+  if (plugin) paths[count++] = plugin;
+  for (int64_t i = 0; i < others->count; i++) paths[count++] = others->names[i];
+  const od_context_options options = {
+      .struct_size = sizeof options,
+      .flags = plugin ? context_flags : OD_CONTEXT_NO_TRIAL,
+      .plugin_paths = paths,
+      .plugin_path_count = count,
+      .thread_count = LOOP_THREADS,
+      .disabled_cpu_features = given->options->disabled_cpu_features};
+  od_status status = od_context_create(&options, out_context);
+  free(paths);
+  return status;
+}
+
+od_context *open_standard_context(const settings *given) {
+  char std[PATH_MAX], cpu[PATH_MAX];
+  snprintf(std, sizeof std, "%s/std.so", given->installed);
+  snprintf(cpu, sizeof cpu, "%s/cpu.so", given->installed);
+  const od_context_options options = {.struct_size = sizeof options,
+                                      .flags = context_flags | OD_CONTEXT_NO_DISCOVERY,
+                                      .plugin_paths = (const char *[]){std, cpu},
+                                      .plugin_path_count = 2,
+                                      .thread_count = 1,
+                                      .disabled_cpu_features = "sse4.2,avx,fma,avx2,avx512f,neon"};
+  od_context *context;
+  must(od_status_prefix(od_context_create(&options, &context), "the installation is incomplete"));
+  return context;
+}
+
+bool names_include(const char *names, const char *name) {
+  while (*(names += strspn(names, ", \t\n"))) {
+    const size_t length = strcspn(names, ", \t\n");
+    if (length == strlen(name) && memcmp(names, name, length) == 0) return true;
+    names += length;
+  }
+  return false;
+}
+
+static bool is_announced(od_context *context, const char *op) {
+  od_list *names;
+  must(od_context_list_ops(context, &names));
+  bool found = false;
+  for (int64_t i = 0; i < names->count; i++) found |= strcmp(names->items[i], op) == 0;
+  od_list_free(names);
+  return found;
+}
+
+// Of two definitions the core keeps the first, so the plugin's may need another name.
+static od_status define_op(rig *self, const char *op, const od_schema **out_schema) {
+  for (int32_t i = 0; i < self->plugin.op_count; i++) {
+    if (strcmp(self->plugin.ops[i].name, op) != 0) continue;
+    od_op_def def = proxy_op(&self->originals[i]);
+    char alias[512];
+    snprintf(alias, sizeof alias, "%s.checked", op);
+    if (is_announced(self->context, op)) def.name = alias;
+    OD_TRY(od_context_register_op(self->context, &def));
+    return od_context_find_op(self->context, def.name, out_schema);
+  }
+  return od_context_find_op(self->context, op, out_schema);
+}
+
+static od_status add_row(rig *self, int32_t index, const char *op, const char *label) {
+  od_kernel_def def = proxy_row(&self->originals[self->plugin.op_count + index]);
+  def.op = op;
+  def.label = label;
+  return od_context_register_kernel(self->context, &def);
+}
+
+static od_status add_idle_row(rig *self, const char *op, const char *label, const char *features) {
+  return od_context_register_kernel(self->context,
+                                    &(od_kernel_def){.struct_size = sizeof(od_kernel_def),
+                                                     .op = op,
+                                                     .device = OD_DEVICE_CPU,
+                                                     .label = label,
+                                                     .cpu_features = features,
+                                                     .compute = od_cases_do_not_compute});
+}
+
+od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
+  for (int i = 0; i < self->found_count; i++) {
+    *out_schema = self->found[i].schema;
+    if (strcmp(self->found[i].name, op) == 0) return OD_OK;
+  }
+  if (self->found_count == MAX_RIG_OPS) {
+    return od_errorf(OD_OUT_OF_RANGE, "a generator may use at most %d ops", MAX_RIG_OPS);
+  }
+  OD_TRY(define_op(self, op, out_schema));
+  const char *name = (*out_schema)->name;
+  OD_TRY(add_idle_row(self, name, LABEL_SHAPES, ""));
+  for (int32_t i = 0; i < self->plugin.row_count; i++) {
+    const od_kernel_def *row = &self->plugin.rows[i];
+    if (strcmp(row->op, op) == 0) OD_TRY(add_row(self, i, name, row->label));
+  }
+  self->found[self->found_count].name =
+      memcpy(must_allocate(strlen(op) + 1, 1), op, strlen(op) + 1);
+  self->found[self->found_count++].schema = *out_schema;
+  return OD_OK;
+}
+
+// Only the core knows the CPU, so it is asked to prepare an op with a row of the same needs.
+static void require_cpu_features(rig *self, const char *features) {
+  const od_op_def op = {
+      .struct_size = sizeof op, .name = "Check.Features", .signature = "() -> ()"};
+  must(od_context_register_op(self->context, &op));
+  must(add_idle_row(self, op.name, "", features));
+  od_prepared *prepared;
+  const od_op_call call = {.struct_size = sizeof call, .op = op.name};
+  if (od_prepare(self->context, &call, NULL, 0, &prepared)) {
+    job_end(VERDICT_UNAVAILABLE, "it needs the CPU features %s", features);
+  }
+  od_prepared_release(prepared);
+}
+
+static void open_stream(rig *self, const char *kind) {
+  current_job->may_print |= current_job->kind != JOB_SIMULATED;
+  if (current_job->may_print) heap_ignore_libraries();
+  for (int32_t i = 0; i < self->plugin.device_count; i++) {
+    od_device_def def = self->plugin.devices[i];
+    def.release = NULL;
+    must(od_context_register_device(self->context, &def));
+  }
+  if (current_job->kind == JOB_SIMULATED) {
+    must(od_context_register_device(self->context, &simulated_device));
+  }
+  od_status status = od_context_stream(self->context, kind, &self->stream);
+  if (od_status_code(status) == OD_NOT_FOUND || od_status_code(status) == OD_UNAVAILABLE) {
+    job_end(VERDICT_UNAVAILABLE, "%s", status->message);
+  }
+  must(status);
+}
+
+static void describe_originals(rig *self) {
+  const subject *plugin = &self->plugin;
+  self->originals = must_allocate((size_t)plugin->op_count + plugin->row_count, sizeof(proxied));
+  for (int32_t i = 0; i < plugin->op_count; i++) {
+    self->originals[i] = (proxied){.op = &plugin->ops[i], .plugin_state = plugin->state};
+  }
+  for (int32_t i = 0; i < plugin->row_count; i++) {
+    self->originals[plugin->op_count + i] =
+        (proxied){.row = &plugin->rows[i], .plugin_state = plugin->state};
+  }
+}
+
+void rig_open(const settings *given, rig *self) {
+  *self = (rig){.settings = given};
+  job_enter(CHECK_LOAD, "");
+  must(subject_open(given, &self->plugin));
+  const int32_t index = current_job->index;
+  const bool has_row = current_job->kind != JOB_OP;
+  if (index >= (has_row ? self->plugin.row_count : self->plugin.op_count)) {
+    job_fail(CHECK_RELOAD, "it did not register %s %d", has_row ? "kernel" : "op", index);
+  }
+  self->row = has_row ? &self->plugin.rows[index] : NULL;
+  self->op = has_row ? self->row->op : self->plugin.ops[index].name;
+  describe_originals(self);
+  must(open_host_context(given, NULL, &self->context));
+  od_status status = rig_find_op(self, self->op, &self->schema);
+  if (od_status_code(status) == OD_NOT_FOUND) {
+    job_end(VERDICT_UNTESTED, "%s; --plugin can name the one that does", status->message);
+  }
+  must(status);
+  if (!has_row) return;
+  require_cpu_features(self, self->row->cpu_features);
+  must(add_row(self, index, self->schema->name, LABEL_SUBJECT));
+  const char *kind = current_job->kind == JOB_SIMULATED ? SIMULATED_DEVICE : self->row->device;
+  if (strcmp(kind, OD_DEVICE_CPU) != 0 && strcmp(kind, OD_DEVICE_ANY) != 0) open_stream(self, kind);
+  self->standard = open_standard_context(given);
+}
+
+void rig_close(rig *self) {
+  job_enter(CHECK_RELOAD, "when it was unloaded after use");
+  od_context_release(self->context);
+  od_context_release(self->standard);
+  subject_close(&self->plugin);
+  for (int i = 0; i < self->found_count; i++) free(self->found[i].name);
+  free(self->originals);
+}

@@ -1,0 +1,50 @@
+// The contexts in which one row of the plugin, or one shape function, is tried.
+#ifndef SDK_CONFORMANCE_HOST_RIG_H_
+#define SDK_CONFORMANCE_HOST_RIG_H_
+
+#include "opdock/opdock.h"
+#include "sdk/conformance/host/proxy.h"
+#include "sdk/conformance/host/subject.h"
+
+// The labels of the row under test, and of one that only lets the shape function run.
+#define LABEL_SUBJECT "check.subject"
+#define LABEL_SHAPES "check.shapes"
+
+enum { MAX_RIG_OPS = 32 };
+
+typedef struct rig {
+  const settings *settings;
+  subject plugin;
+  od_context *context;   // Has the plugins that are discovered, and what rig_find_op has added.
+  od_context *standard;  // Has the standard ops and the portable kernels alone.
+  const char *op;
+  const od_schema *schema;
+  const od_kernel_def *row;  // Null if only the shape function is under test.
+  od_stream *stream;
+
+  proxied *originals;  // For each op, and then each row.
+  struct {
+    char *name;
+    const od_schema *schema;
+  } found[MAX_RIG_OPS];
+  int found_count;
+} rig;
+
+// A context as a host would make it, with `plugin` before those that the user named. It may be
+// null.
+od_status open_host_context(const settings *given, const char *plugin, od_context **out_context);
+
+od_context *open_standard_context(const settings *given);
+
+// Sets up what the current job names. Ends the job if that cannot be tried here.
+void rig_open(const settings *given, rig *self);
+void rig_close(rig *self);
+
+// Makes an op ready to be called, with the plugin's definition and rows if it has any. Calls must
+// use the schema's name, which differs from `op` if a discovered plugin defines the op too.
+od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema);
+
+// Whether a comma-separated list, such as a row's `host_memory`, has the name.
+bool names_include(const char *names, const char *name);
+
+#endif  // SDK_CONFORMANCE_HOST_RIG_H_

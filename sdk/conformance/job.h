@@ -1,0 +1,121 @@
+// A job is what one child process checks. It lies in memory that is shared with the supervisor, so
+// whatever the child has written is still there if it crashes.
+#ifndef SDK_CONFORMANCE_JOB_H_
+#define SDK_CONFORMANCE_JOB_H_
+
+#include <stdatomic.h>
+
+#include "opdock/types.h"
+#include "sdk/conformance/check.h"
+
+typedef enum job_kind {
+  JOB_LOAD,
+  JOB_SURVEY,
+  JOB_EXPORTS,
+  JOB_ENTRY,
+  JOB_MANIFEST,
+  JOB_STRUCTS,
+  JOB_RELOAD,
+  JOB_INIT,
+  JOB_EXAMPLES,
+  JOB_DEVICE,     // From here on, `index` says which of the plugin's devices, ops or rows.
+  JOB_OP,         // The shape function of an op that has no kernel in the plugin.
+  JOB_KERNEL,     //
+  JOB_SIMULATED,  // A kernel for any device, on the simulated one.
+  JOB_KIND_COUNT
+} job_kind;
+
+// In the order of precedence when several are merged.
+typedef enum verdict {
+  VERDICT_NONE,
+  VERDICT_DECLINED,
+  VERDICT_UNAVAILABLE,
+  VERDICT_UNTESTED,
+  VERDICT_PASSED,
+  VERDICT_FAILED,
+  VERDICT_COUNT
+} verdict;
+
+// What values were compared with, weakest first.
+typedef enum reference_kind {
+  REFERENCE_NONE,
+  REFERENCE_ITSELF,
+  REFERENCE_EXPECTED,
+  REFERENCE_AUTHOR,
+  REFERENCE_PORTABLE,
+  REFERENCE_WIDER,
+  REFERENCE_KIND_COUNT
+} reference_kind;
+
+enum { MAX_CHOICES = 256 };
+
+// All the choices that made a case. Smaller numbers make a simpler one.
+typedef struct choices {
+  int count;
+  uint64_t values[MAX_CHOICES];
+} choices;
+
+// A kernel's results for one dtype.
+typedef struct dtype_result {
+  verdict verdict;
+  reference_kind reference;
+  int64_t cases;
+  double error_ulps;       // The largest, in units of epsilon × (|expected| + scale).
+  int64_t timed_elements;  // Of the largest case,
+  int64_t timed_ns;        // and the time of its call.
+} dtype_result;
+
+typedef struct job {
+  job_kind kind;
+  int32_t index;
+  int32_t combination;  // Of dtypes: where to start, and then the current one.
+  bool is_scripted;     // Run the one case that `choices` makes.
+  choices choices;
+
+  atomic_long steps_taken;  // The time limit starts again with each.
+  check_id check;           // The one in progress, or that failed.
+  uint64_t checks_run;      // A bit for each.
+  bool may_print;           // A driver is loaded, and its output is not the plugin's.
+  bool has_case;
+  od_dtype dtype;            // Of the current combination.
+  int32_t next_dtype_start;  // The first combination with another dtype; zero if there is none.
+  verdict verdict;           // None until the child ends properly.
+  char activity[128];        // "with misaligned tensors"
+  char message[1024];
+  char case_text[2048];
+  dtype_result dtypes[OD_DTYPE_END];
+  int64_t nanoseconds;
+} job;
+
+// The rest is for the child.
+extern job *current_job;
+
+// Makes `self` the current job, and catches crashes. With `is_replay`, the verdict is printed, and
+// a crash goes on to kill the process.
+void job_begin(job *self, bool is_replay);
+
+// From now on a crash is a failure of `check`. `activity` completes "it crashed ...", or is "".
+void job_enter(check_id check, const char *activity);
+
+// Notes that a check has been applied.
+void job_mark(check_id check);
+
+// While it is not CHECK_COUNT, every failure is reported as one of `check`.
+void job_blame(check_id check);
+
+// These end the process.
+__attribute__((format(printf, 2, 3))) _Noreturn void job_fail(check_id check, const char *format,
+                                                              ...);
+__attribute__((format(printf, 2, 3))) _Noreturn void job_end(verdict result, const char *format,
+                                                             ...);
+_Noreturn void job_pass(void);
+
+// An error fails the check in progress.
+void must(od_status status);
+
+// Zeroed memory. A lack of it fails the check in progress.
+__attribute__((returns_nonnull)) void *must_allocate(size_t count, size_t size);
+
+int64_t now_ns(void);
+
+#endif  // SDK_CONFORMANCE_JOB_H_

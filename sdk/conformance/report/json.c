@@ -1,0 +1,116 @@
+// The report for programs. docs/conformance.md describes its fields.
+#include <inttypes.h>
+
+#include "sdk/cli/text.h"
+#include "sdk/conformance/replay.h"
+#include "sdk/conformance/report/report.h"
+
+enum { FORMAT_VERSION = 1 };
+
+static void begin_item(FILE *out, int index, const char *key, const char *text) {
+  fprintf(out, "%s\n    {\"%s\": ", index ? "," : "", key);
+  print_json_string(out, text);
+}
+
+static const char *or_null(const char *text) { return *text ? text : NULL; }
+
+static void print_result(FILE *out, const job *work) {
+  const bool has_reason = work->verdict == VERDICT_UNTESTED || work->verdict == VERDICT_UNAVAILABLE;
+  print_json_member(out, "result", verdict_names[work->verdict]);
+  print_json_member(out, "reason", has_reason ? work->message : NULL);
+  fprintf(out, ", \"seconds\": %.6f", (double)work->nanoseconds / 1e9);
+}
+
+static void print_dtypes(FILE *out, const job *work) {
+  fputs(", \"dtypes\": [", out);
+  int count = 0;
+  for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
+    const dtype_result *each = &work->dtypes[dtype];
+    if (!each->verdict) continue;
+    fprintf(out, "%s{\"dtype\": ", separator(count++));
+    print_json_string(out, dtype ? od_dtype_name(dtype) : NULL);
+    print_json_member(out, "result", verdict_names[each->verdict]);
+    print_json_member(out, "reference", reference_names[each->reference]);
+    fprintf(out,
+            ", \"cases\": %" PRId64 ", \"error_ulps\": %.3g, \"timed_elements\": %" PRId64
+            ", \"timed_ns\": %" PRId64 "}",
+            each->cases, each->error_ulps, each->timed_elements, each->timed_ns);
+  }
+  fputc(']', out);
+}
+
+static void print_kernel(FILE *out, const suite *results, const job *work, int index) {
+  const listed_row *row = row_of(results, work);
+  begin_item(out, index, "op", row->op);
+  print_json_member(out, "device", device_of(results, work));
+  print_json_member(out, "constraints", row->constraints);
+  print_json_member(out, "label", row->label);
+  print_json_member(out, "cpu_features", row->cpu_features);
+  fprintf(out, ", \"priority\": %d", row->priority);
+  print_result(out, work);
+  print_json_member(out, "reference", reference_names[reference_of(work)]);
+  fprintf(out, ", \"cases\": %" PRId64, case_count_of(work));
+  print_dtypes(out, work);
+  fputc('}', out);
+}
+
+static void print_jobs(FILE *out, const suite *results, bool are_kernels) {
+  int count = 0;
+  fprintf(out, "],\n  \"%s\": [", are_kernels ? "kernels" : "parts");
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    if (is_kernel_job(each) != are_kernels) continue;
+    if (are_kernels) {
+      print_kernel(out, results, each, count++);
+    } else {
+      begin_item(out, count++, "subject", title_of(results, each).text);
+      print_result(out, each);
+      fputc('}', out);
+    }
+  }
+}
+
+static od_status print_failure(FILE *out, const suite *results, const finding *found) {
+  const job *state = &found->state;
+  char *command = replay_command(results->settings, state);
+  if (!command) return od_out_of_memory();
+  begin_item(out, found != results->findings, "check", check_table[state->check].name);
+  print_json_member(out, "subject", title_of(results, state).text);
+  print_json_member(out, "op", is_kernel_job(state) ? row_of(results, state)->op : NULL);
+  print_json_member(out, "message", state->message);
+  print_json_member(out, "case", state->has_case ? or_null(state->case_text) : NULL);
+  print_json_member(out, "output", or_null(found->output));
+  print_json_member(out, "replay", command);
+  fputc('}', out);
+  free(command);
+  return OD_OK;
+}
+
+od_status report_json(const void *untyped, FILE *out) {
+  const suite *results = untyped;
+  const totals counted = totals_of(results);
+  fprintf(out, "{\"format\": %d", FORMAT_VERSION);
+  print_json_member(out, "result", verdict_names[suite_verdict(results)]);
+  print_json_member(out, "path", results->settings->options->operand);
+  print_json_member(out, "name", or_null(results->inventory->name));
+  print_json_member(out, "version", or_null(results->inventory->version));
+  fprintf(out, ", \"seed\": %" PRIu64 ", \"seconds\": %.3f,\n  \"counts\": {\"cases\": %" PRId64,
+          results->settings->seed, (double)results->nanoseconds / 1e9, counted.cases);
+  for (verdict each = VERDICT_UNAVAILABLE; each < VERDICT_COUNT; each++) {
+    fprintf(out, ", \"%s\": %d", verdict_names[each], counted.by_verdict[each]);
+  }
+  fputs("},\n  \"failures\": [", out);
+  for (const finding *each = results->findings; each; each = each->next) {
+    OD_TRY(print_failure(out, results, each));
+  }
+  fputs("],\n  \"checks\": [", out);
+  for (check_id check = 0; check < CHECK_COUNT; check++) {
+    begin_item(out, (int)check, "name", check_table[check].name);
+    print_json_member(out, "group", check_table[check].group);
+    print_json_member(out, "result", verdict_names[verdict_of_check(results, check)]);
+    fputc('}', out);
+  }
+  print_jobs(out, results, false);
+  print_jobs(out, results, true);
+  fputs("]}\n", out);
+  return OD_OK;
+}

@@ -1,0 +1,117 @@
+#include "sdk/conformance/report/report.h"
+
+#include "sdk/cli/text.h"
+#include "sdk/conformance/host/simulated_device.h"
+
+const char *const verdict_names[VERDICT_COUNT] = {"not run",  "declined", "unavailable",
+                                                  "untested", "passed",   "failed"};
+
+const char *const reference_names[REFERENCE_KIND_COUNT] = {
+    "none", "itself", "expected values", "author's kernel", "portable", "portable in float64"};
+
+const char *const reference_phrases[REFERENCE_KIND_COUNT] = {
+    "not checked: there is no reference kernel, and no expected values",
+    "not checked: the kernel is its own reference",
+    "checked against expected values",
+    "checked against the author's reference kernel",
+    "checked against the portable kernel",
+    "checked against the portable kernel in float64"};
+
+__attribute__((format(printf, 2, 3))) static void append(title *self, const char *format, ...) {
+  const size_t used = strlen(self->text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(self->text + used, sizeof self->text - used, format, arguments);
+  va_end(arguments);
+}
+
+const listed_row *row_of(const suite *results, const job *work) {
+  return &results->inventory->rows[work->index];
+}
+
+const char *device_of(const suite *results, const job *work) {
+  const char *device = row_of(results, work)->device;
+  if (strcmp(device, OD_DEVICE_ANY) != 0) return device;
+  return work->kind == JOB_SIMULATED ? SIMULATED_DEVICE : OD_DEVICE_CPU;
+}
+
+title title_of(const suite *results, const job *work) {
+  static const char *const whole_plugin[JOB_DEVICE] = {
+      "loading",      "registration", "its symbols",         "its entry point", "its manifest",
+      "a later host", "reloading",    "init without memory", "its examples"};
+  title out = {""};
+  if (work->kind == JOB_DEVICE) {
+    append(&out, "device %d, %s", work->index, results->inventory->devices[work->index].name);
+  } else if (work->kind == JOB_OP) {
+    append(&out, "the shape function of %s", results->inventory->ops[work->index].name);
+  } else if (is_kernel_job(work)) {
+    const listed_row *row = row_of(results, work);
+    append(&out, "%s on %s", row->op, device_of(results, work));
+    if (*row->label) append(&out, " labelled '%s'", row->label);
+    if (*row->cpu_features) append(&out, " with %s", row->cpu_features);
+    if (*row->constraints) append(&out, " for %s", row->constraints);
+  } else {
+    append(&out, "%s", whole_plugin[work->kind]);
+  }
+  return out;
+}
+
+title dtype_names(uint32_t dtypes) {
+  title out = {""};
+  for (od_dtype dtype = 1; dtype < OD_DTYPE_END; dtype++) {
+    if (dtypes >> dtype & 1) append(&out, "%s%s", separator(*out.text), od_dtype_name(dtype));
+  }
+  return out;
+}
+
+reference_kind reference_of(const job *work) {
+  reference_kind weakest = REFERENCE_KIND_COUNT;
+  for (const dtype_result *each = work->dtypes; each < work->dtypes + OD_DTYPE_END; each++) {
+    if (each->verdict == VERDICT_PASSED && each->reference < weakest) weakest = each->reference;
+  }
+  return weakest == REFERENCE_KIND_COUNT ? REFERENCE_NONE : weakest;
+}
+
+int64_t case_count_of(const job *work) {
+  int64_t count = 0;
+  for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) count += work->dtypes[dtype].cases;
+  return count;
+}
+
+verdict verdict_of_check(const suite *results, check_id check) {
+  for (const finding *each = results->findings; each; each = each->next) {
+    if (each->state.check == check) return VERDICT_FAILED;
+  }
+  if (results->jobs[0].verdict == VERDICT_UNAVAILABLE) return VERDICT_NONE;
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    if (each->checks_run >> check & 1) return VERDICT_PASSED;
+  }
+  return VERDICT_NONE;
+}
+
+totals totals_of(const suite *results) {
+  totals counted = {0};
+  for (const finding *each = results->findings; each; each = each->next) counted.failures++;
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    counted.cases += case_count_of(each);
+    if (!is_kernel_job(each)) continue;
+    counted.kernels++;
+    counted.by_verdict[each->verdict]++;
+    if (each->verdict == VERDICT_PASSED) counted.by_reference[reference_of(each)]++;
+  }
+  return counted;
+}
+
+title kernel_summary(const totals *counted) {
+  static const verdict order[] = {VERDICT_PASSED, VERDICT_FAILED, VERDICT_UNTESTED,
+                                  VERDICT_UNAVAILABLE};
+  title out = {""};
+  append(&out, "%d kernel%s", counted->kernels, counted->kernels == 1 ? "" : "s");
+  const char *before = ": ";
+  for (const verdict *each = order; each < order + sizeof order / sizeof *order; each++) {
+    if (!counted->by_verdict[*each]) continue;
+    append(&out, "%s%d %s", before, counted->by_verdict[*each], verdict_names[*each]);
+    before = ", ";
+  }
+  return out;
+}

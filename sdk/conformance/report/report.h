@@ -1,0 +1,56 @@
+// The reports. Each is a write_fn whose content is a `suite`.
+#ifndef SDK_CONFORMANCE_REPORT_REPORT_H_
+#define SDK_CONFORMANCE_REPORT_REPORT_H_
+
+#include "sdk/conformance/suite.h"
+
+od_status report_text(const void *results, FILE *out);
+od_status report_json(const void *results, FILE *out);
+od_status report_junit(const void *results, FILE *out);
+od_status report_html(const void *results, FILE *out);
+
+// What they share.
+
+extern const char *const verdict_names[VERDICT_COUNT];
+extern const char *const reference_names[REFERENCE_KIND_COUNT];  // For JSON.
+extern const char *const reference_phrases[REFERENCE_KIND_COUNT];
+
+static inline bool is_kernel_job(const job *work) { return work->kind >= JOB_KERNEL; }
+
+const listed_row *row_of(const suite *results, const job *work);
+
+// Where a kernel ran: "cpu", "vulkan", "simulated".
+const char *device_of(const suite *results, const job *work);
+
+typedef struct title {
+  char text[768];
+} title;
+
+// "MatMul on cpu with avx2,fma for T: float32"
+title title_of(const suite *results, const job *work);
+
+// "float32, float64", from a finding's bits.
+title dtype_names(uint32_t dtypes);
+
+// The weakest among the dtypes that passed.
+reference_kind reference_of(const job *work);
+
+int64_t case_count_of(const job *work);
+
+// VERDICT_NONE for a check that had nothing to apply to.
+verdict verdict_of_check(const suite *results, check_id check);
+
+typedef struct totals {
+  int kernels;
+  int by_verdict[VERDICT_COUNT];
+  int by_reference[REFERENCE_KIND_COUNT];  // Of those that passed.
+  int failures;
+  int64_t cases;
+} totals;
+
+totals totals_of(const suite *results);
+
+// "3 kernels: 2 passed, 1 failed"
+title kernel_summary(const totals *counted);
+
+#endif  // SDK_CONFORMANCE_REPORT_REPORT_H_

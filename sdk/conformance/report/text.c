@@ -1,0 +1,145 @@
+// The report for a terminal.
+#include "sdk/cli/text.h"
+
+#include <inttypes.h>
+
+#include "sdk/cli/table.h"
+#include "sdk/conformance/replay.h"
+#include "sdk/conformance/report/report.h"
+
+enum { MOST_LISTED_KERNELS = 20 };
+
+static void print_indented(FILE *out, const char *indent, const char *text) {
+  while (*text) {
+    char line[8192];
+    const size_t length = strcspn(text, "\n");
+    snprintf(line, sizeof line, "%s%.*s", indent, (int)length, text);
+    print_text(out, TEXT_LINE, line);
+    fputc('\n', out);
+    text += length + (text[length] == '\n');
+  }
+}
+
+static od_status print_finding(const suite *results, const finding *found, FILE *out) {
+  const job *state = &found->state;
+  char *command = replay_command(results->settings, state);
+  if (!command) return od_out_of_memory();
+  fprintf(out, "\nFAILED %s: ", check_table[state->check].name);
+  print_indented(out, "", title_of(results, state).text);
+  print_indented(out, "  ", state->message);
+  if (state->has_case && *state->case_text) {
+    fprintf(out, "  The case%s:\n", found->is_shrunk ? ", shrunk" : "");
+    print_indented(out, "    ", state->case_text);
+  }
+  if (found->dtypes & (found->dtypes - 1)) {
+    fprintf(out, "  It fails with %s.\n", dtype_names(found->dtypes).text);
+  }
+  if (*found->output) fputs("  Its output:\n", out);
+  print_indented(out, "    ", found->output);
+  fputs("  To replay it in one process, as for gdb --args:\n", out);
+  print_indented(out, "    ", command);
+  free(command);
+  return OD_OK;
+}
+
+// The groups are contiguous in the table of checks.
+static od_status print_checks(const suite *results, FILE *out) {
+  text_table table = {.alignment = "lll", .indent = "  "};
+  for (check_id first = 0, end = 0; first < CHECK_COUNT; first = end) {
+    while (end < CHECK_COUNT && strcmp(check_table[end].group, check_table[first].group) == 0)
+      end++;
+    for (verdict shown = VERDICT_PASSED; shown <= VERDICT_FAILED; shown++) {
+      char names[256] = "";
+      for (check_id check = first; check < end; check++) {
+        if (verdict_of_check(results, check) != shown) continue;
+        const size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s%s", separator((int64_t)used),
+                 check_table[check].name);
+      }
+      if (!*names) continue;
+      table_cell(&table, "%s", check_table[first].group);
+      table_cell(&table, "%s", shown == VERDICT_FAILED ? "FAILED" : "passed");
+      table_cell(&table, "%s", names);
+    }
+  }
+  return table_finish(&table, out);
+}
+
+static od_status print_kernels(const suite *results, FILE *out) {
+  text_table table = {.alignment = "llrl", .indent = "  "};
+  table_headings(&table, "KERNEL RESULT CASES VALUES");
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    if (!is_kernel_job(each)) continue;
+    table_cell(&table, "%s", title_of(results, each).text);
+    table_cell(&table, "%s", verdict_names[each->verdict]);
+    table_cell(&table, "%" PRId64, case_count_of(each));
+    table_cell(&table, "%s",
+               each->verdict == VERDICT_PASSED ? reference_phrases[reference_of(each)] : "");
+  }
+  fputc('\n', out);
+  return table_finish(&table, out);
+}
+
+static void print_references(const totals *counted, FILE *out) {
+  fputc('\n', out);
+  for (int kind = REFERENCE_KIND_COUNT - 1; kind >= 0; kind--) {
+    if (!counted->by_reference[kind]) continue;
+    fprintf(out, "  Values of %d kernels%s were %s.\n", counted->by_reference[kind],
+            kind == REFERENCE_ITSELF ? ", in some dtypes or all," : "", reference_phrases[kind]);
+  }
+}
+
+static bool is_unavailable_alike(const job *a, const job *b) {
+  return a->verdict == VERDICT_UNAVAILABLE && b->verdict == VERDICT_UNAVAILABLE &&
+         strcmp(a->message, b->message) == 0;
+}
+
+// What is unavailable for one reason is told once.
+static void print_omissions(const suite *results, FILE *out) {
+  const job *end = results->jobs + results->job_count;
+  for (const job *each = results->jobs; each < end; each++) {
+    if (each->verdict != VERDICT_UNTESTED && each->verdict != VERDICT_UNAVAILABLE) continue;
+    const job *other = results->jobs;
+    while (other < each && !is_unavailable_alike(other, each)) other++;
+    if (other < each) continue;
+    int more = 0;
+    while (++other < end) more += is_unavailable_alike(other, each);
+    fprintf(out, "\n%s: ", each->verdict == VERDICT_UNTESTED ? "UNTESTED" : "Unavailable here");
+    print_text(out, TEXT_LINE,
+               each->kind == JOB_LOAD ? "the plugin" : title_of(results, each).text);
+    if (more) fprintf(out, ", and %d more", more);
+    fputc('\n', out);
+    print_indented(out, "  ", each->message);
+  }
+}
+
+od_status report_text(const void *untyped, FILE *out) {
+  static const char *const conclusions[VERDICT_COUNT] = {[VERDICT_UNAVAILABLE] = "NOT CHECKED",
+                                                         [VERDICT_UNTESTED] = "INCOMPLETE",
+                                                         [VERDICT_PASSED] = "PASSED",
+                                                         [VERDICT_FAILED] = "FAILED"};
+  const suite *results = untyped;
+  const inventory *listed = results->inventory;
+  const totals counted = totals_of(results);
+  print_text(out, TEXT_LINE, results->settings->options->operand);
+  if (*listed->name) {
+    char identity[256];
+    snprintf(identity, sizeof identity, ": %s %s", listed->name, listed->version);
+    print_text(out, TEXT_LINE, identity);
+  }
+  fprintf(out, ", seed %" PRIu64 "\n\n", results->settings->seed);
+  OD_TRY(print_checks(results, out));
+  if (counted.kernels > MOST_LISTED_KERNELS) {
+    print_references(&counted, out);
+  } else if (counted.kernels) {
+    OD_TRY(print_kernels(results, out));
+  }
+  print_omissions(results, out);
+  for (const finding *each = results->findings; each; each = each->next) {
+    OD_TRY(print_finding(results, each, out));
+  }
+  fprintf(out, "\n%s. %s; %" PRId64 " cases in %s.\n", conclusions[suite_verdict(results)],
+          kernel_summary(&counted).text, counted.cases,
+          format_duration((double)results->nanoseconds).text);
+  return OD_OK;
+}

@@ -1,0 +1,93 @@
+#include "sdk/conformance/settings.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opdock/inspect.h"
+#include "opdock/manifest.h"
+#include "sdk/cli/installation.h"
+#include "sdk/cli/text.h"
+#include "sdk/conformance/host/elf_file.h"
+
+static const int64_t default_time_limit_ns = 30000000000;
+
+typedef struct provider_search {
+  const char *file;
+  bool is_found;
+} provider_search;
+
+static bool ends_with(const char *text, const char *end) {
+  return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static void match_suffix(void *untyped, const manifest_note *note) {
+  provider_search *search = untyped;
+  search->is_found |= note->type == OD_NOTE_SUFFIX && *note->strings[0] &&
+                      ends_with(search->file, note->strings[0]);
+}
+
+static bool provides(const char *plugin, const char *file, char out_path[PATH_MAX]) {
+  provider_search search = {.file = file};
+  elf_file_visit(plugin, &(elf_visitor){.note = match_suffix, .user_data = &search});
+  return search.is_found && realpath(plugin, out_path);
+}
+
+// No plugin's code runs: named files are only read, and only folders are given to the context.
+static od_status find_provider(const cli_options *options, const char *file,
+                               char out_path[PATH_MAX], bool *out_is_found) {
+  const char **folders = calloc((size_t)options->plugins.count + 1, sizeof *folders);
+  if (!folders) return od_out_of_memory();
+  od_context_options searched = {.struct_size = sizeof searched, .plugin_paths = folders};
+  for (int64_t i = 0; i < options->plugins.count && !*out_is_found; i++) {
+    const char *path = options->plugins.names[i];
+    struct stat facts;
+    if (stat(path, &facts) == 0 && S_ISDIR(facts.st_mode))
+      folders[searched.plugin_path_count++] = path;
+    *out_is_found = provides(path, file, out_path);
+  }
+  od_context *context;
+  od_list *plugins = NULL;
+  od_status status = od_context_create(&searched, &context);
+  if (!status) status = od_context_list_plugins(context, 0, &plugins);
+  for (int64_t i = 0; plugins && i < plugins->count && !*out_is_found; i++) {
+    *out_is_found = provides(((const od_plugin_info *)plugins->items[i])->path, file, out_path);
+  }
+  od_list_free(plugins);
+  od_context_release(context);
+  free(folders);
+  return status;
+}
+
+// Links are kept, since the examples lie beside the name that the user gave.
+static od_status make_absolute(const char *path, char out_path[PATH_MAX]) {
+  char working[PATH_MAX] = "";
+  if (access(path, R_OK) != 0 || (*path != '/' && !getcwd(working, sizeof working))) {
+    return file_error(errno, "read", path);
+  }
+  if (snprintf(out_path, PATH_MAX, "%s%s%s", working, *working ? "/" : "", path) < PATH_MAX) {
+    return OD_OK;
+  }
+  return file_error(ENAMETOOLONG, "read", path);
+}
+
+od_status settings_read(const cli_options *options, const char *command, settings *out) {
+  static char file[PATH_MAX], provider[PATH_MAX], installed[PATH_MAX], examples[PATH_MAX + 16];
+  OD_TRY(make_absolute(options->operand, file));
+  OD_TRY(installed_path("../../lib/opdock/plugins", installed));
+  bool is_provided = false;
+  if (!ends_with(file, ".so")) OD_TRY(find_provider(options, file, provider, &is_provided));
+  snprintf(examples, sizeof examples, "%.*s.cases.json",
+           (int)strlen(file) - (ends_with(file, ".so") ? 3 : 0), file);
+  *out = (settings){
+      .options = options,
+      .seed = (uint64_t)options->seed,
+      .time_limit_ns = options->time_limit_ns ? options->time_limit_ns : default_time_limit_ns,
+      .library = is_provided ? provider : file,
+      .source = is_provided ? file : NULL,
+      .examples = access(examples, F_OK) == 0 ? examples : NULL,
+      .installed = installed,
+      .command = command};
+  return OD_OK;
+}

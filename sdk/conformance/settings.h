@@ -1,0 +1,21 @@
+// What to check, and how. It is set before any child starts.
+#ifndef SDK_CONFORMANCE_SETTINGS_H_
+#define SDK_CONFORMANCE_SETTINGS_H_
+
+#include "sdk/cli/options.h"
+
+typedef struct settings {
+  const cli_options *options;
+  uint64_t seed;
+  int64_t time_limit_ns;
+  const char *library;    // The absolute path of the plugin, or of the file's provider.
+  const char *source;     // That of the file that it provides ops from; or null.
+  const char *examples;   // That of the file of examples; or null.
+  const char *installed;  // The folder of the installation's plugins.
+  const char *command;    // How to start the `opdock` that this runner belongs to.
+} settings;
+
+// Call it once: the paths are in static storage.
+od_status settings_read(const cli_options *options, const char *command, settings *out);
+
+#endif  // SDK_CONFORMANCE_SETTINGS_H_

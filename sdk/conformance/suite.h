@@ -1,0 +1,35 @@
+// The whole check of one plugin: which jobs there are, and what came of them.
+#ifndef SDK_CONFORMANCE_SUITE_H_
+#define SDK_CONFORMANCE_SUITE_H_
+
+#include "sdk/conformance/checks/jobs.h"
+
+typedef struct finding {
+  struct finding *next;
+  const job *origin;
+  job state;        // As the failing child left it.
+  uint32_t dtypes;  // A bit for each with which that check failed in that job.
+  bool is_shrunk;
+  char output[];  // What the child printed.
+} finding;
+
+typedef struct suite {
+  const settings *settings;
+  inventory *inventory;
+  job *jobs;
+  int job_count;
+  int ended_count;
+  finding *findings;  // In the order of their jobs.
+  int64_t nanoseconds;
+} suite;
+
+// An error is the runner's own; what the plugin does wrong is in `findings`.
+od_status suite_run(const settings *given, suite *out);
+
+// Passed only if nothing failed and nothing is untested.
+verdict suite_verdict(const suite *self);
+
+// Replaces the finding's case by a simpler one that fails the same check, if it can in this time.
+od_status shrink(const suite *owner, finding *found, int64_t budget_ns);
+
+#endif  // SDK_CONFORMANCE_SUITE_H_
