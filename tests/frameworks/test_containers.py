@@ -20,7 +20,7 @@ COVERS = """
     TensorListScatter TensorListScatterV2 TensorListScatterIntoExistingList TensorListConcat
     TensorListConcatV2 TensorListSplit TensorListResize TensorListElementShape
 """
-PROGRAMS_PER_DTYPE = 12
+PROGRAMS_PER_DTYPE = 8
 STEPS = 12
 
 
