@@ -75,6 +75,17 @@ od_status find_likely_outputs(od_graph *graph, tensor_list *out) {
   return OD_OK;
 }
 
+od_status list_signature_tensors(const od_signature *signature, bool is_input, tensor_list *out) {
+  const int64_t count = is_input ? signature->input_count : signature->output_count;
+  *out = (tensor_list){0, calloc((size_t)count + 1, sizeof *out->items)};
+  if (!out->items) return od_out_of_memory();
+  for (int64_t i = 0; i < count; i++) {
+    const od_output tensor = (is_input ? signature->inputs : signature->outputs)[i]->tensor;
+    if (tensor.operation) out->items[out->count++] = tensor;
+  }
+  return OD_OK;
+}
+
 spec_text describe_tensor(od_graph *graph, od_output tensor) {
   spec_text out = {"?"};
   od_tensor_spec spec;

@@ -2,7 +2,7 @@
 #ifndef SDK_CLI_MODEL_ENDS_H_
 #define SDK_CLI_MODEL_ENDS_H_
 
-#include "opdock/graph.h"
+#include "opdock/model.h"
 
 typedef struct tensor_list {
   int64_t count;
@@ -16,6 +16,9 @@ od_status find_inputs(od_graph *graph, bool with_defaults, tensor_list *out);
 
 // The first output of each operation that computes something which nothing else waits for.
 od_status find_likely_outputs(od_graph *graph, tensor_list *out);
+
+// Those of its inputs, or outputs, that are dense tensors.
+od_status list_signature_tensors(const od_signature *signature, bool is_input, tensor_list *out);
 
 typedef struct spec_text {
   char text[sizeof(od_shape_text) + 16];

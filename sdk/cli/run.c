@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "opdock/npy.h"
+#include "sdk/cli/logdir.h"
 #include "sdk/cli/output_files.h"
 #include "sdk/cli/profile.h"
 #include "sdk/cli/text.h"
@@ -46,6 +47,9 @@ static od_status run_and_save(execution *job) {
   if (options->verbose) OD_TRY(profile_print_table(&job->profile, stderr));
   OD_TRY(workload_print_fallbacks(&job->work, stderr));
   OD_TRY(flush_stdout());
+  if (options->logdir) {
+    OD_TRY(record_summaries(&job->work, options->outputs.count, options->logdir));
+  }
   return output_files_commit(job->files);
 }
 
@@ -123,7 +127,7 @@ static od_status measure(execution *job, int64_t setup_ns) {
 static od_status carry_out(od_context *context, execution *job, bool timed) {
   OD_TRY(check_output_files(job));
   const int64_t start = now_ns();
-  OD_TRY(workload_load(context, job->options, &job->work));
+  OD_TRY(workload_load(context, job->options, false, &job->work));
   OD_TRY(workload_plan(context, job->options, false, &job->work));
   const int64_t setup_ns = now_ns() - start;
   if (timed) OD_TRY(measure(job, setup_ns));

@@ -53,20 +53,85 @@ static size_t keep_missing(od_context *context, const char **ops, size_t count) 
   return kept;
 }
 
-static od_status print_ops(od_context *context, const od_graph *graph) {
-  const size_t count = (size_t)od_graph_operation_count(graph);
-  const char **ops = calloc(count + 1, sizeof *ops);
-  if (!ops) return od_out_of_memory();
-  for (size_t i = 0; i < count; i++)
-    ops[i] = od_operation_op(od_graph_operation(graph, (int64_t)i));
-  printf("\nOperations: %zu\n", count);
-  od_status status = print_tally(ops, count);
+typedef struct op_names {
+  const char **items;
+  size_t count;
+} op_names;
+
+// Only counts, until there is room.
+static od_status add_op_name(void *names, od_operation *operation) {
+  op_names *ops = names;
+  if (ops->items) ops->items[ops->count] = od_operation_op(operation);
+  ops->count++;
+  return OD_OK;
+}
+
+static int compare_names(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// Sorted. The caller frees the items, even after a failure.
+static od_status list_needed_ops(const od_model *model, const od_signature *signature,
+                                 op_names *out) {
+  OD_TRY(od_model_visit_needed(model, signature, add_op_name, out));
+  *out = (op_names){calloc(out->count + 1, sizeof *out->items), 0};
+  if (!out->items) return od_out_of_memory();
+  OD_TRY(od_model_visit_needed(model, signature, add_op_name, out));
+  qsort(out->items, out->count, sizeof *out->items, compare_names);
+  return OD_OK;
+}
+
+static od_status print_ops(od_context *context, const od_model *model) {
+  const od_signature *signature = od_model_chosen_signature(model);
+  op_names ops = {0};
+  od_status status = list_needed_ops(model, signature, &ops);
   if (!status) {
-    const size_t missing = keep_missing(context, ops, count);
-    puts(missing ? "\nOps that no plugin provides:" : "\nEvery op is provided.");
-    status = print_tally(ops, missing);
+    fputs(signature ? "\nOperations of " : "\nOperations", stdout);
+    if (signature) print_text(stdout, TEXT_LINE, signature->key);
+    printf(": %zu\n", ops.count);
+    status = print_tally(ops.items, ops.count);
   }
-  free(ops);
+  if (!status) {
+    const size_t missing = keep_missing(context, ops.items, ops.count);
+    puts(missing ? "\nOps that no plugin provides:" : "\nEvery op is provided.");
+    status = print_tally(ops.items, missing);
+  }
+  free(ops.items);
+  return status;
+}
+
+static void add_tensor_rows(text_table *table, const char *role,
+                            const od_signature_tensor *const *tensors, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    table_cell(table, "%s", role);
+    table_cell(table, "%s", tensors[i]->key);
+    table_cell(table, "%s %s",
+               tensors[i]->tensor.operation ? od_dtype_name(tensors[i]->dtype) : "composite",
+               od_shape_format(tensors[i]->shape).text);
+  }
+}
+
+static od_status print_signature(od_context *context, const od_model *model,
+                                 const od_signature *signature) {
+  fputs("Signature ", stdout);
+  print_text(stdout, TEXT_LINE, signature->key);
+  puts(":");
+  op_names ops = {0};
+  od_status status = list_needed_ops(model, signature, &ops);
+  if (!status) {
+    text_table table = {.alignment = "lll", .indent = "  "};
+    add_tensor_rows(&table, "input", signature->inputs, signature->input_count);
+    add_tensor_rows(&table, "output", signature->outputs, signature->output_count);
+    const size_t missing = keep_missing(context, ops.items, ops.count);
+    for (size_t i = 0; i < missing; i++) {
+      if (i && strcmp(ops.items[i - 1], ops.items[i]) == 0) continue;
+      table_cell(&table, "needs");
+      table_cell(&table, "%s", ops.items[i]);
+      table_cell(&table, "which no plugin provides");
+    }
+    status = table_finish(&table, stdout);
+  }
+  free(ops.items);
   return status;
 }
 
@@ -84,11 +149,18 @@ static od_status print_placement(const workload *work) {
 }
 
 static od_status show(od_context *context, const cli_options *options, workload *work) {
-  OD_TRY(workload_load(context, options, work));
+  const bool plans =
+      options->dot || options->device || options->inputs.count || options->outputs.count;
+  OD_TRY(workload_load(context, options, !plans, work));
   if (!options->dot) {
-    OD_TRY(print_ends(work->graph));
-    OD_TRY(print_ops(context, work->graph));
-    if (!options->device && !options->inputs.count && !options->outputs.count) return OD_OK;
+    const int64_t signature_count = od_model_signature_count(work->model);
+    for (int64_t i = 0; i < signature_count; i++) {
+      if (i) putchar('\n');
+      OD_TRY(print_signature(context, work->model, od_model_signature(work->model, i)));
+    }
+    if (!signature_count) OD_TRY(print_ends(work->graph));
+    OD_TRY(print_ops(context, work->model));
+    if (!plans) return OD_OK;
   }
   OD_TRY(workload_plan(context, options, true, work));
   if (!options->dot) return print_placement(work);

@@ -3,11 +3,19 @@
 #include <inttypes.h>
 
 #include "opdock/npy.h"
+#include "sdk/cli/summary_search.h"
 #include "sdk/cli/table.h"
 #include "sdk/cli/text.h"
 
-od_status workload_load(od_context *context, const cli_options *options, workload *work) {
-  OD_TRY(od_model_load(context, options->operand, NULL, &work->model));
+od_status workload_load(od_context *context, const cli_options *options, bool graph_only,
+                        workload *work) {
+  const od_model_options settings = {.struct_size = sizeof settings,
+                                     .flags = graph_only ? OD_MODEL_GRAPH_ONLY : 0,
+                                     .tags = options->tags.names,
+                                     .tag_count = options->tags.count,
+                                     .signature = options->signature};
+  OD_TRY(od_model_load(context, options->operand, &settings, &work->model));
+  work->timeout_ns = options->timeout_ns;
   work->graph = od_model_graph(work->model);
   return OD_OK;
 }
@@ -40,12 +48,19 @@ static od_status find_named(const od_model *model, const flag_list *given, bool 
   for (; out->count < given->count; out->count++) {
     od_status problem = (is_input ? od_model_find_input : od_model_find_output)(
         model, given->names[out->count], &out->items[out->count]);
-    if (problem) {
-      return od_status_prefix(with_alternatives(problem, od_model_graph(model), is_input), "%s",
-                              is_input ? "--input" : "--output");
+    if (problem && !od_model_signature_count(model)) {
+      problem = with_alternatives(problem, od_model_graph(model), is_input);
     }
+    OD_TRY(od_status_prefix(problem, "%s", is_input ? "--input" : "--output"));
   }
   return OD_OK;
+}
+
+static od_status guess_tensors(const od_model *model, bool is_input, tensor_list *out) {
+  const od_signature *signature = od_model_chosen_signature(model);
+  if (signature) return list_signature_tensors(signature, is_input, out);
+  od_graph *graph = od_model_graph(model);
+  return is_input ? find_inputs(graph, false, out) : find_likely_outputs(graph, out);
 }
 
 // A feed without a file keeps to what the graph says of it.
@@ -81,11 +96,14 @@ od_status workload_plan(od_context *context, const cli_options *options, bool gu
                         workload *work) {
   OD_TRY(od_context_stream(context, chosen_device(options), &work->stream));
   OD_TRY(guess_ends && !options->inputs.count
-             ? find_inputs(work->graph, false, &work->feeds)
+             ? guess_tensors(work->model, true, &work->feeds)
              : find_named(work->model, &options->inputs, true, &work->feeds));
   OD_TRY(guess_ends && !options->outputs.count
-             ? find_likely_outputs(work->graph, &work->fetches)
+             ? guess_tensors(work->model, false, &work->fetches)
              : find_named(work->model, &options->outputs, false, &work->fetches));
+  if (options->logdir) {
+    OD_TRY(add_summary_fetches(work->graph, &work->feeds, &work->fetches, stderr));
+  }
   work->inputs = calloc((size_t)work->feeds.count + 1, sizeof *work->inputs);
   work->results = calloc((size_t)work->fetches.count + 1, sizeof *work->results);
   od_tensor_spec *specs = calloc((size_t)work->feeds.count + 1, sizeof *specs);
@@ -106,7 +124,10 @@ static void release_all(od_tensor **tensors, int64_t count) {
 
 od_status workload_run(workload *work, const od_run_options *run_options) {
   release_all(work->results, work->fetches.count);
-  return od_session_run(work->session, run_options, (const od_tensor *const *)work->inputs,
+  od_run_options limited =
+      run_options ? *run_options : (od_run_options){.struct_size = sizeof limited};
+  limited.timeout_ns = work->timeout_ns;
+  return od_session_run(work->session, &limited, (const od_tensor *const *)work->inputs,
                         work->results);
 }
 

@@ -16,10 +16,12 @@ typedef struct workload {
   od_tensor **inputs;   // One for each feed; null if it was given no file.
   od_tensor **results;  // One for each fetch, from the last run.
   od_session *session;
+  int64_t timeout_ns;  // Of each run.
 } workload;
 
-// Reads the model.
-od_status workload_load(od_context *context, const cli_options *options, workload *work);
+// Reads the model; with `graph_only`, not its variables.
+od_status workload_load(od_context *context, const cli_options *options, bool graph_only,
+                        workload *work);
 
 // Reads the inputs and makes the session. With `guess_ends`, the model's inputs and likely outputs
 // stand in where the command line names none.
