@@ -11,8 +11,9 @@ using Outputs = std::vector<od_output>;
 class Graph {
  public:
   explicit Graph(const Context &context);
-  // Takes the graph over.
-  explicit Graph(od_graph *graph) : graph_(graph, od_graph_release) {}
+  // Takes the graph over, unless `release` does nothing.
+  explicit Graph(od_graph *graph, void (*release)(od_graph *) = od_graph_release)
+      : graph_(graph, release) {}
 
   od_graph *get() const { return graph_.get(); }
 

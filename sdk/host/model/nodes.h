@@ -22,6 +22,7 @@ typedef struct node_importer {
   proto_decoder *decoder;  // Its memory is freed after each node.
   int32_t producer;        // The GraphDef's version.
   bool is_function;        // Then tensors are named "NODE:ARGUMENT:INDEX".
+  bool has_references;  // To variables of the older kind.
   pool memory;
   struct unjoined_node *unjoined;
   struct unjoined_node *last_unjoined;

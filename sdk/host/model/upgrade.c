@@ -37,7 +37,7 @@ static void forget_empty_shape(const node_def *node) {
   }
 }
 
-enum { MOST_MADE_ATTRS = 4, MOST_MADE_INPUTS = 3 };
+enum { MOST_MADE_ATTRS = 4, MOST_MADE_INPUTS = 3, MOST_INPUTS_READ_LATE = 256 };
 
 // Starts a node that waits for the control inputs of `original`. A null name is out of memory.
 static od_status begin_node(node_importer *importer, const node_def *original, const char *name,
@@ -71,11 +71,28 @@ static od_status add_read(node_importer *importer, const node_def *original, con
   return importer_add(importer, &read);
 }
 
+// Adds a read of the variable that is the node's input `index`, at the time when the node would run.
+// TensorFlow leaves out a control edge that another input implies, so it waits for those as well.
+static od_status add_late_read(node_importer *importer, const node_def *node, int64_t index,
+                               const char *handle, od_dtype dtype, const char **out_name) {
+  node_def waits = {.inputs = pool_array(&importer->memory, node->input_count, sizeof(char *))};
+  if (!waits.inputs) return od_out_of_memory();
+  for (int64_t i = 0; i < node->input_count; i++) {
+    const char *input = node->inputs[i] + is_control_input(node->inputs[i]);
+    if (i == index) continue;
+    add_input(&waits, pool_format(&importer->memory, "^%.*s", (int)strcspn(input, ":"), input));
+    if (!waits.inputs[waits.input_count - 1]) return od_out_of_memory();
+  }
+  *out_name = pool_format(&importer->memory, "%s/opdock_read_%" PRId64, node->name, index);
+  return add_read(importer, &waits, *out_name, handle, dtype, NULL);
+}
+
 static od_dtype dtype_in(const od_attr *attr) {
   return attr && attr->kind == OD_ATTR_TYPE ? attr->value.type : OD_DTYPE_UNKNOWN;
 }
 
 static od_status add_variable(node_importer *importer, const node_def *node) {
+  importer->has_references = true;
   if (is_op(node, "Variable")) forget_empty_shape(node);
   node_def handle;
   OD_TRY(begin_node(importer, &(node_def){0},
@@ -123,24 +140,26 @@ static od_status add_assignment(node_importer *importer, const node_def *node, c
                   after);
 }
 
-// A reference is read when its reader runs, and so after that reader's control inputs.
+// A reference is read when its reader runs. A node with very many inputs keeps the plain reads,
+// since each late one waits for all of them.
 static od_status read_variables_late(node_importer *importer, node_def *node) {
-  if (!node->input_count || !is_control_input(node->inputs[node->input_count - 1])) return OD_OK;
+  if (node->input_count < 2 || node->input_count > MOST_INPUTS_READ_LATE || is_op(node, "Merge")) return OD_OK;
+  const char *late[MOST_INPUTS_READ_LATE] = {NULL};
   for (int64_t i = 0; i < node->input_count && !is_control_input(node->inputs[i]); i++) {
     od_operation *handle;
     OD_TRY(find_handle(importer, node->inputs[i], &handle));
-    if (!handle) continue;
-    const char *name = pool_format(&importer->memory, "%s/opdock_read_%" PRId64, node->name, i);
-    OD_TRY(add_read(importer, node, name, od_operation_name(handle), dtype_of(handle), NULL));
-    node->inputs[i] = name;
+    if (handle) OD_TRY(add_late_read(importer, node, i, od_operation_name(handle), dtype_of(handle), &late[i]));
+  }
+  for (int64_t i = 0; i < node->input_count; i++) {
+    if (late[i]) node->inputs[i] = late[i];
   }
   return OD_OK;
 }
 
 // A read costs no copy, so the two steps are as cheap as one, and run on any device.
 static od_status add_resource_gather(node_importer *importer, const node_def *node) {
-  const char *read = pool_format(&importer->memory, "%s/opdock_read", node->name);
-  OD_TRY(add_read(importer, node, read, node->inputs[0], dtype_in(find_attr(node, "dtype")), NULL));
+  const char *read;
+  OD_TRY(add_late_read(importer, node, 0, node->inputs[0], dtype_in(find_attr(node, "dtype")), &read));
   const od_attr *batch_dims = find_attr(node, "batch_dims");
   const int64_t axis =
       batch_dims && batch_dims->kind == OD_ATTR_INT ? batch_dims->value.integer : 0;
@@ -203,6 +222,6 @@ od_status upgrade_and_add(node_importer *importer, node_def *node) {
   // What assigns through one of these stays an op that nothing provides, so it cannot go unnoticed.
   const char *plain = renamed(node->op, passing_references);
   if (plain) node->op = plain;
-  OD_TRY(read_variables_late(importer, node));
+  if (importer->has_references) OD_TRY(read_variables_late(importer, node));
   return importer_add(importer, node);
 }

@@ -20,7 +20,7 @@ def exact_function(draw: Draw, op: str, types: Types) -> Case:
 
 
 @generates(
-    "Cos Sin Erf Erfc Exp Log Log1p Reciprocal Rsqrt Sqrt Sigmoid Tanh "
+    "Cos Sin Erf Erfc Exp Expm1 Log Log1p Reciprocal Rsqrt Sqrt Sigmoid Tanh "
     "Elu Selu LeakyRelu Softplus Softsign"
 )
 def rounded_function(draw: Draw, op: str, types: Types) -> Case:

@@ -3,6 +3,10 @@ load("//tools:rules.bzl", "od_test")
 od_test(
     name = "model_test",
     srcs = ["model_test.cc"],
+    data = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/std:std.so",
+    ],
     deps = ["//sdk/host:model"],
 )
 

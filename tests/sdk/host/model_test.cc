@@ -1,5 +1,6 @@
 #include "opdock/model.h"
 
+#include <filesystem>
 #include <random>
 
 #include "tests/support/graphdef_writer.h"
@@ -133,6 +134,143 @@ TEST_F(Model, SurvivesDamage) {
   }
   EXPECT_GT(refused, 1000);
   EXPECT_LT(refused, 3000);
+}
+
+// Bit by bit, from the definition.
+std::string MaskedChecksum(const std::string &bytes) {
+  uint32_t crc = ~0u;
+  for (const char byte : bytes) {
+    crc ^= static_cast<uint8_t>(byte);
+    for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
+  }
+  crc = ~crc;
+  return BytesOf<uint32_t>({(crc >> 15 | crc << 17) + 0xa282ead8});
+}
+
+std::string MapEntry(int field, const std::string &key, const std::string &value) {
+  return BytesField(field, BytesField(1, key) + BytesField(2, value));
+}
+
+// y = f(x, w), where the function f multiplies, and the variable w is [3, 4].
+class SavedModel : public testing::Test {
+ protected:
+  SavedModel() {
+    const std::string real = TypeAttr(OD_FLOAT32);
+    const auto argument = [](int field, const char *name) {
+      return BytesField(field, BytesField(1, name) + NumberField(3, OD_FLOAT32));
+    };
+    const auto types = [](int count) {
+      return BytesField(1,
+                        NumberField(6, OD_FLOAT32) + (count > 1 ? NumberField(6, OD_FLOAT32) : ""));
+    };
+    const std::string function =
+        BytesField(1, BytesField(1, "f") + argument(2, "a") + argument(2, "b") + argument(3, "c")) +
+        BytesField(3, BytesField(1, "m") + BytesField(2, "Mul") + BytesField(3, "a") +
+                          BytesField(3, "b")) +
+        MapEntry(4, "c", "m:z:0");
+    const std::string graph =
+        PlaceholderDef("x", OD_FLOAT32, {2}) +
+        NodeDef("w", "VariableV2", {}, {{"dtype", real}, {"shape", ShapeAttr({2})}}) +
+        NodeDef(
+            "y", "PartitionedCall", {"x", "w"},
+            {{"Tin", types(2)}, {"Tout", types(1)}, {"f", BytesField(10, BytesField(1, "f"))}}) +
+        ConstDef("keys", Strings({1}, {"weight"})) + ConstDef("slices", Strings({1}, {""})) +
+        NodeDef("read", "RestoreV2", {"keys", "keys", "slices"}) +
+        NodeDef("restore", "Assign", {"w", "read"}) + BytesField(2, BytesField(1, function));
+    const std::string signature =
+        MapEntry(1, "in", BytesField(1, "x:0")) + MapEntry(2, "out", BytesField(1, "y:0"));
+    std::filesystem::create_directory(folder_ + "/variables");
+    WriteFile(folder_ + "/saved_model.pb",
+              BytesField(2, BytesField(2, graph) + BytesField(3, BytesField(3, "restore")) +
+                                MapEntry(5, "serving_default", signature)));
+    WriteCheckpoint({2}, BytesOf<float>({3, 4}));
+  }
+
+  void WriteCheckpoint(const Dims &dims, const std::string &data) {
+    std::string table;
+    const auto add_block = [&](const std::map<std::string, std::string> &entries) {
+      std::string block;
+      for (const auto &[key, value] : entries) {
+        block.append(Varint(0))
+            .append(Varint(key.size()))
+            .append(Varint(value.size()))
+            .append(key)
+            .append(value);
+      }
+      block += BytesOf<uint32_t>({0, 1});
+      std::string handle = Varint(table.size()) + Varint(block.size());
+      table += block + '\0' + MaskedChecksum(block + '\0');
+      return handle;
+    };
+    const std::string entry = NumberField(1, OD_FLOAT32) + BytesField(2, ShapeProto(dims)) +
+                              NumberField(5, static_cast<int64_t>(data.size())) + "\x35" +
+                              MaskedChecksum(data);
+    const std::string entries = add_block({{"", NumberField(1, 1)}, {"weight", entry}});
+    std::string footer = add_block({});
+    footer += add_block({{"x", entries}});
+    footer.resize(40);
+    WriteFile(index_, table + footer + BytesOf<uint64_t>({0xdb4775248b80fb57}));
+    WriteFile(data_, data);
+  }
+
+  od_status Load(od_model_options options = {}) {
+    options.struct_size = sizeof options;
+    od_model *model = nullptr;
+    OD_TRY(od_model_load(context_.get(), folder_.c_str(), &options, &model));
+    model_.reset(model, od_model_release);
+    return OD_OK;
+  }
+
+  Session Plan() {
+    od_output in, out;
+    Require(od_model_find_input(model_.get(), "in", &in));
+    Require(od_model_find_output(model_.get(), "out", &out));
+    return Session(Graph(od_model_graph(model_.get()), [](od_graph *) {}), {in}, {out});
+  }
+
+  Context context_ = MakeContext({"plugins/std/std.so", "plugins/cpu/cpu.so"});
+  std::shared_ptr<od_model> model_;
+  const std::string folder_ = MakeTempFolder();
+  const std::string index_ = folder_ + "/variables/variables.index";
+  const std::string data_ = folder_ + "/variables/variables.data-00000-of-00001";
+  const Tensor input_ = Floats({2}, {10, 100});
+};
+
+TEST_F(SavedModel, ItsVariablesAreConstantsUnlessTheHostWillWriteThem) {
+  for (const uint32_t flags : {0, +OD_MODEL_WRITABLE_VARIABLES}) {
+    ASSERT_OK(Load({.flags = flags}));
+    const Session session = Plan();
+    model_.reset();
+    EXPECT_THAT(Values<float>(session.Run({input_})[0]), ElementsAre(30, 400));
+    EXPECT_EQ(od_session_step_count(session.get()), flags ? 3 : 1);
+  }
+  ASSERT_OK(Load({.flags = OD_MODEL_GRAPH_ONLY}));
+  EXPECT_FAILS(Plan().TryRun({input_}), OD_FAILED_PRECONDITION, "variable 'w'");
+  EXPECT_FAILS(Load({.signature = "other"}), OD_NOT_FOUND, "it has serving_default");
+}
+
+TEST_F(SavedModel, NoChangedOrMissingByteOfItsCheckpointGoesUnnoticed) {
+  for (const std::string &file : {index_, data_}) {
+    const std::string whole = ReadFile(file);
+    for (size_t place = 0; place < whole.size(); place++) {
+      WriteFile(file, whole.substr(0, place));
+      EXPECT_FAILS(Load(), OD_DATA_LOSS, "variables/variables.") << place;
+      std::string changed = whole;
+      changed[place] ^= 4;
+      WriteFile(file, changed);
+      // The footer's padding is all that no checksum covers.
+      const bool is_padding =
+          place + 44 >= whole.size() && place + 8 < whole.size() && !whole[place];
+      if (!is_padding) {
+        EXPECT_FAILS(Load(), OD_DATA_LOSS, "variables/variables.") << place;
+      }
+    }
+    WriteFile(file, whole);
+  }
+  WriteCheckpoint({3}, BytesOf<float>({1, 2, 3}));
+  EXPECT_FAILS(Load(), OD_INVALID_ARGUMENT, "it is float32[2], but the checkpoint has float32[3]");
+  WriteCheckpoint({INT64_C(1) << 40}, BytesOf<float>({1, 2}));
+  EXPECT_FAILS(Load(), OD_DATA_LOSS, "cannot be these 8 bytes");
 }
 
 }  // namespace
