@@ -26,3 +26,9 @@ od_c_library(
     ],
     alwayslink = True,
 )
+
+filegroup(
+    name = "generators",
+    srcs = glob(["generators/*.c"]),
+    visibility = ["//tests/sdk/conformance:__pkg__"],
+)

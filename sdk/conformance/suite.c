@@ -77,9 +77,15 @@ static bool is_wanted(const suite *self, const char *op) {
   return !only || strcmp(only, op) == 0;
 }
 
-static void plan_whole_plugin(suite *self) {
+static od_status check_whole_plugin(suite *self) {
   for (job_kind kind = JOB_EXPORTS; kind < JOB_EXAMPLES; kind++) add_job(self, kind, 0);
   for (int32_t i = 0; i < self->inventory->device_count; i++) add_job(self, JOB_DEVICE, i);
+  OD_TRY(run_new_jobs(self));
+  for (const finding *each = self->findings; each; each = each->next) {
+    if (each->state.kind != JOB_DEVICE || each->state.check < CHECK_DEVICE_MEMORY) continue;
+    self->inventory->devices[each->state.index].is_broken = true;
+  }
+  return OD_OK;
 }
 
 static od_status plan_ops(suite *self) {
@@ -115,9 +121,10 @@ static od_status run_stages(suite *self) {
   for (int i = 0; i < (self->settings->examples ? 3 : 2); i++) {
     add_job(self, first_jobs[i], 0);
     OD_TRY(run_new_jobs(self));
-    if (self->jobs[i].verdict != VERDICT_PASSED) return OD_OK;
+    if (self->jobs[i].verdict == VERDICT_FAILED || self->jobs[0].verdict != VERDICT_PASSED)
+      return OD_OK;
   }
-  if (!self->settings->options->op) plan_whole_plugin(self);
+  if (!self->settings->options->op) OD_TRY(check_whole_plugin(self));
   OD_TRY(plan_ops(self));
   OD_TRY(run_new_jobs(self));
   return shrink_findings(self);

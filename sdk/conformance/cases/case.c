@@ -230,9 +230,7 @@ static void set_tolerance(od_case *c, double ulps, double scale) {
 static void keep_dtypes(od_case *c) { case_of(c)->keeps_dtypes = true; }
 
 static od_dtype type(od_case *c, const char *attr) {
-  const od_dtype dtype = combination_dtype(case_of(c)->types, attr);
-  if (!dtype) job_fail(CHECK_CASES, "%s has no type attribute %s", c->op, attr);
-  return dtype;
+  return combination_dtype(case_of(c)->types, attr);
 }
 
 static int64_t integer(od_case *c, int64_t low, int64_t high) {
@@ -268,7 +266,8 @@ void case_begin(test_case *self, rig *setup, const combination *types, draw *sou
                                   .expect_error = expect_error,
                                   .tolerance = set_tolerance,
                                   .keep_dtypes = keep_dtypes,
-                                  .discard = discard},
+                                  .discard = discard,
+                                  .folder = case_make_folder},
                       .rig = setup,
                       .types = types,
                       .draw = source};

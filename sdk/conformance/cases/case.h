@@ -76,6 +76,9 @@ const od_arg_schema *step_argument(const step *self, bool is_output, int64_t ind
 // The bytes of one value of an attribute's kind, or of one item if that is a list.
 size_t attr_item_size(od_attr_kind kind);
 
+// od_case_folder.
+const char *case_make_folder(od_case *c);
+
 // For people. Long tensors are cut short.
 void case_describe(const test_case *self, char *text, size_t capacity);
 

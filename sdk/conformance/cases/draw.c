@@ -61,6 +61,7 @@ static int64_t propose_size(draw *self, int64_t high, bool is_last) {
 }
 
 static int64_t record_size(draw *self, int64_t low, int64_t high, int64_t proposal) {
+  self->has_sizes = true;
   const int64_t size = draw_proposed(self, low, high, proposal);
   return self->is_tiny && size > low && size > 1 ? (low > 1 ? low : 1) : size;
 }

@@ -7,6 +7,8 @@
 #include "opdock/tensor.h"
 #include "sdk/conformance/cases/draw.h"
 
+enum { MOST_COMPUTED = 2048 };
+
 static bool is_unsigned(od_dtype dtype) {
   return dtype == OD_UINT8 || dtype == OD_UINT16 || dtype == OD_UINT32 || dtype == OD_UINT64;
 }
@@ -47,6 +49,22 @@ void element_set(od_tensor *tensor, int64_t index, double value) {
   }
 }
 
+// Makes each element from `first` on a copy of one before that, which is much quicker than a new
+// one.
+static void copy_at_random(od_tensor *tensor, int64_t first, uint64_t random) {
+  const size_t size = od_dtype_size(tensor->dtype);
+  char *bytes = tensor->data;
+  for (int64_t i = first; i < tensor->count; i++) {
+    random = random * 6364136223846793005 + 1442695040888963407;
+    const char *source = bytes + ((random >> 32) * (uint64_t)first >> 32) * size;
+    if (size == sizeof(float)) {
+      memcpy(bytes + (size_t)i * sizeof(float), source, sizeof(float));
+    } else {
+      memcpy(bytes + (size_t)i * size, source, size);
+    }
+  }
+}
+
 void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt) {
   od_tensor reals = as_reals(tensor);
   if (dtype_is_integer(tensor->dtype)) {
@@ -59,7 +77,8 @@ void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, ui
   // Some seeds give halves, for ties and for exact results.
   const bool is_coarse = seed % 4 == 1 && high - low >= 2;
   uint64_t random = seed + (salt << 32);
-  for (int64_t i = 0; i < reals.count; i++) {
+  const int64_t computed_count = reals.count < MOST_COMPUTED ? reals.count : MOST_COMPUTED;
+  for (int64_t i = 0; i < computed_count; i++) {
     const double fraction = random_fraction(&random);
     double value = low * (1 - fraction) + high * fraction;
     if (is_coarse) value = round(2 * value) / 2;
@@ -68,6 +87,7 @@ void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, ui
     }
     element_set(&reals, i, fmin(fmax(value, low), high));
   }
+  copy_at_random(&reals, computed_count, random);
 }
 
 void elements_sprinkle(od_tensor *tensor, uint64_t seed) {

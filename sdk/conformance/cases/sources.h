@@ -18,6 +18,6 @@ json_t *examples_read(const char *path);
 const char *example_op(const json_t *examples, size_t index);
 
 // Discards the case if the example is of another op, or for other dtypes.
-void example_case(test_case *self, const json_t *examples, size_t index);
+void example_case(test_case *made, const json_t *examples, size_t index);
 
 #endif  // SDK_CONFORMANCE_CASES_SOURCES_H_

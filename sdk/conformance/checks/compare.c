@@ -37,7 +37,7 @@ static tolerance derived_tolerance(const test_case *c, const od_tensor *want, do
   return (tolerance){.ulps = 64 + 2 * sqrt(terms), .scale = scale, .absolute = epsilon * scale};
 }
 
-// The 16-bit floats are taken to be computed in float32, and then rounded.
+// As a rule, the 16-bit floats are taken to be computed in float32, and then rounded.
 static allowance allowance_for(const test_case *c, od_dtype dtype, const od_tensor *want,
                                strictness strict) {
   allowance self = limits_of(dtype);
@@ -46,7 +46,8 @@ static allowance allowance_for(const test_case *c, od_dtype dtype, const od_tens
       c->tolerance.is_given ? c->tolerance : derived_tolerance(c, want, self.epsilon);
   self.scale = given.scale;
   if (given.ulps <= 0) return self;
-  const double error = given.ulps * fmin(self.epsilon, FLT_EPSILON);
+  const double error =
+      given.ulps * (c->keeps_dtypes ? self.epsilon : fmin(self.epsilon, FLT_EPSILON));
   const double factor = strict == BOTH_ROUNDED ? 2 : 1;
   self.relative = factor * (error + self.epsilon + given.relative);
   self.absolute = factor * (error * given.scale + self.tiny + given.absolute);

@@ -30,7 +30,9 @@ typedef struct inventory {
     bool has_kernel;
   } ops[MAX_LISTED];
   struct {
-    char name[192];
+    char kind[64];
+    char description[128];
+    bool is_broken;  // The supervisor sets it.
   } devices[MAX_LISTED];
 } inventory;
 
@@ -47,5 +49,8 @@ void check_device(const settings *given);
 
 // Also does JOB_OP and JOB_SIMULATED.
 void check_kernel(const settings *given);
+
+// Ends the job of a kernel whose device has failed, which would only get the blame for that.
+void require_sound_device(const inventory *listed);
 
 #endif  // SDK_CONFORMANCE_CHECKS_JOBS_H_

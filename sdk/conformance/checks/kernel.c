@@ -12,7 +12,7 @@ enum {
   MOST_EXTRA_CASES = 30,  // When the planned ones gave the kernel nothing to compute.
   SMALL_ELEMENTS = 1 << 9,
   LARGE_ELEMENTS = 1 << 17,
-  LARGE_DEVICE_ELEMENTS = 1 << 14
+  FAIRLY_LARGE_ELEMENTS = 1 << 14  // On a device, and for all but one combination of each dtype.
 };
 
 typedef struct campaign {
@@ -60,7 +60,8 @@ static bool try_case(campaign *self, draw *source, case_wish wish) {
   test_case c;
   current_job->case_text[0] = '\0';
   case_make(&self->maker, &self->types, source, wish, &c);
-  const bool is_usable = is_worth_running(self, &c);
+  const bool is_usable =
+      (!source->must_have_sizes || source->has_sizes) && is_worth_running(self, &c);
   const int64_t cases_before = self->tally->cases;
   if (is_usable && c.rig->row && !source->is_sketch) check_case(&self->maker, &c, self->tally);
   self->computed_count += c.rig->row ? self->tally->cases - cases_before : is_usable;
@@ -75,13 +76,16 @@ static void try_script(campaign *self) {
 
 static void try_random_case(campaign *self, flavour kind, case_wish wish) {
   const bool is_search = wish.source == SOURCE_STANDARD && !self->maker.standard;
-  const int64_t large = self->maker.rig->stream ? LARGE_DEVICE_ELEMENTS : LARGE_ELEMENTS;
-  for (int left = is_search ? GUESSES_PER_CASE : GENERATIONS_PER_CASE; left > 0; left--) {
+  const bool is_costly =
+      self->maker.rig->stream || current_job->combination % self->types.all->per_dtype;
+  const int64_t large = is_costly ? FAIRLY_LARGE_ELEMENTS : LARGE_ELEMENTS;
+  for (int tried = 0; tried < (is_search ? GUESSES_PER_CASE : GENERATIONS_PER_CASE); tried++) {
     draw source = {.record = &current_job->choices,
                    .random = random_next(&self->random),
                    .flavour = kind,
                    .room = kind == FLAVOUR_LARGE ? large : SMALL_ELEMENTS,
-                   .is_sketch = is_search};
+                   .is_sketch = is_search,
+                   .must_have_sizes = kind >= FLAVOUR_EMPTY && tried < GENERATIONS_PER_CASE / 2};
     const bool is_usable = try_case(self, &source, wish);
     if (is_usable && is_search) try_script(self);
     // A mutation that the shape function refuses has done its work.
@@ -94,7 +98,9 @@ static void try_source(campaign *self, case_source source, int case_count) {
   const bool starts_dtype = index % self->types.all->per_dtype == 0;
   self->computed_count = 0;
   for (int i = 0; i < case_count || (!self->computed_count && i < MOST_EXTRA_CASES); i++) {
-    const flavour kind = (index * case_count + i) % FLAVOUR_COUNT;
+    flavour kind = (index * case_count + i) % FLAVOUR_COUNT;
+    // Large cases take nearly all the time, so most rounds of the flavours go without.
+    if (kind == FLAVOUR_LARGE && i / FLAVOUR_COUNT % 3) kind = FLAVOUR_ODD;
     const bool is_thorough =
         starts_dtype && (!self->computed_count || (kind == FLAVOUR_LARGE && i < FLAVOUR_COUNT));
     try_random_case(self, kind, (case_wish){.source = source, .is_thorough = is_thorough});
@@ -139,6 +145,14 @@ static _Noreturn void conclude(const campaign *self) {
   if (has_declined) job_end(VERDICT_UNTESTED, "it declined every case");
   job_end(VERDICT_UNTESTED, "no valid case could be made; supply examples or a generator%s%s",
           *self->last_refusal ? ". The last refusal was: " : "", self->last_refusal);
+}
+
+void require_sound_device(const inventory *listed) {
+  for (int32_t i = 0; i < listed->device_count; i++) {
+    if (strcmp(listed->devices[i].kind, listed->rows[current_job->index].device) != 0) continue;
+    if (listed->devices[i].is_broken) job_end(VERDICT_UNTESTED, "its device failed a check");
+    return;
+  }
 }
 
 void check_kernel(const settings *given) {

@@ -2,6 +2,7 @@
 #include "sdk/conformance/cases/sources.h"
 #include "sdk/conformance/checks/jobs.h"
 #include "sdk/conformance/checks/leaks.h"
+#include "sdk/conformance/generators/generators.h"
 
 enum { RELOADS = 5, MOST_FAILED_ALLOCATIONS = 2000 };
 
@@ -25,7 +26,7 @@ static void require_no_clash(const settings *given, const subject *plugin) {
   for (int32_t i = 0; i < plugin->op_count; i++) {
     od_op_def def = plugin->ops[i];
     def.release = NULL;
-    must(od_context_register_op(standard, &def));
+    if (standard_generator(def.name)) must(od_context_register_op(standard, &def));
   }
   od_context_release(standard);
 }
@@ -59,8 +60,8 @@ void survey(const settings *given, inventory *out) {
   }
   for (; out->device_count < plugin.device_count; out->device_count++) {
     const od_device_def *device = &plugin.devices[out->device_count];
-    snprintf(out->devices[out->device_count].name, sizeof out->devices->name, "%s (%s)",
-             device->kind, device->description);
+    COPY_TEXT(out->devices[out->device_count].kind, device->kind);
+    COPY_TEXT(out->devices[out->device_count].description, device->description);
   }
 }
 
@@ -178,7 +179,27 @@ void check_init_failures(const settings *given) {
   } while (self.has_failed && self.failing_allocation < MOST_FAILED_ALLOCATIONS);
 }
 
-// An example of a misspelt op would otherwise be passed over without a word.
+static bool takes_example(const settings *given, int32_t row, const json_t *examples,
+                          size_t index) {
+  rig setup;
+  combinations all;
+  rig_describe(given, row, &setup);
+  combinations_of(&setup, &all);
+  bool is_taken = false;
+  for (int32_t i = 0; i < all.count && !is_taken; i++) {
+    const combination types = combination_at(&all, i);
+    test_case made;
+    case_begin(&made, &setup, &types, NULL);
+    example_case(&made, examples, index);
+    is_taken = !made.is_discarded;
+    case_free(&made);
+  }
+  rig_close(&setup);
+  job_enter(CHECK_CASES, "");
+  return is_taken;
+}
+
+// An example that no kernel takes would otherwise be passed over without a word.
 void check_examples(const settings *given) {
   static subject plugin;
   job_enter(CHECK_CASES, "");
@@ -186,10 +207,18 @@ void check_examples(const settings *given) {
   json_t *examples = examples_read(given->examples);
   for (size_t index = 0; index < json_array_size(examples); index++) {
     const char *op = example_op(examples, index);
-    int32_t row = 0;
-    while (row < plugin.row_count && strcmp(plugin.rows[row].op, op) != 0) row++;
-    if (row == plugin.row_count) {
+    bool has_kernel = false, is_taken = false;
+    for (int32_t row = 0; row < plugin.row_count && !is_taken; row++) {
+      const od_kernel_def *def = &plugin.rows[row];
+      if (strcmp(def->op, op) != 0 || strcmp(def->label, OD_LABEL_CASES) == 0) continue;
+      has_kernel = true;
+      is_taken = takes_example(given, row, examples, index);
+    }
+    if (!has_kernel) {
       job_fail(CHECK_CASES, "example %zu: the plugin has no kernel for '%s'", index + 1, op);
+    }
+    if (!is_taken) {
+      job_fail(CHECK_CASES, "example %zu: no kernel of the plugin takes its dtypes", index + 1);
     }
   }
   json_decref(examples);

@@ -6,7 +6,7 @@
 #include "opdock/tensor.h"
 #include "sdk/conformance/cases/elements.h"
 
-enum { DEVICE_MARGIN_BYTES = 512 };
+enum { DEVICE_MARGIN_ELEMENTS = 256 };
 
 static const char *side_of(const placed *self) { return self->source ? "input" : "output"; }
 
@@ -17,9 +17,8 @@ static void take_host_memory(placed *self, od_dtype dtype, uint64_t bytes) {
 }
 
 static void place_on_device(placed *self, od_dtype dtype, od_shape shape, od_stream *stream) {
-  const int64_t size = (int64_t)od_dtype_size(dtype),
-                count = od_shape_product(shape, 0, shape.rank);
-  self->margin = DEVICE_MARGIN_BYTES / size + proxy.ends_at_guard;
+  const int64_t count = od_shape_product(shape, 0, shape.rank);
+  self->margin = DEVICE_MARGIN_ELEMENTS + proxy.ends_at_guard;
   const int64_t whole_count = count + 2 * self->margin;
   od_tensor *image;
   must(od_tensor_allocate(NULL, dtype, od_shape_of(1, &whole_count), &image));

@@ -1,6 +1,7 @@
 #include "sdk/conformance/checks/reference.h"
 
 #include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/generators/generators.h"
 
 bool case_is_pure(const test_case *c) {
   return c->step_count == 1 && !(c->rig->schema->flags & OD_OP_STATEFUL);
@@ -43,7 +44,7 @@ static od_tensor *converted(const od_tensor *source, od_dtype dtype) {
 // Whether the portable kernel that was chosen is the very row under test.
 static bool is_the_subject(const rig *setup, const od_prepared *prepared) {
   return strcmp(od_prepared_kernel(prepared)->plugin, setup->plugin.plugin.name) == 0 &&
-         !*setup->row->cpu_features && !setup->stream;
+         !*setup->row->cpu_features && (!setup->stream || current_job->kind == JOB_SIMULATED);
 }
 
 // False if there is no such kernel.
@@ -84,8 +85,10 @@ reference_kind run_reference(const test_case *c, outcome *out) {
   static const od_dtype widths[] = {OD_FLOAT64, OD_FLOAT32, OD_DTYPE_UNKNOWN};
   *out = (outcome){0};
   if (!case_is_pure(c)) return REFERENCE_NONE;
-  const od_schema *standard;
-  od_status_free(od_context_find_op(c->rig->standard, c->rig->op, &standard));
+  const od_schema *standard = NULL;
+  if (standard_generator(c->rig->op)) {
+    od_status_free(od_context_find_op(c->rig->standard, c->rig->op, &standard));
+  }
   proxy = (proxy_behaviour){0};
   for (const od_dtype *wide = widths; wide < widths + sizeof widths / sizeof *widths; wide++) {
     step call = *c->steps[0];
@@ -93,9 +96,10 @@ reference_kind run_reference(const test_case *c, outcome *out) {
     bool is_subject;
     if (*wide && (c->keeps_dtypes || !widen_attrs(&call, *wide))) continue;
     if (!run_kernel(c, &call, standard, out, &is_subject)) continue;
-    // A portable kernel has code for each dtype, but an author's reference may have one for all.
+    // The CPU's portable kernels have code for each dtype. Others may well have one for all.
+    const bool is_other_code = standard && *wide && strcmp(c->rig->row->device, OD_DEVICE_CPU) == 0;
+    if (is_subject && !is_other_code) return REFERENCE_ITSELF;
     if (standard && *wide == OD_FLOAT64) return REFERENCE_WIDER;
-    if (is_subject && !(standard && *wide)) return REFERENCE_ITSELF;
     return standard ? REFERENCE_PORTABLE : REFERENCE_AUTHOR;
   }
   return REFERENCE_NONE;

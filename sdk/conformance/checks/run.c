@@ -154,6 +154,7 @@ static od_status run_subject_step(trial *self) {
   od_shape shapes[MAX_TENSORS];
   for (int i = 0; i < self->output_count; i++) shapes[i] = od_tensor_shape(self->made[i]);
   check_partial_shapes(self->c->rig, self->call, self->sources, shapes);
+  job_enter(CHECK_CRASH, "");
   return OD_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct run_mode {
   bool repeats_input;     // The first input is also every other one that it can stand for.
   const test_case *earlier_call;  // Is given to the kernel first, as is this case.
   int64_t failing_allocation;
-  bool checks_shapes;
+  bool checks_shapes;  // Only for the first run, since it leaves the job in CHECK_CRASH.
 } run_mode;
 
 typedef struct outcome {

@@ -75,12 +75,20 @@ static void power(od_case *c) {
   od_case_tolerance(c, 16, 0);
 }
 
+// As in TensorFlow, each partial sum may be rounded to the dtype, even to a 16-bit one.
+static void tolerate_running_sum(od_case *c, double terms) {
+  tolerate_sum(c, terms, 4);
+  if (od_dtype_size(od_case_type(c, "T")) != 2) return;
+  od_case_keep_dtypes(c);
+  od_case_tolerance(c, sqrt(terms), 4 * sqrt(terms));
+}
+
 static void add_n(od_case *c) {
   const od_dims shape = od_case_shape(c, 0, 4);
   const int64_t count = PICK(c, int64_t, 1, 2, 3, 5, 11);
   give_int(c, "N", count);
   for (int64_t i = 0; i < count; i++) od_case_input(c, od_dims_shape(&shape));
-  tolerate_sum(c, (double)count, 4);
+  tolerate_running_sum(c, (double)count);
 }
 
 static void bias_add(od_case *c) {
@@ -153,9 +161,7 @@ static void cumulative_sum(od_case *c) {
   give_flag(c, "reverse");
   od_case_input(c, od_dims_shape(&shape));
   od_case_input_scalar(c, (double)spell_axis(c, axis, shape.rank));
-  tolerate_sum(c, (double)shape.dims[axis], 4);
-  // As in TensorFlow, each partial sum is rounded to the dtype.
-  if (od_dtype_size(od_case_type(c, "T")) == 2) od_case_keep_dtypes(c);
+  tolerate_running_sum(c, (double)shape.dims[axis]);
 }
 
 static void softmax(od_case *c) {

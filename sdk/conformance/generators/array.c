@@ -6,20 +6,14 @@ static void any_tensor(od_case *c) {
   give_any(c, &shape);
 }
 
-static od_tensor *ints_like(od_case *c, od_dtype dtype, od_shape shape, const int64_t *values) {
-  od_tensor *tensor = od_case_tensor(c, dtype, shape);
-  for (int64_t i = 0; i < tensor->count; i++) od_case_set(c, tensor, i, (double)values[i]);
-  return tensor;
-}
-
 static void measurement(od_case *c) {
   const od_dims shape = od_case_shape(c, 0, 5);
   const od_tensor *x = give_any(c, &shape);
   const od_dtype dtype = is_op(c, "Rank") ? OD_INT32 : od_case_type(c, "out_type");
   od_case_expect(c, 0,
                  is_op(c, "Shape")
-                     ? ints_like(c, dtype, SHAPE(x->rank), x->dims)
-                     : ints_like(c, dtype, SCALAR, is_op(c, "Rank") ? &x->rank : &x->count));
+                     ? make_ints(c, dtype, SHAPE(x->rank), x->dims)
+                     : make_ints(c, dtype, SCALAR, is_op(c, "Rank") ? &x->rank : &x->count));
 }
 
 static void expect_reshaped(od_case *c, const od_tensor *x, const od_dims *shape) {
@@ -147,7 +141,7 @@ static void range(od_case *c) {
   od_case_input_scalar(c, sign * unit * (double)(start + od_case_size(c, 0, 80)));
   od_case_input_scalar(c, sign * unit * (double)od_case_int(c, 1, 7));
   od_case_keep_dtypes(c);
-  od_case_tolerance(c, 4, 40);
+  od_case_tolerance(c, 2, 20 * unit);
 }
 
 static void transpose(od_case *c) {

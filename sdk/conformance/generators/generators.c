@@ -38,6 +38,12 @@ od_tensor *give_vector(od_case *c, const od_dims *values) {
   return od_case_input_ints(c, SHAPE(values->rank), values->dims);
 }
 
+od_tensor *make_ints(od_case *c, od_dtype dtype, od_shape shape, const int64_t *values) {
+  od_tensor *tensor = od_case_tensor(c, dtype, shape);
+  for (int64_t i = 0; i < tensor->count; i++) od_case_set(c, tensor, i, (double)values[i]);
+  return tensor;
+}
+
 int64_t spell_axis(od_case *c, int64_t axis, int64_t rank) {
   return od_case_chance(c, 30) ? axis - rank : axis;
 }

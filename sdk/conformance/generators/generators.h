@@ -40,6 +40,8 @@ void give_ints(od_case *c, const char *name, int64_t count, const int64_t *value
 od_tensor *give_any(od_case *c, const od_dims *shape);
 od_tensor *give_vector(od_case *c, const od_dims *values);
 
+od_tensor *make_ints(od_case *c, od_dtype dtype, od_shape shape, const int64_t *values);
+
 // The same axis, at times counted from the end.
 int64_t spell_axis(od_case *c, int64_t axis, int64_t rank);
 

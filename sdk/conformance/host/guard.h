@@ -17,11 +17,11 @@ typedef struct guarded guarded;
 
 // All of these are thread-safe.
 guarded *guard_take(guard_request request);
-void *guard_data(const guarded *buffer);
-void guard_make_read_only(guarded *buffer);
+void *guard_data(const guarded *self);
+void guard_make_read_only(guarded *self);
 
 // Fails the job if the guard values have changed.
-void guard_verify(const guarded *buffer);
+void guard_verify(const guarded *self);
 
 // Takes a `guarded`, so that it can be a tensor's `release`.
 void guard_release(void *buffer);

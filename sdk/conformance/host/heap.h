@@ -16,7 +16,7 @@ typedef enum heap_phase {
 } heap_phase;
 
 // Returns the calling thread's phase until now.
-heap_phase heap_enter(heap_phase phase);
+heap_phase heap_enter(heap_phase entered);
 
 // Where the plugin's code is. Only the allocations that it makes itself get guard values and can be
 // made to fail, since its libraries may not expect that.
@@ -26,7 +26,7 @@ void heap_set_plugin_code(uintptr_t begin, uintptr_t end);
 void heap_ignore_libraries(void);
 
 // What the plugin's new blocks are filled with.
-void heap_set_poison(uint8_t poison);
+void heap_set_poison(uint8_t value);
 
 typedef struct heap_usage {
   int64_t blocks[PHASE_COUNT];

@@ -56,6 +56,6 @@ od_kernel_def proxy_row(proxied *original);
 
 // For proxy.c, which has the host table: the parts that proxy_call.c provides.
 void proxy_set_call_functions(od_host *host);
-od_status proxy_compute(const od_kernel_def *row, void *kernel, od_compute *real);
+od_status proxy_compute(const od_kernel_def *row, void *kernel, od_compute *core_call);
 
 #endif  // SDK_CONFORMANCE_HOST_PROXY_H_

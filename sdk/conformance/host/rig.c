@@ -1,7 +1,5 @@
 #include "sdk/conformance/host/rig.h"
 
-#include <limits.h>
-
 #include "opdock/sdk/cases.h"
 #include "sdk/conformance/host/heap.h"
 #include "sdk/conformance/host/simulated_device.h"
@@ -30,13 +28,11 @@ od_status open_host_context(const settings *given, const char *plugin, od_contex
 }
 
 od_context *open_standard_context(const settings *given) {
-  char std[PATH_MAX], cpu[PATH_MAX];
-  snprintf(std, sizeof std, "%s/std.so", given->installed);
-  snprintf(cpu, sizeof cpu, "%s/cpu.so", given->installed);
   const od_context_options options = {.struct_size = sizeof options,
                                       .flags = context_flags | OD_CONTEXT_NO_DISCOVERY,
-                                      .plugin_paths = (const char *[]){std, cpu},
-                                      .plugin_path_count = 2,
+                                      .plugin_paths = &given->installed,
+                                      .plugin_path_count = 1,
+                                      .preferred_plugin = "cpu",
                                       .thread_count = 1,
                                       .disabled_cpu_features = "sse4.2,avx,fma,avx2,avx512f,neon"};
   od_context *context;
@@ -158,12 +154,9 @@ static void describe_originals(rig *self) {
   }
 }
 
-void rig_open(const settings *given, rig *self) {
+static void open_op(const settings *given, bool has_row, int32_t index, rig *self) {
   *self = (rig){.settings = given};
-  job_enter(CHECK_LOAD, "");
   must(subject_open(given, &self->plugin));
-  const int32_t index = current_job->index;
-  const bool has_row = current_job->kind != JOB_OP;
   if (index >= (has_row ? self->plugin.row_count : self->plugin.op_count)) {
     job_fail(CHECK_RELOAD, "it did not register %s %d", has_row ? "kernel" : "op", index);
   }
@@ -176,9 +169,18 @@ void rig_open(const settings *given, rig *self) {
     job_end(VERDICT_UNTESTED, "%s; --plugin can name the one that does", status->message);
   }
   must(status);
-  if (!has_row) return;
+  if (has_row) must(add_row(self, index, self->schema->name, LABEL_SUBJECT));
+}
+
+void rig_describe(const settings *given, int32_t row, rig *self) {
+  open_op(given, true, row, self);
+}
+
+void rig_open(const settings *given, rig *self) {
+  job_enter(CHECK_LOAD, "");
+  open_op(given, current_job->kind != JOB_OP, current_job->index, self);
+  if (!self->row) return;
   require_cpu_features(self, self->row->cpu_features);
-  must(add_row(self, index, self->schema->name, LABEL_SUBJECT));
   const char *kind = current_job->kind == JOB_SIMULATED ? SIMULATED_DEVICE : self->row->device;
   if (strcmp(kind, OD_DEVICE_CPU) != 0 && strcmp(kind, OD_DEVICE_ANY) != 0) open_stream(self, kind);
   self->standard = open_standard_context(given);

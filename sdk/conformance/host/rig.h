@@ -16,7 +16,7 @@ typedef struct rig {
   const settings *settings;
   subject plugin;
   od_context *context;   // Has the plugins that are discovered, and what rig_find_op has added.
-  od_context *standard;  // Has the standard ops and the portable kernels alone.
+  od_context *standard;  // Has the installation's plugins, and prefers the portable kernels.
   const char *op;
   const od_schema *schema;
   const od_kernel_def *row;  // Null if only the shape function is under test.
@@ -38,6 +38,10 @@ od_context *open_standard_context(const settings *given);
 
 // Sets up what the current job names. Ends the job if that cannot be tried here.
 void rig_open(const settings *given, rig *self);
+
+// Sets up enough to make cases for a row, but not to run them.
+void rig_describe(const settings *given, int32_t row, rig *self);
+
 void rig_close(rig *self);
 
 // Makes an op ready to be called, with the plugin's definition and rows if it has any. Calls must

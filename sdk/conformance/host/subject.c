@@ -136,6 +136,26 @@ od_status subject_register_device(od_registrar *registrar, const od_device_def *
   return end_registering(registrar, phase);
 }
 
+static int compare_ops(const void *a, const void *b) {
+  return strcmp(((const od_op_def *)a)->name, ((const od_op_def *)b)->name);
+}
+
+static int compare_rows(const void *a, const void *b) {
+  const od_kernel_def *left = a, *right = b;
+  int order = strcmp(left->op, right->op);
+  if (!order) order = strcmp(left->device, right->device);
+  if (!order) order = strcmp(left->label, right->label);
+  if (!order) order = (left->priority > right->priority) - (left->priority < right->priority);
+  if (!order) order = strcmp(left->cpu_features, right->cpu_features);
+  return order ? order : strcmp(left->constraints, right->constraints);
+}
+
+// The order of registration depends on the compiler's flags, and a replay must not.
+static void sort_definitions(subject *self) {
+  if (self->ops) qsort(self->ops, (size_t)self->op_count, sizeof *self->ops, compare_ops);
+  if (self->rows) qsort(self->rows, (size_t)self->row_count, sizeof *self->rows, compare_rows);
+}
+
 static od_status start(const settings *given, const char *source, subject *self) {
   const od_plugin *described = subject_map(given, &self->library)(OD_ABI_VERSION);
   if (!described) return od_errorf(OD_FAILED_PRECONDITION, "its entry point declined this ABI");
@@ -151,6 +171,7 @@ static od_status start(const settings *given, const char *source, subject *self)
   self->is_started = !status;
   if (!status && collected->has_failed) status = od_out_of_memory();
   guard_release(memory);
+  sort_definitions(self);
   if (!status) return OD_OK;
   // The plugin's own error would not outlive its mapping.
   od_status copy = od_errorf(status->code, "%s", status->message);

@@ -5,7 +5,8 @@
 #include "opdock/device.h"
 #include "sdk/conformance/settings.h"
 
-// One successful `init`, and copies of what it registered. No string in them is null.
+// One successful `init`, and copies of what it registered. No string in them is null, and ops and
+// rows are sorted.
 typedef struct subject {
   void *library;
   od_plugin plugin;

@@ -41,7 +41,8 @@ title title_of(const suite *results, const job *work) {
       "a later host", "reloading",    "init without memory", "its examples"};
   title out = {""};
   if (work->kind == JOB_DEVICE) {
-    append(&out, "device %d, %s", work->index, results->inventory->devices[work->index].name);
+    append(&out, "device %d, %s (%s)", work->index, results->inventory->devices[work->index].kind,
+           results->inventory->devices[work->index].description);
   } else if (work->kind == JOB_OP) {
     append(&out, "the shape function of %s", results->inventory->ops[work->index].name);
   } else if (is_kernel_job(work)) {
@@ -53,6 +54,21 @@ title title_of(const suite *results, const job *work) {
   } else {
     append(&out, "%s", whole_plugin[work->kind]);
   }
+  return out;
+}
+
+title omission_at(const suite *results, const job *work) {
+  if (work->verdict == VERDICT_UNTESTED) return title_of(results, work);
+  if (work->verdict != VERDICT_UNAVAILABLE) return (title){""};
+  int more = 0;
+  for (const job *other = results->jobs; other < results->jobs + results->job_count; other++) {
+    if (other->verdict != VERDICT_UNAVAILABLE || strcmp(other->message, work->message) != 0)
+      continue;
+    if (other < work) return (title){""};
+    more += other > work;
+  }
+  title out = work->kind == JOB_LOAD ? (title){"the plugin"} : title_of(results, work);
+  if (more) append(&out, ", and %d more", more);
   return out;
 }
 
@@ -97,7 +113,9 @@ totals totals_of(const suite *results) {
     if (!is_kernel_job(each)) continue;
     counted.kernels++;
     counted.by_verdict[each->verdict]++;
-    if (each->verdict == VERDICT_PASSED) counted.by_reference[reference_of(each)]++;
+    for (const dtype_result *cell = each->dtypes; cell < each->dtypes + OD_DTYPE_END; cell++) {
+      counted.by_reference[cell->reference] += cell->verdict == VERDICT_PASSED;
+    }
   }
   return counted;
 }

@@ -4,10 +4,10 @@
 
 #include "sdk/conformance/suite.h"
 
-od_status report_text(const void *results, FILE *out);
-od_status report_json(const void *results, FILE *out);
-od_status report_junit(const void *results, FILE *out);
-od_status report_html(const void *results, FILE *out);
+od_status report_text(const void *untyped, FILE *out);
+od_status report_json(const void *untyped, FILE *out);
+od_status report_junit(const void *untyped, FILE *out);
+od_status report_html(const void *untyped, FILE *out);
 
 // What they share.
 
@@ -29,6 +29,10 @@ typedef struct title {
 // "MatMul on cpu with avx2,fma for T: float32"
 title title_of(const suite *results, const job *work);
 
+// The title of a job that was untested or unavailable; otherwise "". Of those that are unavailable
+// for one reason, the first stands for all.
+title omission_at(const suite *results, const job *work);
+
 // "float32, float64", from a finding's bits.
 title dtype_names(uint32_t dtypes);
 
@@ -43,7 +47,7 @@ verdict verdict_of_check(const suite *results, check_id check);
 typedef struct totals {
   int kernels;
   int by_verdict[VERDICT_COUNT];
-  int by_reference[REFERENCE_KIND_COUNT];  // Of those that passed.
+  int by_reference[REFERENCE_KIND_COUNT];  // Counts each dtype of each kernel that passed.
   int failures;
   int64_t cases;
 } totals;

@@ -81,34 +81,19 @@ static od_status print_kernels(const suite *results, FILE *out) {
 }
 
 static void print_references(const totals *counted, FILE *out) {
-  fputc('\n', out);
+  fputs("\n  Values, for each kernel and dtype:\n", out);
   for (int kind = REFERENCE_KIND_COUNT - 1; kind >= 0; kind--) {
     if (!counted->by_reference[kind]) continue;
-    fprintf(out, "  Values of %d kernels%s were %s.\n", counted->by_reference[kind],
-            kind == REFERENCE_ITSELF ? ", in some dtypes or all," : "", reference_phrases[kind]);
+    fprintf(out, "  %6d %s\n", counted->by_reference[kind], reference_phrases[kind]);
   }
 }
 
-static bool is_unavailable_alike(const job *a, const job *b) {
-  return a->verdict == VERDICT_UNAVAILABLE && b->verdict == VERDICT_UNAVAILABLE &&
-         strcmp(a->message, b->message) == 0;
-}
-
-// What is unavailable for one reason is told once.
 static void print_omissions(const suite *results, FILE *out) {
-  const job *end = results->jobs + results->job_count;
-  for (const job *each = results->jobs; each < end; each++) {
-    if (each->verdict != VERDICT_UNTESTED && each->verdict != VERDICT_UNAVAILABLE) continue;
-    const job *other = results->jobs;
-    while (other < each && !is_unavailable_alike(other, each)) other++;
-    if (other < each) continue;
-    int more = 0;
-    while (++other < end) more += is_unavailable_alike(other, each);
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    const title omitted = omission_at(results, each);
+    if (!*omitted.text) continue;
     fprintf(out, "\n%s: ", each->verdict == VERDICT_UNTESTED ? "UNTESTED" : "Unavailable here");
-    print_text(out, TEXT_LINE,
-               each->kind == JOB_LOAD ? "the plugin" : title_of(results, each).text);
-    if (more) fprintf(out, ", and %d more", more);
-    fputc('\n', out);
+    print_indented(out, "", omitted.text);
     print_indented(out, "  ", each->message);
   }
 }

@@ -55,6 +55,7 @@ struct od_case {
   void (*tolerance)(od_case *c, double ulps, double scale);
   void (*keep_dtypes)(od_case *c);
   void (*discard)(od_case *c);
+  const char *(*folder)(od_case *c);
 };
 
 // Makes one valid case. All its randomness must come from `c`, which replays and shrinks it.
@@ -96,7 +97,8 @@ static inline od_dims od_case_shape(od_case *c, int64_t lowest_rank, int64_t hig
 
 // ---- Tensors, which the case owns.
 
-// The value of a type attribute. The runner sets these, to each dtype that the kernel takes.
+// The value of a type attribute, or OD_DTYPE_UNKNOWN if the op has none of this name. The runner
+// sets these, to each dtype that the kernel takes.
 static inline od_dtype od_case_type(od_case *c, const char *attr) { return c->type(c, attr); }
 
 // All zeros.
@@ -173,7 +175,8 @@ static inline void od_case_tolerance(od_case *c, double ulps, double scale) {
   c->tolerance(c, ulps, scale);
 }
 
-// The result is defined by the dtype's own rounding, so the reference must not run in float64.
+// The op rounds to its dtype as it goes. So the reference does not run in float64, and the
+// tolerance of a 16-bit float is in its own epsilon rather than float32's.
 static inline void od_case_keep_dtypes(od_case *c) { c->keep_dtypes(c); }
 
 // These choices, or these dtypes, give no valid case.
@@ -190,6 +193,9 @@ static inline int64_t od_case_step(od_case *c, const char *op) { return c->step(
 static inline void od_case_input_from(od_case *c, int64_t step, int64_t output) {
   c->input_from(c, step, output);
 }
+
+// The path of a new, empty folder, which is removed when the case has passed.
+static inline const char *od_case_folder(od_case *c) { return c->folder(c); }
 
 #ifdef __cplusplus
 }
