@@ -39,6 +39,7 @@ install_tree(
         ":opdock": "bin",
         ":opdock-check": "libexec/opdock",
         "//core:libopdock.so.1": "lib",
+        "//core:opdock-trial": "libexec/opdock",
         "//include:headers": "include/opdock",
         "//sdk/host:digits": "share/opdock/examples/digits",
         "//sdk/host:header_files": "include/opdock",

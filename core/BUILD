@@ -1,14 +1,37 @@
-load("//tools:rules.bzl", "od_shared_library")
+load("//tools:rules.bzl", "od_installed_binary", "od_shared_library")
 
 od_shared_library(
     name = "libopdock.so.1",
-    srcs = glob([
-        "**/*.c",
-        "**/*.h",
-    ]),
+    srcs = glob(
+        [
+            "**/*.c",
+            "**/*.h",
+        ],
+        exclude = ["trial/*"],
+    ),
+    # Threads run its code when they end, and so does fork.
+    linkopts = ["-Wl,-z,nodelete"],
     visibility = [
         "//:__pkg__",
         "//sdk:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//include:host"],
+)
+
+od_installed_binary(
+    name = "opdock-trial",
+    srcs = [
+        "base/clock.h",
+        "loader/identity.h",
+        "loader/trial.h",
+        "loader/verdicts.h",
+        "trial/main.c",
+    ],
+    libraries = [":libopdock.so.1"],
+    run_path = "../../lib",
+    visibility = [
+        "//:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = ["//include:host"],

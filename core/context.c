@@ -4,9 +4,11 @@
 
 #include "core/base/boundary.h"
 #include "core/base/limits.h"
+#include "core/base/machine.h"
 #include "core/device/stream.h"
 #include "core/loader/discovery.h"
 #include "core/loader/registrar.h"
+#include "opdock/tensor.h"
 
 const char *od_version(void) { return OD_RELEASE; }
 
@@ -22,9 +24,13 @@ od_status od_context_create(const od_context_options *given, od_context **out_co
   if (!context) return od_out_of_memory();
   atomic_init(&context->references, 1);
   pthread_mutex_init(&context->lock, NULL);
-  context->thread_count = options.thread_count ? options.thread_count : cpu_usable_count();
+  context->thread_count = options.thread_count ? options.thread_count : machine_processor_count();
   if (context->thread_count > MAX_THREADS) context->thread_count = MAX_THREADS;
   od_status status = thread_pool_create(context->thread_count, &context->pool);
+  if (!status && options.memory_budget_bytes) {
+    context->budget = budget_create(options.memory_budget_bytes);
+    if (!context->budget) status = od_out_of_memory();
+  }
   if (!status) status = od_store_create(&context->store);
   if (!status) status = catalog_open(&context->catalog, &options);
   if (status) {
@@ -42,16 +48,28 @@ void od_context_release(od_context *context) {
   od_store_release(context->store);
   scratch_shelf_free(&context->scratch);
   catalog_free(&context->catalog);
+  budget_release(context->budget, 0);
   pthread_mutex_destroy(&context->lock);
   free(context);
 }
 
 od_status od_context_load_plugin(od_context *context, const char *path) {
-  return context_unlock(context, load_named_plugin(context_lock(context), path));
+  const context_visit visit = context_enter(context);
+  return context_leave(visit,
+                       context_unlock(context, load_named_plugin(context_lock(context), path)));
 }
 
-od_status context_find_op(od_context *context, const char *name, const op_entry **out_entry) {
-  return context_unlock(context, catalog_find_op(context_lock(context), name, out_entry));
+od_status od_context_allocate_tensor(od_context *context, od_dtype dtype, od_shape shape,
+                                     od_tensor **out_tensor) {
+  const context_visit visit = context_enter(context);
+  return context_leave(visit, od_tensor_allocate(NULL, dtype, shape, out_tensor));
+}
+
+od_status context_find_op(od_context *context, const char *name, const op **out_op) {
+  op_entry *entry;
+  od_status status = catalog_find_op(context_lock(context), name, &entry);
+  *out_op = status ? NULL : entry->definition;
+  return context_unlock(context, status);
 }
 
 static od_status commit_for_host(od_context *context, registration *collected, od_status status) {
@@ -61,7 +79,7 @@ static od_status commit_for_host(od_context *context, registration *collected, o
 
 od_status context_find_announced_op(od_context *context, const char *name, const op **out_op) {
   catalog *known = context_lock(context);
-  const op_entry *entry = map_find(&known->registry.ops, name);
+  op_entry *entry = map_find(&known->registry.ops, name);
   od_status status = entry_is_known(entry) ? catalog_find_op(known, name, &entry) : OD_OK;
   *out_op = entry ? entry->definition : NULL;
   OD_TRY(context_unlock(context, od_status_code(status) == OD_NOT_FOUND ? OD_OK : status));

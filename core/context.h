@@ -8,6 +8,7 @@
 #include "core/base/thread_pool.h"
 #include "core/dispatch/kernel_cache.h"
 #include "core/loader/catalog.h"
+#include "core/tensor/budget.h"
 #include "opdock/store.h"
 
 struct od_context {
@@ -20,7 +21,8 @@ struct od_context {
   pthread_mutex_t lock;
   catalog catalog;
   kernel_cache cache;
-  od_store *store;  // Of eager calls.
+  od_store *store;        // Of eager calls.
+  memory_budget *budget;  // Or null.
 };
 
 static inline od_context *context_retain(od_context *context) {
@@ -39,9 +41,28 @@ static inline od_status context_unlock(od_context *context, od_status status) {
   return status;
 }
 
-// The entry's definition is set, and never changes.
-OD_MUST_USE od_status context_find_op(od_context *context, const char *name,
-                                      const op_entry **out_entry);
+// Every public function that reads ops or rows, or runs kernels, works between these two: in a
+// grace section, and on the context's budget.
+typedef struct context_visit {
+  bool is_outermost;
+  memory_budget *earlier_budget;
+} context_visit;
+
+static inline context_visit context_enter(const od_context *context) {
+  const context_visit visit = {grace_enter(), current_budget};
+  current_budget = context->budget;
+  return visit;
+}
+
+// Returns `status`.
+static inline od_status context_leave(context_visit visit, od_status status) {
+  current_budget = visit.earlier_budget;
+  grace_leave(visit.is_outermost);
+  return status;
+}
+
+// Loads its definition if need be.
+OD_MUST_USE od_status context_find_op(od_context *context, const char *name, const op **out_op);
 
 // Null if nothing defines or announces the op: no plugin is tried blindly.
 OD_MUST_USE od_status context_find_announced_op(od_context *context, const char *name,

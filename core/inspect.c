@@ -43,10 +43,12 @@ static od_status add_item(snapshot *self, const void *item, size_t bytes, bool i
 
 static od_status add_plugins(snapshot *self, catalog *known, uint32_t flags) {
   arena *memory = &self->memory;
+  for (int64_t i = 0; flags & OD_LIST_LOAD_ALL && i < known->plugins.count; i++) {
+    OD_TRY(catalog_load_or_retry(known, known->plugins.items[i], true));
+  }
   for (int64_t i = 0; i < known->plugins.count; i++) {
-    plugin *each = known->plugins.items[i];
+    const plugin *each = known->plugins.items[i];
     if (!each->path) continue;
-    if (flags & OD_LIST_LOAD_ALL) OD_TRY(catalog_load(known, each));
     const od_plugin_info info = {.struct_size = sizeof info,
                                  .state = each->condition,
                                  .path = arena_text(memory, each->path),
@@ -54,7 +56,8 @@ static od_status add_plugins(snapshot *self, catalog *known, uint32_t flags) {
                                  .version = arena_text(memory, each->version),
                                  .reason = arena_text(memory, od_status_message(each->failure)),
                                  .op_count = each->op_count,
-                                 .kernel_count = each->kernel_count};
+                                 .kernel_count = each->kernel_count,
+                                 .stays_mapped = plugin_stays_mapped(each)};
     OD_TRY(
         add_item(self, &info, sizeof info, info.path && info.name && info.version && info.reason));
   }
@@ -114,10 +117,11 @@ od_status od_context_list_ops(od_context *context, od_list **out_list) {
 od_status od_context_find_op(od_context *context, const char *op_name,
                              const od_schema **out_schema) {
   *out_schema = NULL;
-  const op_entry *entry;
-  OD_TRY(context_find_op(context, op_name, &entry));
-  *out_schema = &entry->definition->schema;
-  return OD_OK;
+  catalog *known = context_lock(context);
+  op_entry *entry;
+  od_status status = catalog_find_op(known, op_name, &entry);
+  if (!status) status = registry_publish(&known->registry, entry, out_schema);
+  return context_unlock(context, status);
 }
 
 static od_status add_parsed_attr(snapshot *self, const od_attr_schema *schema,
@@ -147,10 +151,11 @@ od_status od_schema_parse_attr(const od_schema *schema, const char *name, const 
 
 od_status od_context_list_kernels(od_context *context, const char *op_name, od_list **out_list) {
   snapshot self = {0};
-  const op_entry *entry;
-  od_status status = context_find_op(context, op_name, &entry);
-  if (!status) status = describe_rows(context, &self.memory, entry, &self.items);
-  return publish(&self, status, out_list);
+  const context_visit visit = context_enter(context);
+  const op *definition;
+  od_status status = context_find_op(context, op_name, &definition);
+  if (!status) status = describe_rows(context, &self.memory, definition, &self.items);
+  return publish(&self, context_leave(visit, status), out_list);
 }
 
 static od_status add_verdicts(snapshot *self, od_context *context, arena *memory,
@@ -170,11 +175,13 @@ od_status od_context_explain(od_context *context, const od_op_call *given, od_li
   *out_list = NULL;
   od_op_call call;
   OD_TRY(READ_SIZED(od_op_call, &call, given));
-  const op_entry *entry;
-  OD_TRY(context_find_op(context, call.op, &entry));
   snapshot self = {0};
   arena memory = {0};
-  od_status status = add_verdicts(&self, context, &memory, entry->definition, &call);
+  const context_visit visit = context_enter(context);
+  const op *definition;
+  od_status status = context_find_op(context, call.op, &definition);
+  if (!status)
+    status = node_error(call.op, call.op, add_verdicts(&self, context, &memory, definition, &call));
   arena_free(&memory);
-  return publish(&self, node_error(call.op, call.op, status), out_list);
+  return publish(&self, context_leave(visit, status), out_list);
 }

@@ -23,7 +23,7 @@ tidy_flags() {
   esac
   case $1 in
     plugins/cpu/vector/*) echo -DSIMD_AVX2 -mavx2 -mfma ;;
-    tests/fixtures/sample_plugin.c) echo -DNAME='"sample"' -DNUMBER=1 ;;
+    tests/fixtures/*_plugin.c*) echo -DNAME='"sample"' -DNUMBER=1 -DSTEP=1 ;;
   esac
 }
 

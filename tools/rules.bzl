@@ -53,12 +53,12 @@ def od_installed_binary(name, libraries = [], run_path = None, linkopts = [], **
         **attributes
     )
 
-def od_shared_library(name, deps = [], **attributes):
+def od_shared_library(name, deps = [], linkopts = [], **attributes):
     """An installed library, named by its soname, that exports its OD_EXPORT functions alone."""
     od_installed_binary(
         name = name,
         linkshared = True,
-        linkopts = [
+        linkopts = linkopts + [
             "-Wl,-soname," + name,
             "-Wl,--version-script=$(location //tools:exports.lds)",
             "-Wl,-Bsymbolic-functions",

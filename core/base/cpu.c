@@ -1,9 +1,5 @@
 #include "core/base/cpu.h"
 
-#include <limits.h>
-#include <sched.h>
-#include <unistd.h>
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 #elif defined(__aarch64__)
@@ -116,49 +112,13 @@ od_string cpu_missing_feature(cpu_feature_set features, const char *names) {
   return name;
 }
 
-// The first line that starts with `prefix`, without that prefix; or "".
-static void read_line(const char *path, const char *prefix, char *line, int size) {
-  FILE *file = fopen(path, "re");
-  const size_t skipped = strlen(prefix);
-  bool found = false;
-  while (file && !found && fgets(line, size, file)) found = strncmp(line, prefix, skipped) == 0;
-  if (file) (void)fclose(file);
-  if (found) memmove(line, line + skipped, strlen(line + skipped) + 1);
-  line[found ? strcspn(line, "\n") : 0] = '\0';
-}
-
-static int64_t within_quota(int64_t count, const char *quota_text, const char *period_text) {
-  const int64_t quota = strtoll(quota_text, NULL, 10);
-  const int64_t period = strtoll(period_text, NULL, 10);
-  const int64_t allowed = quota > 0 && period > 0 ? (quota - 1) / period + 1 : count;
-  return allowed < count ? allowed : count;
-}
-
-static int64_t within_control_groups(int64_t count) {
-  char quota[64];
-  char period[64];
-  read_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "", quota, sizeof quota);
-  read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "", period, sizeof period);
-  count = within_quota(count, quota, period);
-
-  // In version 2 of control groups, a quota at any level above the process binds it.
-  char group[PATH_MAX / 2];
-  read_line("/proc/self/cgroup", "0::", group, sizeof group);
-  for (;;) {
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
-    read_line(path, "", quota, sizeof quota);
-    count = within_quota(count, quota, quota + strcspn(quota, " "));
-    char *slash = strrchr(group, '/');
-    if (!slash) return count;
-    *slash = '\0';
+cpu_feature_set cpu_features_implied(const char *names) {
+  cpu_feature_set features = 0;
+  for (od_string name = next_name(&names); name.size; name = next_name(&names))
+    features |= feature_named(name);
+  for (int i = KNOWN_COUNT - 1; i >= 0; i--) {
+    const char *base = known[i].builds_on;
+    if (base && features >> i & 1) features |= feature_named((od_string){base, strlen(base)});
   }
-}
-
-int64_t cpu_usable_count(void) {
-  cpu_set_t allowed;
-  const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                            ? CPU_COUNT(&allowed)
-                            : sysconf(_SC_NPROCESSORS_ONLN);
-  return count > 1 ? within_control_groups(count) : 1;
+  return features;
 }

@@ -15,7 +15,7 @@ OD_MUST_USE od_status cpu_disable_features(cpu_feature_set *features, const char
 // The first feature in `names` that is not in `features`; empty if there is none.
 od_string cpu_missing_feature(cpu_feature_set features, const char *names);
 
-// The processors in this thread's affinity mask, or its control group's quota if that is less.
-int64_t cpu_usable_count(void);
+// The features in `names`, and those that they build on.
+cpu_feature_set cpu_features_implied(const char *names);
 
 #endif  // CORE_BASE_CPU_H_

@@ -4,7 +4,8 @@
 
 enum {
   MAX_RANK = 32,
-  MAX_NODE_TENSORS = 1 << 20,  // Inputs of one node, and outputs.
+  MAX_GRAPH_OPERATIONS = 1 << 22,  // Of one graph, or of one function.
+  MAX_NODE_TENSORS = 1 << 20,      // Inputs of one node, and outputs.
   MAX_NODE_ATTRS = 1024,
   MAX_ATTR_NESTING = 16,      // Of functions within a function attribute.
   MAX_SIGNATURE_ITEMS = 256,  // Inputs of an op, outputs, and attributes.

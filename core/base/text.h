@@ -16,6 +16,11 @@ __attribute__((format(printf, 2, 3))) void text_append(text *out, const char *fo
 
 static inline const char *text_chars(const text *in) { return in->chars ? in->chars : ""; }
 
+static inline bool text_ends_with(const char *whole, const char *end) {
+  const size_t length = strlen(whole);
+  return length >= strlen(end) && strcmp(whole + length - strlen(end), end) == 0;
+}
+
 void text_free(text *in);
 
 // Frees the text.

@@ -92,11 +92,40 @@ static od_status compute(kernel_call *call) {
   return OD_OK;
 }
 
-static od_status run_call(kernel_call *call, arena *memory) {
-  const bound_node *bound = &call->kernel->node;
-  if (!bound->shapes_are_settled) {
-    OD_TRY(node_shapes_for(bound, call->visible.inputs, memory, &call->output_shapes));
+// A run that was in flight during a reload can still make one. Its type has the same name as the
+// new build's, but perhaps another layout.
+static od_status refuse_stale_objects(const kernel_call *call) {
+  const plugin *reader = call->kernel->row->plugin;
+  for (int64_t i = 0; i < call->visible.input_count; i++) {
+    const od_tensor *input = call->visible.inputs[i];
+    const plugin *maker = input->object_type ? tensor_core(input)->pinned : NULL;
+    if (!maker || maker == reader || strcmp(maker->name, reader->name) != 0 ||
+        !(atomic_load(&maker->is_retired) || atomic_load(&reader->is_retired))) {
+      continue;
+    }
+    return od_errorf(OD_FAILED_PRECONDITION,
+                     "input %" PRId64 " was made by another build of the plugin '%s'", i,
+                     maker->name);
   }
+  return OD_OK;
+}
+
+static od_status find_output_shapes(kernel_call *call, arena *memory) {
+  const bound_node *bound = &call->kernel->node;
+  shape_memo **memo = call->extras->memo;
+  call->output_shapes =
+      memo ? shape_memo_find(*memo, call->visible.inputs, bound->input_count) : NULL;
+  if (call->output_shapes) return OD_OK;
+  bool read_a_value;
+  OD_TRY(node_shapes_for(bound, call->visible.inputs, memory, &call->output_shapes, &read_a_value));
+  if (memo && !read_a_value)
+    shape_memo_keep(memo, bound, call->visible.inputs, call->output_shapes);
+  return OD_OK;
+}
+
+static od_status run_call(kernel_call *call, arena *memory) {
+  if (call->kernel->takes_objects) OD_TRY(refuse_stale_objects(call));
+  if (!call->kernel->node.shapes_are_settled) OD_TRY(find_output_shapes(call, memory));
   bool has_work;
   OD_TRY(provide_outputs(call, &has_work));
   return has_work ? compute(call) : OD_OK;

@@ -5,6 +5,7 @@
 #include "core/context.h"
 #include "core/dispatch/kernel.h"
 #include "core/dispatch/run_watch.h"
+#include "core/dispatch/shape_memo.h"
 #include "core/op/node_view.h"
 #include "core/tensor/recycler.h"
 
@@ -14,6 +15,7 @@ typedef struct call_extras {
   const bool *is_last_use;  // For each input: the caller drops its reference after this call.
   const run_watch *run;
   od_tensor *const *destinations;  // For each output: null, or a tensor to compute straight into.
+  shape_memo **memo;
 } call_extras;
 
 typedef struct kernel_call {

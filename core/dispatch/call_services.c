@@ -61,6 +61,10 @@ od_tensor *host_compute_take_input(od_compute *visible, int64_t index) {
 
 od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory) {
   kernel_call *call = call_of(visible);
+  const memory_budget *budget = call->kernel->context->budget;
+  if ((budget || bytes > ALWAYS_PLAUSIBLE_BYTES) && !budget_has_room(budget, bytes)) {
+    return budget_error(budget, "a kernel's scratch memory");
+  }
   if (!call->scratch) call->scratch = scratch_take(&call->kernel->context->scratch);
   return call->scratch ? scratch_push(call->scratch, bytes, out_memory) : od_out_of_memory();
 }

@@ -53,7 +53,9 @@ static void release_stream(void *stream) { od_stream_release(stream); }
 static od_status fill_entry(od_context *context, cached_kernel *made,
                             const od_tensor *const *inputs, int64_t input_count) {
   arena *memory = &made->memory;
-  OD_TRY(context_find_op(context, made->call.op, &made->entry));
+  const op *definition;
+  OD_TRY(context_find_op(context, made->call.op, &definition));
+  made->entry = definition->entry;
   made->call.op = made->entry->name;
   od_tensor_spec *specs = ARENA_NEW(memory, od_tensor_spec, input_count);
   if (!specs) return od_out_of_memory();
@@ -62,8 +64,8 @@ static od_status fill_entry(od_context *context, cached_kernel *made,
   }
   // The key holds the stream's address, which must not be reused.
   OD_TRY(arena_defer(memory, release_stream, stream_retain(made->call.stream)));
-  return eager_make_kernel(context, memory, made->entry->definition, &made->call, specs,
-                           input_count, &made->kernel);
+  return eager_make_kernel(context, memory, definition, &made->call, specs, input_count,
+                           &made->kernel);
 }
 
 static od_status run_uncached(od_context *context, const od_op_call *call, const uint64_t *hash,
@@ -98,9 +100,10 @@ od_status od_run(od_context *context, const od_op_call *call, const od_tensor *c
   }
   uint64_t hash;
   const bool cacheable = kernel_cache_hash(call, inputs, input_count, &hash);
+  const context_visit visit = context_enter(context);
   const kernel *found =
       cacheable ? kernel_cache_find(&context->cache, hash, call, inputs, input_count) : NULL;
-  if (found) return invoke(found, inputs, outputs, output_count);
-  return run_uncached(context, call, cacheable ? &hash : NULL, inputs, input_count, outputs,
-                      output_count);
+  return context_leave(visit, found ? invoke(found, inputs, outputs, output_count)
+                                    : run_uncached(context, call, cacheable ? &hash : NULL, inputs,
+                                                   input_count, outputs, output_count));
 }

@@ -15,6 +15,7 @@ static void place_inputs(kernel *self) {
     const bool in_place = names_include(def->in_place, arg->name);
     for (int64_t left = node_arg_length(&self->node, arg); left > 0; left--, index++) {
       const od_dtype dtype = self->node.input_dtypes[index];
+      self->takes_objects |= dtype_is_object(dtype);
       self->inputs[index] = (kernel_input){
           .stream = declared || !dtype_is_plain(dtype) ? NULL : self->stream,
           .stays = self->is_for_any_device && !declared,
@@ -47,6 +48,8 @@ static void destroy(void *untyped) {
   if (def->create && def->destroy) def->destroy(self->state);
   if (self->own_lock) pthread_mutex_destroy(self->own_lock);
   od_stream_release(self->stream);
+  plugin_release(self->node.op->plugin);
+  plugin_release(self->row->plugin);
 }
 
 static od_status run_create_fn(kernel *self) {
@@ -89,6 +92,8 @@ od_status kernel_create(od_context *context, arena *memory, const kernel_row *ro
   OD_TRY(run_create_fn(self));
   if (self->own_lock) pthread_mutex_init(self->own_lock, NULL);
   stream_retain(stream);
+  plugin_retain(bound->op->plugin);
+  plugin_retain(row->plugin);
   *out_kernel = self;
   return arena_defer(memory, destroy, self);
 }

@@ -1,5 +1,5 @@
 // A kernel: what a Create_fn made for one node, and how its inputs and outputs are to be placed.
-// It is immutable, so any number of calls can share it.
+// It is immutable, so any number of calls can share it, and it pins its plugin and its op's.
 #ifndef CORE_DISPATCH_KERNEL_H_
 #define CORE_DISPATCH_KERNEL_H_
 
@@ -24,6 +24,7 @@ typedef struct kernel {
   pthread_mutex_t *stream_lock;
   pthread_mutex_t *own_lock;
   bool sets_outputs;
+  bool takes_objects;
   bool is_for_any_device;
   bound_node node;
   kernel_input *inputs;

@@ -26,41 +26,76 @@ static bool matches(const cached_kernel *cached, uint64_t hash, const od_op_call
 }
 
 // The slot that holds the call, or the empty one where it belongs.
-static inline size_t probe(const kernel_cache *cache, uint64_t hash, const od_op_call *call,
+static inline size_t probe(const kernel_table *table, uint64_t hash, const od_op_call *call,
                            const od_tensor *const *inputs, int64_t input_count,
                            const cached_kernel **out_found) {
   for (size_t slot = hash % KERNEL_CACHE_SLOTS;; slot = (slot + 1) % KERNEL_CACHE_SLOTS) {
-    *out_found = atomic_load_explicit(&cache->slots[slot], memory_order_acquire);
+    *out_found = atomic_load_explicit(&table->slots[slot], memory_order_acquire);
     if (!*out_found || matches(*out_found, hash, call, inputs, input_count)) return slot;
   }
 }
 
+static bool is_current(const cached_kernel *cached) {
+  return cached->kernel->generation == atomic_load(&cached->entry->generation);
+}
+
 const kernel *kernel_cache_find(const kernel_cache *cache, uint64_t hash, const od_op_call *call,
                                 const od_tensor *const *inputs, int64_t input_count) {
-  const cached_kernel *found;
-  probe(cache, hash, call, inputs, input_count, &found);
-  return found && found->kernel->generation == atomic_load(&found->entry->generation)
-             ? found->kernel
-             : NULL;
+  const kernel_table *table = atomic_load_explicit(&cache->table, memory_order_acquire);
+  const cached_kernel *found = NULL;
+  if (table) probe(table, hash, call, inputs, input_count, &found);
+  return found && is_current(found) ? found->kernel : NULL;
+}
+
+static void add_entry(kernel_table *table, size_t slot, cached_kernel *added) {
+  added->earlier = table->latest;
+  table->latest = added;
+  table->count++;
+  atomic_store_explicit(&table->slots[slot], added, memory_order_release);
 }
 
 bool kernel_cache_insert(kernel_cache *cache, cached_kernel *added,
                          const od_tensor *const *inputs) {
-  if (cache->count == KERNEL_CACHE_LIMIT) return false;
-  const cached_kernel *replaced;
+  if (!is_current(added) || added->kernel->node.op != added->entry->definition) return false;
+  if (!atomic_load(&cache->table)) atomic_store(&cache->table, calloc(1, sizeof(kernel_table)));
+  kernel_table *table = atomic_load(&cache->table);
+  if (!table || table->count == KERNEL_CACHE_LIMIT) return false;
+  const cached_kernel *found;
   const size_t slot =
-      probe(cache, added->hash, &added->call, inputs, added->kernel->node.input_count, &replaced);
-  added->earlier = cache->latest;
-  cache->latest = added;
-  cache->count++;
-  atomic_store_explicit(&cache->slots[slot], added, memory_order_release);
+      probe(table, added->hash, &added->call, inputs, added->kernel->node.input_count, &found);
+  if (found && is_current(found)) return false;
+  add_entry(table, slot, added);
   return true;
 }
 
-void kernel_cache_free(kernel_cache *cache) {
-  while (cache->latest) {
-    cached_kernel *freed = cache->latest;
-    cache->latest = freed->earlier;
+static void free_table(void *untyped) {
+  kernel_table *table = untyped;
+  while (table && table->latest) {
+    cached_kernel *freed = table->latest;
+    table->latest = freed->earlier;
     arena_free(&freed->memory);
   }
+  free(table);
 }
+
+// Without memory for a new table, the current entries go too, and are made again when needed.
+void kernel_cache_sweep(kernel_cache *cache) {
+  kernel_table *old = atomic_load(&cache->table);
+  if (!old) return;
+  kernel_table *fresh = calloc(1, sizeof *fresh);
+  for (cached_kernel **link = &old->latest; fresh && *link;) {
+    cached_kernel *each = *link;
+    if (!is_current(each)) {
+      link = &each->earlier;
+      continue;
+    }
+    *link = each->earlier;
+    size_t slot = each->hash % KERNEL_CACHE_SLOTS;
+    while (atomic_load(&fresh->slots[slot])) slot = (slot + 1) % KERNEL_CACHE_SLOTS;
+    add_entry(fresh, slot, each);
+  }
+  atomic_store(&cache->table, fresh);
+  grace_retire(&old->retirement, free_table, old);
+}
+
+void kernel_cache_free(kernel_cache *cache) { free_table(atomic_load(&cache->table)); }

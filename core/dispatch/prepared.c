@@ -1,27 +1,12 @@
-// Ops that are prepared once and run many times.
+#include "core/dispatch/prepared.h"
+
 #include <inttypes.h>
 
 #include "core/base/boundary.h"
-#include "core/dispatch/call.h"
+#include "core/device/stream.h"
 #include "core/dispatch/eager.h"
-
-// What a host tensor must be for the direct path.
-typedef struct expectation {
-  uint64_t layout_key;
-  uint64_t bytes;
-  const od_tensor *constant;
-  bool may_be_overwritten;
-} expectation;
-
-struct od_prepared {
-  const kernel *kernel;
-  // The inputs and then the outputs, if every shape is settled and the kernel needs nothing but a
-  // call; otherwise null.
-  const expectation *direct;
-  const od_tensor **constants;  // For each input: the tensor that was declared constant, or null.
-  od_context *context;
-  arena memory;  // Holds all of this.
-};
+#include "core/op/attr.h"
+#include "core/tensor/tensor.h"
 
 static od_status own_spec(arena *memory, od_tensor_spec *spec) {
   if (spec->value) {
@@ -44,42 +29,112 @@ static bool expect(expectation *out, od_dtype dtype, od_shape shape) {
   return out->layout_key;
 }
 
-static od_status plan_direct_path(od_prepared *self, const od_tensor_spec *given) {
-  const kernel *chosen = self->kernel;
+static od_status plan_direct_path(const od_prepared *self, prepared_kernel *made) {
+  const kernel *chosen = made->kernel;
   const bound_node *bound = &chosen->node;
   expectation *all =
-      ARENA_NEW(&self->memory, expectation, bound->input_count + bound->output_count);
-  self->constants = ARENA_NEW(&self->memory, const od_tensor *, bound->input_count);
-  if (!all || !self->constants) return od_out_of_memory();
+      ARENA_NEW(&made->memory, expectation, bound->input_count + bound->output_count);
+  if (!all) return od_out_of_memory();
   bool possible =
       bound->shapes_are_settled && !chosen->stream && !chosen->own_lock && !chosen->sets_outputs;
   for (int64_t i = 0; i < bound->input_count; i++) {
     possible &= expect(&all[i], bound->input_dtypes[i], bound->inputs[i].shape);
     all[i].may_be_overwritten = chosen->inputs[i].may_be_overwritten;
-    all[i].constant = self->constants[i] = given[i].value;
+    all[i].constant = self->constants[i];
   }
   for (int64_t i = 0; i < bound->output_count; i++) {
     expectation *output = &all[bound->input_count + i];
     possible &= expect(output, bound->output_dtypes[i], bound->output_shapes[i]) && output->bytes;
   }
-  self->direct = possible ? all : NULL;
+  made->direct = possible ? all : NULL;
   return OD_OK;
 }
 
-static od_status prepare(od_prepared *self, od_op_call *call, const od_tensor_spec *inputs,
-                         int64_t input_count) {
-  const op_entry *entry;
-  OD_TRY(context_find_op(self->context, call->op, &entry));
-  od_tensor_spec *specs = arena_copy(&self->memory, inputs, input_count, sizeof *inputs);
-  if (!specs) return od_out_of_memory();
-  for (int64_t i = 0; i < input_count; i++) {
-    OD_TRY(od_status_prefix(own_spec(&self->memory, &specs[i]), "%s: input %" PRId64, call->op, i));
-  }
+static void free_kernel(void *made) {
+  if (made) arena_free(&((prepared_kernel *)made)->memory);
+}
+
+static od_status fill_kernel(const od_prepared *self, prepared_kernel *made) {
+  reload_watch_begin(&made->watch, self->context);
+  const op *definition;
+  OD_TRY(context_find_op(self->context, self->call.op, &definition));
+  od_op_call call = self->call;
+  // It may be destroyed after the prepared op is, so it has specs of its own.
+  od_tensor_spec *inputs =
+      arena_copy(&made->memory, self->inputs, self->input_count, sizeof *inputs);
+  if (!inputs) return od_out_of_memory();
+  for (int64_t i = 0; i < self->input_count; i++) OD_TRY(own_spec(&made->memory, &inputs[i]));
   kernel *chosen;
-  OD_TRY(eager_make_kernel(self->context, &self->memory, entry->definition, call, specs,
-                           input_count, &chosen));
-  self->kernel = chosen;
-  return plan_direct_path(self, inputs);
+  OD_TRY(eager_make_kernel(self->context, &made->memory, definition, &call, inputs,
+                           self->input_count, &chosen));
+  made->kernel = chosen;
+  // The op may have been unloaded and defined anew.
+  if (self->outputs && chosen->node.output_count != self->output_count) {
+    return od_errorf(OD_FAILED_PRECONDITION, "%s has another number of outputs now", call.op);
+  }
+  return plan_direct_path(self, made);
+}
+
+// Publishes it as the current one.
+static od_status make_kernel(od_prepared *self) {
+  arena memory = {0};
+  prepared_kernel *made = ARENA_NEW(&memory, prepared_kernel, 1);
+  if (!made) return od_out_of_memory();
+  made->memory = memory;
+  od_status status = fill_kernel(self, made);
+  if (status) {
+    free_kernel(made);
+    return status;
+  }
+  prepared_kernel *earlier = atomic_exchange(&self->current, made);
+  if (earlier) grace_retire(&earlier->retirement, free_kernel, earlier);
+  return OD_OK;
+}
+
+static bool is_stale(od_prepared *self) {
+  prepared_kernel *current = atomic_load(&self->current);
+  const op_entry *entry = current->kernel->node.op->entry;
+  return reload_watch_is_stale(&current->watch, self->context, &entry, 1);
+}
+
+od_status prepared_refresh(od_prepared *self) {
+  if (!is_stale(self)) return OD_OK;
+  pthread_mutex_lock(&self->remaking);
+  od_status status = is_stale(self) ? make_kernel(self) : OD_OK;
+  pthread_mutex_unlock(&self->remaking);
+  return od_status_prefix(status, "after a plugin was reloaded");
+}
+
+static od_status own_request(od_prepared *self, const od_tensor_spec *inputs) {
+  arena *memory = &self->memory;
+  od_op_call *call = &self->call;
+  if (!call->op) return od_errorf(OD_INVALID_ARGUMENT, "the op's name is null");
+  call->op = arena_text(memory, call->op);
+  self->inputs = arena_copy(memory, inputs, self->input_count, sizeof *inputs);
+  self->constants = ARENA_NEW(memory, const od_tensor *, self->input_count);
+  if (!call->op || !self->inputs || !self->constants) return od_out_of_memory();
+  od_attr *attrs;
+  OD_TRY(node_error(call->op, call->op, attrs_copy(memory, call->attrs, call->attr_count, &attrs)));
+  call->attrs = attrs;
+  for (int64_t i = 0; i < self->input_count; i++) {
+    self->constants[i] = inputs[i].value;
+    OD_TRY(od_status_prefix(own_spec(memory, &self->inputs[i]), "%s: input %" PRId64, call->op, i));
+  }
+  return OD_OK;
+}
+
+static od_status prepare(od_prepared *self, const od_tensor_spec *inputs) {
+  OD_TRY(own_request(self, inputs));
+  OD_TRY(make_kernel(self));
+  const bound_node *bound = &atomic_load(&self->current)->kernel->node;
+  self->outputs = ARENA_NEW(&self->memory, od_tensor_spec, bound->output_count);
+  if (!self->outputs) return od_out_of_memory();
+  self->output_count = bound->output_count;
+  for (int64_t i = 0; i < bound->output_count; i++) {
+    self->outputs[i].dtype = bound->output_dtypes[i];
+    OD_TRY(arena_shape(&self->memory, bound->output_shapes[i], &self->outputs[i].shape));
+  }
+  return OD_OK;
 }
 
 od_status od_prepare(od_context *context, const od_op_call *given, const od_tensor_spec *inputs,
@@ -91,8 +146,14 @@ od_status od_prepare(od_context *context, const od_op_call *given, const od_tens
   arena memory = {0};
   od_prepared *self = ARENA_NEW(&memory, od_prepared, 1);
   if (!self) return od_out_of_memory();
-  *self = (od_prepared){.context = context_retain(context), .memory = memory};
-  od_status status = prepare(self, &call, inputs, input_count);
+  *self = (od_prepared){.context = context_retain(context),
+                        .call = call,
+                        .input_count = input_count,
+                        .memory = memory};
+  stream_retain(call.stream);
+  pthread_mutex_init(&self->remaking, NULL);
+  const context_visit visit = context_enter(context);
+  od_status status = context_leave(visit, prepare(self, inputs));
   if (status) {
     od_prepared_release(self);
     return status;
@@ -104,192 +165,20 @@ od_status od_prepare(od_context *context, const od_op_call *given, const od_tens
 void od_prepared_release(od_prepared *self) {
   if (!self) return;
   od_context *context = self->context;
+  free_kernel(atomic_load(&self->current));
+  od_stream_release(self->call.stream);
+  pthread_mutex_destroy(&self->remaking);
   arena_free(&self->memory);
   od_context_release(context);
 }
 
-int64_t od_prepared_output_count(const od_prepared *self) {
-  return self->kernel->node.output_count;
-}
+int64_t od_prepared_output_count(const od_prepared *self) { return self->output_count; }
 
 od_tensor_spec od_prepared_output(const od_prepared *self, int64_t index) {
-  const bound_node *bound = &self->kernel->node;
-  if (index < 0 || index >= bound->output_count) {
-    return (od_tensor_spec){OD_DTYPE_UNKNOWN, od_shape_unknown(), NULL};
-  }
-  return (od_tensor_spec){bound->output_dtypes[index], bound->output_shapes[index], NULL};
+  if (index >= 0 && index < self->output_count) return self->outputs[index];
+  return (od_tensor_spec){OD_DTYPE_UNKNOWN, od_shape_unknown(), NULL};
 }
 
 const od_kernel_choice *od_prepared_kernel(const od_prepared *self) {
-  return &self->kernel->choice;
-}
-
-static od_status mismatch(const char *side, int64_t index, od_dtype dtype, od_shape shape,
-                          const od_tensor *actual) {
-  return od_errorf(OD_INVALID_ARGUMENT, "%s %" PRId64 " must be %s%s, but is %s%s", side, index,
-                   od_dtype_name(dtype), od_shape_format(shape).text,
-                   actual ? od_dtype_name(actual->dtype) : "null",
-                   actual ? od_shape_format(od_tensor_shape(actual)).text : "");
-}
-
-static bool fits(const od_tensor *tensor, od_dtype dtype, od_shape shape) {
-  return tensor && tensor->dtype == dtype && od_shapes_compatible(od_tensor_shape(tensor), shape);
-}
-
-static od_status check_arguments(const od_prepared *self, const od_tensor *const *inputs,
-                                 od_tensor *const *outputs) {
-  const bound_node *bound = &self->kernel->node;
-  for (int64_t i = 0; i < bound->input_count; i++) {
-    if (!fits(inputs[i], bound->input_dtypes[i], bound->inputs[i].shape)) {
-      return mismatch("input", i, bound->input_dtypes[i], bound->inputs[i].shape, inputs[i]);
-    }
-    if (self->constants[i] && inputs[i] != self->constants[i]) {
-      return od_errorf(OD_INVALID_ARGUMENT,
-                       "input %" PRId64 " must be the constant that the op was prepared with", i);
-    }
-  }
-  for (int64_t i = 0; i < bound->output_count; i++) {
-    if (!outputs[i]) continue;
-    if (!fits(outputs[i], bound->output_dtypes[i], bound->output_shapes[i])) {
-      return mismatch("output", i, bound->output_dtypes[i], bound->output_shapes[i], outputs[i]);
-    }
-    if (outputs[i]->flags != OD_TENSOR_CONTIGUOUS || dtype_is_object(outputs[i]->dtype)) {
-      return od_errorf(OD_INVALID_ARGUMENT, "output %" PRId64 " must be contiguous and writable",
-                       i);
-    }
-  }
-  return OD_OK;
-}
-
-static inline bool ranges_overlap(uint64_t a, uint64_t a_bytes, uint64_t b, uint64_t b_bytes) {
-  return a - b < b_bytes || b - a < a_bytes;
-}
-
-static uint64_t start_of(const od_tensor *tensor) {
-  return tensor->stream ? tensor->span.offset : (uintptr_t)tensor->data;
-}
-
-// Whether the kernel could spoil `input` by writing straight to `output`.
-static bool clashes(const od_tensor *input, bool in_place, const od_tensor *output) {
-  if (input->stream != output->stream || input->span.handle != output->span.handle) return false;
-  if (!(input->flags & OD_TENSOR_CONTIGUOUS)) return true;
-  if (in_place && start_of(input) == start_of(output) && input->count == output->count)
-    return false;
-  return ranges_overlap(start_of(input), od_tensor_bytes(input), start_of(output),
-                        od_tensor_bytes(output));
-}
-
-// Strings are copied afterwards, since their bytes may lie in the tensor that is being replaced.
-static bool can_write_directly(const kernel *chosen, const od_tensor *const *inputs,
-                               const od_tensor *output, bool is_first) {
-  for (int64_t i = 0; i < chosen->node.input_count; i++) {
-    if (clashes(inputs[i], is_first && chosen->inputs[i].may_be_overwritten, output)) return false;
-  }
-  return dtype_is_plain(output->dtype);
-}
-
-static od_status copy_to_given(const bound_node *bound, od_tensor *const *results,
-                               od_tensor *const *outputs) {
-  for (int64_t i = 0; i < bound->output_count; i++) {
-    if (!outputs[i] || outputs[i] == results[i]) continue;
-    if (!tensor_has_shape(outputs[i], od_tensor_shape(results[i]))) {
-      return mismatch("output", i, results[i]->dtype, od_tensor_shape(results[i]), outputs[i]);
-    }
-    od_tensor *dense;
-    OD_TRY(od_tensor_move_to(results[i], results[i]->stream, &dense));
-    od_status status = od_tensor_copy_elements(outputs[i], 0, dense, 0, dense->count);
-    od_tensor_release(dense);
-    OD_TRY(status);
-  }
-  return OD_OK;
-}
-
-static od_status run_and_deliver(const kernel *chosen, arena *memory,
-                                 const od_tensor *const *inputs, od_tensor **outputs) {
-  const int64_t count = chosen->node.output_count;
-  od_tensor **destinations = ARENA_NEW(memory, od_tensor *, count);
-  od_tensor **results = ARENA_NEW(memory, od_tensor *, count);
-  if (!destinations || !results) return od_out_of_memory();
-  for (int64_t i = 0; i < count; i++) {
-    if (outputs[i] && can_write_directly(chosen, inputs, outputs[i], i == 0)) {
-      destinations[i] = outputs[i];
-    }
-  }
-  const call_extras extras = {.destinations = destinations};
-  OD_TRY(kernel_stage_and_invoke(chosen, inputs, results, &extras));
-  od_status status = kernel_error(chosen, copy_to_given(&chosen->node, results, outputs));
-  for (int64_t i = 0; i < count; i++) {
-    if (status || outputs[i]) {
-      od_tensor_release(results[i]);
-    } else {
-      outputs[i] = results[i];
-    }
-  }
-  return status;
-}
-
-__attribute__((noinline)) static od_status run_in_general(const od_prepared *self,
-                                                          const od_tensor *const *inputs,
-                                                          od_tensor **outputs) {
-  OD_TRY(kernel_error(self->kernel, check_arguments(self, inputs, outputs)));
-  od_tensor *buffer[128];
-  arena memory = arena_over(buffer, sizeof buffer);
-  od_status status = run_and_deliver(self->kernel, &memory, inputs, outputs);
-  arena_free(&memory);
-  return status;
-}
-
-static inline bool is_as_expected(const od_tensor *tensor, const expectation *expected) {
-  return tensor && tensor_core(tensor)->layout_key == expected->layout_key;
-}
-
-static inline bool outputs_suit(const expectation *expected, od_tensor *const *outputs,
-                                int64_t count) {
-  for (int64_t i = 0; i < count; i++) {
-    if (!is_as_expected(outputs[i], &expected[i]) || outputs[i]->flags & OD_TENSOR_READ_ONLY) {
-      return false;
-    }
-  }
-  return true;
-}
-
-__attribute__((always_inline)) static inline bool suits_direct_path(const expectation *expected,
-                                                                    const od_tensor *const *inputs,
-                                                                    int64_t input_count,
-                                                                    od_tensor *const *outputs,
-                                                                    int64_t output_count) {
-  const expectation *results = expected + input_count;
-  if (!outputs_suit(results, outputs, output_count)) return false;
-  for (int64_t i = 0; i < input_count; i++, expected++) {
-    const od_tensor *input = inputs[i];
-    if (!is_as_expected(input, expected) || (expected->constant && expected->constant != input)) {
-      return false;
-    }
-    for (int64_t o = 0; o < output_count; o++) {
-      if (ranges_overlap((uintptr_t)input->data, expected->bytes, (uintptr_t)outputs[o]->data,
-                         results[o].bytes) &&
-          !(o == 0 && expected->may_be_overwritten && input->data == outputs[o]->data &&
-            expected->bytes == results[o].bytes)) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
-
-od_status od_prepared_run(od_prepared *self, const od_tensor *const *inputs, od_tensor **outputs) {
-  const kernel *chosen = self->kernel;
-  const int64_t input_count = chosen->node.input_count;
-  const int64_t output_count = chosen->node.output_count;
-  // With one output, as most ops have, the compiler drops the inner loops.
-  if (!self->direct ||
-      !(output_count == 1
-            ? suits_direct_path(self->direct, inputs, input_count, outputs, 1)
-            : suits_direct_path(self->direct, inputs, input_count, outputs, output_count))) {
-    return run_in_general(self, inputs, outputs);
-  }
-  kernel_call call = call_begin(chosen, inputs, outputs, &no_call_extras);
-  od_status status = chosen->compute(chosen->state, &call.visible);
-  call_end(&call);
-  return status ? kernel_error(chosen, adopt_status(status)) : OD_OK;
+  return &atomic_load(&self->current)->kernel->choice;
 }

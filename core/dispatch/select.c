@@ -62,15 +62,14 @@ static od_status append_mismatch(selection *self, const kernel_row *row, text *w
 
 static od_status load_announcer(selection *self, plugin *announcer, text *why) {
   catalog *known = context_lock(self->context);
-  const bool failed_before = announcer->failure;
-  od_status status = context_unlock(self->context, catalog_load(known, announcer));
-  if (failed_before) {
-    text_append(why, "%s is %s: %s", announcer->path,
-                announcer->condition == OD_PLUGIN_REFUSED ? "refused" : "unavailable",
-                announcer->failure->message);
-  }
-  self->table_changed = !failed_before;
-  return status;
+  const bool is_listed = !atomic_load(&announcer->is_retired);
+  self->table_changed = !is_listed || !announcer->failure;
+  if (self->table_changed)
+    return context_unlock(self->context, is_listed ? catalog_load(known, announcer) : OD_OK);
+  text_append(why, "%s is %s: %s", announcer->path,
+              announcer->condition == OD_PLUGIN_REFUSED ? "refused" : "unavailable",
+              announcer->failure->message);
+  return context_unlock(self->context, OD_OK);
 }
 
 static od_status try_row(selection *self, const kernel_row *row, od_stream *stream, text *why) {
@@ -105,18 +104,23 @@ static od_status try_rows_on(selection *self, od_stream *stream) {
   return OD_OK;
 }
 
-static od_status read_rows(od_context *context, const char *op_name, pointer_list *rows,
+static od_status read_rows(od_context *context, const op *definition, pointer_list *rows,
                            uint64_t *out_generation) {
+  const op_entry *entry = definition->entry;
   rows->count = 0;
-  const op_entry *entry = map_find(&context_lock(context)->registry.ops, op_name);
+  context_lock(context);
   *out_generation = atomic_load(&entry->generation);
-  return context_unlock(context, registry_ranked_rows(entry, rows));
+  if (entry->definition == definition ||
+      (entry->definition && schemas_agree(&entry->definition->schema, &definition->schema))) {
+    return context_unlock(context, registry_ranked_rows(entry, rows));
+  }
+  return context_unlock(context, od_errorf(OD_ABORTED, "its plugin was unloaded meanwhile"));
 }
 
 static od_status run_selection(selection *self) {
   do {
     self->table_changed = false;
-    OD_TRY(read_rows(self->context, self->node->op->schema.name, &self->rows, &self->generation));
+    OD_TRY(read_rows(self->context, self->node->op, &self->rows, &self->generation));
     self->rejections = ARENA_NEW(&self->notes, const char *, self->rows.count);
     if (!self->rejections) return od_out_of_memory();
     OD_TRY(try_rows_on(self, self->stream));
@@ -257,11 +261,11 @@ od_status explain_rows(od_context *context, arena *memory, const bound_node *bou
   return end_selection(&self, status ? status : describe_verdicts(&self, memory, out_infos));
 }
 
-od_status describe_rows(od_context *context, arena *memory, const op_entry *entry,
+od_status describe_rows(od_context *context, arena *memory, const op *definition,
                         pointer_list *out_infos) {
   pointer_list rows = {0};
   uint64_t generation;
-  od_status status = read_rows(context, entry->name, &rows, &generation);
+  od_status status = read_rows(context, definition, &rows, &generation);
   for (int64_t i = 0; !status && i < rows.count; i++) {
     status = describe_row(memory, rows.items[i], "", NULL, out_infos);
   }

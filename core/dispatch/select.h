@@ -10,7 +10,7 @@ OD_MUST_USE od_status select_kernel(od_context *context, arena *memory, const bo
                                     od_stream *stream, uint32_t flags, kernel **out_kernel);
 
 // Appends an od_kernel_info, in `memory`, for each of the op's rows.
-OD_MUST_USE od_status describe_rows(od_context *context, arena *memory, const op_entry *entry,
+OD_MUST_USE od_status describe_rows(od_context *context, arena *memory, const op *definition,
                                     pointer_list *out_infos);
 
 // The same, with the verdicts of a selection. Create_fns run only if the node `is_complete`.

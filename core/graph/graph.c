@@ -66,6 +66,9 @@ static od_status check_def(const od_graph *graph, const od_operation_def *def) {
   if (map_find(&graph->by_name, def->name)) {
     return od_errorf(OD_ALREADY_EXISTS, "the graph has a node of this name already");
   }
+  if (graph->operations.count == MAX_GRAPH_OPERATIONS) {
+    return od_errorf(OD_RESOURCE_EXHAUSTED, "a graph may have %d nodes", MAX_GRAPH_OPERATIONS);
+  }
   if (def->input_count < 0 || def->input_count > MAX_NODE_TENSORS) {
     return od_errorf(OD_INVALID_ARGUMENT, "a node may have 0 to %d inputs", MAX_NODE_TENSORS);
   }

@@ -47,17 +47,20 @@ static od_status infer_defined(od_operation *self, const op *definition, arena *
   OD_TRY(node_infer_shapes(kept, &bound));
   od_tensor_spec *outputs;
   OD_TRY(fold_outputs(self->graph->context, kept, &bound, FOLD_SHAPE_ARITHMETIC, &outputs));
-  self->outputs = outputs;
+  void *renumbered = outputs;
   self->output_count = bound.output_count;
+  OD_TRY(node_renumber_outputs(kept, &bound, od_operation_attr(self, OUTPUT_ARGS_ATTR),
+                               sizeof *outputs, &renumbered, &self->output_count));
+  self->outputs = renumbered;
   return OD_OK;
 }
 
 static od_status infer_one(od_operation *self, bool needs_definition) {
-  const op_entry *entry;
-  od_status status = context_find_op(self->graph->context, self->op_name, &entry);
+  const op *definition;
+  od_status status = context_find_op(self->graph->context, self->op_name, &definition);
   if (!status) {
     arena temporary = {0};
-    status = infer_defined(self, entry->definition, &temporary);
+    status = infer_defined(self, definition, &temporary);
     arena_free(&temporary);
   } else if (status->code == OD_NOT_FOUND && !needs_definition) {
     od_status_free(status);
@@ -70,6 +73,7 @@ static od_status infer_one(od_operation *self, bool needs_definition) {
 
 od_status infer_operation(od_operation *operation) {
   if (is_inferred(operation) && operation->output_count >= 0) return OD_OK;
+  const context_visit visit = context_enter(operation->graph->context);
   graph_walk walk = walk_begin(operation->graph, needs_inference, NULL);
   od_status status = walk_add(&walk, operation);
   if (!status) status = walk_check(&walk);
@@ -77,7 +81,7 @@ od_status infer_operation(od_operation *operation) {
     status = infer_one(walk.order.items[i], walk.order.items[i] == operation);
   }
   walk_free(&walk);
-  return status;
+  return context_leave(visit, status);
 }
 
 od_status od_graph_infer(od_graph *graph, od_output output, od_tensor_spec *out_spec) {

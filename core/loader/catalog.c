@@ -11,7 +11,7 @@
 // There must be room in the list.
 static void adopt(catalog *self, plugin *added) {
   added->order = self->plugins.count;
-  added->is_preferred = self->preferred && strcmp(self->preferred, added->name) == 0;
+  added->is_preferred = catalog_prefers(self, added);
   list_push_reserved(&self->plugins, added);
 }
 
@@ -23,51 +23,88 @@ static od_status add_built_in(catalog *self, const char *name, plugin **out_plug
   return OD_OK;
 }
 
-typedef struct file_identity {
+typedef struct known_file {
   char key[48];
-  plugin *plugin;  // Null if adding it ran out of memory.
-} file_identity;
+  int64_t place;  // Among the plugins; zero if it has none.
+} known_file;
 
 // Null for a path that leads to no file.
-static od_status find_identity(catalog *self, const char *path, file_identity **out_identity) {
-  *out_identity = NULL;
-  struct stat facts;
-  if (stat(path, &facts) != 0) return OD_OK;
-  file_identity wanted = {.plugin = NULL};
-  (void)snprintf(wanted.key, sizeof wanted.key, "%" PRIx64 ":%" PRIx64, (uint64_t)facts.st_dev,
-                 (uint64_t)facts.st_ino);
-  *out_identity = map_find(&self->plugins_by_identity, wanted.key);
-  if (*out_identity) return OD_OK;
-  *out_identity = arena_copy(&self->registry.memory, &wanted, 1, sizeof wanted);
-  if (!*out_identity) return od_out_of_memory();
-  return map_insert(&self->plugins_by_identity, (*out_identity)->key, *out_identity);
-}
-
-od_status catalog_add_file(catalog *self, const char *path, bool retry, plugin **out_plugin) {
-  file_identity *identity;
-  OD_TRY(find_identity(self, path, &identity));
-  if (identity && identity->plugin && !(retry && identity->plugin->failure)) {
-    *out_plugin = identity->plugin;
+static od_status find_known_file(catalog *self, const char *path, known_file **out_file) {
+  *out_file = NULL;
+  const file_identity identity = identity_at(path);
+  if (!identity.inode) return OD_OK;
+  known_file wanted = {.place = 0};
+  (void)snprintf(wanted.key, sizeof wanted.key, "%" PRIx64 ":%" PRIx64, identity.device,
+                 identity.inode);
+  *out_file = map_find(&self->plugins_by_identity, wanted.key);
+  if (*out_file) {
+    // The number of a file that has been deleted is given to another.
+    const plugin *owner = self->plugins.items[(*out_file)->place];
+    if (owner->path && !identities_match(identity_at(owner->path), identity))
+      (*out_file)->place = 0;
     return OD_OK;
   }
-  OD_TRY(list_reserve(&self->plugins, 1));
-  plugin *added;
-  OD_TRY(plugin_examine(path, self->cpu_features, &added));
-  od_status status = registry_announce(&self->registry, added);
-  if (status) {
-    plugin_release(added);
-    return status;
+  *out_file = arena_copy(&self->registry.memory, &wanted, 1, sizeof wanted);
+  if (!*out_file) return od_out_of_memory();
+  return map_insert(&self->plugins_by_identity, (*out_file)->key, *out_file);
+}
+
+bool catalog_has_provider(const catalog *self, const char *path) {
+  for (int64_t i = 0; i < self->providers.count; i++) {
+    if (plugin_provides(self->providers.items[i], path)) return !text_ends_with(path, ".so");
   }
-  adopt(self, added);
-  if (identity) identity->plugin = added;
-  *out_plugin = added;
+  return false;
+}
+
+static od_status examine(catalog *self, const char *path, plugin **out_plugin) {
+  OD_TRY(list_reserve(&self->plugins, 1));
+  OD_TRY(list_reserve(&self->providers, 1));
+  OD_TRY(plugin_examine(path, catalog_has_provider(self, path), self->cpu_features, out_plugin));
+  od_status status = registry_announce(&self->registry, *out_plugin);
+  if (status) plugin_release(*out_plugin);
+  return status;
+}
+
+od_status catalog_examine_again(catalog *self, const plugin *listed, plugin **out_plugin) {
+  OD_TRY(examine(self, listed->path, out_plugin));
+  (*out_plugin)->order = listed->order;
+  (*out_plugin)->is_named = listed->is_named;
+  (*out_plugin)->is_preferred = catalog_prefers(self, *out_plugin);
   return OD_OK;
 }
 
-od_status catalog_load(catalog *self, plugin *source) {
-  OD_TRY(registrar_load(source, &self->registry));
-  // Without a manifest, it has only now said its name.
-  source->is_preferred = self->preferred && strcmp(self->preferred, source->name) == 0;
+void catalog_replace(catalog *self, plugin *listed, plugin *fresh) {
+  registry_withdraw(&self->registry, listed, fresh->condition == OD_PLUGIN_READY ? fresh : NULL);
+  self->plugins.items[listed->order] = fresh;
+  list_remove(&self->providers, listed);
+  if (fresh->manifest.suffixes.count) list_push_reserved(&self->providers, fresh);
+  plugin_retire(listed);
+}
+
+// A rebuilt file is often a new one at the old path.
+static plugin *listed_at(const catalog *self, const char *path) {
+  for (int64_t i = 0; i < self->plugins.count; i++) {
+    plugin *each = self->plugins.items[i];
+    if (each->path && strcmp(each->path, path) == 0) return each;
+  }
+  return NULL;
+}
+
+od_status catalog_add_file(catalog *self, const char *path, bool retry, plugin **out_plugin) {
+  known_file *file;
+  OD_TRY(find_known_file(self, path, &file));
+  plugin *listed = file && file->place ? self->plugins.items[file->place] : NULL;
+  if (!listed && (retry || !file)) listed = listed_at(self, path);
+  *out_plugin = listed;
+  if (!listed) {
+    OD_TRY(examine(self, path, out_plugin));
+    adopt(self, *out_plugin);
+    if ((*out_plugin)->manifest.suffixes.count) list_push_reserved(&self->providers, *out_plugin);
+  } else if (retry && listed->condition != OD_PLUGIN_READY) {
+    OD_TRY(catalog_examine_again(self, listed, out_plugin));
+    catalog_replace(self, listed, *out_plugin);
+  }
+  if (file) file->place = (*out_plugin)->order;
   return OD_OK;
 }
 
@@ -115,6 +152,7 @@ od_status catalog_open(catalog *self, const od_context_options *options) {
     self->preferred = arena_text(&self->registry.memory, options->preferred_plugin);
     if (!self->preferred) return od_out_of_memory();
   }
+  OD_TRY(policy_from(options, &self->registry.memory, &self->policy));
   plugin *core;
   OD_TRY(add_built_in(self, "core", &core));
   OD_TRY(register_structural_ops(core, &self->registry));
@@ -128,6 +166,7 @@ void catalog_free(catalog *self) {
   registry_free(&self->registry);
   for (int64_t i = self->plugins.count - 1; i >= 0; i--) plugin_release(self->plugins.items[i]);
   list_free(&self->plugins);
+  list_free(&self->providers);
 }
 
 static od_status unknown_op(const catalog *self, const char *name, const op_entry *entry) {
@@ -147,9 +186,9 @@ static od_status unknown_op(const catalog *self, const char *name, const op_entr
   return text_to_error(&message, OD_NOT_FOUND);
 }
 
-od_status catalog_find_op(catalog *self, const char *name, const op_entry **out_entry) {
+od_status catalog_find_op(catalog *self, const char *name, op_entry **out_entry) {
   if (!name) return od_errorf(OD_INVALID_ARGUMENT, "the op's name is null");
-  const op_entry *entry = map_find(&self->registry.ops, name);
+  op_entry *entry = map_find(&self->registry.ops, name);
   for (int64_t i = 0; entry && !entry->definition && i < entry->announcers.count; i++) {
     OD_TRY(catalog_load(self, entry->announcers.items[i]));
   }

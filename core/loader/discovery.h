@@ -6,9 +6,9 @@
 
 // Searches, in order: the host's paths, OPDOCK_PLUGIN_PATH, the user's data folder, and the folder
 // beside the library. Then it loads the files that the host named.
-OD_MUST_USE od_status discover_plugins(catalog *self, const od_context_options *options);
+OD_MUST_USE od_status discover_plugins(catalog *known, const od_context_options *options);
 
 // Adds and loads one file; its failure is this call's.
-OD_MUST_USE od_status load_named_plugin(catalog *self, const char *path);
+OD_MUST_USE od_status load_named_plugin(catalog *known, const char *path);
 
 #endif  // CORE_LOADER_DISCOVERY_H_

@@ -1,10 +1,10 @@
-// Reads a plugin's manifest from its ELF notes, and checks that the file is safe to map. No code
-// from the file runs.
+// Reads a plugin's manifest from its ELF notes. No code from the file runs.
 #ifndef CORE_LOADER_MANIFEST_H_
 #define CORE_LOADER_MANIFEST_H_
 
 #include "core/base/arena.h"
 #include "core/base/containers.h"
+#include "core/loader/elf_file.h"
 
 typedef struct manifest_kernel {
   int32_t priority;
@@ -16,15 +16,15 @@ typedef struct manifest {
   const char *name;
   const char *version;
   uint32_t abi_version;
-  pointer_list cpu_features;  // Of strings, as are the next two.
+  pointer_list cpu_features;  // Of strings, as are the next three.
   pointer_list device_kinds;
+  pointer_list suffixes;
   pointer_list ops;
   pointer_list kernels;  // Of manifest_kernel.
 } manifest;
 
 // An error's message is the cause alone. `out_manifest` starts as zeros; free it in either case.
-OD_MUST_USE od_status manifest_read(int file, uint64_t file_bytes, arena *memory,
-                                    manifest *out_manifest);
+OD_MUST_USE od_status manifest_read(const elf_file *file, arena *memory, manifest *out_manifest);
 
 void manifest_free(manifest *self);
 

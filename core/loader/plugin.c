@@ -49,31 +49,55 @@ static od_status open_error(const char *path) {
 }
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-static od_status read_file(const char *path, arena *memory, manifest *out_manifest) {
-  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-  if (file < 0) return open_error(path);
+static od_status open_regular(const char *path, int *out_file, file_identity *out_identity) {
+  *out_file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (*out_file < 0) return open_error(path);
   struct stat facts = {0};
-  od_status status = fstat(file, &facts) == 0 && S_ISREG(facts.st_mode)
-                         ? manifest_read(file, (uint64_t)facts.st_size, memory, out_manifest)
-                         : od_errorf(OD_INVALID_ARGUMENT, "it is %s",
-                                     S_ISDIR(facts.st_mode) ? "a folder" : "not a regular file");
-  close(file);
+  if (fstat(*out_file, &facts) == 0 && S_ISREG(facts.st_mode)) {
+    *out_identity = identity_of(&facts);
+    return OD_OK;
+  }
+  close(*out_file);
+  return od_errorf(OD_INVALID_ARGUMENT, "it is %s",
+                   S_ISDIR(facts.st_mode) ? "a folder" : "not a regular file");
+}
+
+static od_status read_library(int file, file_identity identity, arena *memory,
+                              manifest *out_manifest, bool *out_cannot_unmap) {
+  elf_file library;
+  OD_TRY(elf_open(file, identity.size, &library));
+  const ElfW(Dyn) *flags = elf_find_dynamic(&library, DT_FLAGS_1);
+  *out_cannot_unmap = flags && flags->d_un.d_val & DF_1_NODELETE;
+  od_status status = manifest_read(&library, memory, out_manifest);
+  if (status) manifest_free(out_manifest);
   return status;
 }
 
-od_status plugin_examine(const char *path, cpu_feature_set features, plugin **out_plugin) {
+static od_status examine_file(plugin *self, cpu_feature_set features) {
+  int file;
+  file_identity identity = {0};
+  OD_TRY(open_regular(self->path, &file, &identity));
+  bool cannot_unmap;
+  od_status status = self->is_provided ? OD_OK
+                                       : read_library(file, identity, &self->memory,
+                                                      &self->manifest, &cannot_unmap);
+  close(file);
+  return status ? status : check_needs(&self->manifest, features);
+}
+
+od_status plugin_examine(const char *path, bool is_provided, cpu_feature_set features,
+                         plugin **out_plugin) {
   plugin *self = plugin_without_file("");
   if (!self) return od_out_of_memory();
   self->condition = OD_PLUGIN_DISCOVERED;
+  self->is_provided = is_provided;
   self->path = arena_text(&self->memory, path);
-  od_status status =
-      self->path ? read_file(path, &self->memory, &self->manifest) : od_out_of_memory();
-  if (status) manifest_free(&self->manifest);
-  if (!status) status = check_needs(&self->manifest, features);
-  if (od_status_code(status) == OD_RESOURCE_EXHAUSTED) {
+  od_status status = self->path ? examine_file(self, features) : od_out_of_memory();
+  if (!self->path || od_status_code(status) == OD_RESOURCE_EXHAUSTED) {
     plugin_release(self);
     return status;
   }
+  if (is_provided) self->name = strrchr(self->path, '/') + 1;
   if (self->manifest.name) {
     self->name = self->manifest.name;
     self->version = self->manifest.version;
@@ -85,19 +109,26 @@ od_status plugin_examine(const char *path, cpu_feature_set features, plugin **ou
   return OD_OK;
 }
 
-static od_status dlopen_error(const char *path) {
-  const char *cause = dlerror();
-  if (!cause) cause = "no reason was given";
-  const size_t length = strlen(path);
-  if (strncmp(cause, path, length) == 0 && cause[length] == ':') cause += length + 2;
-  return od_errorf(OD_FAILED_PRECONDITION, "it cannot be loaded: %s", cause);
+od_status plugin_recheck(const plugin *self, cpu_feature_set features, opened_plugin *out_opened) {
+  *out_opened = (opened_plugin){.file = -1};
+  int file;
+  OD_TRY(open_regular(self->path, &file, &out_opened->identity));
+  out_opened->file = file;
+  if (self->is_provided) return OD_OK;
+  arena memory = {0};
+  manifest present = {0};
+  od_status status =
+      read_library(file, out_opened->identity, &memory, &present, &out_opened->cannot_unmap);
+  if (!status) status = check_needs(&present, features);
+  manifest_free(&present);
+  arena_free(&memory);
+  return status;
 }
 
-od_status plugin_map(plugin *self, od_plugin *out_entry) {
-  // Binding now turns a missing symbol into an error here, rather than a crash in some later call.
-  self->library = dlopen(self->path, RTLD_NOW | RTLD_LOCAL);
-  if (!self->library) return dlopen_error(self->path);
-  od_plugin_entry_fn entry = (od_plugin_entry_fn)dlsym(self->library, OD_PLUGIN_ENTRY_NAME);
+od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place) {
+  OD_TRY(image_map(self->path, opened->file, opened->identity, in_place, &self->code));
+  if (opened->cannot_unmap) image_keep(&self->code);
+  od_plugin_entry_fn entry = (od_plugin_entry_fn)dlsym(self->code.library, OD_PLUGIN_ENTRY_NAME);
   if (!entry) {
     return od_errorf(OD_INVALID_ARGUMENT, "it has no entry point: it does not export %s",
                      OD_PLUGIN_ENTRY_NAME);
@@ -107,15 +138,15 @@ od_status plugin_map(plugin *self, od_plugin *out_entry) {
     return od_errorf(OD_FAILED_PRECONDITION, "its entry point declined ABI %d.%d", OD_ABI_MAJOR,
                      OD_ABI_MINOR);
   }
-  OD_TRY(READ_SIZED(od_plugin, out_entry, described));
-  OD_TRY(check_abi(out_entry->abi_version));
-  if (!out_entry->name || !out_entry->init) {
+  OD_TRY(READ_SIZED(od_plugin, &self->entry, described));
+  OD_TRY(check_abi(self->entry.abi_version));
+  if (!self->entry.name || !self->entry.init) {
     return od_errorf(OD_INVALID_ARGUMENT, "its entry point gave no name, or no `init`");
   }
-  self->stays_mapped = out_entry->flags & OD_PLUGIN_STAYS_MAPPED;
+  if (self->entry.flags & OD_PLUGIN_STAYS_MAPPED) image_keep(&self->code);
   if (self->manifest.name) return OD_OK;
-  const char *name = arena_text(&self->memory, out_entry->name);
-  const char *version = arena_text(&self->memory, out_entry->version);
+  const char *name = arena_text(&self->memory, self->entry.name);
+  const char *version = arena_text(&self->memory, self->entry.version);
   if (!name || !version) return od_out_of_memory();
   self->name = name;
   self->version = version;
@@ -123,13 +154,15 @@ od_status plugin_map(plugin *self, od_plugin *out_entry) {
 }
 
 void plugin_stop(plugin *self) {
-  if (self->shutdown) self->shutdown(self->state);
-  if (self->library && !self->stays_mapped) dlclose(self->library);
-  self->shutdown = NULL;
-  self->library = NULL;
+  if (self->has_started && self->entry.shutdown) self->entry.shutdown(self->state);
+  self->has_started = false;
+  image_unmap(&self->code);
+  plugin_release(self->provider);
+  self->provider = NULL;
 }
 
 void plugin_fail(plugin *self, od_status cause) {
+  od_status_free(self->failure);
   self->condition = cause->code == OD_UNAVAILABLE ? OD_PLUGIN_UNAVAILABLE : OD_PLUGIN_REFUSED;
   self->failure = cause;
 }
@@ -146,4 +179,11 @@ void plugin_release(plugin *self) {
   manifest_free(&self->manifest);
   od_status_free(self->failure);
   free(self);
+}
+
+static void release_untyped(void *self) { plugin_release(self); }
+
+void plugin_retire(plugin *self) {
+  atomic_store(&self->is_retired, true);
+  grace_retire(&self->retirement, release_untyped, self);
 }

@@ -6,7 +6,9 @@
 #include "core/op/schema.h"
 
 registration registrar_begin(plugin *owner) {
-  return (registration){.visible = {sizeof(od_registrar), &host_table, owner->path},
+  return (registration){.visible = {sizeof(od_registrar), &host_table,
+                                    owner->provider ? owner->provider->path : owner->path,
+                                    owner->provider ? owner->path : NULL},
                         .plugin = owner};
 }
 
@@ -94,20 +96,19 @@ od_status host_register_device(od_registrar *visible, const od_device_def *def) 
 }
 
 // Two plugins may both define an op, so that each works alone, if they define it alike.
-static od_status add_op(registry *target, const op *definition) {
+static od_status add_op(registry *target, op *definition) {
   const od_schema *schema = &definition->schema;
   op_entry *entry;
   OD_TRY(registry_entry(target, schema->name, &entry));
-  const op *earlier = entry->definition;
-  if (!earlier) {
-    entry->definition = definition;
-    return OD_OK;
-  }
-  if (earlier->plugin == definition->plugin) {
+  definition->entry = entry;
+  for (int64_t i = 0; i < entry->definitions.count; i++) {
+    if (((const op *)entry->definitions.items[i])->plugin != definition->plugin) continue;
     return od_errorf(OD_ALREADY_EXISTS, "op %s is defined twice", schema->name);
   }
-  if (earlier->schema.version == schema->version && earlier->schema.flags == schema->flags &&
-      signatures_match(earlier->schema.signature, schema->signature)) {
+  const op *earlier = entry->definition;
+  if (!earlier || schemas_agree(&earlier->schema, schema)) {
+    OD_TRY(list_push(&entry->definitions, definition));
+    if (!earlier) entry->definition = definition;
     return OD_OK;
   }
   return od_errorf(OD_ALREADY_EXISTS,
@@ -139,16 +140,6 @@ static od_status add_row(registry *target, kernel_row *row) {
   return OD_OK;
 }
 
-static void add_device(registry *target, device *added) {
-  int32_t index = 0;
-  for (int64_t i = 0; i < target->devices.count; i++) {
-    const device *earlier = target->devices.items[i];
-    index += strcmp(earlier->visible.kind, added->visible.kind) == 0;
-  }
-  device_set_index(added, index);
-  list_push_reserved(&target->devices, added);
-}
-
 static void free_moved_arena(void *moved) { arena_free(moved); }
 
 // Nobody sees the registry meanwhile, and `roll_back` undoes any part of this.
@@ -163,7 +154,10 @@ static od_status commit(registration *self, registry *target) {
   if (!kept) return od_out_of_memory();
   OD_TRY(arena_defer(&self->plugin->memory, free_moved_arena, kept));
   *kept = self->memory;
-  for (int64_t i = 0; i < self->devices.count; i++) add_device(target, self->devices.items[i]);
+  for (int64_t i = 0; i < self->devices.count; i++) {
+    registry_index_device(target, self->devices.items[i]);
+    list_push_reserved(&target->devices, self->devices.items[i]);
+  }
   return OD_OK;
 }
 
@@ -171,6 +165,7 @@ static void roll_back(registration *self, registry *target) {
   for (int64_t i = 0; i < self->ops.count; i++) {
     const op *definition = self->ops.items[i];
     op_entry *entry = map_find(&target->ops, definition->schema.name);
+    if (entry) list_remove(&entry->definitions, definition);
     if (entry && entry->definition == definition) entry->definition = NULL;
   }
   for (int64_t i = self->rows.count - 1; i >= 0; i--) {
@@ -195,33 +190,50 @@ od_status registrar_end(registration *self, registry *target, od_status status) 
   return status;
 }
 
-static od_status initialise(plugin *source, const od_plugin *entry, registry *target) {
+static const od_schema *collected_schema(const registration *self, const char *name) {
+  for (int64_t i = 0; i < self->ops.count; i++) {
+    const od_schema *schema = &((const op *)self->ops.items[i])->schema;
+    if (strcmp(schema->name, name) == 0) return schema;
+  }
+  return NULL;
+}
+
+static od_status check_schemas_kept(const registration *self, const registry *target,
+                                    const plugin *replaced) {
+  for (int64_t i = 0; i < target->ops.capacity; i++) {
+    const op_entry *entry = target->ops.slots[i].value;
+    for (int64_t k = 0; entry && k < entry->definitions.count; k++) {
+      const op *old = entry->definitions.items[k];
+      if (old->plugin != replaced) continue;
+      const od_schema *fresh = collected_schema(self, entry->name);
+      if (!fresh)
+        return od_errorf(OD_FAILED_PRECONDITION, "it no longer defines the op %s", entry->name);
+      if (schemas_agree(&old->schema, fresh)) continue;
+      return od_errorf(
+          OD_FAILED_PRECONDITION,
+          "it changes the schema of %s from %s, version %u, flags %u, to %s, version %u, flags %u",
+          entry->name, old->schema.signature, old->schema.version, old->schema.flags,
+          fresh->signature, fresh->version, fresh->flags);
+    }
+  }
+  return OD_OK;
+}
+
+od_status registrar_initialise(plugin *source, registry *target, const plugin *replaced) {
   registration collected = registrar_begin(source);
   od_status status =
-      adopt_status(entry->init(entry->user_data, &collected.visible, &source->state));
-  if (!status) source->shutdown = entry->shutdown;
+      adopt_status(source->entry.init(source->entry.user_data, &collected.visible, &source->state));
+  source->has_started = !status;
   const int64_t op_count = collected.ops.count;
   const int64_t kernel_count = collected.rows.count;
-  if (!status && !op_count && !kernel_count && !collected.devices.count) {
+  if (!status && !op_count && !kernel_count && !collected.devices.count &&
+      !source->manifest.suffixes.count) {
     status = od_errorf(OD_INVALID_ARGUMENT, "it registered nothing");
   }
+  if (!status && replaced) status = check_schemas_kept(&collected, target, replaced);
   OD_TRY(registrar_end(&collected, target, status));
   source->op_count = op_count;
   source->kernel_count = kernel_count;
   source->condition = OD_PLUGIN_READY;
-  return OD_OK;
-}
-
-od_status registrar_load(plugin *source, registry *target) {
-  if (source->condition != OD_PLUGIN_DISCOVERED) return OD_OK;
-  od_plugin entry;
-  od_status status = plugin_map(source, &entry);
-  if (!status) status = initialise(source, &entry, target);
-  if (!status) return OD_OK;
-  plugin_stop(source);
-  if (status->code == OD_RESOURCE_EXHAUSTED) {
-    return od_status_prefix(status, "plugin %s", source->path);
-  }
-  plugin_fail(source, status);
   return OD_OK;
 }

@@ -21,9 +21,10 @@ registration registrar_begin(plugin *owner);
 // error; otherwise it releases what was collected. The caller holds the context's lock.
 OD_MUST_USE od_status registrar_end(registration *self, registry *target, od_status status);
 
-// Loads a plugin that is only discovered so far. Its failure is recorded in it, and is not an
-// error of this call; running out of memory is, and leaves the plugin to be tried again.
-OD_MUST_USE od_status registrar_load(plugin *source, registry *target);
+// Runs a mapped plugin's `init`, and registers what it gives. If it is to take the place of
+// another, it must define that one's ops alike. An error is the cause alone.
+OD_MUST_USE od_status registrar_initialise(plugin *source, registry *target,
+                                           const plugin *replaced);
 
 // Entries of the host table.
 od_status host_register_op(od_registrar *visible, const od_op_def *def);

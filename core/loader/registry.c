@@ -1,6 +1,7 @@
 #include "core/loader/registry.h"
 
 #include "core/device/stream.h"
+#include "core/op/schema.h"
 
 od_status registry_entry(registry *self, const char *op_name, op_entry **out_entry) {
   *out_entry = map_find(&self->ops, op_name);
@@ -39,15 +40,106 @@ od_status registry_announce(registry *self, plugin *source) {
   kernel_row *rows = ARENA_NEW(&source->memory, kernel_row, promised->kernels.count);
   if (!rows) return od_out_of_memory();
   od_status status = add_announcements(self, source, rows);
-  for (int64_t i = 0; status && i < promised->ops.count; i++) {
-    op_entry *entry = map_find(&self->ops, promised->ops.items[i]);
-    if (entry) list_remove(&entry->announcers, source);
-  }
-  for (int64_t i = 0; status && i < promised->kernels.count && rows[i].plugin; i++) {
-    op_entry *entry = map_find(&self->ops, rows[i].def.op);
-    if (entry) list_remove(&entry->rows, &rows[i]);
-  }
+  if (status) registry_withdraw(self, source, NULL);
   return status;
+}
+
+static const plugin *row_owner(const void *row) { return ((const kernel_row *)row)->plugin; }
+static const plugin *op_owner(const void *definition) { return ((const op *)definition)->plugin; }
+static const plugin *itself(const void *announcer) { return announcer; }
+
+// Removes the items of `source`, and says whether it or its successor had any.
+static bool withdraw_items(pointer_list *items, const plugin *(*owner_of)(const void *item),
+                           const plugin *source, const plugin *successor) {
+  bool is_touched = false;
+  int64_t kept = 0;
+  for (int64_t i = 0; i < items->count; i++) {
+    const plugin *owner = owner_of(items->items[i]);
+    is_touched |= owner == source || owner == successor;
+    if (owner != source) items->items[kept++] = items->items[i];
+  }
+  items->count = kept;
+  return is_touched;
+}
+
+static bool withdraw_from_entry(op_entry *entry, const plugin *source, const plugin *successor) {
+  withdraw_items(&entry->announcers, itself, source, successor);
+  const bool has_rows = withdraw_items(&entry->rows, row_owner, source, successor);
+  const bool has_definition = withdraw_items(&entry->definitions, op_owner, source, successor);
+  if (entry->definition && entry->definition->plugin == source) {
+    entry->definition = list_item_or_null(&entry->definitions, 0);
+    for (int64_t i = 0; i < entry->definitions.count; i++) {
+      if (op_owner(entry->definitions.items[i]) == successor)
+        entry->definition = entry->definitions.items[i];
+    }
+  }
+  return has_rows || has_definition;
+}
+
+void registry_index_device(const registry *self, device *added) {
+  int32_t index = 0;
+  for (int64_t i = 0; i < self->devices.count; i++) {
+    const device *other = self->devices.items[i];
+    if (other == added || other->visible.index != index ||
+        strcmp(other->visible.kind, added->visible.kind) != 0)
+      continue;
+    index++;
+    i = -1;
+  }
+  device_set_index(added, index);
+}
+
+static void withdraw_devices(registry *self, const plugin *source, const plugin *successor) {
+  for (int64_t i = self->devices.count - 1; i >= 0; i--) {
+    device *each = self->devices.items[i];
+    if (each->plugin != source) continue;
+    list_remove(&self->devices, each);
+    device_release(each);
+  }
+  for (int64_t i = 0; i < self->devices.count; i++) {
+    device *each = self->devices.items[i];
+    if (each->plugin == successor) registry_index_device(self, each);
+  }
+}
+
+void registry_withdraw(registry *self, const plugin *source, const plugin *successor) {
+  const uint64_t reload_count = atomic_load(&self->reload_count) + (successor != NULL);
+  for (int64_t i = 0; i < self->ops.capacity; i++) {
+    op_entry *entry = self->ops.slots[i].value;
+    if (!entry || !withdraw_from_entry(entry, source, successor)) continue;
+    atomic_fetch_add(&entry->generation, 1);
+    if (successor) atomic_store(&entry->reloaded_at, reload_count);
+  }
+  withdraw_devices(self, source, successor);
+  atomic_store(&self->reload_count, reload_count);
+}
+
+bool schemas_agree(const od_schema *a, const od_schema *b) {
+  return a->version == b->version && a->flags == b->flags &&
+         signatures_match(a->signature, b->signature);
+}
+
+od_status registry_publish(registry *self, op_entry *entry, const od_schema **out_schema) {
+  const od_schema *own = &entry->definition->schema;
+  const od_schema *last = *out_schema = entry->published;
+  if (last && schemas_agree(last, own) && strcmp(last->doc, own->doc) == 0 &&
+      strcmp(last->plugin, own->plugin) == 0) {
+    return OD_OK;
+  }
+  od_schema *copy = ARENA_NEW(&self->memory, od_schema, 1);
+  *out_schema = NULL;
+  if (!copy) return od_out_of_memory();
+  *copy = (od_schema){.struct_size = sizeof *copy,
+                      .flags = own->flags,
+                      .version = own->version,
+                      .name = entry->name,
+                      .signature = arena_text(&self->memory, own->signature),
+                      .doc = arena_text(&self->memory, own->doc),
+                      .plugin = arena_text(&self->memory, own->plugin)};
+  if (!copy->signature || !copy->doc || !copy->plugin) return od_out_of_memory();
+  OD_TRY(schema_parse(&self->memory, copy));
+  *out_schema = entry->published = copy;
+  return OD_OK;
 }
 
 // A plugin's rows are compared by their text last, because the order in which it registers them
@@ -86,6 +178,7 @@ void registry_free(registry *self) {
   for (int64_t i = 0; i < self->ops.capacity; i++) {
     op_entry *entry = self->ops.slots[i].value;
     if (!entry) continue;
+    list_free(&entry->definitions);
     list_free(&entry->announcers);
     list_free(&entry->rows);
   }

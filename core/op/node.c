@@ -238,19 +238,36 @@ od_status node_bind_attrs(arena *memory, const op *definition, const od_attr *at
   return *out_is_complete ? finish_binding(memory, out_node) : OD_OK;
 }
 
-od_status node_check_output_args(const bound_node *self, const od_attr *attrs, int64_t attr_count) {
-  const od_attr *note = attrs_find(attrs, attr_count, OUTPUT_ARGS_ATTR);
-  if (!note || note->kind != (OD_ATTR_STRING | OD_ATTR_LIST)) return OD_OK;
-  int64_t agreed = 0;
+// Negative if there is none.
+static int64_t output_named(const bound_node *self, const char *name) {
+  const size_t length = strcspn(name, ":");
+  char *end = NULL;
+  const int64_t item = name[length] ? strtoll(name + length + 1, &end, 10) : 0;
+  int64_t first = 0;
   for (int64_t i = 0; i < self->op->schema.output_count; i++) {
     const od_arg_schema *arg = self->op->schema.outputs[i];
-    for (int64_t item = 0; item < node_arg_length(self, arg) && agreed < note->count; item++) {
-      char name[256];
-      (void)snprintf(name, sizeof name, "%s:%" PRId64, arg->name, item);
-      if (strcmp(name, note->value.strings[agreed++].data) == 0) continue;
-      return od_errorf(OD_FAILED_PRECONDITION,
-                       "its op had no definition when the model was read: load the plugin first");
+    const int64_t count = node_arg_length(self, arg);
+    if (strncmp(arg->name, name, length) == 0 && !arg->name[length]) {
+      return item >= 0 && item < count && !(end && *end) ? first + item : -1;
     }
+    first += count;
   }
+  return -1;
+}
+
+od_status node_renumber_outputs(arena *memory, const bound_node *self, const od_attr *note,
+                                size_t item_bytes, void **items, int64_t *count) {
+  if (!note || note->kind != (OD_ATTR_STRING | OD_ATTR_LIST)) return OD_OK;
+  char *renumbered = arena_array(memory, note->count, item_bytes);
+  if (!renumbered) return od_out_of_memory();
+  for (int64_t i = 0; i < note->count; i++) {
+    const char *name = note->value.strings[i].data;
+    const int64_t output = output_named(self, name);
+    if (output < 0) return od_errorf(OD_INVALID_ARGUMENT, "it has no output '%s'", name);
+    memcpy(renumbered + (size_t)i * item_bytes, (char *)*items + (size_t)output * item_bytes,
+           item_bytes);
+  }
+  *items = renumbered;
+  *count = note->count;
   return OD_OK;
 }

@@ -31,6 +31,7 @@ typedef struct op {
   od_shape_fn shape;
   void *user_data;
   struct plugin *plugin;
+  struct op_entry *entry;
   op_role role;
 } op;
 
@@ -69,9 +70,10 @@ OD_MUST_USE od_status node_bind_attrs(arena *memory, const op *definition, const
 // the importer chose, the "ARGUMENT:INDEX" that it stands for.
 #define OUTPUT_ARGS_ATTR "_output_args"
 
-// Fails if the node's `attrs` have that note, and the schema numbers the outputs otherwise.
-OD_MUST_USE od_status node_check_output_args(const bound_node *self, const od_attr *attrs,
-                                             int64_t attr_count);
+// If there is such a note, replaces the array of an item for each output by one in its order.
+OD_MUST_USE od_status node_renumber_outputs(arena *memory, const bound_node *self,
+                                            const od_attr *note, size_t item_bytes, void **items,
+                                            int64_t *count);
 
 // Null if the op has no such attribute.
 const od_attr *node_attr(const bound_node *self, const char *name);

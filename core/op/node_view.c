@@ -74,10 +74,8 @@ const od_tensor *host_node_input_value(od_node *visible, int64_t index) {
   node_view *view = (node_view *)visible;
   if (!has_index(view, "input", index, visible->input_count)) return NULL;
   const od_tensor *value = view->node->inputs[index].value;
-  if (value || !view->tensors) {
-    view->lacked_a_value |= !value;
-    return value;
-  }
+  view->lacked_a_value |= !value;
+  if (value || !view->tensors) return value;
   value = view->tensors[index];
   if (!value->stream && value->flags & OD_TENSOR_CONTIGUOUS) return value;
   od_tensor *readable;
@@ -152,11 +150,13 @@ od_status node_infer_shapes(arena *memory, bound_node *self) {
 }
 
 od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensors, arena *memory,
-                          const od_shape **out_shapes) {
+                          const od_shape **out_shapes, bool *out_read_a_value) {
   od_shape *shapes = ARENA_NEW(memory, od_shape, self->output_count);
   if (!shapes) return od_out_of_memory();
   *out_shapes = shapes;
   node_view view = node_view_for_create(self, self->op->plugin, NULL);
   view.tensors = tensors;
-  return run_shape_function(&view, memory, shapes);
+  od_status status = run_shape_function(&view, memory, shapes);
+  *out_read_a_value = view.lacked_a_value;
+  return status;
 }

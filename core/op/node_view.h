@@ -13,8 +13,8 @@ typedef struct node_view {
   const od_tensor *const *tensors;  // The real inputs, before a compute; otherwise null.
   od_shape *inferred;               // Where a shape function's results go; null in a Create_fn.
   arena *memory;
-  od_status misuse;  // The first request that could not be met.
-  bool lacked_a_value;
+  od_status misuse;     // The first request that could not be met.
+  bool lacked_a_value;  // It asked for an input that is not a constant.
 } node_view;
 
 node_view node_view_for_create(const bound_node *self, struct plugin *owner, od_stream *stream);
@@ -25,9 +25,11 @@ OD_MUST_USE od_status node_view_finish(node_view *view, od_status callback_statu
 // Sets the node's output shapes from what it knows of its inputs.
 OD_MUST_USE od_status node_infer_shapes(arena *memory, bound_node *self);
 
-// The output shapes for real inputs, in `memory`.
+// The output shapes for real inputs, in `memory`, and whether they depend on the elements of an
+// input that is not a constant.
 OD_MUST_USE od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensors,
-                                      arena *memory, const od_shape **out_shapes);
+                                      arena *memory, const od_shape **out_shapes,
+                                      bool *out_read_a_value);
 
 // Entries of the host table.
 const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind kind);

@@ -7,7 +7,7 @@ static od_status add_fetch(scope *main, od_output fetch, plan_value **out_value)
   return materialize(&(use){.scope = main, .name = (*out_value)->producer}, out_value);
 }
 
-static od_status build(builder *self, const od_session_options *options) {
+static od_status build(builder *self, const od_session_options *options, plan_source *out_source) {
   plan *made = self->plan;
   scope main = {.builder = self, .prefix = ""};
   made->feed_count = options->feed_count;
@@ -24,12 +24,14 @@ static od_status build(builder *self, const od_session_options *options) {
   for (int64_t i = 0; i < options->fetch_count; i++) {
     OD_TRY(add_fetch(&main, options->fetches[i], &made->fetches[i]));
   }
-  return plan_routines(self);
+  OD_TRY(plan_routines(self));
+  return out_source ? take_snapshot(self, whole, options, out_source) : OD_OK;
 }
 
-od_status plan_build(plan *self, od_graph *graph, const od_session_options *options) {
+od_status plan_build(plan *self, od_graph *graph, const od_session_options *options,
+                     plan_source *out_source) {
   builder building = {.plan = self, .graph = graph, .block = &self->main};
-  od_status status = build(&building, options);
+  od_status status = build(&building, options, out_source);
   // Constants that only folding read go with the temporary memory.
   for (int64_t slot = 0; slot < self->values.count; slot++) {
     plan_value *value = plan_value_at(self, slot);

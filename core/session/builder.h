@@ -72,6 +72,11 @@ OD_MUST_USE od_status add_feeds(scope *main, const od_session_options *options,
 // Null if the tensor is not fed.
 plan_value *fed_value(const scope *self, od_output output);
 
+// ---- snapshot.c
+
+OD_MUST_USE od_status take_snapshot(builder *self, const outline *main,
+                                    const od_session_options *options, plan_source *out_source);
+
 // ---- steps.c
 
 // A value of the current block, with the spec's dtype and shape.

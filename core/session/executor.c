@@ -13,6 +13,11 @@ executor *executor_create(const plan *planned) {
       1, sizeof *self + (size_t)(2 * slot_count + planned->widest_step) * sizeof(od_tensor *));
   if (!self) return NULL;
   self->plan = planned;
+  self->memos = calloc((size_t)planned->kernel_steps.count + 1, sizeof(shape_memo *));
+  if (!self->memos) {
+    free(self);
+    return NULL;
+  }
   self->tensors = self->storage;
   self->mirrors = self->storage + slot_count;
   self->arguments = (const od_tensor **)self->storage + 2 * slot_count;
@@ -23,6 +28,9 @@ executor *executor_create(const plan *planned) {
 }
 
 void executor_destroy(executor *self) {
+  if (!self) return;
+  for (int64_t i = 0; i < self->plan->kernel_steps.count; i++) free(self->memos[i]);
+  free((void *)self->memos);
   recycler_free(&self->recycler);
   free(self);
 }
@@ -71,7 +79,8 @@ static inline od_status run_kernel(executor *self, const plan_step *step) {
     OD_TRY(mirror(self, step->input_slots[i], kernel_input_place(&chosen->inputs[i], input),
                   &self->arguments[i]));
   }
-  const call_extras extras = {&self->recycler, step->is_last_use, &self->watch, NULL};
+  const call_extras extras = {&self->recycler, step->is_last_use, &self->watch, NULL,
+                              &self->memos[step->kernel_index]};
   const int64_t started = start_time(self);
   self->device_has_work |= chosen->stream_lock != NULL;
   OD_TRY(kernel_invoke(chosen, self->arguments, self->tensors + step->first_output_slot, &extras));

@@ -8,6 +8,8 @@ typedef struct executor executor;
 
 // Null when out of memory.
 executor *executor_create(const plan *planned);
+
+// Accepts null.
 void executor_destroy(executor *self);
 
 // As od_session_run, with `options` not null.

@@ -6,6 +6,7 @@
 typedef struct search {
   builder *builder;
   pointer_list outlines;
+  name_map found;  // Of op.
   name_map missing;
   text message;
 } search;
@@ -36,13 +37,20 @@ static od_status add_functions_of(search *self, const od_operation *caller) {
   return OD_OK;
 }
 
+static od_status find_new_op(search *self, const char *name, const op **out_op) {
+  plan *made = self->builder->plan;
+  OD_TRY(context_find_op(made->context, name, out_op));
+  OD_TRY(list_push(&made->op_entries, (*out_op)->entry));
+  return map_insert(&self->found, name, (void *)*out_op);
+}
+
 static od_status find_definition(search *self, outline *in, od_operation *operation) {
   if (map_find(&self->missing, operation->op_name)) return OD_OK;
-  const op_entry *entry;
-  od_status status = context_find_op(self->builder->plan->context, operation->op_name, &entry);
+  const op *definition = map_find(&self->found, operation->op_name);
+  od_status status = definition ? OD_OK : find_new_op(self, operation->op_name, &definition);
   if (!status) {
-    in->operations[operation->index].definition = entry->definition;
-    if (entry->definition->role == ROLE_COMPUTE) return OD_OK;
+    in->operations[operation->index].definition = definition;
+    if (definition->role == ROLE_COMPUTE) return OD_OK;
     return operation_error(operation, add_functions_of(self, operation));
   }
   if (status->code != OD_NOT_FOUND) return status;
@@ -79,6 +87,7 @@ od_status find_needs(builder *self, outline *main, const od_session_options *opt
   search searching = {.builder = self};
   od_status status = run_search(&searching, main);
   list_free(&searching.outlines);
+  map_free(&searching.found);
   map_free(&searching.missing);
   text_free(&searching.message);
   return status;

@@ -65,7 +65,6 @@ static od_status bind_in(use *at, arena *memory) {
   for (int64_t i = 0; i < operation->input_count; i++) specs[i] = at->inputs[i]->spec;
   OD_TRY(node_bind(memory, at->definition, at->name, attrs, operation->attr_count, specs,
                    operation->input_count, &at->node));
-  OD_TRY(node_check_output_args(&at->node, attrs, operation->attr_count));
   at->node.store = at->scope->builder->plan->store;
   // A feed whose producer has no definition takes its dtype from its first reader.
   for (int64_t i = 0; i < operation->input_count; i++) {
@@ -114,6 +113,7 @@ static od_status plan_kernel(use *at) {
   plan_step *step;
   OD_TRY(add_step(at, STEP_KERNEL, at->inputs, at->node.input_count, &at->guards, &step));
   step->node = at->node;
+  step->kernel_index = made->kernel_steps.count;
   OD_TRY(add_outputs(at));
   set_step_outputs(step, at->planned->outputs, at->planned->output_count);
   return list_push(&made->kernel_steps, step);
@@ -154,7 +154,14 @@ static od_status plan_use(use *at) {
   if (at->operation->control_outputs.count && dies_with_inputs) {
     OD_TRY(gate_of(at, &at->planned->guard));
   }
-  return role == ROLE_COMPUTE || role == ROLE_CONST ? plan_kernel(at) : plan_structure(at);
+  if (role != ROLE_COMPUTE && role != ROLE_CONST) return plan_structure(at);
+  OD_TRY(plan_kernel(at));
+  void *outputs = (void *)at->planned->outputs;
+  OD_TRY(node_renumber_outputs(&at->scope->builder->temporary, &at->node,
+                               od_operation_attr(at->operation, OUTPUT_ARGS_ATTR),
+                               sizeof(plan_value *), &outputs, &at->planned->output_count));
+  at->planned->outputs = (plan_value **)outputs;
+  return OD_OK;
 }
 
 static od_status plan_operation(scope *self, const od_operation *operation) {

@@ -76,6 +76,7 @@ struct plan_step {
   plan_value **outputs;  // A kernel's are in consecutive slots.
   int64_t output_count;
   int64_t first_output_slot;
+  int64_t kernel_index;  // Among the kernel steps.
   plan_value *released;  // After the step; a list.
   plan_block *blocks;
   int64_t block_count;
@@ -98,6 +99,7 @@ typedef struct plan {
   pointer_list steps;   // Of every block, in the order that they were planned.
   pointer_list kernel_steps;
   pointer_list routines;
+  pointer_list op_entries;  // Of every op that it needs, folded or not.
   plan_block main;
   int64_t feed_count;
   plan_value **fetches;
@@ -106,9 +108,17 @@ typedef struct plan {
   int64_t widest_step;  // In inputs or outputs.
 } plan;
 
+// All that is needed to make a plan again. Its holder frees the graph and the memory.
+typedef struct plan_source {
+  od_graph *graph;
+  od_session_options options;
+  arena memory;
+} plan_source;
+
 // Prunes the graph, and binds, infers and folds what is left. `self` has its context, stream, store
-// and flags, and is otherwise zeros.
-OD_MUST_USE od_status plan_build(plan *self, od_graph *graph, const od_session_options *options);
+// and flags, and is otherwise zeros. So is `out_source`, unless it is null.
+OD_MUST_USE od_status plan_build(plan *self, od_graph *graph, const od_session_options *options,
+                                 plan_source *out_source);
 
 // Then: chooses each step's device and kernel, and uploads constants.
 OD_MUST_USE od_status plan_place(plan *self);

@@ -1,19 +1,70 @@
 #include "core/base/boundary.h"
 #include "core/device/stream.h"
+#include "core/dispatch/reload_watch.h"
 #include "core/graph/graph.h"
 #include "core/session/executor.h"
 #include "core/store.h"
 
-struct od_session {
+// More runs than this at once make and destroy their executors.
+enum { KEPT_EXECUTORS = 64 };
+
+// Each run holds a reference, so that it finishes on the plan that it began with.
+typedef struct shared_plan {
   plan plan;
-  pthread_mutex_t lock;
-  pointer_list idle_executors;  // It has room for all that exist.
-  int64_t executor_count;
+  refcount references;
+  reload_watch watch;
+  _Atomic(executor *) idle_executors[KEPT_EXECUTORS];
+  grace_link retirement;
+} shared_plan;
+
+struct od_session {
+  od_context *context;
+  od_stream *stream;
+  od_store *store;
+  _Atomic(shared_plan *) current;
+  pthread_mutex_t replanning;
+  plan_source source;
 };
 
 static od_status check_array(const void *items, int64_t count, const char *what) {
   if (count == 0 || (count > 0 && items)) return OD_OK;
   return od_errorf(OD_INVALID_ARGUMENT, "the %s are null, or their count is negative", what);
+}
+
+static void release_plan(void *untyped) {
+  shared_plan *self = untyped;
+  if (!self || !refcount_drop(&self->references)) return;
+  for (int i = 0; i < KEPT_EXECUTORS; i++) executor_destroy(atomic_load(&self->idle_executors[i]));
+  list_free(&self->plan.values);
+  list_free(&self->plan.steps);
+  list_free(&self->plan.kernel_steps);
+  list_free(&self->plan.routines);
+  list_free(&self->plan.op_entries);
+  arena_free(&self->plan.memory);
+  free(self);
+}
+
+// Publishes it as the current one.
+static od_status make_plan(od_session *session, od_graph *graph, const od_session_options *options,
+                           plan_source *out_source) {
+  shared_plan *self = calloc(1, sizeof *self);
+  if (!self) return od_out_of_memory();
+  atomic_init(&self->references, 1);
+  reload_watch_begin(&self->watch, session->context);
+  self->plan = (plan){.context = session->context,
+                      .stream = session->stream,
+                      .store = session->store,
+                      .flags = options->flags};
+  od_status status = plan_build(&self->plan, graph, options, out_source);
+  if (!status) status = plan_place(&self->plan);
+  if (!status) status = plan_lifetimes(&self->plan);
+  if (status) {
+    release_plan(self);
+    return status;
+  }
+  shared_plan *earlier = atomic_exchange(&session->current, self);
+  if (earlier) grace_retire(&earlier->retirement, release_plan, earlier);
+  return OD_OK;
 }
 
 od_status od_session_create(od_graph *graph, const od_session_options *given,
@@ -26,14 +77,12 @@ od_status od_session_create(od_graph *graph, const od_session_options *given,
   OD_TRY(check_array(options.targets, options.target_count, "targets"));
   od_session *session = calloc(1, sizeof *session);
   if (!session) return od_out_of_memory();
-  pthread_mutex_init(&session->lock, NULL);
-  session->plan.context = context_retain(graph->context);
-  session->plan.stream = stream_retain(options.stream);
-  session->plan.store = store_retain(options.store ? options.store : graph->store);
-  session->plan.flags = options.flags;
-  od_status status = plan_build(&session->plan, graph, &options);
-  if (!status) status = plan_place(&session->plan);
-  if (!status) status = plan_lifetimes(&session->plan);
+  pthread_mutex_init(&session->replanning, NULL);
+  session->context = context_retain(graph->context);
+  session->stream = stream_retain(options.stream);
+  session->store = store_retain(options.store ? options.store : graph->store);
+  const context_visit visit = context_enter(session->context);
+  od_status status = context_leave(visit, make_plan(session, graph, &options, &session->source));
   if (status) {
     od_session_release(session);
     return status;
@@ -44,65 +93,95 @@ od_status od_session_create(od_graph *graph, const od_session_options *given,
 
 void od_session_release(od_session *session) {
   if (!session) return;
-  for (int64_t i = 0; i < session->idle_executors.count; i++) {
-    executor_destroy(session->idle_executors.items[i]);
-  }
-  list_free(&session->idle_executors);
-  list_free(&session->plan.values);
-  list_free(&session->plan.steps);
-  list_free(&session->plan.kernel_steps);
-  list_free(&session->plan.routines);
-  arena_free(&session->plan.memory);
-  od_store_release(session->plan.store);
-  od_stream_release(session->plan.stream);
-  od_context_release(session->plan.context);
-  pthread_mutex_destroy(&session->lock);
+  release_plan(atomic_load(&session->current));
+  od_graph_release(session->source.graph);
+  arena_free(&session->source.memory);
+  od_store_release(session->store);
+  od_stream_release(session->stream);
+  od_context_release(session->context);
+  pthread_mutex_destroy(&session->replanning);
   free(session);
 }
 
-static od_status take_executor(od_session *session, executor **out_executor) {
-  pointer_list *idle = &session->idle_executors;
-  if (idle->count) {
-    *out_executor = idle->items[--idle->count];
-    return OD_OK;
+static bool is_stale(const od_session *session, shared_plan *self) {
+  const pointer_list *entries = &self->plan.op_entries;
+  return reload_watch_is_stale(&self->watch, session->context,
+                               (const op_entry *const *)entries->items, entries->count);
+}
+
+// Constants that the old code folded are as stale as its kernels, so the whole plan is made anew.
+static od_status take_plan(od_session *session, shared_plan **out_plan) {
+  if (is_stale(session, atomic_load(&session->current))) {
+    pthread_mutex_lock(&session->replanning);
+    od_status status =
+        is_stale(session, atomic_load(&session->current))
+            ? make_plan(session, session->source.graph, &session->source.options, NULL)
+            : OD_OK;
+    pthread_mutex_unlock(&session->replanning);
+    OD_TRY(od_status_prefix(status, "after a plugin was reloaded"));
   }
-  OD_TRY(list_reserve(idle, session->executor_count + 1));
-  *out_executor = executor_create(&session->plan);
-  if (!*out_executor) return od_out_of_memory();
-  session->executor_count++;
+  *out_plan = atomic_load(&session->current);
+  refcount_add(&(*out_plan)->references);
   return OD_OK;
+}
+
+static executor *take_executor(shared_plan *self) {
+  for (int i = 0; i < KEPT_EXECUTORS; i++) {
+    if (!atomic_load_explicit(&self->idle_executors[i], memory_order_relaxed)) continue;
+    executor *idle = atomic_exchange(&self->idle_executors[i], NULL);
+    if (idle) return idle;
+  }
+  return executor_create(&self->plan);
+}
+
+static void put_back(shared_plan *self, executor *runner) {
+  for (int i = 0; i < KEPT_EXECUTORS; i++) {
+    executor *empty = NULL;
+    if (atomic_compare_exchange_strong(&self->idle_executors[i], &empty, runner)) return;
+  }
+  executor_destroy(runner);
 }
 
 od_status od_session_run(od_session *session, const od_run_options *given,
                          const od_tensor *const *feeds, od_tensor **fetches) {
-  OD_TRY(check_array(fetches, session->plan.fetch_count, "fetches"));
-  for (int64_t i = 0; i < session->plan.fetch_count; i++) fetches[i] = NULL;
-  OD_TRY(check_array(feeds, session->plan.feed_count, "feeds"));
+  const od_session_options *ends = &session->source.options;
+  OD_TRY(check_array(fetches, ends->fetch_count, "fetches"));
+  for (int64_t i = 0; i < ends->fetch_count; i++) fetches[i] = NULL;
+  OD_TRY(check_array(feeds, ends->feed_count, "feeds"));
   od_run_options options = {0};
   if (given) OD_TRY(READ_SIZED(od_run_options, &options, given));
   if (options.timeout_ns < 0) return od_errorf(OD_INVALID_ARGUMENT, "the timeout is negative");
-  executor *runner = NULL;
-  pthread_mutex_lock(&session->lock);
-  od_status status = take_executor(session, &runner);
-  pthread_mutex_unlock(&session->lock);
-  if (status) return status;
-  status = executor_run(runner, &options, feeds, fetches);
-  pthread_mutex_lock(&session->lock);
-  list_push_reserved(&session->idle_executors, runner);
-  pthread_mutex_unlock(&session->lock);
-  return status;
+  context_visit visit = context_enter(session->context);
+  shared_plan *taken = NULL;
+  od_status status = take_plan(session, &taken);
+  // A run may be long, and must not hold up the unmapping of plugins that it does not use.
+  grace_leave(visit.is_outermost);
+  visit.is_outermost = false;
+  executor *runner = status ? NULL : take_executor(taken);
+  if (runner) {
+    status = executor_run(runner, &options, feeds, fetches);
+    put_back(taken, runner);
+  } else if (!status) {
+    status = od_out_of_memory();
+  }
+  release_plan(taken);
+  return context_leave(visit, status);
+}
+
+static const plan *current_plan(const od_session *session) {
+  return &atomic_load(&session->current)->plan;
 }
 
 int64_t od_session_step_count(const od_session *session) {
-  return session->plan.kernel_steps.count;
+  return current_plan(session)->kernel_steps.count;
 }
 
 const od_step_info *od_session_step(const od_session *session, int64_t index) {
-  const plan_step *step = list_item_or_null(&session->plan.kernel_steps, index);
+  const plan_step *step = list_item_or_null(&current_plan(session)->kernel_steps, index);
   return step ? &step->info : NULL;
 }
 
 const od_step_input *od_session_fetch_source(const od_session *session, int64_t index) {
-  return index >= 0 && index < session->plan.fetch_count ? &session->plan.fetch_sources[index]
-                                                         : NULL;
+  const plan *planned = current_plan(session);
+  return index >= 0 && index < planned->fetch_count ? &planned->fetch_sources[index] : NULL;
 }

@@ -1,7 +1,25 @@
 // Copying elements: within the host, to and from devices, and out of strided layouts.
 #include "core/base/limits.h"
 #include "core/device/stream.h"
+#include "core/tensor/budget.h"
 #include "core/tensor/tensor.h"
+
+// One long string, repeated, is a small tensor until its bytes are copied.
+static od_status charge_strings(core_tensor *root, const od_string *strings, int64_t count,
+                                bool replaces_all) {
+  uint64_t bytes = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (__builtin_add_overflow(bytes, strings[i].size, &bytes)) bytes = UINT64_MAX;
+  }
+  if (!budget_charge(root->budget, bytes))
+    return budget_error(root->budget, "the bytes of some strings");
+  if (!root->budget) return OD_OK;
+  const uint64_t refund = replaces_all ? root->charged_string_bytes : 0;
+  atomic_fetch_sub(&root->budget->used, refund);
+  root->charged_string_bytes += bytes - refund;
+  root->charged_bytes += bytes - refund;
+  return OD_OK;
+}
 
 od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count) {
   od_string *strings = (od_string *)tensor->data + first;
@@ -10,11 +28,11 @@ od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count) {
   const bool whole = count == root->visible.count;
   arena fresh = {0};
   arena *memory = whole ? &fresh : &root->string_bytes;
-  od_status status = OD_OK;
+  od_status status = charge_strings(root, strings, count, whole);
   for (int64_t i = 0; i < count; i++) {
     const char *copy =
         status ? NULL : arena_bytes_as_text(memory, strings[i].data, strings[i].size);
-    if (!copy) status = od_out_of_memory();
+    if (!copy && !status) status = od_out_of_memory();
     strings[i] = copy ? (od_string){copy, strings[i].size} : (od_string){"", 0};
   }
   if (whole) {

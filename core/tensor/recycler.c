@@ -1,9 +1,13 @@
 #include "core/tensor/recycler.h"
 
 #include "core/base/poison.h"
+#include "core/tensor/budget.h"
 
 // A spare may be up to four times the size that was asked for.
 enum { RECYCLED_RANK = 8, CLASSES_SEARCHED = 9 };
+
+// A spare counts against the budget, if there is one.
+enum { LARGEST_BUDGETED_SPARE = 1024 };
 
 static uint64_t class_bytes(int size_class) {
   return (uint64_t)(4 + size_class % 4) << (4 + size_class / 4);
@@ -34,6 +38,8 @@ od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
   int64_t count;
   OD_TRY(tensor_measure(dtype, shape, &count));
   const uint64_t bytes = (uint64_t)count * od_dtype_size(dtype);
+  if (current_budget && bytes > LARGEST_BUDGETED_SPARE)
+    return od_tensor_allocate(NULL, dtype, shape, out_tensor);
   const int size_class = class_for(bytes);
   core_tensor *tensor = take_spare(bins, size_class);
   if (!tensor) {

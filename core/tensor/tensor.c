@@ -7,6 +7,7 @@
 #include "core/base/poison.h"
 #include "core/device/stream.h"
 #include "core/loader/plugin.h"
+#include "core/tensor/budget.h"
 
 od_status shape_check(od_shape shape) {
   if (shape.rank < OD_UNKNOWN_RANK || shape.rank > MAX_RANK) {
@@ -87,14 +88,26 @@ static core_tensor *new_header(tensor_storage storage, int64_t rank, size_t extr
   tensor->keeper = NULL;
   tensor->release = NULL;
   tensor->pinned = NULL;
+  tensor->budget = NULL;
   tensor->string_bytes = (arena){0};
   return tensor;
 }
 
 // Aligning by hand is much faster than aligned_alloc.
 core_tensor *tensor_new_host(int64_t rank, uint64_t bytes) {
+  memory_budget *budget = current_budget;
+  // The header counts, so that a great many small tensors cannot slip by.
+  const uint64_t charge = header_bytes(rank) + TENSOR_ALIGNMENT + bytes;
+  if ((budget || bytes > ALWAYS_PLAUSIBLE_BYTES) && !budget_charge(budget, charge)) return NULL;
+  if (budget) refcount_add(&budget->references);
   core_tensor *tensor = new_header(STORAGE_HOST, rank, TENSOR_ALIGNMENT + bytes);
-  if (!tensor) return NULL;
+  if (!tensor) {
+    budget_release(budget, charge);
+    return NULL;
+  }
+  tensor->budget = budget;
+  tensor->charged_bytes = charge;
+  tensor->charged_string_bytes = 0;
   char *after_header = (char *)tensor + header_bytes(rank);
   tensor->visible.data = after_header + (-(uintptr_t)after_header & (TENSOR_ALIGNMENT - 1));
   POISON(after_header, TENSOR_ALIGNMENT + bytes);
@@ -121,8 +134,10 @@ void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int6
 }
 
 od_status tensor_allocation_error(od_dtype dtype, od_shape shape) {
-  return od_errorf(OD_RESOURCE_EXHAUSTED, "out of memory for a tensor of %s%s",
-                   od_dtype_name(dtype), od_shape_format(shape).text);
+  char what[sizeof(od_shape_text) + 32];
+  (void)snprintf(what, sizeof what, "a tensor of %s%s", od_dtype_name(dtype),
+                 od_shape_format(shape).text);
+  return budget_error(current_budget, what);
 }
 
 static od_status require_plain(od_dtype dtype, const od_stream *stream) {
@@ -270,6 +285,7 @@ od_status tensor_wrap_object(od_dtype dtype, const od_object_type *type, void *o
   tensor->visible.object_type = type;
   tensor->release = whole.destroy;
   tensor->pinned = owner ? plugin_retain(owner) : NULL;
+  if (owner) atomic_fetch_add_explicit(&owner->live_objects, 1, memory_order_relaxed);
   *out_tensor = &tensor->visible;
   return OD_OK;
 }
@@ -333,6 +349,9 @@ static void release_memory(core_tensor *tensor) {
     if (stream) stream_drain(stream);
     tensor->release(tensor->keeper);
   }
+  if (tensor->storage == STORAGE_OBJECT && tensor->pinned) {
+    atomic_fetch_sub_explicit(&tensor->pinned->live_objects, 1, memory_order_relaxed);
+  }
   plugin_release(tensor->pinned);
   od_stream_release(stream);
 }
@@ -342,6 +361,7 @@ void od_tensor_release(od_tensor *tensor) {
   while (core && refcount_drop(&core->references)) {
     core_tensor *root = core->storage == STORAGE_VIEW ? core->keeper : NULL;
     if (!root && core->storage != STORAGE_HOST) release_memory(core);
+    if (core->budget) budget_release(core->budget, core->charged_bytes);
     arena_free(&core->string_bytes);
     free(core);
     core = root;

@@ -25,6 +25,9 @@ typedef struct core_tensor {
   void *keeper;
   void (*release)(void *keeper);
   struct plugin *pinned;
+  struct memory_budget *budget;  // What it is charged to, or null.
+  uint64_t charged_bytes;
+  uint64_t charged_string_bytes;  // Part of those.
   arena string_bytes;
   int64_t dims_and_strides[];
 } core_tensor;

@@ -1,5 +1,5 @@
-// For hosts: a context holds the plugins, the factory table, the devices and the threads. There is
-// no process-wide state, so several can coexist. Every function here is thread-safe.
+// For hosts: a context holds the plugins, the factory table, the devices and the threads. Several
+// can coexist. Every function here is thread-safe.
 #ifndef OPDOCK_CONTEXT_H_
 #define OPDOCK_CONTEXT_H_
 
@@ -14,7 +14,10 @@ typedef struct od_context od_context;
 enum {
   OD_CONTEXT_NO_DISCOVERY = 1,  // Use `plugin_paths` alone: no environment, no standard folders.
   OD_CONTEXT_NO_TRIAL = 2,      // Map plugins without first trying them in a child process.
-  OD_CONTEXT_ALLOW_WORLD_WRITABLE = 4  // Load plugins that any user could have replaced.
+  OD_CONTEXT_ALLOW_WORLD_WRITABLE = 4,  // Load plugins that any user could have replaced.
+  // Map each plugin's own file rather than a private copy, for profilers and core dumps. Then
+  // overwriting the file crashes the process, and the plugin cannot be reloaded.
+  OD_CONTEXT_MAP_IN_PLACE = 8
 };
 
 // All zeros, apart from the size, gives the defaults.
@@ -33,8 +36,8 @@ typedef struct od_context_options {
   const char *const *allowed_files;
   int64_t allowed_file_count;
   int64_t trial_timeout_ms;  // For a plugin to start in its trial. Zero for 5 seconds.
-  // The most host memory that the tensors which this context's kernels make may hold at one time.
-  // Zero for no limit but the machine's memory, for each tensor.
+  // The most host memory that the tensors of this context's kernels and models may hold at one
+  // time. With zero, each tensor is held only to the machine's memory.
   uint64_t memory_budget_bytes;
 } od_context_options;
 
@@ -53,16 +56,22 @@ OD_EXPORT void od_context_release(od_context *context);
 // Loads one file now. Ops that are already prepared, and sessions, keep the kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
 
-// Takes a loaded plugin, given by name or path, out of the context until it is loaded again by
-// path. What already uses its kernels keeps them. It is unmapped when the last kernel, tensor and
-// resource that it made is gone, unless od_plugin_info says that it stays mapped.
-OD_EXPORT OD_MUST_USE od_status od_context_unload_plugin(od_context *context, const char *plugin);
+// Takes a loaded plugin out of the context until it is loaded again by path. What already uses its
+// kernels keeps them, and it is unmapped when the last kernel, tensor and resource that it made is
+// gone. It fails for a plugin that cannot be unmapped safely, or whose device has been used.
+OD_EXPORT OD_MUST_USE od_status od_context_unload_plugin(od_context *context,
+                                                         const char *name_or_path);
 
-// Swaps a loaded plugin, given by name or path, for what its file holds now. Calls and runs in
+// Swaps a loaded plugin for what its file holds now. Calls and runs in
 // flight finish on the old code, and later ones use the new, prepared ops and sessions included.
 // If the new build is broken or changes a schema, or the old one's resources or devices are live,
 // it fails and the old one keeps serving.
-OD_EXPORT OD_MUST_USE od_status od_context_reload_plugin(od_context *context, const char *plugin);
+OD_EXPORT OD_MUST_USE od_status od_context_reload_plugin(od_context *context,
+                                                         const char *name_or_path);
+
+// As od_tensor_allocate in host memory, but charged to the context's budget.
+OD_EXPORT OD_MUST_USE od_status od_context_allocate_tensor(od_context *context, od_dtype dtype,
+                                                           od_shape shape, od_tensor **out_tensor);
 
 // Add to the tables directly, as the plugin "host".
 OD_EXPORT OD_MUST_USE od_status od_context_register_op(od_context *context, const od_op_def *def);

@@ -44,7 +44,8 @@ static inline od_tensor_spec od_spec_like(const od_tensor *tensor) {
   return spec;
 }
 
-// Which kernel was chosen. It lives as long as what it was read from.
+// Which kernel was chosen. It lives as long as what it was read from, or until a plugin is
+// reloaded.
 typedef struct od_kernel_choice {
   uint32_t struct_size;
   uint32_t is_fallback;  // It runs on the CPU because the device has no kernel for the case.

@@ -40,7 +40,8 @@ typedef struct od_plugin_info {
 } od_plugin_info;
 
 enum {
-  OD_LIST_LOAD_ALL = 1  // First try to load every plugin, so that each state is final.
+  OD_LIST_LOAD_ALL = 1  // First try to load every plugin, whatever earlier trials found, so that
+                        // each state is final.
 };
 
 // Items are od_plugin_info, in the order of discovery.

@@ -91,8 +91,8 @@ typedef struct od_step_input {
   const char *to_device;    // and where the step reads it. If they differ, it is copied.
 } od_step_input;
 
-// One operation that a kernel computes. It lives as long as the session. One in a function has a
-// name of the form "CALLER/NAME".
+// One operation that a kernel computes. It lives as long as the session, or until a plugin is
+// reloaded. One in a function has a name of the form "CALLER/NAME".
 typedef struct od_step_info {
   uint32_t struct_size;
   const char *name;

@@ -136,12 +136,18 @@ static od_status check_preferred(od_context *context, const char *name) {
 }
 
 static od_status run_in_context(const command *chosen, const cli_options *options) {
-  const od_context_options settings = {.struct_size = sizeof settings,
-                                       .plugin_paths = options->plugins.names,
-                                       .plugin_path_count = options->plugins.count,
-                                       .thread_count = options->threads,
-                                       .preferred_plugin = options->prefer,
-                                       .disabled_cpu_features = options->disabled_cpu_features};
+  const od_context_options settings = {
+      .struct_size = sizeof settings,
+      .flags = (options->no_trial ? OD_CONTEXT_NO_TRIAL : 0) |
+               (options->allow_world_writable ? OD_CONTEXT_ALLOW_WORLD_WRITABLE : 0) |
+               (options->map_in_place ? OD_CONTEXT_MAP_IN_PLACE : 0),
+      .plugin_paths = options->plugins.names,
+      .plugin_path_count = options->plugins.count,
+      .thread_count = options->threads,
+      .preferred_plugin = options->prefer,
+      .disabled_cpu_features = options->disabled_cpu_features,
+      .trial_timeout_ms = (options->trial_timeout_ns + 999999) / 1000000,
+      .memory_budget_bytes = (uint64_t)options->memory_budget_mib << 20};
   od_context *context;
   OD_TRY(od_context_create(&settings, &context));
   od_status status = options->prefer ? check_preferred(context, options->prefer) : OD_OK;

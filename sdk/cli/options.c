@@ -41,6 +41,8 @@ static const flag flags[] = {
      "compute on N threads (default: every processor)"},
     {"--timeout", "SECONDS", SECONDS, FLAGS_EXECUTION, FIELD(timeout_ns),
      "stop a run that takes longer"},
+    {"--memory-budget", "MIB", COUNT, FLAGS_SESSION, FIELD(memory_budget_mib),
+     "fail rather than hold more than this in tensors"},
     {"--verbose", "", SWITCH, FLAGS_EXECUTION, FIELD(verbose),
      "list on stderr which plugin ran each node"},
     {"--trace", "FILE", TEXT, FLAGS_EXECUTION, FIELD(trace), "write a trace that Perfetto opens"},
@@ -62,6 +64,14 @@ static const flag flags[] = {
     {"--prefer", "PLUGIN", TEXT, FLAGS_CONTEXT, FIELD(prefer), "try this plugin's kernels first"},
     {"--disable-cpu-features", "LIST", TEXT, FLAGS_CONTEXT | FLAGS_CHECK,
      FIELD(disabled_cpu_features), "treat these as absent, as in avx512f,avx2"},
+    {"--trial-timeout", "SECONDS", SECONDS, FLAGS_CONTEXT, FIELD(trial_timeout_ns),
+     "how long a plugin may take to start (default: 5)"},
+    {"--no-trial", "", SWITCH, FLAGS_CONTEXT, FIELD(no_trial),
+     "load plugins without first trying them apart"},
+    {"--allow-world-writable", "", SWITCH, FLAGS_CONTEXT, FIELD(allow_world_writable),
+     "load plugins that anyone could have replaced"},
+    {"--map-in-place", "", SWITCH, FLAGS_CONTEXT, FIELD(map_in_place),
+     "map plugins' own files, so that perf finds their symbols"},
     {"--help", "", SWITCH, ~0u, FIELD(help), "print this help"},
 };
 

@@ -42,6 +42,11 @@ typedef struct cli_options {
   const char *signature;
   flag_list tags;
   int64_t timeout_ns;
+  int64_t trial_timeout_ns;
+  int64_t memory_budget_mib;
+  bool no_trial;
+  bool allow_world_writable;
+  bool map_in_place;
   const char *logdir;
   const char *junit;
   const char *html;

@@ -63,7 +63,8 @@ od_session *Chain(od_context *context) {
 int main() {
   const char *const plugins[] = {"plugins/std/std.so", "plugins/cpu/cpu.so"};
   const od_context_options options = {
-      sizeof options, OD_CONTEXT_NO_DISCOVERY, plugins, 2, 1, nullptr, nullptr};
+      sizeof options, OD_CONTEXT_NO_DISCOVERY | OD_CONTEXT_NO_TRIAL, plugins, 2, 1, nullptr,
+      nullptr};
   od_context *context = nullptr;
   Require(od_context_create(&options, &context));
   const od_tensor *const inputs[] = {Vector(1), Vector(10)};

@@ -77,8 +77,8 @@ Row ProductRow(const std::string &name, const Problem &problem, const char *plug
                const char *disabled, bool constant_b, size_t peak) {
   const char *const paths[] = {"plugins/std/std.so", "plugins/cpu/cpu.so",
                                "plugins/openblas/openblas.so"};
-  const od_context_options options = {sizeof options, OD_CONTEXT_NO_DISCOVERY, paths, 3, 1, plugin,
-                                      disabled};
+  const od_context_options options = {
+      sizeof options, OD_CONTEXT_NO_DISCOVERY | OD_CONTEXT_NO_TRIAL, paths, 3, 1, plugin, disabled};
   od_context *context = nullptr;
   Require(od_context_create(&options, &context));
   const std::shared_ptr<od_context> context_owner(context, od_context_release);

@@ -24,7 +24,21 @@ od_test(
 od_test(
     name = "loader_test",
     srcs = ["loader_test.cc"],
-    data = ["//tests/fixtures:sample_plugins"],
+    data = [
+        "//core:libopdock.so.1",
+        "//core:opdock-trial",
+        "//tests/fixtures:sample_plugins",
+    ],
+)
+
+od_test(
+    name = "reload_test",
+    srcs = ["reload_test.cc"],
+    data = [
+        "//tests/fixtures:sample_plugins",
+        "//tests/sdk/cli:toy_device.so",
+    ],
+    tags = ["threads"],
 )
 
 od_test(

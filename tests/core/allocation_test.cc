@@ -105,7 +105,8 @@ struct WholeRun {
   od_tensor *doubled = nullptr;
 
   od_status Run(const std::string &model, const od_tensor *input) {
-    const od_context_options options = {sizeof options, OD_CONTEXT_NO_DISCOVERY, kPlugins, 2, 1};
+    const od_context_options options = {
+        sizeof options, OD_CONTEXT_NO_DISCOVERY | OD_CONTEXT_NO_TRIAL, kPlugins, 2, 1};
     OD_TRY(od_context_create(&options, &context));
     OD_TRY(od_graphdef_import(context, model.data(), model.size(), &graph));
     const od_output feed = {od_graph_find(graph, "x"), 0};

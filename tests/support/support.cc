@@ -88,6 +88,8 @@ Context MakeContext(const std::vector<std::string> &plugins, od_context_options 
   for (const std::string &plugin : plugins) paths.push_back(plugin.c_str());
   options.struct_size = sizeof options;
   options.flags |= OD_CONTEXT_NO_DISCOVERY;
+  // Bazel's folders are not laid out as a prefix is.
+  if (!getenv("OPDOCK_TRIAL_PROGRAM")) options.flags |= OD_CONTEXT_NO_TRIAL;
   options.plugin_paths = paths.data();
   options.plugin_path_count = static_cast<int64_t>(paths.size());
   od_context *context = nullptr;

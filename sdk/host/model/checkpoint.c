@@ -43,8 +43,9 @@ static od_status read_index(checkpoint *self) {
   return od_errorf(OD_UNIMPLEMENTED, "it was written by a big-endian machine");
 }
 
-od_status checkpoint_open(const char *folder, const char *prefix, checkpoint *out) {
-  *out = (checkpoint){.folder = folder, .prefix = prefix};
+od_status checkpoint_open(od_context *context, const char *folder, const char *prefix,
+                          checkpoint *out) {
+  *out = (checkpoint){.context = context, .folder = folder, .prefix = prefix};
   return od_status_prefix(read_index(out), "%s.index", prefix);
 }
 
@@ -85,8 +86,8 @@ static od_status wrong_size(const stored_tensor *stored) {
 
 // Strings are stored as their lengths, a checksum of those, and their bytes. The checksums cover
 // each length as 32 bits, if it fits, rather than as it is stored.
-static od_status read_strings(pool *memory, const stored_tensor *stored, int64_t count,
-                              od_tensor **out_tensor) {
+static od_status read_strings(pool *memory, const stored_tensor *stored, od_tensor *tensor) {
+  const int64_t count = tensor->count;
   char *bytes = pool_array(memory, (int64_t)stored->size, 1);
   od_string *strings = pool_array(memory, count, sizeof *strings);
   if (!bytes || !strings) return od_out_of_memory();
@@ -104,10 +105,11 @@ static od_status read_strings(pool *memory, const stored_tensor *stored, int64_t
     strings[i].data = rest.data + used;
     used += strings[i].size;
   }
-  return od_tensor_from_data(OD_STRING, stored->shape, strings, out_tensor);
+  return fill_strings(tensor, strings);
 }
 
-static od_status read_stored(pool *memory, const stored_tensor *stored, od_tensor **out_tensor) {
+static od_status read_stored(proto_decoder *decoder, const stored_tensor *stored,
+                             od_tensor **out_tensor) {
   struct stat facts;
   if (fstat(stored->file, &facts) != 0) return file_error("read it");
   char start[32];
@@ -123,13 +125,12 @@ static od_status read_stored(pool *memory, const stored_tensor *stored, od_tenso
   double count = 1;
   for (int64_t axis = 0; axis < stored->shape.rank; axis++)
     count *= (double)stored->shape.dims[axis];
-  if (stored->dtype == OD_STRING) {
-    return count <= (double)stored->size ? read_strings(memory, stored, (int64_t)count, out_tensor)
-                                         : wrong_size(stored);
-  }
-  if (count * (double)od_dtype_size(stored->dtype) != (double)stored->size)
-    return wrong_size(stored);
-  OD_TRY(od_tensor_allocate(NULL, stored->dtype, stored->shape, out_tensor));
+  const bool fits = stored->dtype == OD_STRING
+                        ? count <= (double)stored->size
+                        : count * (double)od_dtype_size(stored->dtype) == (double)stored->size;
+  if (!fits) return wrong_size(stored);
+  OD_TRY(od_context_allocate_tensor(decoder->context, stored->dtype, stored->shape, out_tensor));
+  if (stored->dtype == OD_STRING) return read_strings(&decoder->memory, stored, *out_tensor);
   OD_TRY(read_bytes(stored, (*out_tensor)->data));
   return verify(stored, od_crc32c(0, (*out_tensor)->data, stored->size));
 }
@@ -153,7 +154,7 @@ static od_status read_entry(const checkpoint *self, proto_decoder *decoder, od_s
   if (!path) return od_out_of_memory();
   stored.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   od_status status =
-      stored.file < 0 ? file_error("open it") : read_stored(&decoder->memory, &stored, out_tensor);
+      stored.file < 0 ? file_error("open it") : read_stored(decoder, &stored, out_tensor);
   if (stored.file >= 0) close(stored.file);
   return od_status_prefix(status, "%s", path + strlen(self->folder) + 1);
 }
@@ -161,7 +162,7 @@ static od_status read_entry(const checkpoint *self, proto_decoder *decoder, od_s
 od_status checkpoint_read(checkpoint *self, od_string key, od_tensor **out_tensor) {
   *out_tensor = NULL;
   const map_entry *entry = map_lookup(&self->entries, key);
-  proto_decoder decoder = {0};
+  proto_decoder decoder = {.context = self->context};
   od_status status = entry ? read_entry(self, &decoder, entry->value, out_tensor)
                            : od_errorf(OD_NOT_FOUND, "the checkpoint lacks it");
   pool_free(&decoder.memory);

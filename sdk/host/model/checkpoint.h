@@ -2,9 +2,11 @@
 #ifndef SDK_HOST_MODEL_CHECKPOINT_H_
 #define SDK_HOST_MODEL_CHECKPOINT_H_
 
+#include "opdock/context.h"
 #include "sdk/host/model/proto_map.h"
 
 typedef struct checkpoint {
+  od_context *context;
   const char *folder;
   const char *prefix;  // Within the folder. Errors name files from there on.
   char *index_bytes;
@@ -14,7 +16,8 @@ typedef struct checkpoint {
 } checkpoint;
 
 // It borrows the strings, and needs checkpoint_close even if this fails.
-OD_MUST_USE od_status checkpoint_open(const char *folder, const char *prefix, checkpoint *out);
+OD_MUST_USE od_status checkpoint_open(od_context *context, const char *folder, const char *prefix,
+                                      checkpoint *out);
 
 // A new tensor, whose checksum has been verified.
 OD_MUST_USE od_status checkpoint_read(checkpoint *self, od_string key, od_tensor **out_tensor);

@@ -139,8 +139,10 @@ static od_status add_function(od_graph *graph, node_importer *self, od_string me
 }
 
 od_status import_function(const node_importer *outer, od_string message) {
-  node_importer self = {
-      .decoder = outer->decoder, .producer = outer->producer, .is_function = true};
+  node_importer self = {.decoder = outer->decoder,
+                        .producer = outer->producer,
+                        .is_function = true,
+                        .known_ops = outer->known_ops};
   od_status status = add_function(outer->graph, &self, message);
   pool_free(&self.memory);
   return status;

@@ -10,6 +10,9 @@ static od_status fill_graph(node_importer *importer, od_string message) {
   OD_TRY(import_nodes(importer, message, GRAPH_NODE));
   for (od_wire_reader library = od_wire_open(message); od_wire_next_of(&library, GRAPH_LIBRARY);) {
     OD_TRY(od_wire_check(library.bytes, "the function library"));
+    if (library.bytes.size && !importer->known_ops) {
+      OD_TRY(od_context_list_ops(importer->decoder->context, &importer->known_ops));
+    }
     for (od_wire_reader each = od_wire_open(library.bytes);
          od_wire_next_of(&each, LIBRARY_FUNCTION);) {
       OD_TRY(import_function(importer, each.bytes));
@@ -31,12 +34,13 @@ od_status od_graphdef_import(od_context *context, const void *bytes, uint64_t si
   const od_string message = {bytes, size};
   OD_TRY(od_wire_check(message, "the GraphDef"));
   const od_string versions = od_wire_find(message, GRAPH_VERSIONS).bytes;
-  proto_decoder decoder = {0};
+  proto_decoder decoder = {.context = context};
   node_importer importer = {.decoder = &decoder,
                             .producer = (int32_t)od_wire_find(versions, VERSIONS_PRODUCER).number};
   OD_TRY(od_graph_create(context, &importer.graph));
   od_status status = fill_graph(&importer, message);
   pool_free(&importer.memory);
+  od_list_free(importer.known_ops);
   if (status) {
     od_graph_release(importer.graph);
   } else {

@@ -51,17 +51,6 @@ static short_name result_name(int64_t index) {
   return name;
 }
 
-// Null if no plugin defines the op.
-static od_status find_schema(const exporter *self, const od_operation *operation,
-                             const od_schema **out_schema) {
-  od_status status =
-      od_context_find_op(od_graph_context(self->root), od_operation_op(operation), out_schema);
-  if (!status || status->code == OD_RESOURCE_EXHAUSTED) return status;
-  od_status_free(status);
-  *out_schema = NULL;
-  return OD_OK;
-}
-
 static bool is_argument(const exporter *self, const od_operation *operation) {
   if (!self->function || od_operation_input_count(operation)) return false;
   for (int64_t i = 0; i < self->function->input_count; i++) {
@@ -143,7 +132,7 @@ static od_status put_node_fields(exporter *self, od_graph *graph, od_operation *
       OD_TRY(put_attr(&self->out, NODE_ATTRS, &attrs[i]));
   }
   const od_schema *schema;
-  OD_TRY(find_schema(self, operation, &schema));
+  OD_TRY(find_schema(od_graph_context(self->root), od_operation_op(operation), &schema));
   return schema ? put_inferred_attrs(&self->out, NODE_ATTRS, graph, operation, schema) : OD_OK;
 }
 
@@ -171,7 +160,8 @@ static od_status has_effects(const exporter *self, const od_graph *body, bool *o
   *out = false;
   for (int64_t i = 0; !*out && i < od_graph_operation_count(body); i++) {
     const od_schema *schema;
-    OD_TRY(find_schema(self, od_graph_operation(body, i), &schema));
+    OD_TRY(find_schema(od_graph_context(self->root), od_operation_op(od_graph_operation(body, i)),
+                       &schema));
     *out = !schema || schema->flags & OD_OP_STATEFUL;
   }
   return OD_OK;

@@ -59,7 +59,7 @@ static od_status import_node(node_importer *self, od_string message) {
 }
 
 od_status importer_find_tensor(const node_importer *self, const char *name, od_output *out_output) {
-  return self->is_function ? find_output_by_arg(self->graph, name, out_output)
+  return self->is_function ? find_output_by_arg(self, name, out_output)
                            : od_graph_find_output(self->graph, name, out_output);
 }
 

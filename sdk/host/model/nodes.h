@@ -4,6 +4,7 @@
 #define SDK_HOST_MODEL_NODES_H_
 
 #include "opdock/graph.h"
+#include "opdock/inspect.h"
 #include "sdk/host/model/tensor_proto.h"
 
 // It borrows what it points to.
@@ -16,13 +17,14 @@ typedef struct node_def {
   int64_t attr_count;
 } node_def;
 
-// The maker sets the first four fields, and zeroes the rest.
+// The maker sets the first five fields, and zeroes the rest.
 typedef struct node_importer {
   od_graph *graph;
   proto_decoder *decoder;  // Its memory is freed after each node.
   int32_t producer;        // The GraphDef's version.
   bool is_function;        // Then tensors are named "NODE:ARGUMENT:INDEX".
-  bool has_references;  // To variables of the older kind.
+  od_list *known_ops;      // For functions: those that are defined or announced.
+  bool has_references;     // To variables of the older kind.
   pool memory;
   struct unjoined_node *unjoined;
   struct unjoined_node *last_unjoined;

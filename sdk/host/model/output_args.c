@@ -1,14 +1,26 @@
 #include "sdk/host/model/output_args.h"
 
-#include "opdock/inspect.h"
-
-// Null if the op has no definition.
-static od_status find_schema(const od_graph *graph, const char *op, const od_schema **out_schema) {
-  od_status status = od_context_find_op(od_graph_context(graph), op, out_schema);
+od_status find_schema(od_context *context, const char *op, const od_schema **out_schema) {
+  od_status status = od_context_find_op(context, op, out_schema);
   if (od_status_code(status) != OD_NOT_FOUND) return status;
   od_status_free(status);
-  *out_schema = NULL;
   return OD_OK;
+}
+
+static int compare_with_listed(const void *name, const void *listed) {
+  return strcmp(name, *(const char *const *)listed);
+}
+
+// Every SavedModel has functions that save and restore, whose ops nothing needs. Looking those up
+// would make the context try each plugin that has no manifest.
+static od_status find_known_schema(const node_importer *importer, const char *op,
+                                   const od_schema **out_schema) {
+  const od_list *known = importer->known_ops;
+  *out_schema = NULL;
+  if (!bsearch(op, (const void *)known->items, (size_t)known->count, sizeof(void *),
+               compare_with_listed))
+    return OD_OK;
+  return find_schema(importer->decoder->context, op, out_schema);
 }
 
 // Orders a tensor's name against all those of a node.
@@ -19,7 +31,7 @@ static int compare_with_node(const char *tensor, const char *node, size_t length
 
 od_status note_output_args(const node_importer *importer, node_def *node) {
   const od_schema *schema;
-  OD_TRY(find_schema(importer->graph, node->op, &schema));
+  OD_TRY(find_known_schema(importer, node->op, &schema));
   if (schema) return OD_OK;
   const size_t length = strlen(node->name);
   const char **read = importer->read_tensors;
@@ -102,19 +114,20 @@ static int64_t output_number(const od_operation *operation, const od_schema *sch
   return -1;
 }
 
-od_status find_output_by_arg(od_graph *body, const char *name, od_output *out_output) {
+od_status find_output_by_arg(const node_importer *importer, const char *name,
+                             od_output *out_output) {
   const size_t length = strcspn(name, ":");
   char *node_name = strndup(name, length);
   if (!node_name) return od_out_of_memory();
-  od_status status = od_graph_find_output(body, node_name, out_output);
+  od_status status = od_graph_find_output(importer->graph, node_name, out_output);
   free(node_name);
   if (status || !name[length] || strcmp(name + length, ":0") == 0) return status;
   const char *argument = name + length + 1;
   const od_attr *note = note_of(out_output->operation);
-  const od_schema *schema;
-  OD_TRY(find_schema(body, od_operation_op(out_output->operation), &schema));
+  const od_schema *schema = NULL;
+  if (!note) OD_TRY(find_known_schema(importer, od_operation_op(out_output->operation), &schema));
   out_output->index = schema ? output_number(out_output->operation, schema, argument) : -1;
-  if (!schema && note && note->count) {
+  if (note && note->count) {
     const od_string *found = bsearch(argument, note->value.strings, (size_t)note->count,
                                      sizeof *found, compare_with_string);
     if (found) out_output->index = found - note->value.strings;

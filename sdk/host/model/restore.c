@@ -157,7 +157,8 @@ static od_status restore_all(restorer *self, od_operation *restore) {
     const od_output restored = origin_of(self, assignment, 1);
     if (!is_op(handle, "VarHandleOp") || !is_op(restored.operation, "RestoreV2")) continue;
     if (!self->saved.folder)
-      OD_TRY(checkpoint_open(self->folder, "variables/variables", &self->saved));
+      OD_TRY(checkpoint_open(od_graph_context(self->graph), self->folder, "variables/variables",
+                             &self->saved));
     OD_TRY(od_status_prefix(restore_one(self, handle, restored), "variable '%s'",
                             od_operation_name(handle)));
   }

@@ -118,9 +118,21 @@ static od_status charge(proto_decoder *decoder, od_shape shape, double bytes) {
                    od_shape_format(shape).text);
 }
 
-// `count` has been charged for, so it is small.
-static od_status decode_strings(proto_decoder *decoder, od_string message, od_shape shape,
-                                int64_t count, od_tensor **out_tensor) {
+od_status fill_strings(od_tensor *tensor, od_string *strings) {
+  const od_borrowed borrowed = {.struct_size = sizeof borrowed,
+                                .dtype = OD_STRING,
+                                .shape = od_tensor_shape(tensor),
+                                .data = strings};
+  od_tensor *source;
+  OD_TRY(od_tensor_borrow(&borrowed, &source));
+  od_status status = od_tensor_copy_elements(tensor, 0, source, 0, tensor->count);
+  od_tensor_release(source);
+  return status;
+}
+
+static od_status decode_strings(proto_decoder *decoder, od_string message, od_tensor *tensor) {
+  const od_shape shape = od_tensor_shape(tensor);
+  const int64_t count = tensor->count;
   od_string *strings = pool_array(&decoder->memory, count, sizeof *strings);
   if (!strings) return od_out_of_memory();
   int64_t listed = 0;
@@ -133,7 +145,7 @@ static od_status decode_strings(proto_decoder *decoder, od_string message, od_sh
     OD_TRY(charge(decoder, shape, (double)(count - listed) * (double)strings[listed - 1].size));
   }
   repeat_last((char *)strings, sizeof *strings, (uint64_t)listed, (uint64_t)count);
-  return od_tensor_from_data(OD_STRING, shape, strings, out_tensor);
+  return fill_strings(tensor, strings);
 }
 
 static od_status decode_elements(proto_decoder *decoder, od_string message, od_dtype dtype,
@@ -147,16 +159,17 @@ static od_status decode_elements(proto_decoder *decoder, od_string message, od_d
   const od_string content = od_wire_find(message, TENSOR_CONTENT).bytes;
   if (content.size) {
     if (dtype != OD_STRING && (double)content.size == bytes) {
-      return od_tensor_from_data(dtype, shape, content.data, out_tensor);
+      OD_TRY(od_context_allocate_tensor(decoder->context, dtype, shape, out_tensor));
+      memcpy((*out_tensor)->data, content.data, content.size);
+      return OD_OK;
     }
     return od_errorf(OD_INVALID_ARGUMENT, "a tensor of %s%s cannot be %" PRIu64 " bytes of content",
                      od_dtype_name(dtype), od_shape_format(shape).text, content.size);
   }
   OD_TRY(charge(decoder, shape, bytes <= (double)message.size ? 0 : bytes));
-  if (dtype == OD_STRING)
-    return decode_strings(decoder, message, shape, (int64_t)count, out_tensor);
-  OD_TRY(od_tensor_allocate(NULL, dtype, shape, out_tensor));
-  return fill_numbers(*out_tensor, message);
+  OD_TRY(od_context_allocate_tensor(decoder->context, dtype, shape, out_tensor));
+  return dtype == OD_STRING ? decode_strings(decoder, message, *out_tensor)
+                            : fill_numbers(*out_tensor, message);
 }
 
 od_status decode_tensor(proto_decoder *decoder, od_string message, const od_tensor **out_tensor) {

@@ -6,6 +6,7 @@ opdock_plugin(
     testonly = True,
     srcs = ["toy_device.c"],
     copts = C_FLAGS,
+    visibility = ["//tests/core:__pkg__"],
 )
 
 COMMAND = [

@@ -1,0 +1,14 @@
+// What this process may use of the machine, its control groups counted.
+#ifndef CORE_BASE_MACHINE_H_
+#define CORE_BASE_MACHINE_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+int64_t machine_processor_count(void);
+uint64_t machine_memory_bytes(void);
+
+// Writing a larger file raises SIGXFSZ, which kills the process.
+bool machine_allows_file_of(uint64_t bytes);
+
+#endif  // CORE_BASE_MACHINE_H_

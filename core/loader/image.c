@@ -1,0 +1,172 @@
+#include "core/loader/image.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "core/base/machine.h"
+#include "core/loader/copy_patch.h"
+
+enum { LONGEST_COPY_NAME = 249, NAME_BYTES = 64 };
+
+// Newer kernels can refuse to run what was not created with this flag, and older ones refuse the
+// flag.
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10u
+#endif
+
+typedef struct kept_image {
+  image kept;
+  struct kept_image *next;
+} kept_image;
+
+static _Atomic(kept_image *) kept_images;
+
+// A child that is forked in the midst of dlopen inherits a dynamic linker that is half way through
+// a change. The wait is bounded, because a plugin's constructor may itself fork.
+static pthread_rwlock_t linking = PTHREAD_RWLOCK_INITIALIZER;
+static _Atomic(pthread_t) forking_thread;
+
+static void before_fork(void) {
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec++;
+  if (pthread_rwlock_timedwrlock(&linking, &deadline) == 0)
+    atomic_store(&forking_thread, pthread_self());
+}
+
+static void after_fork_in_parent(void) {
+  pthread_t self = pthread_self();
+  if (atomic_compare_exchange_strong(&forking_thread, &self, 0)) pthread_rwlock_unlock(&linking);
+}
+
+static void after_fork_in_child(void) {
+  atomic_store(&forking_thread, 0);
+  linking = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+}
+
+static void watch_forks(void) {
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+static void begin_linking(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
+  pthread_rwlock_rdlock(&linking);
+}
+
+static void end_linking(void) { pthread_rwlock_unlock(&linking); }
+
+// A debugger opens the name in its own process, so /proc/self would not do. False without /proc.
+static bool name_of_copy(int copy, char name[NAME_BYTES]) {
+  char process[24] = "";
+  if (readlink("/proc/self", process, sizeof process - 1) <= 0) return false;
+  (void)snprintf(name, NAME_BYTES, "/proc/%s/fd/%d", process, copy);
+  return true;
+}
+
+static bool is_mapped(const char *name) {
+  void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (library) dlclose(library);
+  return library;
+}
+
+// dlopen goes by names, and a library that could not be unmapped still has that of its descriptor.
+static bool find_unused_name(int *copy, char name[NAME_BYTES]) {
+  while (name_of_copy(*copy, name)) {
+    if (!is_mapped(name)) return true;
+    const int higher = fcntl(*copy, F_DUPFD_CLOEXEC, *copy + 1);
+    if (higher < 0) return false;
+    close(*copy);
+    *copy = higher;
+  }
+  return false;
+}
+
+// Negative if there can be none. A ':' or '$' in the folder would not survive in a search path.
+static int create_copy(const char *path, uint64_t size) {
+  if (strpbrk(path, ":$") || !machine_allows_file_of(size + MOST_PATCH_BYTES)) return -1;
+  const size_t length = strlen(path);
+  const char *name = path + (length > LONGEST_COPY_NAME ? length - LONGEST_COPY_NAME : 0);
+  const int copy = memfd_create(name, MFD_CLOEXEC | MFD_EXEC);
+  return copy < 0 && errno == EINVAL ? memfd_create(name, MFD_CLOEXEC) : copy;
+}
+
+static od_status fill_copy(const char *path, int file, const image *self) {
+  for (off_t done = 0; (uint64_t)done < self->identity.size;) {
+    const ssize_t count = sendfile(self->copy, file, &done, self->identity.size - (uint64_t)done);
+    if (count == 0) break;
+    if (count > 0 || errno == EINTR) continue;
+    return od_errorf(OD_FAILED_PRECONDITION, "it cannot be copied: %s", strerror(errno));
+  }
+  struct stat facts;
+  if (fstat(file, &facts) != 0 || !identities_match(identity_of(&facts), self->identity)) {
+    return od_errorf(OD_ABORTED, "it changed while it was being loaded");
+  }
+  elf_file copy;
+  OD_TRY(elf_open(self->copy, self->identity.size, &copy));
+  OD_TRY(patch_unique_symbols(&copy));
+  return patch_origin(&copy, (od_string){path, (uint64_t)(strrchr(path, '/') - path)});
+}
+
+static od_status open_library(const char *name, image *self) {
+  // Binding now turns a missing symbol into an error here, rather than a crash in some later call.
+  self->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (self->library) return OD_OK;
+  const char *cause = dlerror();
+  if (!cause) cause = "no reason was given";
+  const size_t length = strlen(name);
+  if (strncmp(cause, name, length) == 0 && cause[length] == ':') cause += length + 2;
+  return od_errorf(OD_FAILED_PRECONDITION, "it cannot be loaded: %s", cause);
+}
+
+static void close_copy(image *self) {
+  if (self->has_copy) close(self->copy);
+  self->has_copy = false;
+}
+
+od_status image_map(const char *path, int file, file_identity identity, bool in_place,
+                    image *out_image) {
+  for (const kept_image *each = atomic_load(&kept_images); each; each = each->next) {
+    if (!identities_match(each->kept.identity, identity)) continue;
+    *out_image = each->kept;
+    return OD_OK;
+  }
+  image *self = out_image;
+  *self = (image){.copy = in_place ? -1 : create_copy(path, identity.size), .identity = identity};
+  self->has_copy = self->copy >= 0;
+  od_status status = self->has_copy ? fill_copy(path, file, self) : OD_OK;
+  if (!status) {
+    char name[NAME_BYTES];
+    begin_linking();
+    if (self->has_copy && !find_unused_name(&self->copy, name)) close_copy(self);
+    status = open_library(self->has_copy ? name : path, self);
+    end_linking();
+  }
+  if (status) close_copy(self);
+  return status;
+}
+
+void image_keep(image *self) {
+  if (self->stays_mapped) return;
+  self->stays_mapped = true;
+  kept_image *added = identity_is_settled(self->identity) ? malloc(sizeof *added) : NULL;
+  if (!added) return;
+  *added = (kept_image){*self, atomic_load(&kept_images)};
+  while (!atomic_compare_exchange_weak(&kept_images, &added->next, added)) continue;
+}
+
+void image_unmap(image *self) {
+  if (self->library && !self->stays_mapped) {
+    begin_linking();
+    dlclose(self->library);
+    end_linking();
+    close_copy(self);
+  }
+  *self = (image){0};
+}

@@ -1,0 +1,29 @@
+// A plugin's code in memory. It is mapped from a private copy of the file, so that overwriting the
+// file cannot change or remove pages that are in use, and two builds can be mapped side by side.
+#ifndef CORE_LOADER_IMAGE_H_
+#define CORE_LOADER_IMAGE_H_
+
+#include "core/loader/identity.h"
+#include "opdock/status.h"
+
+// All zeros is not mapped.
+typedef struct image {
+  void *library;
+  bool has_copy;
+  int copy;  // Debuggers read symbols through this descriptor, so it stays open.
+  bool stays_mapped;
+  file_identity identity;
+} image;
+
+// `file` is open at the absolute `path`, and must still have the identity afterwards. Where the
+// system allows no copy, or with `in_place`, the file itself is mapped. An error is the cause
+// alone.
+OD_MUST_USE od_status image_map(const char *path, int file, file_identity identity, bool in_place,
+                                image *out_image);
+
+// It will never be unmapped, and later calls of image_map for the same file share it.
+void image_keep(image *self);
+
+void image_unmap(image *self);
+
+#endif  // CORE_LOADER_IMAGE_H_

@@ -1,0 +1,125 @@
+#include "core/loader/trial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/base/containers.h"
+#include "core/loader/places.h"
+
+// The program keeps the time itself. This is for when even it does not answer.
+enum { EXTRA_WAIT_MS = 10000, POLL_MS = 1000 };
+
+static uint64_t hash_identity(uint64_t hash, file_identity identity) {
+  uint64_t words[sizeof identity / sizeof hash];
+  memcpy(words, &identity, sizeof words);
+  for (size_t i = 0; i < sizeof words / sizeof *words; i++) hash = hash_word(hash, words[i]);
+  return hash;
+}
+
+static uint64_t conditions_of(const trial *self) {
+  const char *texts[] = {OD_RELEASE, self->path, self->disabled_cpu_features,
+                         getenv("LD_LIBRARY_PATH")};
+  uint64_t hash = (uint64_t)self->timeout_ms;
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    hash = hash_word(hash, hash_name(texts[i] ? texts[i] : ""));
+  return hash_identity(hash_identity(hash, self->identity), self->provider_identity);
+}
+
+// Returns zero or an error number. The child inherits none of the host's signal settings.
+static int spawn(char *const *arguments, int verdict_pipe, pid_t *out_child) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  sigset_t none, all;
+  sigemptyset(&none);
+  sigfillset(&all);
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  int error = posix_spawn_file_actions_adddup2(&actions, verdict_pipe, TRIAL_VERDICT_DESCRIPTOR);
+  for (int standard = 0; !error && standard <= STDERR_FILENO; standard++) {
+    error = posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
+  }
+  if (!error)
+    error = posix_spawn(out_child, arguments[0], &actions, &attributes, arguments, environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+// The verdict comes through the pipe, because the host's own handler may take the exit status. It
+// has a fixed size, because a process that the host forks meanwhile keeps the pipe from closing.
+static bool await_verdict(int verdict_pipe, pid_t child, int64_t timeout_ms, verdict *out_verdict) {
+  const int64_t start_ns = monotonic_ns();
+  struct pollfd watched = {.fd = verdict_pipe, .events = POLLIN};
+  while (poll(&watched, 1, POLL_MS) <= 0) {
+    if ((monotonic_ns() - start_ns) / 1000000 - EXTRA_WAIT_MS < timeout_ms) continue;
+    // If it is no longer our child, its number may be another process's by now.
+    siginfo_t ignored;
+    if (waitid(P_PID, (id_t)child, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0)
+      kill(child, SIGKILL);
+    return false;
+  }
+  const bool is_whole = read(verdict_pipe, out_verdict, sizeof *out_verdict) == sizeof *out_verdict;
+  out_verdict->cause[sizeof out_verdict->cause - 1] = '\0';
+  return is_whole;
+}
+
+static od_status cannot_try(const char *program, const char *cause) {
+  return od_errorf(OD_FAILED_PRECONDITION, "it cannot be tried by %s: %s", program, cause);
+}
+
+static od_status run_program(const trial *self, verdict *out_verdict) {
+  char installed[PATH_MAX];
+  const char *program = secure_getenv("OPDOCK_TRIAL_PROGRAM");
+  if (!program || *program != '/') {
+    if (!place_beside_library("../libexec/opdock/opdock-trial", installed)) {
+      return cannot_try("opdock-trial", "the library's folder is unknown");
+    }
+    program = installed;
+  }
+  char timeout[24];
+  (void)snprintf(timeout, sizeof timeout, "%" PRId64, self->timeout_ms);
+  const char *arguments[] = {program,
+                             timeout,
+                             self->disabled_cpu_features,
+                             self->provider ? self->provider : self->path,
+                             self->provider ? self->path : NULL,
+                             NULL};
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return cannot_try(program, strerror(errno));
+  pid_t child;
+  const int error = spawn((char *const *)arguments, ends[1], &child);
+  close(ends[1]);
+  const bool has_answered = !error && await_verdict(ends[0], child, self->timeout_ms, out_verdict);
+  close(ends[0]);
+  while (!error && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
+  return has_answered ? OD_OK : cannot_try(program, error ? strerror(error) : "it gave no answer");
+}
+
+od_status trial_pass(const trial *self, bool *out_was_remembered) {
+  const uint64_t conditions = conditions_of(self);
+  verdict outcome = {0};
+  *out_was_remembered =
+      verdict_recall(self->path, conditions, &outcome) && !(outcome.code && self->retries_refusal);
+  if (!*out_was_remembered) {
+    const bool is_settled = identity_is_settled(self->identity);
+    OD_TRY(run_program(self, &outcome));
+    if (!identities_match(identity_at(self->path), self->identity)) {
+      return od_errorf(OD_ABORTED, "it changed while it was being tried");
+    }
+    // The machine may have more to spare next time, and the host's own lookup has not failed.
+    if (outcome.code == OD_RESOURCE_EXHAUSTED)
+      return od_errorf(OD_FAILED_PRECONDITION, "%s", outcome.cause);
+    if (is_settled) verdict_remember(self->path, conditions, &outcome);
+  }
+  return outcome.code ? od_errorf(outcome.code, "%s", outcome.cause) : OD_OK;
+}
