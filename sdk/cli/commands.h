@@ -11,6 +11,7 @@ od_status command_show(od_context *context, const cli_options *options);
 od_status command_plugins(od_context *context, const cli_options *options);
 od_status command_devices(od_context *context, const cli_options *options);
 od_status command_ops(od_context *context, const cli_options *options);
+od_status command_new(od_context *context, const cli_options *options);
 od_status command_explain(od_context *context, const cli_options *options);
 
 // Replaces this process, and so returns only an error. It overwrites the first word.

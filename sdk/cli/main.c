@@ -52,6 +52,10 @@ static const command commands[] = {
      "OP [--attr NAME=VALUE]...", "Say which kernel an op gets, and why not the others",
      "Values are written as in a signature: float32, 3, true, [1, 2], SAME.\n\n"
      "  opdock explain MatMul --attr T=float64 --prefer openblas"},
+    {"new", command_new, FLAGS_NEW, REQUIRED_OPERAND, "NAME", "Start a plugin",
+     "Makes the folder NAME, with a working plugin of one op and a Makefile. NAME may be a path,\n"
+     "whose last part names the plugin. Nothing is overwritten.\n\n"
+     "  opdock new my_op --vulkan && make -C my_op check"},
     {"check", NULL, FLAGS_CHECK, REQUIRED_OPERAND, "PLUGIN", "Check that a plugin conforms",
      "Tries its ABI, lifecycle, use of memory, results and devices, on seeded cases and in child\n"
      "processes. A failure is shrunk, and printed with the command that replays it.\n\n"

@@ -16,6 +16,7 @@ enum {
   FLAGS_JSON = 32,
   FLAGS_DOT = 64,
   FLAGS_CHECK = 256,
+  FLAGS_NEW = 512,
   FLAGS_LOGDIR = 4096,
   FLAGS_ATTRS = 128
 };
@@ -62,6 +63,10 @@ typedef struct cli_options {
   bool json;
   bool dot;
   bool strict;
+  bool cmake;
+  bool bazel;
+  bool cuda;
+  bool vulkan;
   bool help;
 } cli_options;
 

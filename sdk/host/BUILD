@@ -46,3 +46,8 @@ filegroup(
     name = "digits",
     srcs = glob(["examples/digits/*"]),
 )
+
+filegroup(
+    name = "host_example",
+    srcs = glob(["examples/host/*"]),
+)

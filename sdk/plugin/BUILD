@@ -1,8 +1,13 @@
-load("//tools:rules.bzl", "od_c_library")
+load("//tools:rules.bzl", "RELEASE", "od_c_library")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["plugin.lds"])
+exports_files([
+    "examples/rms_norm/rms_norm.cu",
+    "examples/toy_device/toy_device.c",
+    "plugin.lds",
+    "template/my_plugin.cu",
+])
 
 # Helpers for plugin authors, installed as libopdock_sdk.a and opdock/sdk/*.h.
 od_c_library(
@@ -17,4 +22,53 @@ od_c_library(
 filegroup(
     name = "headers",
     srcs = glob(["include/opdock/sdk/*.h"]),
+)
+
+# What `opdock new` copies.
+filegroup(
+    name = "template",
+    srcs = glob(["template/*"]),
+)
+
+[
+    filegroup(
+        name = example + "_example",
+        srcs = glob(["examples/%s/*" % example]),
+    )
+    for example in [
+        "audio",
+        "ffi",
+        "rms_norm",
+        "toy_device",
+    ]
+]
+
+[
+    genrule(
+        name = file + "_with_release",
+        srcs = ["package/%s.in" % file],
+        outs = [file],
+        cmd = "sed 's/@RELEASE@/%s/' $< >$@" % RELEASE,
+    )
+    for file in [
+        "opdock.pc",
+        "opdock-plugin.pc",
+        "opdock-config-version.cmake",
+    ]
+]
+
+filegroup(
+    name = "pkg_config",
+    srcs = [
+        "opdock.pc",
+        "opdock-plugin.pc",
+    ],
+)
+
+filegroup(
+    name = "cmake_package",
+    srcs = [
+        "opdock-config-version.cmake",
+        "package/opdock-config.cmake",
+    ],
 )

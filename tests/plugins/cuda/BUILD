@@ -8,17 +8,19 @@ package(
     default_visibility = ["//tests:__subpackages__"],
 )
 
-OWN_MODULES = [
-    "mistakes",
-    "third_party",
-]
+OTHER_MODULES = {
+    "mistakes": "mistakes.cu",
+    "rms_norm": "//sdk/plugin:examples/rms_norm/rms_norm.cu",
+    "template": "//sdk/plugin:template/my_plugin.cu",
+    "third_party": "third_party.cu",
+}
 
 [
     cuda_fatbin(
         name = module,
-        src = module + ".cu",
+        src = source,
     )
-    for module in OWN_MODULES
+    for module, source in OTHER_MODULES.items()
 ]
 
 # ---- The test driver. To use it, put this folder on LD_LIBRARY_PATH.
@@ -33,9 +35,9 @@ KERNELS = [
     for module in CUDA_MODULES
 ] + [(
     module,
-    module + ".cu",
+    source,
     module + ".fatbin",
-) for module in OWN_MODULES]
+) for module, source in OTHER_MODULES.items()]
 
 [
     genrule(

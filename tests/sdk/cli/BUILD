@@ -4,7 +4,7 @@ load("//tools:rules.bzl", "C_FLAGS", "od_test")
 opdock_plugin(
     name = "toy_device",
     testonly = True,
-    srcs = ["toy_device.c"],
+    srcs = ["//sdk/plugin:examples/toy_device/toy_device.c"],
     copts = C_FLAGS,
     visibility = ["//tests/core:__pkg__"],
 )

@@ -1,8 +1,9 @@
-// A device whose memory is the host's and whose only kernel is Neg, so that a model runs partly on
-// it and partly on the CPU. Its work is done by the time that a call returns.
-#include "opdock/device.h"
-#include "opdock/plugin.h"
+// The least that a new kind of device needs. Its memory is the host's, and its work is done by the
+// time that a call returns. Its only kernel is Neg, so `--device toy` runs the rest on the CPU.
+#include <opdock/device.h>
+#include <opdock/plugin.h>
 
+// Only this plugin knows what a handle is. Here it is a block from malloc.
 static void *address_of(od_span span) { return (char *)span.handle + span.offset; }
 
 static od_status allocate(void *device, uint64_t bytes, void **out_handle) {
@@ -16,6 +17,7 @@ static void release(void *device, void *handle) {
   free(handle);
 }
 
+// A real device would make a queue, to which the next four functions add their work.
 static od_status make_stream(void *device, void **out_stream) {
   return allocate(device, 1, out_stream);
 }
@@ -45,6 +47,7 @@ static od_status synchronize(void *device, void *stream, uint32_t *out_fault) {
   return OD_OK;
 }
 
+// With no work ever pending, an event is reached as soon as it is recorded.
 static od_status record_event(void *device, void *stream, void **out_event) {
   (void)stream;
   return allocate(device, 1, out_event);
@@ -87,6 +90,7 @@ static od_status init(void *user_data, od_registrar *registrar, void **out_state
   return od_register_device(registrar, &def);
 }
 
+// The op, with its shape function, is a standard one. The core has copied the input here.
 static od_status negate(void *kernel, od_compute *call) {
   (void)kernel;
   const float *x = address_of(call->inputs[0]->span);
@@ -96,5 +100,5 @@ static od_status negate(void *kernel, od_compute *call) {
 }
 
 OD_KERNEL("Neg", "toy", "T: float32", OD_PRIORITY_DEFAULT, .compute = negate);
-OD_DEVICE_KIND("toy");
+OD_DEVICE_KIND("toy");  // So that asking for the device loads the plugin.
 OD_PLUGIN_WITH_STATE("toy", "1.0.0", init, NULL, 0);

@@ -1,0 +1,3 @@
+# make, make check, make install, make clean.
+PLUGIN := rms_norm
+include opdock.mk

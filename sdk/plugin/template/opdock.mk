@@ -1,0 +1,66 @@
+# Finds opdock and, if PLUGIN is set, builds $(PLUGIN).so from the C files of this folder.
+#
+# X.cu becomes X.fatbin, which X_cuda.c embeds; X.comp becomes X.spv, which X_vulkan.c embeds. Such
+# a pair is left out if its compiler is missing, or with `make NVCC=` or `make GLSLC=`.
+#
+# The installation is OPDOCK_PREFIX if that is set. Otherwise it is the first of: the link .opdock,
+# the one that this example lies in, that of the opdock on PATH, and the one that pkg-config knows.
+
+ifndef OPDOCK_PREFIX
+OPDOCK_PREFIX := $(shell \
+  for prefix in .opdock "$(if $(findstring /share/opdock/examples/,$(CURDIR)),../../../..)" \
+    "$$(readlink -f "$$(command -v opdock)" | sed 's,/bin/opdock$$,,')" \
+    "$$(pkg-config --variable=prefix opdock 2>/dev/null | sed 's/\\ / /g')"; do \
+    if [ -n "$$prefix" ] && [ -f "$$prefix/include/opdock/plugin.h" ]; then \
+      readlink -f "$$prefix"; break; \
+    fi; \
+  done)
+endif
+ifeq ($(OPDOCK_PREFIX),)
+ifneq ($(MAKECMDGOALS),clean)
+$(error cannot find opdock: put its command on PATH, or run make OPDOCK_PREFIX=FOLDER)
+endif
+endif
+
+# Quoted for the shell.
+OPDOCK := '$(subst ','\'',$(OPDOCK_PREFIX))'
+CFLAGS ?= -O2 -g -Wall -Wextra
+.DELETE_ON_ERROR:
+
+ifdef PLUGIN
+NVCC ?= $(shell command -v nvcc || command -v "$${CUDA_HOME:-/usr/local/cuda}/bin/nvcc")
+GLSLC ?= $(shell command -v glslc)
+# Code for compute capability 7.5, and PTX that the driver compiles for every later one.
+NVCCFLAGS ?= -arch=sm_75 -Xfatbin=-compress=false
+GLSLCFLAGS ?= -O --target-env=vulkan1.2
+
+CUDA_KERNELS := $(basename $(wildcard *.cu))
+VULKAN_KERNELS := $(basename $(wildcard *.comp))
+LEFT_OUT := $(strip $(if $(NVCC),,$(CUDA_KERNELS:=_cuda.c)) \
+  $(if $(GLSLC),,$(VULKAN_KERNELS:=_vulkan.c)))
+SOURCES := $(filter-out $(LEFT_OUT),$(sort $(wildcard *.c)))
+EMBEDDED := $(if $(NVCC),$(CUDA_KERNELS:=.fatbin)) $(if $(GLSLC),$(VULKAN_KERNELS:=.spv))
+
+$(PLUGIN).so: $(SOURCES) $(EMBEDDED) $(wildcard *.h) $(MAKEFILE_LIST)
+	$(if $(LEFT_OUT),@echo 'Leaving out $(LEFT_OUT): CUDA needs nvcc; Vulkan needs glslc.')
+	$(CC) -shared -fPIC -fvisibility=hidden -I $(OPDOCK)/include $(CPPFLAGS) $(CFLAGS) $(SOURCES) \
+	  $(OPDOCK)/lib/libopdock_sdk.a -Wl,--exclude-libs,ALL $(LDFLAGS) $(LDLIBS) -lm -o $@
+
+%.fatbin: %.cu $(wildcard *.h *.cuh)
+	CPATH=$(OPDOCK)/include$${CPATH:+:$$CPATH} "$(NVCC)" -fatbin $(NVCCFLAGS) $< -o $@
+
+%.spv: %.comp $(wildcard *.glsl)
+	"$(GLSLC)" $(GLSLCFLAGS) $< -o $@
+
+check: $(PLUGIN).so
+	$(OPDOCK)/bin/opdock check $< --strict
+
+# Into the folder that all of this user's hosts search.
+install: $(PLUGIN).so
+	install -D -m 755 -t "$${XDG_DATA_HOME:-$$HOME/.local/share}/opdock/plugins" $<
+
+clean:
+	rm -f $(PLUGIN).so $(CUDA_KERNELS:=.fatbin) $(VULKAN_KERNELS:=.spv)
+
+.PHONY: check install clean
+endif
