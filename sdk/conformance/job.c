@@ -1,5 +1,6 @@
 #include "sdk/conformance/job.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
@@ -111,6 +112,9 @@ void job_begin(job *self, bool is_replay) {
   static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
   current_job = self;
   replaying = is_replay;
+  // Large tensors come and go all the time, and fresh pages cost more than most kernels.
+  mallopt(M_MMAP_THRESHOLD, 1 << 25);
+  mallopt(M_TRIM_THRESHOLD, 1 << 28);
   sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
   const struct sigaction action = {.sa_sigaction = on_crash,
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};

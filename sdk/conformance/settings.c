@@ -66,6 +66,10 @@ static od_status make_absolute(const char *path, char out_path[PATH_MAX]) {
   if (access(path, R_OK) != 0 || (*path != '/' && !getcwd(working, sizeof working))) {
     return file_error(errno, "read", path);
   }
+  struct stat facts;
+  if (stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "%s is a folder; name the plugin's file", path);
+  }
   if (snprintf(out_path, PATH_MAX, "%s%s%s", working, *working ? "/" : "", path) < PATH_MAX) {
     return OD_OK;
   }

@@ -65,6 +65,13 @@ static void lower(shrinker *self, int index) {
   }
 }
 
+static bool still_fails_without(shrinker *self, choices candidate, int index) {
+  candidate.count--;
+  memmove(&candidate.values[index], &candidate.values[index + 1],
+          (size_t)(candidate.count - index) * sizeof *candidate.values);
+  return still_fails(self, &candidate);
+}
+
 // Takes one from a count, such as a rank, and drops one of the choices that it counts.
 static void drop_item(shrinker *self, int index) {
   enum { LARGEST_COUNT = 8 };
@@ -74,11 +81,16 @@ static void drop_item(shrinker *self, int index) {
        item++) {
     choices candidate = *best;
     candidate.values[index]--;
-    candidate.count--;
-    memmove(&candidate.values[index + item], &candidate.values[index + item + 1],
-            (size_t)(candidate.count - index - item) * sizeof *candidate.values);
-    if (still_fails(self, &candidate)) item = 0;
+    if (still_fails_without(self, candidate, index + item)) item = 0;
   }
+}
+
+// Turns a chance into a no, and drops the choice that only a yes asked for.
+static void drop_branch(shrinker *self, int index) {
+  choices candidate = self->found->state.choices;
+  if (index + 1 >= candidate.count || !candidate.values[index]) return;
+  candidate.values[index] = 0;
+  still_fails_without(self, candidate, index + 1);
 }
 
 od_status shrink(const suite *owner, finding *found, int64_t budget_ns) {
@@ -94,6 +106,7 @@ od_status shrink(const suite *owner, finding *found, int64_t budget_ns) {
     self.has_improved = false;
     for (int i = 0; i < found->state.choices.count; i++) {
       drop_item(&self, i);
+      drop_branch(&self, i);
       lower(&self, i);
     }
   } while (self.has_improved && may_go_on(&self));

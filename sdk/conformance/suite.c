@@ -146,7 +146,8 @@ verdict suite_verdict(const suite *self) {
   int kernel_counts[VERDICT_COUNT] = {0};
   for (const job *each = self->jobs; each < self->jobs + self->job_count; each++) {
     if (each->verdict == VERDICT_FAILED) return VERDICT_FAILED;
-    if (each->kind >= JOB_DEVICE) kernel_counts[each->verdict]++;
+    if (each->kind >= JOB_DEVICE || each->verdict == VERDICT_UNTESTED)
+      kernel_counts[each->verdict]++;
   }
   if (kernel_counts[VERDICT_UNTESTED]) return VERDICT_UNTESTED;
   const bool has_run_nothing = kernel_counts[VERDICT_UNAVAILABLE] && !kernel_counts[VERDICT_PASSED];

@@ -81,15 +81,18 @@ void combinations_of(const rig *setup, combinations *out) {
     add_attr(out, schema->attrs[i], row);
   }
   od_list_free(rows);
-  if (schema->output_count) out->fixed = schema->outputs[0]->dtype;
-  if (schema->input_count) out->fixed = schema->inputs[0]->dtype;
+  if (!first || !allows(first, NULL, OD_FLOAT32)) {
+    if (schema->output_count) out->fixed = schema->outputs[0]->dtype;
+    if (schema->input_count) out->fixed = schema->inputs[0]->dtype;
+  }
   count_combinations(out);
 }
 
 combination combination_at(const combinations *all, int32_t index) {
   combination self = {.all = all, .main = all->fixed};
   if (!all->attr_count) return self;
-  self.main = self.dtypes[0] = all->options[0][index / all->per_dtype];
+  self.dtypes[0] = all->options[0][index / all->per_dtype];
+  if (!self.main) self.main = self.dtypes[0];
   int32_t stride = 1;
   for (int i = 1; i < all->attr_count; i++) {
     const int count = all->option_counts[i];

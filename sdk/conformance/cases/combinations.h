@@ -12,7 +12,7 @@ typedef struct combinations {
   const od_attr_schema *attrs[MAX_TYPE_ATTRS];
   od_dtype options[MAX_TYPE_ATTRS][OD_DTYPE_END];
   int option_counts[MAX_TYPE_ATTRS];
-  od_dtype fixed;     // What stands for the main dtype if there is no type attribute.
+  od_dtype fixed;     // Stands for the main dtype, if no attribute is for more than indices.
   int32_t per_dtype;  // This many combinations in a row share a main dtype.
   int32_t count;
 } combinations;

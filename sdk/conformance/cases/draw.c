@@ -45,10 +45,11 @@ static int64_t propose_size(draw *self, int64_t high, bool is_last) {
   uint64_t *random = &self->random;
   int64_t size = random_between(random, 1, 5);
   if (self->flavour == FLAVOUR_LEAST) return 1;
-  if (self->flavour == FLAVOUR_EMPTY && random_between(random, 0, 2) == 0) return 0;
+
   if (self->flavour == FLAVOUR_LARGE) {
-    const double share = is_last ? 0.9 + 0.1 * random_fraction(random) : random_fraction(random);
-    size = (int64_t)pow((double)(self->room < high ? self->room : high), share);
+    const double most = (double)(self->room < high ? self->room : high),
+                 share = random_fraction(random);
+    size = (int64_t)(is_last ? ceil(most * (0.75 + 0.25 * share)) : pow(most, share));
   } else if (self->flavour == FLAVOUR_ODD || random_between(random, 0, 3) == 0) {
     const int64_t wider = self->flavour == FLAVOUR_SMALL
                               ? even[random_next(random) % (sizeof even / sizeof *even)]
@@ -61,8 +62,13 @@ static int64_t propose_size(draw *self, int64_t high, bool is_last) {
 }
 
 static int64_t record_size(draw *self, int64_t low, int64_t high, int64_t proposal) {
-  self->has_sizes = true;
+  if (self->flavour == FLAVOUR_EMPTY && !low) {
+    const bool is_its_turn = self->sizes_before_zero-- == 0;
+    if (is_its_turn || (self->shows_flavour && random_between(&self->random, 0, 7) == 0))
+      proposal = 0;
+  }
   const int64_t size = draw_proposed(self, low, high, proposal);
+  self->shows_flavour |= self->flavour == FLAVOUR_EMPTY ? !size : size > 1;
   return self->is_tiny && size > low && size > 1 ? (low > 1 ? low : 1) : size;
 }
 
@@ -75,7 +81,7 @@ void draw_sizes(draw *self, int64_t low, int64_t count, int64_t *out_sizes) {
   for (int64_t i = 0; i < count; i++) {
     out_sizes[(first + i) % count] = propose_size(self, LARGEST_SIZE, i == count - 1);
   }
-  if (self->flavour == FLAVOUR_EMPTY && count) out_sizes[first] = 0;
+
   for (int64_t i = 0; i < count; i++) {
     out_sizes[i] = record_size(self, low, LARGEST_SIZE, out_sizes[i]);
   }

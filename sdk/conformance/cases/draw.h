@@ -20,10 +20,11 @@ typedef struct draw {
   const choices *script;  // Or null.
   uint64_t random;
   flavour flavour;
-  int64_t room;          // By how much the sizes still to come may multiply the elements.
-  bool is_sketch;        // Large tensors are left as zeros, since the case may well be refused.
-  bool must_have_sizes;  // A scalar would waste an empty or a large case.
-  bool has_sizes;
+  int64_t room;            // By how much the sizes still to come may multiply the elements.
+  bool is_sketch;          // Large tensors are left as zeros, since the case may well be refused.
+  int sizes_before_zero;   // For the empty flavour, so that each axis gets its turn.
+  bool must_show_flavour;  // A scalar, say, would waste an empty or a large case.
+  bool shows_flavour;
   // These two make a relative of a scripted case: one with other sizes, or other elements.
   bool is_tiny;
   uint64_t salt;

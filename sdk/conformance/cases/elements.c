@@ -96,6 +96,10 @@ void elements_sprinkle(od_tensor *tensor, uint64_t seed) {
   // One special value can drown a whole sum, so half of the seeds place just that.
   for (int64_t left = seed % 2 ? 1 : tensor->count / 3 + 1; left > 0; left--) {
     const int64_t index = random_between(&seed, 0, tensor->count - 1);
+    if (tensor->dtype == OD_BOOL) {
+      ((uint8_t *)tensor->data)[index] = (uint8_t)(1 << random_between(&seed, 1, 7));
+      continue;
+    }
     element_set(tensor, index, specials[random_next(&seed) % (sizeof specials / sizeof *specials)]);
   }
 }

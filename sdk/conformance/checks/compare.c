@@ -81,6 +81,12 @@ static int64_t first_different_real(const test_case *c, const od_tensor *got, co
 
 static bool same_element(const od_tensor *got, const od_tensor *want, int64_t index) {
   const size_t size = od_dtype_size(got->dtype), at = (size_t)index * size;
+  if (got->dtype == OD_BOOL) {
+    // An unusual true may be passed on or made a one, but a kernel must not invent it.
+    const uint8_t ours = ((const uint8_t *)got->data)[index];
+    const uint8_t theirs = ((const uint8_t *)want->data)[index];
+    return ours == theirs || (ours && theirs > 1);
+  }
   if (got->dtype != OD_STRING) {
     return memcmp((const char *)got->data + at, (const char *)want->data + at, size) == 0;
   }

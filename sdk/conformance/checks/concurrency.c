@@ -1,14 +1,14 @@
 #include "sdk/conformance/checks/concurrency.h"
 
-#include <pthread.h>
-
 #include "sdk/conformance/cases/elements.h"
 #include "sdk/conformance/checks/compare.h"
+#include "sdk/conformance/checks/crowd.h"
+#include "sdk/conformance/checks/reference.h"
 #include "sdk/conformance/host/heap.h"
 
 // A race needs shared memory that is written. A kernel whose state and globals are seen to change
 // is therefore called for much longer, though only for the first few cases.
-enum { THREAD_COUNT = 4, LEAST_CALLS = 3, SUSPECT_NS = 250000000, MOST_SUSPECT_CASES = 4 };
+enum { LEAST_CALLS = 3, SUSPECT_NS = 250000000, MOST_SUSPECT_CASES = 4 };
 
 typedef struct caller {
   test_case c;
@@ -16,8 +16,6 @@ typedef struct caller {
   od_tensor *expected[MAX_TENSORS];
   bool is_valid;
   int64_t end_ns;
-  pthread_barrier_t *start;
-  pthread_t thread;
 } caller;
 
 static od_status call(const caller *self, od_tensor **outputs) {
@@ -26,10 +24,9 @@ static od_status call(const caller *self, od_tensor **outputs) {
   return od_prepared_run(self->prepared, inputs, outputs);
 }
 
-static void *call_repeatedly(void *untyped) {
-  const caller *self = untyped;
+static void call_repeatedly(void *callers, int member) {
+  const caller *self = (const caller *)callers + member;
   const int output_count = (int)od_prepared_output_count(self->prepared);
-  pthread_barrier_wait(self->start);
   for (int calls = 0; self->is_valid && (calls < LEAST_CALLS || now_ns() < self->end_ns); calls++) {
     od_tensor *outputs[MAX_TENSORS] = {0};
     must(call(self, outputs));
@@ -44,7 +41,6 @@ static void *call_repeatedly(void *untyped) {
     }
     if (result.differs) job_fail(CHECK_CONCURRENCY, "%s", result.text);
   }
-  return NULL;
 }
 
 static void call_alone(caller *self) {
@@ -60,25 +56,10 @@ static void call_alone(caller *self) {
 
 static uint64_t digest_shared_memory(void) { return heap_digest() + subject_digest_globals(); }
 
-static void call_together(caller *callers, int64_t duration_ns) {
-  pthread_barrier_t start;
-  pthread_barrier_init(&start, NULL, THREAD_COUNT);
-  for (caller *each = callers; each < callers + THREAD_COUNT; each++) {
-    each->start = &start;
-    each->end_ns = now_ns() + duration_ns;
-    if (pthread_create(&each->thread, NULL, call_repeatedly, each) != 0) {
-      job_fail(CHECK_CONCURRENCY, "the runner cannot start a thread");
-    }
-  }
-  for (caller *each = callers; each < callers + THREAD_COUNT; each++)
-    pthread_join(each->thread, NULL);
-  pthread_barrier_destroy(&start);
-}
-
-void check_concurrency(const case_maker *maker, const test_case *c) {
+static void check_pure_case(const case_maker *maker, const test_case *c) {
   static int suspect_cases;
-  caller callers[THREAD_COUNT] = {0};
-  for (int i = 0; i < THREAD_COUNT; i++) case_make_relative(maker, c, false, i, &callers[i].c);
+  caller callers[CROWD_SIZE] = {0};
+  for (int i = 0; i < CROWD_SIZE; i++) case_make_relative(maker, c, false, i, &callers[i].c);
   job_enter(CHECK_CONCURRENCY, "when several threads called it at once");
   proxy = (proxy_behaviour){.loops = LOOP_REAL};
   const od_tensor *inputs[MAX_TENSORS];
@@ -88,15 +69,45 @@ void check_concurrency(const case_maker *maker, const test_case *c) {
   od_prepared *prepared;
   must(prepare_step(c->rig->context, c->steps[0], LABEL_SUBJECT, NULL, specs, &prepared));
   const uint64_t digest = digest_shared_memory();
-  for (caller *each = callers; each < callers + THREAD_COUNT; each++) {
+  for (caller *each = callers; each < callers + CROWD_SIZE; each++) {
     each->prepared = prepared;
     call_alone(each);
   }
   const bool is_suspect = digest_shared_memory() != digest && suspect_cases++ < MOST_SUSPECT_CASES;
-  call_together(callers, is_suspect ? SUSPECT_NS : 0);
+  for (int i = 0; is_suspect && i < CROWD_SIZE; i++) callers[i].end_ns = now_ns() + SUSPECT_NS;
+  run_crowd(call_repeatedly, callers);
   od_prepared_release(prepared);
-  for (caller *each = callers; each < callers + THREAD_COUNT; each++) {
+  for (caller *each = callers; each < callers + CROWD_SIZE; each++) {
     for (int i = 0; i < MAX_TENSORS; i++) od_tensor_release(each->expected[i]);
     case_free(&each->c);
+  }
+}
+
+// Identical calls leave the same state in whatever order they come. So the rest of the case must go
+// the same way whether they came in turn or at once.
+static void check_case_with_state(const test_case *c) {
+  enum { SERIAL_NS = 4000000, MOST_CALLS = 500 };
+  outcome in_turn, at_once;
+  run_mode mode = {.proxy.loops = LOOP_REAL, .extra_calls = 1};
+  job_enter(CHECK_CONCURRENCY, "when several threads made each of its calls at once");
+  const int64_t start = now_ns();
+  run_case(c, mode, &in_turn);
+  const int64_t affordable = 1 + SERIAL_NS / (now_ns() - start + 1);
+  outcome_free(&in_turn);
+  mode.extra_calls = affordable < MOST_CALLS ? (int)affordable + 1 : MOST_CALLS;
+  run_case(c, mode, &in_turn);
+  mode.overlaps_extra_calls = true;
+  run_case(c, mode, &at_once);
+  const comparison result = compare_outcomes(c, &at_once, &in_turn, BOTH_ROUNDED);
+  if (result.differs && case_is_deterministic(c)) job_fail(CHECK_CONCURRENCY, "%s", result.text);
+  outcome_free(&in_turn);
+  outcome_free(&at_once);
+}
+
+void check_concurrency(const case_maker *maker, const test_case *c) {
+  if (case_is_pure(c)) {
+    check_pure_case(maker, c);
+  } else {
+    check_case_with_state(c);
   }
 }

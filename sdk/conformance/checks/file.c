@@ -4,8 +4,8 @@
 #include "sdk/conformance/host/elf_file.h"
 #include "sdk/conformance/host/rig.h"
 
-static void check_symbol(void *unused, const char *name, bool is_defined) {
-  (void)unused;
+static void check_symbol(void *has_symbols, const char *name, bool is_defined) {
+  *(bool *)has_symbols = true;
   static const char linkers_own[] = "_init, _fini, _end, _edata, __bss_start";
   if (!is_defined && strncmp(name, "od_", 3) == 0) {
     job_fail(CHECK_EXPORTS, "it needs the symbol %s; a plugin reaches the host through od_host",
@@ -27,9 +27,13 @@ static void check_library(void *unused, const char *name) {
 }
 
 void check_exports(const settings *given) {
-  job_enter(CHECK_EXPORTS, "");
-  elf_file_visit(given->library,
-                 &(elf_visitor){.symbol = check_symbol, .needed_library = check_library});
+  current_job->check = CHECK_EXPORTS;
+  bool has_symbols = false;
+  elf_file_visit(given->library, &(elf_visitor){.symbol = check_symbol,
+                                                .needed_library = check_library,
+                                                .user_data = &has_symbols});
+  if (!has_symbols) job_end(VERDICT_UNTESTED, "the file has no section headers to find them by");
+  job_mark(CHECK_EXPORTS);
 }
 
 typedef struct audit {
@@ -106,10 +110,8 @@ void check_manifest(const settings *given) {
   self.rows_announced = must_allocate((size_t)plugin->row_count, sizeof(bool));
   self.devices_announced = must_allocate((size_t)plugin->device_count, sizeof(bool));
   elf_file_visit(given->library, &(elf_visitor){.note = check_note, .user_data = &self});
-  if (!self.has_manifest) {
-    job_fail(CHECK_MANIFEST, "it has no manifest, so hosts find it last; use OD_PLUGIN");
-  }
-  if (given->source) return;
+  if (!self.has_manifest) current_job->checks_run = 0;  // The ABI lets a plugin do without.
+  if (!self.has_manifest || given->source) return;
   for (int32_t i = 0; i < plugin->op_count; i++) {
     require_announced(self.ops_announced[i], "the op", plugin->ops[i].name, "OD_OP");
   }

@@ -9,10 +9,9 @@ enum {
   MANY_COMBINATIONS = 40,
   GUESSES_PER_CASE = 300,
   GENERATIONS_PER_CASE = 10,
-  MOST_EXTRA_CASES = 30,  // When the planned ones gave the kernel nothing to compute.
-  SMALL_ELEMENTS = 1 << 9,
-  LARGE_ELEMENTS = 1 << 17,
-  FAIRLY_LARGE_ELEMENTS = 1 << 14  // On a device, and for all but one combination of each dtype.
+  TRIES_FOR_FIRST_CASE = 30,
+  EMPTIED_SIZES = 5,  // The first so many sizes of a case take turns to be zero.
+  SMALL_ELEMENTS = 1 << 9
 };
 
 typedef struct campaign {
@@ -21,6 +20,7 @@ typedef struct campaign {
   dtype_result *tally;
   uint64_t random;
   int64_t computed_count;  // For this combination.
+  uint64_t empty_count;
   char last_refusal[512];
 } campaign;
 
@@ -61,7 +61,7 @@ static bool try_case(campaign *self, draw *source, case_wish wish) {
   current_job->case_text[0] = '\0';
   case_make(&self->maker, &self->types, source, wish, &c);
   const bool is_usable =
-      (!source->must_have_sizes || source->has_sizes) && is_worth_running(self, &c);
+      (!source->must_show_flavour || source->shows_flavour) && is_worth_running(self, &c);
   const int64_t cases_before = self->tally->cases;
   if (is_usable && c.rig->row && !source->is_sketch) check_case(&self->maker, &c, self->tally);
   self->computed_count += c.rig->row ? self->tally->cases - cases_before : is_usable;
@@ -74,18 +74,29 @@ static void try_script(campaign *self) {
   try_case(self, &(draw){.record = &current_job->choices, .script = &script}, (case_wish){0});
 }
 
+// Enough for several grains of a parallel loop, and to overflow 16 bits. That is too slow to have
+// everywhere, so it goes to the dtypes that matter most.
+static int64_t large_elements(const campaign *self) {
+  const od_dtype dtype = self->types.main;
+  if (dtype == OD_STRING) return 1 << 12;
+  if (self->maker.rig->stream || current_job->combination % self->types.all->per_dtype)
+    return 1 << 14;
+  return dtype == OD_FLOAT32 || self->types.all->count <= 4 ? 1 << 17 : 1 << 15;
+}
+
 static void try_random_case(campaign *self, flavour kind, case_wish wish) {
+  const uint64_t turn =
+      kind == FLAVOUR_EMPTY ? self->empty_count++ + self->maker.rig->settings->seed : 0;
   const bool is_search = wish.source == SOURCE_STANDARD && !self->maker.standard;
-  const bool is_costly =
-      self->maker.rig->stream || current_job->combination % self->types.all->per_dtype;
-  const int64_t large = is_costly ? FAIRLY_LARGE_ELEMENTS : LARGE_ELEMENTS;
+
   for (int tried = 0; tried < (is_search ? GUESSES_PER_CASE : GENERATIONS_PER_CASE); tried++) {
     draw source = {.record = &current_job->choices,
                    .random = random_next(&self->random),
                    .flavour = kind,
-                   .room = kind == FLAVOUR_LARGE ? large : SMALL_ELEMENTS,
+                   .room = kind == FLAVOUR_LARGE ? large_elements(self) : SMALL_ELEMENTS,
                    .is_sketch = is_search,
-                   .must_have_sizes = kind >= FLAVOUR_EMPTY && tried < GENERATIONS_PER_CASE / 2};
+                   .sizes_before_zero = (int)((turn + (uint64_t)tried) % EMPTIED_SIZES),
+                   .must_show_flavour = kind >= FLAVOUR_EMPTY && tried < GENERATIONS_PER_CASE / 2};
     const bool is_usable = try_case(self, &source, wish);
     if (is_usable && is_search) try_script(self);
     // A mutation that the shape function refuses has done its work.
@@ -93,11 +104,18 @@ static void try_random_case(campaign *self, flavour kind, case_wish wish) {
   }
 }
 
+// It goes on past the plan while most cases have given the kernel nothing to compute.
+static bool needs_more(const campaign *self, int tried, int planned) {
+  if (tried < planned) return true;
+  if (!self->computed_count) return tried < TRIES_FOR_FIRST_CASE;
+  return self->computed_count < planned / 2 && tried < 5 * planned;
+}
+
 static void try_source(campaign *self, case_source source, int case_count) {
   const int32_t index = current_job->combination;
   const bool starts_dtype = index % self->types.all->per_dtype == 0;
   self->computed_count = 0;
-  for (int i = 0; i < case_count || (!self->computed_count && i < MOST_EXTRA_CASES); i++) {
+  for (int i = 0; needs_more(self, i, case_count); i++) {
     flavour kind = (index * case_count + i) % FLAVOUR_COUNT;
     // Large cases take nearly all the time, so most rounds of the flavours go without.
     if (kind == FLAVOUR_LARGE && i / FLAVOUR_COUNT % 3) kind = FLAVOUR_ODD;
@@ -129,7 +147,8 @@ static void start_combination(campaign *self, const combinations *all, int32_t i
   state->combination = index;
   self->types = combination_at(all, index);
   state->dtype = self->types.main;
-  state->next_dtype_start = (index / all->per_dtype + 1) * all->per_dtype % all->count;
+  state->next_dtype_start =
+      all->fixed ? 0 : (index / all->per_dtype + 1) * all->per_dtype % all->count;
   self->tally = &state->dtypes[state->dtype];
   self->random = self->maker.rig->settings->seed;
   self->random = random_next(&self->random) ^ (uint64_t)state->index << 32 ^ (uint64_t)index;

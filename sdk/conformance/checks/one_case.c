@@ -31,19 +31,8 @@ static void run_without_leaks(const test_case *c, run_mode mode, outcome *out) {
   require_no_leak(before, c->rig->stream, repeat, &(repetition){c, mode});
 }
 
-// A stateful op may give something else each time, unless its generator knows better.
-static bool is_deterministic(const test_case *c) {
-  if (!(c->rig->schema->flags & OD_OP_STATEFUL)) return true;
-  for (int number = 0; number < c->step_count; number++) {
-    for (int i = 0; i < MAX_TENSORS; i++) {
-      if (c->steps[number]->expected[i]) return true;
-    }
-  }
-  return false;
-}
-
 static void require_same(const test_case *c, const outcome *got, const outcome *first) {
-  if (got->is_declined || (!got->error && !is_deterministic(c))) return;
+  if (got->is_declined || (!got->error && !case_is_deterministic(c))) return;
   const comparison result = compare_outcomes(c, got, first, BOTH_ROUNDED);
   if (result.differs) job_fail(current_job->check, "%s", result.text);
 }
@@ -85,7 +74,7 @@ static void check_repetition(const test_case *c, const outcome *first) {
   require_written(first, &second);
   const comparison result = compare_outcomes(c, &second, first, SAME_BITS);
   outcome_free(&second);
-  if (!result.differs || !is_deterministic(c)) return;
+  if (!result.differs || !case_is_deterministic(c)) return;
   for (int tries = 0; tries < 3; tries++) {
     run_case(c, plain, &second);
     const comparison again = compare_outcomes(c, &second, first, SAME_BITS);
@@ -183,8 +172,8 @@ static void check_layouts(const test_case *c, const outcome *first) {
   run_mode mode = plain;
   mode.proxy.ends_at_guard = true;
   mode.protects_inputs = c->is_thorough;
-  check_variation(c, CHECK_ALIGNMENT, "with tensors that are aligned only to an element", mode,
-                  first);
+  check_variation(c, CHECK_ALIGNMENT,
+                  "with tensors that end at a guard page, and so are misaligned", mode, first);
   if (c->rig->row->flags & OD_KERNEL_STRIDED_INPUTS && !c->rig->stream) {
     mode = plain;
     mode.is_strided = true;
@@ -243,7 +232,7 @@ static void check_thoroughly(const case_maker *maker, const test_case *c, const 
   mode.proxy.has_larger_structs = true;
   check_variation(c, CHECK_STRUCTS, "with the larger structs of a later host", mode, first);
   check_allocations(c, first);
-  if (c->rig->row->flags & OD_KERNEL_CONCURRENT && !c->rig->stream && case_is_pure(c)) {
+  if (c->rig->row->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) {
     check_concurrency(maker, c);
   }
 }
@@ -266,9 +255,11 @@ static void check_mutation(const test_case *c) {
   outcome got, reference;
   job_enter(CHECK_REFUSALS, "with an input or attribute changed to be invalid");
   job_blame(CHECK_REFUSALS);
-  repeat(&(repetition){c, plain});
+  repeat(&(repetition){c, {.proxy.ends_at_guard = true}});
+  const holdings before = holdings_now(c->rig->stream);
+  run_case(c, plain, &got);
   job_blame(CHECK_COUNT);
-  run_without_leaks(c, (run_mode){.proxy.ends_at_guard = true}, &got);
+  require_no_leak(before, c->rig->stream, repeat, &(repetition){c, plain});
   job_enter(CHECK_CASES, "in the reference");
   const bool has_reference = !got.error && run_reference(c, &reference);
   job_enter(CHECK_REFUSALS, "");

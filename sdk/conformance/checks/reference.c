@@ -7,6 +7,16 @@ bool case_is_pure(const test_case *c) {
   return c->step_count == 1 && !(c->rig->schema->flags & OD_OP_STATEFUL);
 }
 
+bool case_is_deterministic(const test_case *c) {
+  if (!(c->rig->schema->flags & OD_OP_STATEFUL)) return true;
+  for (int number = 0; number < c->step_count; number++) {
+    for (int i = 0; i < MAX_TENSORS; i++) {
+      if (c->steps[number]->expected[i]) return true;
+    }
+  }
+  return false;
+}
+
 static bool allows(const od_attr_schema *attr, od_dtype dtype) {
   for (int64_t i = 0; attr->allowed && i < attr->allowed->count; i++) {
     if (attr->allowed->value.types[i] == dtype) return true;

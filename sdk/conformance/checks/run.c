@@ -1,6 +1,7 @@
 #include "sdk/conformance/checks/run.h"
 
 #include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/checks/crowd.h"
 #include "sdk/conformance/checks/placement.h"
 #include "sdk/conformance/host/heap.h"
 
@@ -17,6 +18,7 @@ typedef struct trial {
   const od_tensor *arguments[MAX_TENSORS];
   od_tensor *made[MAX_TENSORS];
   int output_count;
+  od_prepared *prepared;
 } trial;
 
 static od_stream *stream_for(const trial *self, bool is_output, int index) {
@@ -94,32 +96,46 @@ static od_status run_and_wait(od_prepared *prepared, od_stream *stream,
   return status;
 }
 
-static void run_and_forget(const trial *self, od_prepared *prepared, const test_case *c) {
-  const od_tensor *inputs[MAX_TENSORS];
+static void run_and_forget(const trial *self, const od_tensor *const *inputs) {
   od_tensor *outputs[MAX_TENSORS] = {0};
-  first_inputs(c, inputs);
-  od_status_free(run_and_wait(prepared, self->c->rig->stream, inputs, outputs));
+  od_status_free(run_and_wait(self->prepared, self->c->rig->stream, inputs, outputs));
   for (int i = 0; i < self->output_count; i++) od_tensor_release(outputs[i]);
+}
+
+static void make_extra_calls(void *untyped, int member) {
+  (void)member;
+  const trial *self = untyped;
+  for (int i = 0; i < self->mode->extra_calls; i++) run_and_forget(self, self->arguments);
+}
+
+static void make_earlier_calls(trial *self) {
+  if (self->mode->earlier_call) {
+    const od_tensor *inputs[MAX_TENSORS];
+    first_inputs(self->mode->earlier_call, inputs);
+    run_and_forget(self, inputs);
+    run_and_forget(self, self->sources);
+  }
+  if (self->mode->overlaps_extra_calls) {
+    run_crowd(make_extra_calls, self);
+  } else {
+    for (int member = 0; member < CROWD_SIZE; member++) make_extra_calls(self, member);
+  }
 }
 
 static od_status call_subject(trial *self) {
   const rig *setup = self->c->rig;
   od_tensor_spec specs[MAX_TENSORS];
   specify_inputs(self->call, self->arguments, self->mode->known, specs);
-  od_prepared *prepared;
   proxy_seen.declined = proxy_seen.wrong_output = false;
   heap_pause_failures(false);
-  od_status status =
-      prepare_step(setup->context, self->call, LABEL_SUBJECT, setup->stream, specs, &prepared);
-  if (!status && self->mode->earlier_call) {
-    run_and_forget(self, prepared, self->mode->earlier_call);
-    run_and_forget(self, prepared, self->c);
-  }
+  od_status status = prepare_step(setup->context, self->call, LABEL_SUBJECT, setup->stream, specs,
+                                  &self->prepared);
+  if (!status) make_earlier_calls(self);
   const int64_t start = now_ns();
-  if (!status) status = run_and_wait(prepared, setup->stream, self->arguments, self->made);
+  if (!status) status = run_and_wait(self->prepared, setup->stream, self->arguments, self->made);
   self->result->nanoseconds = now_ns() - start;
   heap_pause_failures(true);
-  od_prepared_release(prepared);
+  od_prepared_release(self->prepared);
   if (status && proxy_seen.wrong_output) job_fail(CHECK_SHAPES, "%s", status->message);
   self->result->is_declined = proxy_seen.declined || od_status_code(status) == OD_UNIMPLEMENTED;
   return status;
@@ -174,7 +190,7 @@ static od_status run_other_step(trial *self) {
 // The error may be the plugin's own, which would count as a leak while it is kept.
 static od_status judge_step(const trial *self, od_status status) {
   const od_code expected = self->call->expected_error;
-  if (expected && !status) {
+  if (expected && !status && !self->mode->extra_calls) {
     job_fail(CHECK_REFUSALS, "%s accepted what it must refuse with %s", self->call->op,
              od_code_name(expected));
   }

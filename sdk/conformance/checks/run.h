@@ -14,6 +14,10 @@ typedef struct run_mode {
   int overwritten_input;  // One more than the index of the input that holds the first output.
   bool repeats_input;     // The first input is also every other one that it can stand for.
   const test_case *earlier_call;  // Is given to the kernel first, as is this case.
+  // Each member of a crowd first makes each call this often: in turn, or on threads. That may
+  // change the state, so calls that are expected to fail need not.
+  int extra_calls;
+  bool overlaps_extra_calls;
   int64_t failing_allocation;
   bool checks_shapes;  // Only for the first run, since it leaves the job in CHECK_CRASH.
 } run_mode;

@@ -2,7 +2,7 @@
 #include "sdk/conformance/generators/generators.h"
 
 static od_tensor *give_of_any_magnitude(od_case *c, const od_dims *shape) {
-  const double bound = PICK(c, double, 4, 1, 20, 100, 1e4, 1e-3);
+  const double bound = PICK(c, double, 4, 1, 20, 100, 1e4, 1e-3, 1e15, 1e30);
   const double low = od_case_chance(c, 25) ? 0 : -bound;
   od_tensor *tensor = od_case_input_within(c, od_dims_shape(shape), low, bound);
   od_case_sprinkle(c, tensor);
@@ -49,7 +49,15 @@ static void draw_operands(od_case *c, int count, od_dims *out_shapes) {
 static void exact_binary(od_case *c) {
   od_dims shapes[2];
   draw_operands(c, 2, shapes);
-  for (int i = 0; i < 2; i++) od_case_input(c, od_dims_shape(&shapes[i]));
+  const double bound = PICK(c, double, 4, 4, 1e3, 1e15);
+  if ((is_op(c, "Equal") || is_op(c, "NotEqual")) && !give_flag(c, "incompatible_shape_error") &&
+      od_case_chance(c, 30)) {
+    append(&shapes[0], 2);
+    append(&shapes[1], 3);
+  }
+  for (int i = 0; i < 2; i++) {
+    od_case_sprinkle(c, od_case_input_within(c, od_dims_shape(&shapes[i]), -bound, bound));
+  }
   od_case_tolerance(c, is_op(c, "SquaredDifference") ? 4 : 0, 0);
 }
 
@@ -122,8 +130,10 @@ static void give_reduced(od_case *c, const od_dims *shape, double length) {
     const double spread = 0.5 / sqrt(length + 1);
     od_case_sprinkle(c, od_case_input_within(c, od_dims_shape(shape), 1 - spread, 1 + spread));
     od_case_tolerance(c, 2 + length, 0);
-  } else if (is_op(c, "Mean") && !is_real) {
-    od_case_input_within(c, od_dims_shape(shape), -100, 100);
+  } else if (!is_real) {
+    // How wide a sum Mean divides is not defined.
+    const double bound = is_op(c, "Mean") ? 100 : PICK(c, double, 4, 1e15);
+    od_case_input_within(c, od_dims_shape(shape), -bound, bound);
   } else {
     od_case_input(c, od_dims_shape(shape));
     if (is_op(c, "Sum")) tolerate_sum(c, length, 4);
@@ -175,7 +185,8 @@ static void softmax(od_case *c) {
 
 // At times long enough for several blocks of a tiled kernel.
 static int64_t draw_side(od_case *c, int64_t longest) {
-  return od_case_chance(c, 25) ? od_case_int(c, 1, longest) : od_case_size(c, 0, 2 * longest);
+  const int64_t size = od_case_size(c, 0, 2 * longest);
+  return size && od_case_chance(c, 25) ? od_case_int(c, 1, longest) : size;
 }
 
 static void matmul(od_case *c) {

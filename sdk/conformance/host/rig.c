@@ -6,8 +6,11 @@
 
 enum { LOOP_THREADS = 3 };
 
-// The user asks for this very file to be run, and it runs in a child already.
-static const uint32_t context_flags = OD_CONTEXT_NO_TRIAL | OD_CONTEXT_ALLOW_WORLD_WRITABLE;
+// This is a short-lived child already, so a trial and a private copy would only cost time.
+static const uint32_t quick_flags = OD_CONTEXT_NO_TRIAL | OD_CONTEXT_MAP_IN_PLACE;
+
+// The plugin under test is mapped as any host maps it, and the user asks for that very file.
+static const uint32_t subject_flags = OD_CONTEXT_NO_TRIAL | OD_CONTEXT_ALLOW_WORLD_WRITABLE;
 
 od_status open_host_context(const settings *given, const char *plugin, od_context **out_context) {
   const flag_list *others = &given->options->plugins;
@@ -17,7 +20,7 @@ od_status open_host_context(const settings *given, const char *plugin, od_contex
   for (int64_t i = 0; i < others->count; i++) paths[count++] = others->names[i];
   const od_context_options options = {
       .struct_size = sizeof options,
-      .flags = plugin ? context_flags : OD_CONTEXT_NO_TRIAL,
+      .flags = plugin ? subject_flags : quick_flags,
       .plugin_paths = paths,
       .plugin_path_count = count,
       .thread_count = LOOP_THREADS,
@@ -28,13 +31,14 @@ od_status open_host_context(const settings *given, const char *plugin, od_contex
 }
 
 od_context *open_standard_context(const settings *given) {
-  const od_context_options options = {.struct_size = sizeof options,
-                                      .flags = context_flags | OD_CONTEXT_NO_DISCOVERY,
-                                      .plugin_paths = &given->installed,
-                                      .plugin_path_count = 1,
-                                      .preferred_plugin = "cpu",
-                                      .thread_count = 1,
-                                      .disabled_cpu_features = "sse4.2,avx,fma,avx2,avx512f,neon"};
+  const od_context_options options = {
+      .struct_size = sizeof options,
+      .flags = quick_flags | OD_CONTEXT_ALLOW_WORLD_WRITABLE | OD_CONTEXT_NO_DISCOVERY,
+      .plugin_paths = &given->installed,
+      .plugin_path_count = 1,
+      .preferred_plugin = "cpu",
+      .thread_count = 1,
+      .disabled_cpu_features = "sse4.2,avx,fma,avx2,avx512f,neon"};
   od_context *context;
   must(od_status_prefix(od_context_create(&options, &context), "the installation is incomplete"));
   return context;

@@ -116,7 +116,8 @@ static inline void od_case_fill(od_case *c, od_tensor *tensor, double low, doubl
   c->fill(c, tensor, low, high);
 }
 
-// In some cases, turns some elements into NaN, infinities and zeros, or the extreme integers.
+// In some cases, turns some elements into NaN, infinities and zeros, the extreme integers, or
+// bytes other than 1 that are true.
 static inline void od_case_sprinkle(od_case *c, od_tensor *tensor) { c->sprinkle(c, tensor); }
 
 // ---- The call. Give the attributes that count or type a list of inputs before those inputs.

@@ -1,0 +1,44 @@
+load("//tools:rules.bzl", "C_FLAGS")
+load(":faults.bzl", "FAULTS", "SOUND")
+
+VARIANTS = [
+    (source, fault)
+    for table in (FAULTS, SOUND)
+    for source in table
+    for fault in table[source]
+]
+
+# They are linked as by a plain `cc`, so that one can export too much, and are never sanitized, so
+# that it is the runner that catches them.
+[
+    cc_binary(
+        name = "%s-%s.so" % (source, fault),
+        testonly = True,
+        srcs = [
+            source + ".c",
+            "fault.h",
+        ],
+        copts = C_FLAGS + [
+            "-O1",
+            "-fno-sanitize=all",
+            "-DFAULT=\\\"%s\\\"" % fault,
+            "-DFAULT_" + fault,
+        ],
+        linkopts = ["-lm"],
+        linkshared = True,
+        deps = ["//sdk/plugin:opdock_sdk"],
+    )
+    for source, fault in VARIANTS
+]
+
+sh_test(
+    name = "check_test",
+    size = "medium",
+    srcs = ["check_test.py"],
+    data = ["%s-%s.so" % variant for variant in VARIANTS] + [
+        "faults.bzl",
+        "//:docs",
+        "//:prefix",
+        "//sdk/conformance:generators",
+    ],
+)
