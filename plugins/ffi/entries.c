@@ -69,7 +69,7 @@ static char *take_statement(reader *self) {
   while (*self->next && !(text && *text)) text = take_line(self);
   if (!text || !*text) return NULL;
   self->line = self->lines_read;
-  bool is_open = strncmp(text, "function", 8) == 0 && strchr(text, '(') && !strchr(text, ')');
+  bool is_open = strncasecmp(text, "function", 8) == 0 && strchr(text, '(') && !strchr(text, ')');
   for (char *end = text + strlen(text); is_open && *self->next;) {
     const char *more = take_line(self);
     const size_t length = strlen(more);
@@ -104,7 +104,7 @@ static char *give_line(char *buffer, int size, void *stream) {
 }
 
 // Keeps the two parts as one string, without the spaces or double quotes round it.
-static const char *keep(reader *self, const char *head, const char *tail) {
+static char *keep(reader *self, const char *head, const char *tail) {
   char *start = self->free_strings, *end = stpcpy(stpcpy(start, head), tail);
   self->free_strings = end + 1;
   while (is_space(*start)) start++;
@@ -114,11 +114,20 @@ static const char *keep(reader *self, const char *head, const char *tail) {
   return start;
 }
 
+// A key's first word may be in any case. A parameter's name may follow it.
+static const char *keep_key(reader *self, const char *key) {
+  char *kept = keep(self, key, "");
+  for (char *c = kept; starts_name(*c); c++) {
+    if (*c >= 'A' && *c <= 'Z') *c += 'a' - 'A';
+  }
+  return kept;
+}
+
 static int add_entry(void *user, const char *section, const char *key, const char *value) {
   reader *self = user;
   entry *added = &self->list->items[self->list->count++];
   added->line = self->line;
-  added->key = self->after_heading ? NULL : keep(self, key, "");
+  added->key = self->after_heading ? NULL : keep_key(self, key);
   added->value = self->after_heading ? keep(self, section, "") : keep(self, value, self->tail);
   self->after_heading = self->expects_report = false;
   return 1;
@@ -126,7 +135,11 @@ static int add_entry(void *user, const char *section, const char *key, const cha
 
 static od_status parse(char *text, size_t size, entry_list *out, int *out_line) {
   size_t lines = 1;
-  for (const char *c = text; *c; c++) lines += *c == '\n' || *c == '\r';
+  for (char *c = text; *c; c++) {
+    lines += *c == '\n' || *c == '\r';
+    // A prototype that is copied from a web page has no-break spaces.
+    if (c[0] == '\xC2' && c[1] == '\xA0') c[0] = c[1] = ' ';
+  }
   out->items = calloc(lines, sizeof *out->items);
   out->strings = malloc(size + 2 * lines);
   if (!out->items || !out->strings) return od_out_of_memory();

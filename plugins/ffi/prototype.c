@@ -157,12 +157,14 @@ ffi_type *ffi_type_of(const declaration *declared) {
 }
 
 static void store_low_bits(od_dtype dtype, uint64_t bits, void *out) {
-  const uint64_t size = od_dtype_size(dtype);
   const uint8_t byte = (uint8_t)bits;
   const uint16_t half = (uint16_t)bits;
   const uint32_t word = (uint32_t)bits;
-  const void *by_size[] = {[1] = &byte, [2] = &half, [4] = &word, [8] = &bits};
-  memcpy(out, by_size[size], size);
+  const uint64_t size = od_dtype_size(dtype);
+  if (size == sizeof byte) memcpy(out, &byte, sizeof byte);
+  if (size == sizeof half) memcpy(out, &half, sizeof half);
+  if (size == sizeof word) memcpy(out, &word, sizeof word);
+  if (size == sizeof bits) memcpy(out, &bits, sizeof bits);
 }
 
 od_status store_integer(const declaration *declared, int64_t value, c_value *out) {
@@ -173,7 +175,8 @@ od_status store_integer(const declaration *declared, int64_t value, c_value *out
   }
   const bool is_signed =
       dtype == OD_INT8 || dtype == OD_INT16 || dtype == OD_INT32 || dtype == OD_INT64;
-  const uint64_t highest = UINT64_MAX >> (64 - 8 * od_dtype_size(dtype) + is_signed);
+  const uint64_t bits = 8 * od_dtype_size(dtype);
+  const uint64_t highest = (bits < 64 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX) >> is_signed;
   const bool fits =
       value >= 0 ? (uint64_t)value <= highest : is_signed && (uint64_t)(-(value + 1)) <= highest;
   if (!fits) {

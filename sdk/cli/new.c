@@ -129,7 +129,7 @@ static od_status read_template(const project *self, const char *name, char *out_
 }
 
 static od_status write_file(const project *self, const template_file *file) {
-  char text[MAX_TEMPLATE_BYTES], name[NAME_MAX];
+  char text[MAX_TEMPLATE_BYTES] = "", name[NAME_MAX];
   OD_TRY(read_template(self, file->source, text));
   target_name(self, file, name);
   const int descriptor = openat(self->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

@@ -15,3 +15,5 @@ cc_library(
     linkstatic = True,
     deps = ["//core:opdock"],
 )
+
+exports_files(["shell.py"])

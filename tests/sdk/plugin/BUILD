@@ -5,3 +5,17 @@ od_test(
     srcs = glob(["*_test.cc"]),
     deps = ["//sdk/plugin:opdock_sdk"],
 )
+
+# It links the installed library with a plain compiler.
+sh_test(
+    name = "sdk_test",
+    size = "medium",
+    srcs = ["sdk_test.py"],
+    data = [
+        "//:docs",
+        "//:prefix",
+        "//tests/plugins/cuda:test_driver",
+        "//tests/support:shell.py",
+    ],
+    tags = ["no-sanitizer"],
+)

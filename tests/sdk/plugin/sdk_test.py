@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""`opdock new`, the examples, the packages and the tutorial, from an installed prefix."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+import unittest
+
+sys.path.insert(0, "tests/support")
+from shell import ShellTest
+
+WITHOUT_OPDOCK = 'PATH="${PATH#*:}"; '
+
+
+class SdkTest(ShellTest):
+    def devices(self) -> list[str]:
+        has_cuda = (self.prefix / "lib/opdock/plugins/cuda.so").exists()
+        return ["cpu", *["cuda"] * has_cuda, "vulkan"]
+
+    def certified_devices(self, plugin: str) -> list[str]:
+        return sorted(kernel["device"] for kernel in self.certified(plugin))
+
+    def make(self, folder: str) -> None:
+        no_cuda = "" if "cuda" in self.devices() else "NVCC="
+        self.assertEqual("", self.sh(f"make -sC {folder} {no_cuda} | grep -v Leaving || true"))
+
+
+class New(SdkTest):
+    def test_the_plugin_is_short_and_certified(self) -> None:
+        self.sh(WITHOUT_OPDOCK + '"$PREFIX/bin/opdock" new mine; make -C mine')
+        (source,) = (self.folder / "mine").glob("*.c")
+        self.assertLessEqual(len(source.read_text().splitlines()), 30)
+        self.assertEqual(self.certified_devices("mine/mine.so"), ["cpu"])
+
+    def test_gpu_kernels_are_built_where_they_have_a_compiler(self) -> None:
+        self.sh("opdock new 3d-op --cuda --vulkan")
+        self.make("3d-op")
+        self.assertEqual(self.certified_devices("3d-op/3d-op.so"), self.devices())
+        printed = self.sh("make -C 3d-op clean; make -C 3d-op NVCC= GLSLC=")
+        self.assertIn("Leaving out 3d-op_cuda.c 3d-op_vulkan.c", printed)
+        op = json.loads(self.sh("opdock ops My3dOp --json --plugin 3d-op/3d-op.so"))
+        self.assertEqual({kernel["device"] for kernel in op["kernels"]}, {"cpu"})
+
+    def test_names(self) -> None:
+        self.sh('mkdir "it\'s here"')
+        for path, op in {
+            "relu": "MyRelu",
+            "a_b-c": "ABC",
+            "it's here/my_plugin/": "MyPlugin",
+        }.items():
+            printed = self.sh(f"opdock new {shlex.quote(path)}")
+            self.assertIn(f"whose op {op} is", printed)
+            advice = "\n".join(line for line in printed.splitlines() if line.startswith("  "))
+            self.assertIn(f"{op} on cpu  passed", self.sh(advice))
+
+    def test_refusals_leave_everything_alone(self) -> None:
+        self.sh("mkdir empty; echo kept >file; ln -s nowhere link")
+        refusals = {
+            "ALREADY_EXISTS": ["empty", "file", "link", "cpu"],
+            "INVALID_ARGUMENT": ["", ".", "/", "a b", "a.so", "-a", "é", "$(a)", "a" * 65],
+            "NOT_FOUND": ["missing/mine"],
+        }
+        for code, names in refusals.items():
+            for name in names:
+                self.assertIn(code, self.sh(f"opdock new -- {shlex.quote(name)}", 1))
+        self.sh("opdock new", 2)
+        self.sh('rm "$PREFIX/share/opdock/template/opdock.mk"')
+        self.assertIn("opdock.mk", self.sh("opdock new half", 1))
+        self.assertEqual(self.sh("find . | sort; cat file"), ".\n./empty\n./file\n./link\nkept\n")
+
+    def test_a_moved_prefix_is_found_again(self) -> None:
+        self.sh('opdock new mine; mv "$PREFIX" "$PREFIX 2"')
+        self.assertIn("cannot find opdock", self.sh("make -C mine", 2))
+        for setting in (
+            'PATH="$PREFIX 2/bin:$PATH"',
+            'PKG_CONFIG_PATH="$PREFIX 2/lib/pkgconfig"',
+            'OPDOCK_PREFIX="$PREFIX 2"',
+        ):
+            self.sh(f"make -C mine clean; {setting} make -C mine; test -f mine/mine.so")
+
+
+class Examples(SdkTest):
+    def build_copy(self, name: str) -> str:
+        self.sh(f'cp -r "$PREFIX/share/opdock/examples/{name}" .')
+        self.make(name)
+        return f"{name}/{name}.so"
+
+    def test_rms_norm(self) -> None:
+        self.assertEqual(self.certified_devices(self.build_copy("rms_norm")), self.devices())
+
+    def test_audio(self) -> None:
+        kernels = self.certified(self.build_copy("audio"))
+        self.assertEqual(sorted(kernel["op"] for kernel in kernels), ["AudioSpectrogram", "Mfcc"])
+
+    def test_toy_device(self) -> None:
+        self.assertEqual(self.certified_devices(self.build_copy("toy_device")), ["toy"])
+
+    def test_host(self) -> None:
+        self.build_copy("host")
+        self.assertEqual(self.sh("host/host"), "Neg gives float32[3] -1 -2 -3\n")
+        self.assertIn("NOT_FOUND", self.sh("host/host Nothing", 1))
+
+    def test_they_build_in_place(self) -> None:
+        build = 'cd "$PREFIX/share/opdock/examples"; make -C toy_device; make -C host; host/host'
+        self.assertIn("-1 -2 -3", self.sh(WITHOUT_OPDOCK + build))
+        self.assertTrue((self.examples / "toy_device/toy_device.so").exists())
+
+
+class Packages(SdkTest):
+    def test_pkg_config(self) -> None:
+        printed = self.sh("""
+            opdock new mine; cp "$PREFIX/share/opdock/examples/host/host.c" .
+            export PKG_CONFIG_PATH="$PREFIX/lib/pkgconfig"
+            opdock --version | grep -F " $(pkg-config --modversion opdock) "
+            eval cc -shared mine/mine.c "$(pkg-config --cflags --libs opdock-plugin)" -o mine.so
+            eval cc host.c "$(pkg-config --cflags --libs opdock)"
+            LD_LIBRARY_PATH="$PREFIX/lib" ./a.out Mine mine.so""")
+        self.assertIn("Mine gives float32[3] 2 4 6", printed)
+
+    def test_cmake_for_a_host(self) -> None:
+        release = self.sh("opdock --version").split()[1]
+        (self.folder / "CMakeLists.txt").write_text(f"""
+            cmake_minimum_required(VERSION 3.16)
+            project(host C)
+            find_package(opdock 99 QUIET)
+            if(opdock_FOUND)
+              message(FATAL_ERROR "it claims a later version")
+            endif()
+            find_package(opdock {release} REQUIRED)
+            add_executable(host "{self.examples}/host/host.c")
+            target_link_libraries(host opdock::model)""")
+        self.assertIn("-1 -2 -3", self.sh("cmake -B build; cmake --build build; build/host"))
+
+
+class Tutorial(SdkTest):
+    def test_its_commands_work(self) -> None:
+        self.follow("docs/writing-a-plugin.md")
+
+
+if __name__ == "__main__":
+    unittest.main()
