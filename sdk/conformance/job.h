@@ -60,6 +60,7 @@ typedef struct dtype_result {
   verdict verdict;
   reference_kind reference;
   int64_t cases;
+  int64_t compared_cases;  // Those whose values were compared with something else.
   double error_ulps;       // The largest, in units of epsilon × (|expected| + scale).
   int64_t timed_elements;  // Of the largest case,
   int64_t timed_ns;        // and the time of its call.

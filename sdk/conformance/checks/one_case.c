@@ -122,10 +122,11 @@ static bool compare_with_expected(const test_case *c, const outcome *got, compar
     }
   }
   // An op without outputs has nothing to get wrong, but for its errors.
-  return has_expectation || (c->origin != ORIGIN_SEARCH && c->steps[0]->expected_error);
+  return has_expectation || (!c->rig->schema->output_count && c->steps[0]->expected_error);
 }
 
-static void check_values(const case_maker *maker, const test_case *c, const outcome *got,
+// Says whether there was anything to compare the values with.
+static bool check_values(const case_maker *maker, const test_case *c, const outcome *got,
                          dtype_result *tally) {
   job_enter(CHECK_CASES, "in the reference");
   outcome reference = {0};
@@ -148,6 +149,7 @@ static void check_values(const case_maker *maker, const test_case *c, const outc
   if (result.differs) job_fail(CHECK_VALUES, "%s", result.text);
   if (kind > tally->reference) tally->reference = kind;
   if (error_ulps > tally->error_ulps) tally->error_ulps = error_ulps;
+  return kind > REFERENCE_ITSELF;
 }
 
 static void check_in_place(const test_case *c, const outcome *first) {
@@ -290,12 +292,13 @@ void check_case(const case_maker *maker, const test_case *c, dtype_result *tally
   }
   const bool has_computed = proxy_seen.computed && !first.error;
   check_repetition(c, &first);
-  check_values(maker, c, &first, tally);
+  const bool is_compared = check_values(maker, c, &first, tally);
   if (has_computed && !c->steps[0]->expected_error) {
     check_layouts(c, &first);
     check_hosts(maker, c, &first);
     if (c->is_thorough) check_thoroughly(maker, c, &first);
     count_case(c, &first, tally);
+    tally->compared_cases += is_compared;
   }
   outcome_free(&first);
 }

@@ -49,7 +49,8 @@ static void print_kernel(FILE *out, const suite *results, const job *work, int i
   fprintf(out, ", \"priority\": %d", row->priority);
   print_result(out, work);
   print_json_member(out, "reference", reference_names[reference_of(work)]);
-  fprintf(out, ", \"cases\": %" PRId64, case_count_of(work));
+  fprintf(out, ", \"cases\": %" PRId64 ", \"compared_cases\": %" PRId64, case_count_of(work),
+          compared_count_of(work));
   print_dtypes(out, work);
   fputc('}', out);
 }

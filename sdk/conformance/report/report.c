@@ -94,6 +94,14 @@ int64_t case_count_of(const job *work) {
   return count;
 }
 
+int64_t compared_count_of(const job *work) {
+  int64_t count = 0;
+  for (const dtype_result *each = work->dtypes; each < work->dtypes + OD_DTYPE_END; each++) {
+    count += each->compared_cases;
+  }
+  return count;
+}
+
 verdict verdict_of_check(const suite *results, check_id check) {
   for (const finding *each = results->findings; each; each = each->next) {
     if (each->state.check == check) return VERDICT_FAILED;

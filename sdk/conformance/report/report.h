@@ -40,6 +40,7 @@ title dtype_names(uint32_t dtypes);
 reference_kind reference_of(const job *work);
 
 int64_t case_count_of(const job *work);
+int64_t compared_count_of(const job *work);
 
 // VERDICT_NONE for a check that had nothing to apply to.
 verdict verdict_of_check(const suite *results, check_id check);

@@ -66,13 +66,14 @@ static od_status print_checks(const suite *results, FILE *out) {
 }
 
 static od_status print_kernels(const suite *results, FILE *out) {
-  text_table table = {.alignment = "llrl", .indent = "  "};
-  table_headings(&table, "KERNEL RESULT CASES VALUES");
+  text_table table = {.alignment = "llrrl", .indent = "  "};
+  table_headings(&table, "KERNEL RESULT CASES COMPARED VALUES");
   for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
     if (!is_kernel_job(each)) continue;
     table_cell(&table, "%s", title_of(results, each).text);
     table_cell(&table, "%s", verdict_names[each->verdict]);
     table_cell(&table, "%" PRId64, case_count_of(each));
+    table_cell(&table, "%" PRId64, compared_count_of(each));
     table_cell(&table, "%s",
                each->verdict == VERDICT_PASSED ? reference_phrases[reference_of(each)] : "");
   }

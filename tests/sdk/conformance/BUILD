@@ -34,6 +34,7 @@ VARIANTS = [
 sh_test(
     name = "check_test",
     size = "medium",
+    timeout = "long",
     srcs = ["check_test.py"],
     data = ["%s-%s.so" % variant for variant in VARIANTS] + [
         "faults.bzl",

@@ -164,7 +164,8 @@ class SoundPlugins(Case):
             text = json.dumps({"version": 1, "examples": [example]})
             (self.folder / "triple.times.cases.json").write_text(text)
             report = self.report(code, "triple.times", "--plugin", plugin("provider-none"))
-            self.assertEqual([each["op"] for each in report["kernels"]], ["Times"])
+            [kernel] = report["kernels"]
+            self.assertEqual((kernel["op"], kernel["compared_cases"]), ("Times", 1 - code))
 
 
 class Examples(Case):
