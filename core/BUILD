@@ -49,3 +49,18 @@ cc_library(
     ],
     deps = ["//include:host"],
 )
+
+# What reads a plugin's file before it is mapped.
+filegroup(
+    name = "file_parsers",
+    srcs = glob([
+        "base/*.h",
+        "base/arena.c",
+        "base/containers.c",
+        "base/cpu.c",
+        "loader/copy_patch.*",
+        "loader/elf_file.*",
+        "loader/manifest.*",
+    ]),
+    visibility = ["//tests/fuzz:__pkg__"],
+)

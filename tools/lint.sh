@@ -2,6 +2,7 @@
 # The formatters, linters and type checks. Sourced by ./dev, after setup.sh.
 
 BUILDIFIER_VERSION=8.5.1
+FAST_CLANG_VERSION=22.1.0
 
 # of_kind PATTERN COMMAND...: runs the command on those of FILES that match, if any do.
 of_kind() {
@@ -30,29 +31,55 @@ tidy_flags() {
 # A pass is remembered by the file as the compiler sees it, because clang-tidy is slow. The path
 # analyser is left out for C++, where it spends minutes inside GoogleTest's macros.
 tidy_one() {
-  local flags stamp output extra=()
+  local flags stamp output tidy=(clang-tidy)
   read -r -d '' -a flags < <(tidy_flags "$1") || true
   if [ -z "$CUDA_INCLUDE" ] && [[ $1 == *cuda* ]]; then return 0; fi
-  stamp=$({ cat .clang-tidy "$1" && clang -E -P "${flags[@]}" "$1"; } | sha256sum)
+  [[ $1 == *.cc ]] || flags+=(-Xclang -analyzer-config -Xclang "max-nodes=$ANALYZER_NODES")
+  stamp=$({ echo "${flags[*]}" && cat .clang-tidy "$1" && clang -E -P "${flags[@]}" "$1"; } | sha256sum)
   stamp=$CACHE/tidy/${stamp%% *}
   [ ! -e "$stamp" ] || return 0
-  [[ $1 != *.cc ]] || extra=('--checks=-clang-analyzer-*')
-  if ! output=$(clang-tidy --quiet "${extra[@]}" "$1" -- "${flags[@]}" 2>&1); then
+  if [[ $1 == *.cc ]]; then
+    tidy=("$CXX_TIDY" "--checks=$CXX_CHECKS")
+    [ -z "$CXX_PCH" ] || read -r -a flags <<<"${flags[*]} $FAST_CLANG_FLAGS -include-pch $CXX_PCH"
+  fi
+  if ! output=$("${tidy[@]}" --quiet "$1" -- "${flags[@]}" 2>&1); then
     printf '%s\n' "$output"
     return 1
   fi
   touch "$stamp"
 }
 
+need_fast_clang() {
+  need_conda clang-tools "clang-tools=$FAST_CLANG_VERSION" "clang=$FAST_CLANG_VERSION"
+}
+
+# Debian's clang-tidy runs every check over all of GoogleTest for each file. From version 22 on it
+# skips the system's headers, and with those precompiled it runs the same checks four times faster.
+choose_cxx_tidy() {
+  local flags tools=$CACHE/clang-tools/bin
+  CXX_TIDY=clang-tidy CXX_PCH=
+  CXX_CHECKS=-*,$(clang-tidy --list-checks | awk '/^ / && !/clang-analyzer/ {print $1}' | paste -sd ,)
+  FAST_CLANG_FLAGS="--no-default-config --target=$(gcc -dumpmachine) --gcc-toolchain=/usr --sysroot=/"
+  [[ " $* " == *".cc "* ]] && need_fast_clang || return 0
+  CXX_TIDY=$tools/clang-tidy CXX_PCH=$(mktemp)
+  read -r -d '' -a flags < <(tidy_flags any.cc && echo "$FAST_CLANG_FLAGS") || true
+  "$tools/clang" "${flags[@]}" -fpch-instantiate-templates -x c++-header tools/googletest.h -o "$CXX_PCH"
+}
+
 tidy_all() {
-  local nvcc
+  local nvcc status=0
   CUDA_INCLUDE=
   if nvcc=$(command -v nvcc); then CUDA_INCLUDE=$(dirname "$(realpath "$nvcc")")/../include; fi
   mkdir -p "$CACHE/tidy"
-  export CACHE CUDA_INCLUDE
+  # The first is the analyser's own limit on the paths through one function.
+  if [ -n "${OPDOCK_THOROUGH:-}" ]; then ANALYZER_NODES=225000; else ANALYZER_NODES=40000; fi
+  choose_cxx_tidy "$@"
+  export CACHE CUDA_INCLUDE ANALYZER_NODES CXX_TIDY CXX_CHECKS CXX_PCH FAST_CLANG_FLAGS
   export -f tidy_one tidy_flags
   # shellcheck disable=SC2016  # The inner shell expands it.
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_one "$1"' -
+  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_one "$1"' - || status=$?
+  [ -z "$CXX_PCH" ] || rm -f "$CXX_PCH"
+  return "$status"
 }
 
 # run_lint [--fix] [FILE...]: with no files, all that git knows or does not ignore.

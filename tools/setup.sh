@@ -55,7 +55,7 @@ need_venv() {
   need_packages python3 python3-venv
   say "installing $2 into $prefix"
   python3 -m venv "$prefix"
-  "$prefix/bin/pip" install -q -r "$2" >&2
+  "$prefix/bin/pip" install -q --no-compile -r "$2" >&2
   cp "$2" "$prefix/.complete"
 }
 

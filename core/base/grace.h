@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 // Other models of thread storage cost a call, and abort the process if they cannot allocate.
-#define THREAD_LOCAL __attribute__((tls_model("initial-exec"), visibility("hidden"))) _Thread_local
+#define THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
 
 typedef struct grace_reader {
   _Atomic uint64_t entered_at;  // An epoch; zero outside a section.

@@ -10,7 +10,7 @@ enum {
   MAX_ATTR_NESTING = 16,      // Of functions within a function attribute.
   MAX_SIGNATURE_ITEMS = 256,  // Inputs of an op, outputs, and attributes.
   MAX_FRAME_NESTING = 64,     // Of Enter within Enter.
-  MAX_RUN_NESTING = 4096,     // Of the calls, branches and loops that a run is inside.
+  MAX_RUN_NESTING = 2048,     // Of the calls, branches and loops that a run is inside.
   MAX_THREADS = 1024,
   MAX_MANIFEST_BYTES = 64 << 20
 };

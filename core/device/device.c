@@ -1,6 +1,7 @@
 #include "core/device/device.h"
 
 #include "core/base/boundary.h"
+#include "core/base/exit_watch.h"
 #include "core/loader/plugin.h"
 
 enum { LONGEST_KIND = 32, DEFAULT_ALIGNMENT = 256, LARGEST_ALIGNMENT = 1 << 20 };
@@ -83,7 +84,7 @@ void device_set_index(device *self, int32_t index) {
 }
 
 void device_release(device *self) {
-  if (!refcount_drop(&self->references)) return;
+  if (!refcount_drop(&self->references) || exit_watch_has_fired()) return;
   if (self->def.release) self->def.release(self->def.user_data);
   plugin_release(self->plugin);
   list_free(&self->faults);
@@ -100,6 +101,7 @@ od_status device_error(const device *self, od_status status) {
 od_status device_open(device *self) {
   pthread_mutex_lock(&self->lock);
   od_status status = !self->is_open && self->def.open ? self->def.open(self->def.user_data) : OD_OK;
+  if (!self->is_open && plugin_stays_mapped(self->plugin)) exit_watch_arm();
   self->is_open = !status;
   pthread_mutex_unlock(&self->lock);
   return device_error(self, status);

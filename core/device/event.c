@@ -1,3 +1,4 @@
+#include "core/base/exit_watch.h"
 #include "core/device/stream.h"
 
 struct od_event {
@@ -50,7 +51,7 @@ od_status od_stream_wait(od_stream *stream, od_event *event) {
 }
 
 void od_event_release(od_event *event) {
-  if (event && event->stream) {
+  if (event && event->stream && !exit_watch_has_fired()) {
     event->device->def.event_destroy(event->device->def.user_data, event->handle);
     od_stream_release(event->stream);
   }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/base/exit_watch.h"
+
 // Blocks grow with what is reserved already, so that a large model needs few of them: devices
 // limit the number of allocations.
 enum { SMALLEST_BLOCK = 4 << 20, LARGEST_SHARED_BLOCK = 256 << 20 };
@@ -131,7 +133,7 @@ od_status od_stream_trim_memory(od_stream *stream) {
 
 void od_stream_release(od_stream *stream) {
   core_stream *self = stream_core(stream);
-  if (!self || !refcount_drop(&self->references)) return;
+  if (!self || !refcount_drop(&self->references) || exit_watch_has_fired()) return;
   od_status_free(od_stream_synchronize(stream));
   free_unused_blocks(self);
   self->device->def.stream_destroy(self->device->def.user_data, stream->handle);

@@ -1,5 +1,6 @@
 #include "core/dispatch/kernel.h"
 
+#include "core/base/exit_watch.h"
 #include "core/device/stream.h"
 #include "core/op/node_view.h"
 #include "core/op/schema.h"
@@ -43,6 +44,7 @@ static void place_outputs(kernel *self) {
 static void destroy(void *untyped) {
   kernel *self = untyped;
   const od_kernel_def *def = &self->row->def;
+  if (exit_watch_has_fired()) return;
   // Work that it queued may still use what its `destroy` frees.
   if (self->stream_lock && def->destroy) stream_drain(self->stream);
   if (def->create && def->destroy) def->destroy(self->state);

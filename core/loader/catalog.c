@@ -110,11 +110,15 @@ od_status catalog_add_file(catalog *self, const char *path, bool retry, plugin *
 
 od_status catalog_load_unannounced(catalog *self, bool *out_tried_any) {
   *out_tried_any = false;
-  for (int64_t i = 0; i < self->plugins.count; i++) {
-    plugin *each = self->plugins.items[i];
-    if (each->manifest.name || each->condition != OD_PLUGIN_DISCOVERED) continue;
-    *out_tried_any = true;
-    OD_TRY(catalog_load(self, each));
+  for (int provided = 1; provided >= 0 && !*out_tried_any; provided--) {
+    for (int64_t i = 0; i < self->plugins.count; i++) {
+      plugin *each = self->plugins.items[i];
+      if (each->manifest.name || each->condition != OD_PLUGIN_DISCOVERED ||
+          each->is_provided != provided)
+        continue;
+      *out_tried_any = true;
+      OD_TRY(catalog_load(self, each));
+    }
   }
   return OD_OK;
 }
@@ -130,8 +134,8 @@ static const plugin *find_preferred(const catalog *self) {
 
 // A misspelt preference would otherwise change nothing, silently.
 static od_status check_preference(catalog *self) {
-  bool tried_any;
-  if (!find_preferred(self)) OD_TRY(catalog_load_unannounced(self, &tried_any));
+  for (bool tried_any = true; tried_any && !find_preferred(self);)
+    OD_TRY(catalog_load_unannounced(self, &tried_any));
   const plugin *found = find_preferred(self);
   if (found) return plugin_error(found);
   text message = {0};
@@ -192,8 +196,7 @@ od_status catalog_find_op(catalog *self, const char *name, op_entry **out_entry)
   for (int64_t i = 0; entry && !entry->definition && i < entry->announcers.count; i++) {
     OD_TRY(catalog_load(self, entry->announcers.items[i]));
   }
-  if (!entry || !entry->definition) {
-    bool tried_any;
+  for (bool tried_any = true; tried_any && (!entry || !entry->definition);) {
     OD_TRY(catalog_load_unannounced(self, &tried_any));
     entry = map_find(&self->registry.ops, name);
   }
@@ -247,8 +250,8 @@ od_status catalog_find_device(catalog *self, const char *name, device **out_devi
   char kind[sizeof(*out_device)->name];
   (void)snprintf(kind, sizeof kind, "%.*s", (int)strcspn(name, ":"), name);
   OD_TRY(catalog_load_devices(self, kind));
-  bool tried_any;
-  if (!registered_device(self, name)) OD_TRY(catalog_load_unannounced(self, &tried_any));
+  for (bool tried_any = true; tried_any && !registered_device(self, name);)
+    OD_TRY(catalog_load_unannounced(self, &tried_any));
   *out_device = registered_device(self, name);
   return *out_device ? OD_OK : unknown_device(self, name, kind);
 }

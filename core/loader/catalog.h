@@ -53,7 +53,8 @@ static inline od_status catalog_load(catalog *self, plugin *source) {
 OD_MUST_USE od_status catalog_start(catalog *self, plugin *source, bool retries_refusal,
                                     const plugin *replaced);
 
-// Loads the plugins that have no manifest, and says whether there were any left.
+// Loads more of the plugins that have no manifest, and says whether there were any left. Provided
+// files come first, so that a lookup which they answer tries no unknown library.
 OD_MUST_USE od_status catalog_load_unannounced(catalog *self, bool *out_tried_any);
 
 // Loads the plugins that announce this kind of device, or any kind if that is null.

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -111,6 +112,8 @@ static od_status fill_copy(const char *path, int file, const image *self) {
   elf_file copy;
   OD_TRY(elf_open(self->copy, self->identity.size, &copy));
   OD_TRY(patch_unique_symbols(&copy));
+  // A setuid process does not honour $ORIGIN.
+  if (getauxval(AT_SECURE)) return OD_OK;
   return patch_origin(&copy, (od_string){path, (uint64_t)(strrchr(path, '/') - path)});
 }
 
@@ -122,7 +125,9 @@ static od_status open_library(const char *name, image *self) {
   if (!cause) cause = "no reason was given";
   const size_t length = strlen(name);
   if (strncmp(cause, name, length) == 0 && cause[length] == ':') cause += length + 2;
-  return od_errorf(OD_FAILED_PRECONDITION, "it cannot be loaded: %s", cause);
+  od_status status = od_errorf(OD_FAILED_PRECONDITION, "it cannot be loaded: %s", cause);
+  (void)dlerror();  // Frees the message.
+  return status;
 }
 
 static void close_copy(image *self) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/base/boundary.h"
+#include "core/base/exit_watch.h"
 
 plugin *plugin_without_file(const char *name) {
   plugin *self = calloc(1, sizeof *self);
@@ -153,6 +154,10 @@ od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place) {
   return OD_OK;
 }
 
+bool plugin_uses_cxx(const plugin *self) {
+  return self->code.library && dlsym(self->code.library, "__gxx_personality_v0");
+}
+
 void plugin_stop(plugin *self) {
   if (self->has_started && self->entry.shutdown) self->entry.shutdown(self->state);
   self->has_started = false;
@@ -173,7 +178,7 @@ od_status plugin_error(const plugin *self) {
 }
 
 void plugin_release(plugin *self) {
-  if (!self || !refcount_drop(&self->references)) return;
+  if (!self || !refcount_drop(&self->references) || exit_watch_has_fired()) return;
   arena_free(&self->memory);
   plugin_stop(self);
   manifest_free(&self->manifest);

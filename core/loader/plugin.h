@@ -64,6 +64,9 @@ OD_MUST_USE od_status plugin_map(plugin *self, const opened_plugin *opened, bool
 
 static inline bool plugin_stays_mapped(const plugin *self) { return self->code.stays_mapped; }
 
+// Whether it, or a library that it needs, links to the C++ run time.
+bool plugin_uses_cxx(const plugin *self);
+
 static inline bool plugin_provides(const plugin *self, const char *path) {
   for (int64_t i = 0; i < self->manifest.suffixes.count; i++) {
     if (text_ends_with(path, self->manifest.suffixes.items[i])) return true;

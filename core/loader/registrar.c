@@ -1,6 +1,7 @@
 #include "core/loader/registrar.h"
 
 #include "core/base/boundary.h"
+#include "core/base/exit_watch.h"
 #include "core/device/device.h"
 #include "core/op/node_view.h"
 #include "core/op/schema.h"
@@ -224,6 +225,8 @@ od_status registrar_initialise(plugin *source, registry *target, const plugin *r
   od_status status =
       adopt_status(source->entry.init(source->entry.user_data, &collected.visible, &source->state));
   source->has_started = !status;
+  if (plugin_uses_cxx(source) || (collected.devices.count && plugin_stays_mapped(source)))
+    exit_watch_arm();
   const int64_t op_count = collected.ops.count;
   const int64_t kernel_count = collected.rows.count;
   if (!status && !op_count && !kernel_count && !collected.devices.count &&

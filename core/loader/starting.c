@@ -75,6 +75,9 @@ static od_status find_provider(catalog *self, plugin *source, bool retries_refus
       failed = each;
       continue;
     }
+    const char *version = arena_text(&source->memory, each->version);
+    if (!version) return od_out_of_memory();
+    source->version = version;
     source->provider = plugin_retain(each);
     source->entry = each->entry;
     return OD_OK;

@@ -38,14 +38,17 @@ static od_status read_selector(executor *self, const plan_step *step,
                                                        : OD_OK;
 }
 
+// Not inlined, so that its buffer is not in every level of a recursion.
+__attribute__((noinline)) static od_status predicate_error(const plan_step *step,
+                                                           const od_tensor *predicate) {
+  return step_error(step, od_errorf(OD_INVALID_ARGUMENT, "pred must be a scalar, but has shape %s",
+                                    od_shape_format(od_tensor_shape(predicate)).text));
+}
+
 static od_status run_switch(executor *self, const plan_step *step) {
   const od_tensor *predicate;
   OD_TRY(read_selector(self, step, &predicate));
-  if (predicate->rank) {
-    return step_error(step,
-                      od_errorf(OD_INVALID_ARGUMENT, "pred must be a scalar, but has shape %s",
-                                od_shape_format(od_tensor_shape(predicate)).text));
-  }
+  if (predicate->rank) return predicate_error(step, predicate);
   const bool truth = *(const uint8_t *)predicate->data;
   put(self, step->outputs[truth]->slot, take(self, step, 0));
   return OD_OK;

@@ -6,11 +6,11 @@
 
 static void free_outline(void *untyped) {
   outline *self = untyped;
-  for (int64_t i = 0; i < self->loops.count; i++)
-    list_free(&((frame *)self->loops.items[i])->enters);
   list_free(&self->loops);
   list_free(&self->order);
 }
+
+static void free_frame(void *loop) { list_free(&((frame *)loop)->enters); }
 
 od_status outline_create(arena *memory, od_graph *graph, walk_filter is_needed, void *user_data,
                          outline **out_outline) {
@@ -95,6 +95,7 @@ static od_status enter_frame(outline *self, arena *memory, name_map *by_name,
                     .parent = enter->runs_in,
                     .index = self->loops.count,
                     .depth = enter->runs_in->depth + 1};
+    OD_TRY(arena_defer(memory, free_frame, loop));
     OD_TRY(list_push(&self->loops, loop));
     OD_TRY(map_insert(by_name, loop->name, loop));
   }

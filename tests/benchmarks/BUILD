@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "WARNINGS")
 cc_library(
     name = "timing",
     hdrs = ["timing.h"],
+    deps = ["//include:plugin"],
 )
 
 cc_binary(
@@ -32,6 +33,18 @@ cc_binary(
         "//plugins/cpu:cpu.so",
         "//plugins/std:std.so",
     ],
+    deps = [
+        ":timing",
+        "//core:opdock",
+    ],
+)
+
+cc_binary(
+    name = "loader",
+    testonly = True,
+    srcs = ["loader_benchmark.cc"],
+    copts = WARNINGS + ["-Wno-missing-field-initializers"],
+    data = ["//tests/fixtures:stamp_1.so"],
     deps = [
         ":timing",
         "//core:opdock",

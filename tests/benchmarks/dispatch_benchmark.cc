@@ -12,11 +12,7 @@ constexpr int kCalls = 200000;
 constexpr int kChainLength = 1000;
 constexpr int kRounds = 31;
 
-void Require(od_status status) {
-  if (!status) return;
-  fprintf(stderr, "%s\n", status->message);
-  exit(1);
-}
+using odbench::Require;
 
 __attribute__((noinline)) void BareAdd(const float *x, const float *y, float *z, int64_t count) {
   for (int64_t i = 0; i < count; i++) z[i] = x[i] + y[i];

@@ -7,7 +7,15 @@
 #include <functional>
 #include <vector>
 
+#include "opdock/status.h"
+
 namespace odbench {
+
+inline void Require(od_status status) {
+  if (!status) return;
+  fprintf(stderr, "%s\n", status->message);
+  exit(1);
+}
 
 // The CPU time of all the process's threads, which other work on the machine does not add to.
 inline double CpuSeconds() {

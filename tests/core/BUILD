@@ -78,8 +78,13 @@ od_test(
     name = "allocation_test",
     srcs = ["allocation_test.cc"],
     data = [
+        "//core:libopdock.so.1",
+        "//core:opdock-trial",
         "//plugins/cpu:cpu.so",
         "//plugins/std:std.so",
+        "//plugins/tensor_array:tensor_array.so",
+        "//tests/fixtures:stamp_1.so",
+        "//tests/fuzz:seeds",
     ],
     tags = ["no-sanitizer"],
     deps = ["//sdk/host:model"],

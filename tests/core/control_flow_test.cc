@@ -254,7 +254,7 @@ TEST_F(ControlFlow, FunctionsRecurseUpToTheLimit) {
   const Session session(graph_, {n_},
                         {graph_.Call("PartitionedCall", {n_}, {Function("f", "fibonacci")})});
   EXPECT_FAILS(session.TryRun({Ints({}, {3000})}), OD_RESOURCE_EXHAUSTED,
-               "nest more than 4096 deep");
+               "nest more than 2048 deep");
   EXPECT_THAT(Values<int32_t>(session.Run({Ints({}, {15})})[0]), ElementsAre(610));
 }
 

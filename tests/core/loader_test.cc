@@ -169,7 +169,7 @@ TEST_F(Loader, RefusesFilesThatAreNotSafeToMapAndStillFindsTheRest) {
       {good.substr(0, 40), "truncated"},
       {good.substr(0, 2000), "truncated"},
       {good.substr(0, good.size() - 1), "truncated"},
-      {good.substr(0, 4096) + std::string(good.size() - 4096, 0), "truncated and padded"},
+      {good.substr(0, 1024) + std::string(good.size() - 1024, 0), "truncated and padded"},
       {foreign, "another architecture: RISC-V"},
   };
   for (const auto &[content, reason] : reasons) {

@@ -239,6 +239,8 @@ TEST_F(Reload, AForkedChildMakesAContextAndReleasesItAtExit) {
       if (failed || od_context_create(&options, &own) || od_context_reload_plugin(own, path))
         _exit(1);
       if (Values<int32_t>(RunOp({own, [](od_context *) {}}, "Stamp", {seven_}))[0] != 722) _exit(2);
+      // Its static objects are destroyed before the handler runs.
+      if (od_context_load_plugin(own, "tests/fixtures/Ones.so")) _exit(3);
       exit(0);
     }
     int status = 0;

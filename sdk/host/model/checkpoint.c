@@ -98,13 +98,13 @@ static od_status read_strings(pool *memory, const stored_tensor *stored, od_tens
     if (!take_varint(&rest, &strings[i].size)) return wrong_size(stored);
     checksum = od_crc32c(checksum, &strings[i].size, strings[i].size > UINT32_MAX ? 8 : 4);
   }
-  OD_TRY(verify(stored, od_crc32c(checksum, rest.data, rest.size)));
   uint64_t used = sizeof checksum;
   for (int64_t i = 0; i < count; i++) {
     if (used > rest.size || strings[i].size > rest.size - used) return wrong_size(stored);
     strings[i].data = rest.data + used;
     used += strings[i].size;
   }
+  OD_TRY(verify(stored, od_crc32c(checksum, rest.data, rest.size)));
   return fill_strings(tensor, strings);
 }
 

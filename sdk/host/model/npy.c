@@ -8,7 +8,7 @@
 #define LARGEST_NPY_BYTES (UINT64_C(64) << 30)
 
 // Strings of no width take no room in the file, so its size does not bound their number.
-enum { MOST_EMPTY_STRINGS = 1 << 24 };
+enum { MOST_EMPTY_STRINGS = 1 << 16 };
 
 static void reverse_each(char *items, uint64_t count, uint64_t size) {
   for (char *item = items; count--; item += size) {

@@ -53,6 +53,27 @@ TEST_F(RunCommand, SaysWhatWasExpected) {
   EXPECT_EQ(Files().count("y.npy"), 0);
 }
 
+TEST_F(RunCommand, KeepsToATimeoutAndABudget) {
+  const std::map<std::string, std::string> frame = {{"frame_name", StringAttr("loop")}};
+  Write("endless.pb", ConstDef("yes", MakeTensor<uint8_t>(OD_BOOL, {}, {1})) +
+                          NodeDef("enter", "Enter", {"yes"}, frame) +
+                          NodeDef("merge", "Merge", {"enter", "next"}) +
+                          NodeDef("switch", "Switch", {"merge", "merge"}) +
+                          NodeDef("next", "NextIteration", {"switch:1"}) +
+                          NodeDef("y", "Exit", {"switch"}));
+  const std::string endless = "opdock run endless.pb --output y=y.npy --timeout ";
+  EXPECT_TRUE(Exits(1, endless + "0.05", {"DEADLINE_EXCEEDED", "0.05 s"}));
+  for (const char *wrong : {"0", "-1", "nan", "1s"})
+    EXPECT_TRUE(Exits(2, endless + wrong, {"seconds"}));
+  Write("fill.pb", ConstDef("size", Ints({1}, {1000000})) + ConstDef("one", Floats({}, {1})) +
+                       NodeDef("y", "Fill", {"size", "one"}));
+  const std::string fill = "opdock run fill.pb --output y=y.npy --memory-budget ";
+  EXPECT_TRUE(Exits(1, fill + "3", {"RESOURCE_EXHAUSTED", "node 'y'", "budget of 3145728"}));
+  EXPECT_TRUE(Exits(1, fill + "4 --signature s", {"only a SavedModel"}));
+  EXPECT_EQ(Files().count("y.npy"), 0);
+  Printed(fill + "4");
+}
+
 TEST_F(RunCommand, VerboseNamesThePluginAndVariant) {
   const Outcome outcome =
       Shell(kRun + "--output y=y.npy --verbose --disable-cpu-features avx512f,avx2");
