@@ -225,7 +225,9 @@ static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borro
     visible->flags &= ~(uint64_t)OD_TENSOR_CONTIGUOUS;
   }
   if (!borrowed->stream) {
-    visible->data = visible->count ? borrowed->data : tensor->dims_and_strides;
+    // An empty tensor keeps a usable address, so that its lender can guard it.
+    const bool has_address = borrowed->data && (uintptr_t)borrowed->data % sizeof(od_string) == 0;
+    visible->data = visible->count || has_address ? borrowed->data : tensor->dims_and_strides;
     return check_borrowed_host_memory(borrowed, visible->count);
   }
   OD_TRY(require_plain(visible->dtype, borrowed->stream));
