@@ -53,11 +53,12 @@ cc_library(
 # What reads a plugin's file before it is mapped.
 filegroup(
     name = "file_parsers",
-    srcs = glob([
-        "base/*.h",
+    srcs = [
         "base/arena.c",
         "base/containers.c",
         "base/cpu.c",
+    ] + glob([
+        "base/*.h",
         "loader/copy_patch.*",
         "loader/elf_file.*",
         "loader/manifest.*",

@@ -5,11 +5,12 @@
 #include "core/loader/places.h"
 
 static od_status find_loaded(catalog *known, const char *wanted, plugin **out_plugin) {
+  *out_plugin = NULL;
+  if (!wanted) return od_errorf(OD_INVALID_ARGUMENT, "the plugin's name is null");
   arena memory = {0};
   const char *path;
   od_status status = place_absolute(&memory, wanted, &path);
-  const file_identity file = identity_at(wanted ? wanted : "");
-  *out_plugin = NULL;
+  const file_identity file = identity_at(wanted);
   for (int64_t i = 0; !status && i < known->plugins.count; i++) {
     plugin *each = known->plugins.items[i];
     if (!each->path || each->condition != OD_PLUGIN_READY) continue;

@@ -58,7 +58,7 @@ need_fast_clang() {
 choose_cxx_tidy() {
   local flags tools=$CACHE/clang-tools/bin
   CXX_TIDY=clang-tidy CXX_PCH=
-  CXX_CHECKS=-*,$(clang-tidy --list-checks | awk '/^ / && !/clang-analyzer/ {print $1}' | paste -sd ,)
+  CXX_CHECKS="-*,"$(clang-tidy --list-checks | awk '/^ / && !/clang-analyzer/ {print $1}' | paste -sd ,)
   FAST_CLANG_FLAGS="--no-default-config --target=$(gcc -dumpmachine) --gcc-toolchain=/usr --sysroot=/"
   [[ " $* " == *".cc "* ]] && need_fast_clang || return 0
   CXX_TIDY=$tools/clang-tidy CXX_PCH=$(mktemp)

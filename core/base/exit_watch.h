@@ -1,5 +1,5 @@
-// A host may release things from an exit handler. If it registered that before a GPU driver or a C++
-// plugin was loaded, their own handlers have run by then, and calling them would crash. So from
+// A host may release things from an exit handler. If it registered that before a GPU driver or a
+// C++ plugin was loaded, their own handlers have run by then, and calling them would crash. So from
 // just before those run, whatever only a plugin could free is left to the operating system.
 #ifndef CORE_BASE_EXIT_WATCH_H_
 #define CORE_BASE_EXIT_WATCH_H_

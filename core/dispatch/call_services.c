@@ -88,7 +88,7 @@ od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t 
     loop.scratch_stride = (scratch_bytes + SCRATCH_ALIGNMENT - 1) & -(uint64_t)SCRATCH_ALIGNMENT;
     total += loop.scratch_stride * (uint64_t)(context->thread_count - 1);
   }
-  void *scratch;
+  void *scratch = NULL;
   OD_TRY(host_compute_scratch(visible, total, &scratch));
   loop.scratch = scratch;
   thread_pool_run(context->pool, &loop);

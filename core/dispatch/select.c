@@ -189,7 +189,7 @@ static od_status describe_verdicts(selection *self, arena *memory, pointer_list 
     const char *verdict = " -- rejected: ";
     text why = {0};
     od_status status = OD_OK;
-    if (row == self->chosen) {
+    if (self->chosen && row == self->chosen) {
       verdict = row_serves(row, self->stream) ? " -- chosen" : " -- chosen, as a fallback";
     } else {
       status = append_rejection(self, i, &why);

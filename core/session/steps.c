@@ -15,9 +15,10 @@ od_status plan_add_value(plan *self, const char *producer, int64_t index, plan_v
 od_status add_value(builder *self, const char *producer, int64_t index, od_tensor_spec spec,
                     plan_value **out_value) {
   OD_TRY(plan_add_value(self->plan, producer, index, out_value));
-  (*out_value)->block = self->block;
-  (*out_value)->spec.dtype = spec.dtype;
-  return arena_shape(&self->plan->memory, spec.shape, &(*out_value)->spec.shape);
+  plan_value *added = plan_value_at(self->plan, self->plan->values.count - 1);
+  added->block = self->block;
+  added->spec.dtype = spec.dtype;
+  return arena_shape(&self->plan->memory, spec.shape, &added->spec.shape);
 }
 
 static od_status keep_constant(plan *self, plan_value *value) {

@@ -20,7 +20,8 @@ extern "C" {
 #endif
 
 // ---- In `init`, for rows that are known only at run time. The manifest does not announce these,
-// so they are found only once something else has caused the plugin to be loaded.
+// so they are found only once something else has caused the plugin to be loaded. `opdock check`
+// therefore fails a plugin whose manifest leaves out an op, or all of an op's kernels for a device.
 
 static inline od_status od_register_op(od_registrar *registrar, const od_op_def *def) {
   return registrar->host->register_op(registrar, def);

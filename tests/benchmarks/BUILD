@@ -1,5 +1,7 @@
 load("//tools:rules.bzl", "WARNINGS")
 
+FLAGS = WARNINGS + ["-Wno-missing-field-initializers"]
+
 cc_library(
     name = "timing",
     hdrs = ["timing.h"],
@@ -9,7 +11,7 @@ cc_library(
 cc_binary(
     name = "matmul",
     srcs = ["matmul_benchmark.cc"],
-    copts = WARNINGS,
+    copts = FLAGS,
     data = [
         "//plugins/cpu:cpu.so",
         "//plugins/openblas:openblas.so",
@@ -28,7 +30,7 @@ cc_binary(
 cc_binary(
     name = "dispatch",
     srcs = ["dispatch_benchmark.cc"],
-    copts = WARNINGS,
+    copts = FLAGS,
     data = [
         "//plugins/cpu:cpu.so",
         "//plugins/std:std.so",
@@ -43,7 +45,7 @@ cc_binary(
     name = "loader",
     testonly = True,
     srcs = ["loader_benchmark.cc"],
-    copts = WARNINGS + ["-Wno-missing-field-initializers"],
+    copts = FLAGS,
     data = ["//tests/fixtures:stamp_1.so"],
     deps = [
         ":timing",

@@ -271,7 +271,7 @@ TEST(Allocation, TheSameForLoopsAndSavedModels) {
   }
   for (const std::string form : {"references", "functions"}) {
     const std::string folder = MakeTempFolder(), separator = "<next file>";
-    std::string rest = ReadFile("tests/fuzz/seeds/saved_model/" + form) + separator;
+    std::string rest = ReadFile("tests/fuzz/seeds/saved_model/" + form).append(separator);
     std::filesystem::create_directory(folder + "/variables");
     for (const char *file : {"/variables/variables.index",
                              "/variables/variables.data-00000-of-00001", "/saved_model.pb"}) {

@@ -140,7 +140,20 @@ def test_what_counts_as_true(tmp_path, value):
 
 
 @pytest.mark.parametrize(
-    "dtype", "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
+    "dtype",
+    [
+        "float16",
+        "float32",
+        "float64",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "uint16",
+        "uint32",
+        "uint64",
+    ],
 )
 @pytest.mark.parametrize("form", ["dataflow", "functions"])
 def test_resource_variables(tmp_path, dtype, form):

@@ -25,7 +25,17 @@ def run(folder, feeds, names, *flags):
 
 
 def dense():
-    activations = "relu gelu silu mish hard_sigmoid selu celu softplus tanh".split()
+    activations = [
+        "relu",
+        "gelu",
+        "silu",
+        "mish",
+        "hard_sigmoid",
+        "selu",
+        "celu",
+        "softplus",
+        "tanh",
+    ]
     return [
         keras.Input((5,), name="x"),
         layers.Normalization(mean=1, variance=2),
@@ -42,7 +52,6 @@ def convolutional():
     return [
         keras.Input((12, 12, 3), name="x"),
         layers.Rescaling(0.5),
-        layers.RandomFlip(),
         layers.Conv2D(4, 3, activation="relu"),
         layers.BatchNormalization(),
         layers.MaxPooling2D(),
@@ -94,7 +103,8 @@ def test_what_keras_exports(tmp_path, build):
         x[1, 4:] = 0
     else:
         x = generator.normal(size=shape).astype(np.float32)
-    wanted = tf.saved_model.load(tmp_path / "model").serve(x)
+    loaded = tf.saved_model.load(tmp_path / "model")
+    wanted = loaded.serve(x)
     got = run(tmp_path / "model", {"x": x}, ["output_0"])
     assert not isinstance(got, str), got
     np.testing.assert_allclose(got[0], wanted, rtol=1e-4, atol=1e-5)

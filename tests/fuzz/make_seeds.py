@@ -22,7 +22,9 @@ def loop():
         return i + 1, array.write(i, value)
 
     count = v1.placeholder(tf.int32, []) + 3
-    return tf.while_loop(lambda i, _: i < count, body, [0, tf.TensorArray(tf.int32, count)])[1].stack()
+    return tf.while_loop(lambda i, _: i < count, body, [0, tf.TensorArray(tf.int32, count)])[
+        1
+    ].stack()
 
 
 def network():

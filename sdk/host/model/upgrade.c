@@ -71,8 +71,9 @@ static od_status add_read(node_importer *importer, const node_def *original, con
   return importer_add(importer, &read);
 }
 
-// Adds a read of the variable that is the node's input `index`, at the time when the node would run.
-// TensorFlow leaves out a control edge that another input implies, so it waits for those as well.
+// Adds a read of the variable that is the node's input `index`, at the time when the node would
+// run. TensorFlow leaves out a control edge that another input implies, so it waits for those as
+// well.
 static od_status add_late_read(node_importer *importer, const node_def *node, int64_t index,
                                const char *handle, od_dtype dtype, const char **out_name) {
   node_def waits = {.inputs = pool_array(&importer->memory, node->input_count, sizeof(char *))};
@@ -143,12 +144,15 @@ static od_status add_assignment(node_importer *importer, const node_def *node, c
 // A reference is read when its reader runs. A node with very many inputs keeps the plain reads,
 // since each late one waits for all of them.
 static od_status read_variables_late(node_importer *importer, node_def *node) {
-  if (node->input_count < 2 || node->input_count > MOST_INPUTS_READ_LATE || is_op(node, "Merge")) return OD_OK;
+  if (node->input_count < 2 || node->input_count > MOST_INPUTS_READ_LATE || is_op(node, "Merge"))
+    return OD_OK;
   const char *late[MOST_INPUTS_READ_LATE] = {NULL};
   for (int64_t i = 0; i < node->input_count && !is_control_input(node->inputs[i]); i++) {
     od_operation *handle;
     OD_TRY(find_handle(importer, node->inputs[i], &handle));
-    if (handle) OD_TRY(add_late_read(importer, node, i, od_operation_name(handle), dtype_of(handle), &late[i]));
+    if (handle)
+      OD_TRY(
+          add_late_read(importer, node, i, od_operation_name(handle), dtype_of(handle), &late[i]));
   }
   for (int64_t i = 0; i < node->input_count; i++) {
     if (late[i]) node->inputs[i] = late[i];
@@ -159,7 +163,8 @@ static od_status read_variables_late(node_importer *importer, node_def *node) {
 // A read costs no copy, so the two steps are as cheap as one, and run on any device.
 static od_status add_resource_gather(node_importer *importer, const node_def *node) {
   const char *read;
-  OD_TRY(add_late_read(importer, node, 0, node->inputs[0], dtype_in(find_attr(node, "dtype")), &read));
+  OD_TRY(
+      add_late_read(importer, node, 0, node->inputs[0], dtype_in(find_attr(node, "dtype")), &read));
   const od_attr *batch_dims = find_attr(node, "batch_dims");
   const int64_t axis =
       batch_dims && batch_dims->kind == OD_ATTR_INT ? batch_dims->value.integer : 0;

@@ -25,7 +25,7 @@ FAULTS = runpy.run_path(str(HERE / "faults.bzl"))["FAULTS"]
 # The op that each of these faults is in, which saves checking the others.
 STANDARD_OPS = {
     "Gather": ["clamps_index", "trusts_index"],
-    "MatMul": ["forgets_empty_sum", "ignores_attribute"],
+    "MatMul": ["forgets_empty_sum", "ignores_attribute", "reads_empty_input"],
     "Relu": ["drops_nan", "mishandles_scalar"],
     "Size": ["reads_device_memory", "wrong_output_shape"],
     "Softmax": ["overflows"],

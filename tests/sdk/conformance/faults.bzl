@@ -40,6 +40,7 @@ FAULTS = {
         "clamps_index": "refusals: accepted what the reference refuses",
         "drops_nan": "values: is 0, not nan",
         "forgets_empty_sum": "unwritten: left element 0 of output 0",
+        "reads_empty_input": "bounds: which has 0 bytes",
         "ignores_attribute": "values: product[",
         "mishandles_scalar": "values: activations is 0",
         "overflows": "values: softmax[",

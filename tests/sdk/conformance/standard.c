@@ -46,6 +46,7 @@ static od_status product(void *kernel, od_compute *call) {
   const int64_t rows = call->outputs[0]->dims[0], columns = call->outputs[0]->dims[1];
   const int64_t depth = call->inputs[0]->dims[!turned[0]];
   if (HAS("forgets_empty_sum") && !depth) return OD_OK;
+  if (HAS("reads_empty_input")) (void)*(const volatile float *)a;
   const bool turns_b = turned[1] && !HAS("ignores_attribute");
   for (int64_t i = 0; i < rows * columns; i++) {
     const int64_t row = i / columns, column = i % columns;
