@@ -9,7 +9,7 @@
 #include "core/session/selector.h"
 #include "core/tensor/tensor.h"
 
-enum { DEEPEST_INLINING = 32, MOST_INLINED_OPERATIONS = 200000 };
+enum { DEEPEST_INLINING = 32, MOST_INLINED_OPERATIONS = 200000, LONGEST_PREFIX = 256 };
 
 static od_tensor_spec any_of(od_dtype dtype) {
   return (od_tensor_spec){dtype, od_shape_unknown(), NULL};
@@ -117,10 +117,14 @@ static od_status expand(const use *at, needed_function *needed, plan_value **arg
   *out_results = ARENA_NEW(&building->plan->memory, plan_value *, function->output_count);
   if (!*out_results) return od_out_of_memory();
   if (!may_inline(at->scope, function)) return call_routine(at, needed, arguments, *out_results);
+  // Each of the function's operations gets a copy of the prefix, so it must not grow without bound.
+  const size_t length = strlen(at->name);
+  const size_t dropped = length > LONGEST_PREFIX ? length - LONGEST_PREFIX : 0;
   scope inner = {.builder = building,
                  .caller = at->scope,
                  .depth = at->scope->depth + 1,
-                 .prefix = arena_format(&building->temporary, "%s/", at->name)};
+                 .prefix = arena_format(&building->temporary, "%s%s/", dropped ? "..." : "",
+                                        at->name + dropped)};
   return function_error(function, plan_body(&inner, needed, arguments, *out_results));
 }
 

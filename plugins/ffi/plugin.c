@@ -152,4 +152,5 @@ static od_status init(void *user_data, od_registrar *registrar, void **out_state
 }
 
 OD_PROVIDES_SUFFIX(".ffi.ini");
-OD_PLUGIN_WITH_STATE("ffi", OD_RELEASE, init, release_file, 0);
+// Staying mapped makes every context share one copy of it, and so the lock on unsafe calls.
+OD_PLUGIN_WITH_STATE("ffi", OD_RELEASE, init, release_file, OD_PLUGIN_STAYS_MAPPED);
