@@ -34,6 +34,7 @@ class FactoryTable : public testing::Test {
     od_list *list = nullptr;
     Require(od_context_explain(context_.get(), &call, &list));
     std::vector<std::string> lines;
+    lines.reserve(list->count);
     for (int64_t i = 0; i < list->count; i++) {
       lines.emplace_back(static_cast<const od_kernel_info *>(list->items[i])->summary);
     }

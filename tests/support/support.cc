@@ -109,6 +109,7 @@ od_status TryRun(const Context &context, const char *op, const std::vector<Tenso
   OD_TRY(od_run(context.get(), &call, borrowed.data(), static_cast<int64_t>(borrowed.size()),
                 results.data(), &count));
   std::vector<Tensor> owned;
+  owned.reserve(count);
   for (int64_t i = 0; i < count; i++) owned.push_back(Own(results[i]));
   if (outputs) *outputs = owned;
   return OD_OK;
