@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "core/base/fork_guard.h"
 #include "core/base/grace.h"
 
 // The C++ ABI's form of atexit. Unlike that, it can take a handler back, so the list does not grow.
@@ -18,10 +19,12 @@ static void fire(void *unused) {
 }
 
 void exit_watch_arm(void) {
+  fork_guard_begin();
   is_taking_back = true;
   __cxa_finalize(&has_fired);
   is_taking_back = false;
   (void)__cxa_atexit(fire, NULL, &has_fired);
+  fork_guard_end();
 }
 
 bool exit_watch_has_fired(void) { return atomic_load(&has_fired); }

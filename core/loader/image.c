@@ -3,13 +3,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "core/base/fork_guard.h"
 #include "core/base/machine.h"
 #include "core/loader/copy_patch.h"
 
@@ -27,41 +27,6 @@ typedef struct kept_image {
 } kept_image;
 
 static _Atomic(kept_image *) kept_images;
-
-// A child that is forked in the midst of dlopen inherits a dynamic linker that is half way through
-// a change. The wait is bounded, because a plugin's constructor may itself fork.
-static pthread_rwlock_t linking = PTHREAD_RWLOCK_INITIALIZER;
-static _Atomic(pthread_t) forking_thread;
-
-static void before_fork(void) {
-  struct timespec deadline;
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec++;
-  if (pthread_rwlock_timedwrlock(&linking, &deadline) == 0)
-    atomic_store(&forking_thread, pthread_self());
-}
-
-static void after_fork_in_parent(void) {
-  pthread_t self = pthread_self();
-  if (atomic_compare_exchange_strong(&forking_thread, &self, 0)) pthread_rwlock_unlock(&linking);
-}
-
-static void after_fork_in_child(void) {
-  atomic_store(&forking_thread, 0);
-  linking = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
-}
-
-static void watch_forks(void) {
-  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-}
-
-static void begin_linking(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_forks);
-  pthread_rwlock_rdlock(&linking);
-}
-
-static void end_linking(void) { pthread_rwlock_unlock(&linking); }
 
 // A debugger opens the name in its own process, so /proc/self would not do. False without /proc.
 static bool name_of_copy(int copy, char name[NAME_BYTES]) {
@@ -148,10 +113,10 @@ od_status image_map(const char *path, int file, file_identity identity, bool in_
   od_status status = self->has_copy ? fill_copy(path, file, self) : OD_OK;
   if (!status) {
     char name[NAME_BYTES];
-    begin_linking();
+    fork_guard_begin();
     if (self->has_copy && !find_unused_name(&self->copy, name)) close_copy(self);
     status = open_library(self->has_copy ? name : path, self);
-    end_linking();
+    fork_guard_end();
   }
   if (status) close_copy(self);
   return status;
@@ -168,9 +133,9 @@ void image_keep(image *self) {
 
 void image_unmap(image *self) {
   if (self->library && !self->stays_mapped) {
-    begin_linking();
+    fork_guard_begin();
     dlclose(self->library);
-    end_linking();
+    fork_guard_end();
     close_copy(self);
   }
   *self = (image){0};

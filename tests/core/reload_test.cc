@@ -1,4 +1,5 @@
 // Unloading and reloading. OPDOCK_TEST_RELOADS sets the length of the soak.
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -221,7 +222,10 @@ TEST_F(Reload, WhileEightThreadsDispatch) {
 TEST_F(Reload, AForkedChildMakesAContextAndReleasesItAtExit) {
   std::atomic<bool> is_over = false;
   std::thread reloader([&] {
-    while (!is_over) EXPECT_OK(od_context_reload_plugin(context_.get(), "stamp"));
+    // AddressSanitizer's own locks may be held at a fork.
+    while (!is_over && !dlsym(RTLD_DEFAULT, "__asan_init")) {
+      EXPECT_OK(od_context_reload_plugin(context_.get(), "stamp"));
+    }
   });
   static od_context *own = nullptr;
   const char *path = "tests/fixtures/stamp_2.so";

@@ -39,6 +39,7 @@ STANDARD_PLUGINS = "plugins/std/std.so plugins/cpu/cpu.so "
             "OPDOCK_VULKAN_STAGING": staging,
             "OPDOCK_VULKAN_VALIDATE": "1",
         },
+        tags = ["slow-under-sanitizer"] if staging == "0" else [],
         deps = [":suite"],
     )
     for name, staging in {

@@ -42,4 +42,5 @@ sh_test(
         "//:prefix",
         "//sdk/conformance:generators",
     ],
+    tags = ["slow-under-sanitizer"],
 )
