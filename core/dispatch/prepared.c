@@ -91,18 +91,22 @@ static od_status make_kernel(od_prepared *self) {
   return OD_OK;
 }
 
-static bool is_stale(od_prepared *self) {
-  prepared_kernel *current = atomic_load(&self->current);
-  const op_entry *entry = current->kernel->node.op->entry;
-  return reload_watch_is_stale(&current->watch, self->context, &entry, 1);
+static bool is_stale(const od_prepared *self, prepared_kernel *made) {
+  const op_entry *entry = made->kernel->node.op->entry;
+  return reload_watch_is_stale(&made->watch, self->context, &entry, 1);
 }
 
-od_status prepared_refresh(od_prepared *self) {
-  if (!is_stale(self)) return OD_OK;
-  pthread_mutex_lock(&self->remaking);
-  od_status status = is_stale(self) ? make_kernel(self) : OD_OK;
-  pthread_mutex_unlock(&self->remaking);
-  return od_status_prefix(status, "after a plugin was reloaded");
+// One that was made during a reload may mix two builds, and is stale from the start.
+od_status prepared_refresh(od_prepared *self, const kernel **out_kernel) {
+  prepared_kernel *seen;
+  while (is_stale(self, seen = atomic_load(&self->current))) {
+    pthread_mutex_lock(&self->remaking);
+    od_status status = seen == atomic_load(&self->current) ? make_kernel(self) : OD_OK;
+    pthread_mutex_unlock(&self->remaking);
+    OD_TRY(od_status_prefix(status, "after a plugin was reloaded"));
+  }
+  *out_kernel = seen->kernel;
+  return OD_OK;
 }
 
 static od_status own_request(od_prepared *self, const od_tensor_spec *inputs) {

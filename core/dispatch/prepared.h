@@ -37,7 +37,7 @@ struct od_prepared {
   arena memory;  // Holds all of this.
 };
 
-// Makes the kernel again if a reload has made it stale. The caller has entered the context.
-OD_MUST_USE od_status prepared_refresh(od_prepared *self);
+// Gives the kernel, made again if a reload has made it stale. The caller has entered the context.
+OD_MUST_USE od_status prepared_refresh(od_prepared *self, const kernel **out_kernel);
 
 #endif  // CORE_DISPATCH_PREPARED_H_

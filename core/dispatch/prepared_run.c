@@ -109,8 +109,8 @@ static od_status run_and_deliver(const kernel *chosen, arena *memory,
 
 static od_status check_and_run(od_prepared *self, const od_tensor *const *inputs,
                                od_tensor **outputs) {
-  OD_TRY(prepared_refresh(self));
-  const kernel *chosen = atomic_load(&self->current)->kernel;
+  const kernel *chosen;
+  OD_TRY(prepared_refresh(self, &chosen));
   OD_TRY(kernel_error(chosen, check_arguments(self, &chosen->node, inputs, outputs)));
   od_tensor *buffer[128];
   arena memory = arena_over(buffer, sizeof buffer);

@@ -110,18 +110,20 @@ static bool is_stale(const od_session *session, shared_plan *self) {
 }
 
 // Constants that the old code folded are as stale as its kernels, so the whole plan is made anew.
+// One that was made during a reload may mix two builds, and is stale from the start.
 static od_status take_plan(od_session *session, shared_plan **out_plan) {
-  if (is_stale(session, atomic_load(&session->current))) {
+  shared_plan *seen;
+  while (is_stale(session, seen = atomic_load(&session->current))) {
     pthread_mutex_lock(&session->replanning);
     od_status status =
-        is_stale(session, atomic_load(&session->current))
+        seen == atomic_load(&session->current)
             ? make_plan(session, session->source.graph, &session->source.options, NULL)
             : OD_OK;
     pthread_mutex_unlock(&session->replanning);
     OD_TRY(od_status_prefix(status, "after a plugin was reloaded"));
   }
-  *out_plan = atomic_load(&session->current);
-  refcount_add(&(*out_plan)->references);
+  refcount_add(&seen->references);
+  *out_plan = seen;
   return OD_OK;
 }
 
