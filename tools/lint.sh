@@ -14,8 +14,13 @@ of_kind() {
   [ ${#matching[@]} -eq 0 ] || "$@" "${matching[@]}" || FAILED=1
 }
 
-# The flags that Bazel gives a file, as far as they change how it parses.
+# The flags that Bazel gives a file, as far as they change how it parses. A folder that needs more
+# has a tidy_flags.sh, which prints them.
 tidy_flags() {
+  local own
+  own=$(dirname "$1")/tidy_flags.sh
+  # shellcheck disable=SC1090  # Each of them is checked as a file of its own.
+  [ ! -f "$own" ] || . "$own"
   echo -I. -Iinclude -Isdk/plugin/include -Isdk/host/include -D_GNU_SOURCE -DOD_RELEASE='"0"'
   [ -z "$CUDA_INCLUDE" ] || echo -isystem "$CUDA_INCLUDE"
   case $1 in
