@@ -54,6 +54,14 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 32;
 }
 
+// For short names, quicker than a call of strcmp.
+static inline bool names_are_equal(const char *a, const char *b) {
+  for (; *a == *b; a++, b++) {
+    if (!*a) return true;
+  }
+  return false;
+}
+
 static inline uint64_t hash_name(const char *name) {
   uint64_t hash = 0;
   for (; *name; name++) hash = hash * 131 + (unsigned char)*name;

@@ -112,20 +112,20 @@ static od_status refuse_stale_objects(const kernel_call *call) {
 
 static od_status find_output_shapes(kernel_call *call, arena *memory) {
   const bound_node *bound = &call->kernel->node;
-  shape_memo **memo = call->extras->memo;
+  const shape_memo *memo = &call->kernel->memo;
+  const od_tensor *const *inputs = call->visible.inputs;
   call->output_shapes =
-      memo ? shape_memo_find(*memo, call->visible.inputs, bound->input_count) : NULL;
+      bound->shapes_are_settled ? bound->output_shapes : shape_memo_find(memo, inputs, memory);
   if (call->output_shapes) return OD_OK;
   bool read_a_value;
-  OD_TRY(node_shapes_for(bound, call->visible.inputs, memory, &call->output_shapes, &read_a_value));
-  if (memo && !read_a_value)
-    shape_memo_keep(memo, bound, call->visible.inputs, call->output_shapes);
+  OD_TRY(node_shapes_for(bound, inputs, memory, &call->output_shapes, &read_a_value));
+  if (!read_a_value) shape_memo_keep(memo, bound, inputs, call->output_shapes);
   return OD_OK;
 }
 
 static od_status run_call(kernel_call *call, arena *memory) {
   if (call->kernel->takes_objects) OD_TRY(refuse_stale_objects(call));
-  if (!call->kernel->node.shapes_are_settled) OD_TRY(find_output_shapes(call, memory));
+  OD_TRY(find_output_shapes(call, memory));
   bool has_work;
   OD_TRY(provide_outputs(call, &has_work));
   return has_work ? compute(call) : OD_OK;

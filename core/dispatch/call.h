@@ -5,7 +5,6 @@
 #include "core/context.h"
 #include "core/dispatch/kernel.h"
 #include "core/dispatch/run_watch.h"
-#include "core/dispatch/shape_memo.h"
 #include "core/op/node_view.h"
 #include "core/tensor/recycler.h"
 
@@ -15,13 +14,12 @@ typedef struct call_extras {
   const bool *is_last_use;  // For each input: the caller drops its reference after this call.
   const run_watch *run;
   od_tensor *const *destinations;  // For each output: null, or a tensor to compute straight into.
-  shape_memo **memo;
 } call_extras;
 
 typedef struct kernel_call {
   od_compute visible;
   const kernel *kernel;
-  const od_shape *output_shapes;
+  const od_shape *output_shapes;  // Null if they are those of the outputs, which all exist.
   const call_extras *extras;
   scratch_stack *scratch;  // Taken on first use.
 } kernel_call;
@@ -38,13 +36,55 @@ static inline kernel_call call_begin(const kernel *self, const od_tensor *const 
                                    .output_count = self->node.output_count,
                                    .stream = self->stream},
                        .kernel = self,
-                       .output_shapes = self->node.output_shapes,
+                       .output_shapes = NULL,
                        .extras = extras,
                        .scratch = NULL};
 }
 
 static inline void call_end(kernel_call *call) {
   if (call->scratch) scratch_put_back(&call->kernel->context->scratch, call->scratch);
+}
+
+// The layout of the output if the call needs nothing but that memory and call_compute; else zero.
+static inline uint64_t kernel_simple_output(const kernel *self, const od_tensor *const *inputs) {
+  if (!self->is_simple) return 0;
+  uint64_t key = self->settled_key;
+  if (key) {
+    for (int64_t i = 0; i < self->node.input_count; i++) {
+      if (!tensor_core(inputs[i])->layout_key) return 0;
+    }
+  } else if (!shape_memo_find_keys(&self->memo, inputs, 1, &key)) {
+    return 0;
+  }
+  return key;
+}
+
+// Runs a kernel that needs no lock on inputs that it accepts, into outputs that exist.
+static inline od_status call_compute(const kernel *self, const od_tensor *const *inputs,
+                                     od_tensor **outputs, const call_extras *extras) {
+  kernel_call call = call_begin(self, inputs, outputs, extras);
+  od_status status = self->compute(self->state, &call.visible);
+  call_end(&call);
+  return status ? kernel_error(self, adopt_status(status)) : OD_OK;
+}
+
+// Whether there is something to compute for such an output.
+static inline bool kernel_has_work(const kernel *self, const od_tensor *output) {
+  return output->count || self->node.op->schema.flags & OD_OP_STATEFUL;
+}
+
+// Allocates the output that kernel_simple_output gave, and computes it. On failure it is null.
+static inline od_status kernel_invoke_simply(const kernel *self, const od_tensor *const *inputs,
+                                             uint64_t key, od_tensor **output) {
+  *output = NULL;
+  od_status status = kernel_error(self, tensor_allocate_keyed(key, output));
+  if (!status && kernel_has_work(self, *output)) {
+    status = call_compute(self, inputs, output, &no_call_extras);
+  }
+  if (!status) return OD_OK;
+  od_tensor_release(*output);
+  *output = NULL;
+  return status;
 }
 
 // Runs the kernel on inputs that it accepts and that fit its node. On success `outputs` holds new

@@ -8,7 +8,8 @@ static kernel_call *call_of(od_compute *visible) { return (kernel_call *)visible
 
 od_shape host_compute_output_shape(od_compute *visible, int64_t index) {
   if (index < 0 || index >= visible->output_count) return od_shape_unknown();
-  return call_of(visible)->output_shapes[index];
+  const od_shape *shapes = call_of(visible)->output_shapes;
+  return shapes ? shapes[index] : od_tensor_shape(visible->outputs[index]);
 }
 
 // Later nodes were planned on the shape function's word, so a kernel is held to it.

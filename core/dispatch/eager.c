@@ -34,12 +34,14 @@ od_status eager_make_kernel(od_context *context, arena *memory, const op *defini
   return node_error(name, name, status);
 }
 
-static od_status invoke(const kernel *chosen, const od_tensor *const *inputs, od_tensor **outputs,
-                        int64_t *output_count) {
+static inline od_status invoke(const kernel *chosen, const od_tensor *const *inputs,
+                               od_tensor **outputs, int64_t *output_count) {
   const int64_t room = *output_count;
   *output_count = chosen->node.output_count;
   if (room >= *output_count) {
-    return kernel_stage_and_invoke(chosen, inputs, outputs, &no_call_extras);
+    const uint64_t key = kernel_simple_output(chosen, inputs);
+    return key ? kernel_invoke_simply(chosen, inputs, key, outputs)
+               : kernel_stage_and_invoke(chosen, inputs, outputs, &no_call_extras);
   }
   return kernel_error(
       chosen,
@@ -68,9 +70,11 @@ static od_status fill_entry(od_context *context, cached_kernel *made,
                            &made->kernel);
 }
 
-static od_status run_uncached(od_context *context, const od_op_call *call, const uint64_t *hash,
-                              const od_tensor *const *inputs, int64_t input_count,
-                              od_tensor **outputs, int64_t *output_count) {
+__attribute__((noinline)) static od_status run_uncached(od_context *context, const od_op_call *call,
+                                                        const uint64_t *hash,
+                                                        const od_tensor *const *inputs,
+                                                        int64_t input_count, od_tensor **outputs,
+                                                        int64_t *output_count) {
   arena memory = {0};
   cached_kernel *made = ARENA_NEW(&memory, cached_kernel, 1);
   if (!made) return od_out_of_memory();

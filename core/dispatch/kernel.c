@@ -41,6 +41,17 @@ static void place_outputs(kernel *self) {
   }
 }
 
+static od_status plan_shortcuts(arena *memory, kernel *self) {
+  const bound_node *node = &self->node;
+  self->is_simple = !self->stream && !self->own_lock && !self->sets_outputs &&
+                    !self->takes_objects && node->output_count == 1 &&
+                    dtype_is_plain(node->output_dtypes[0]);
+  if (self->is_simple && node->shapes_are_settled) {
+    self->settled_key = checked_layout_key(node->output_dtypes[0], node->output_shapes[0]);
+  }
+  return shape_memo_init(memory, node, &self->memo);
+}
+
 static void destroy(void *untyped) {
   kernel *self = untyped;
   const od_kernel_def *def = &self->row->def;
@@ -91,6 +102,7 @@ od_status kernel_create(od_context *context, arena *memory, const kernel_row *ro
   }
   place_inputs(self);
   place_outputs(self);
+  OD_TRY(plan_shortcuts(memory, self));
   OD_TRY(run_create_fn(self));
   if (self->own_lock) pthread_mutex_init(self->own_lock, NULL);
   stream_retain(stream);

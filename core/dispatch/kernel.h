@@ -1,10 +1,12 @@
 // A kernel: what a Create_fn made for one node, and how its inputs and outputs are to be placed.
-// It is immutable, so any number of calls can share it, and it pins its plugin and its op's.
+// It is immutable but for its memo, so any number of calls can share it, and it pins its plugin and
+// its op's.
 #ifndef CORE_DISPATCH_KERNEL_H_
 #define CORE_DISPATCH_KERNEL_H_
 
 #include <pthread.h>
 
+#include "core/dispatch/shape_memo.h"
 #include "core/loader/registry.h"
 
 typedef struct kernel_input {
@@ -26,6 +28,10 @@ typedef struct kernel {
   bool sets_outputs;
   bool takes_objects;
   bool is_for_any_device;
+  // It runs on the CPU with no lock, reads numbers, and writes one output of numbers.
+  bool is_simple;
+  uint64_t settled_key;  // The layout of that output, if the shapes are settled; or zero.
+  shape_memo memo;
   bound_node node;
   kernel_input *inputs;
   od_stream **output_streams;

@@ -112,6 +112,8 @@ static od_status check_and_run(od_prepared *self, const od_tensor *const *inputs
   const kernel *chosen;
   OD_TRY(prepared_refresh(self, &chosen));
   OD_TRY(kernel_error(chosen, check_arguments(self, &chosen->node, inputs, outputs)));
+  const uint64_t key = kernel_simple_output(chosen, inputs);
+  if (key && !outputs[0]) return kernel_invoke_simply(chosen, inputs, key, outputs);
   od_tensor *buffer[128];
   arena memory = arena_over(buffer, sizeof buffer);
   od_status status = run_and_deliver(chosen, &memory, inputs, outputs);
@@ -147,6 +149,7 @@ __attribute__((always_inline)) static inline bool suits_direct_path(const expect
                                                                     int64_t output_count) {
   const expectation *results = expected + input_count;
   if (!outputs_suit(results, outputs, output_count)) return false;
+#pragma GCC unroll 2
   for (int64_t i = 0; i < input_count; i++, expected++) {
     const od_tensor *input = inputs[i];
     if (!is_as_expected(input, expected) || (expected->constant && expected->constant != input)) {
@@ -164,23 +167,44 @@ __attribute__((always_inline)) static inline bool suits_direct_path(const expect
   return true;
 }
 
+// For a direct path that has one output, which is to be allocated.
+__attribute__((noinline)) static od_status run_allocating(od_prepared *self,
+                                                          const prepared_kernel *current,
+                                                          const od_tensor *const *inputs,
+                                                          od_tensor **output) {
+  if (!suits_direct_path(current->direct, inputs, self->input_count, NULL, 0)) {
+    return run_in_general(self, inputs, output);
+  }
+  const uint64_t key = current->direct[self->input_count].layout_key;
+  const context_visit visit = context_enter(self->context);
+  return context_leave(visit, kernel_invoke_simply(current->kernel, inputs, key, output));
+}
+
+__attribute__((noinline)) static od_status run_any_arity(od_prepared *self,
+                                                         const prepared_kernel *current,
+                                                         const od_tensor *const *inputs,
+                                                         od_tensor **outputs) {
+  return suits_direct_path(current->direct, inputs, self->input_count, outputs, self->output_count)
+             ? call_compute(current->kernel, inputs, outputs, &no_call_extras)
+             : run_in_general(self, inputs, outputs);
+}
+
 static inline od_status run_current(od_prepared *self, const od_tensor *const *inputs,
                                     od_tensor **outputs) {
   const prepared_kernel *current = atomic_load_explicit(&self->current, memory_order_acquire);
-  const kernel *chosen = current->kernel;
-  const int64_t input_count = self->input_count;
-  const int64_t output_count = self->output_count;
-  // With one output, as most ops have, the compiler drops the inner loops.
-  if (!current->direct || !reload_watch_is_quiet(&current->watch, self->context) ||
-      !(output_count == 1
-            ? suits_direct_path(current->direct, inputs, input_count, outputs, 1)
-            : suits_direct_path(current->direct, inputs, input_count, outputs, output_count))) {
+  const expectation *direct = current->direct;
+  if (!direct || !reload_watch_is_quiet(&current->watch, self->context)) {
     return run_in_general(self, inputs, outputs);
   }
-  kernel_call call = call_begin(chosen, inputs, outputs, &no_call_extras);
-  od_status status = chosen->compute(chosen->state, &call.visible);
-  call_end(&call);
-  return status ? kernel_error(chosen, adopt_status(status)) : OD_OK;
+  if (self->output_count != 1) return run_any_arity(self, current, inputs, outputs);
+  if (!outputs[0]) return run_allocating(self, current, inputs, outputs);
+  // Most ops have one output and one or two inputs, for which the compiler drops the loops.
+  if (self->input_count == 2
+          ? suits_direct_path(direct, inputs, 2, outputs, 1)
+          : self->input_count == 1 && suits_direct_path(direct, inputs, 1, outputs, 1)) {
+    return call_compute(current->kernel, inputs, outputs, &no_call_extras);
+  }
+  return run_any_arity(self, current, inputs, outputs);
 }
 
 od_status od_prepared_run(od_prepared *self, const od_tensor *const *inputs, od_tensor **outputs) {

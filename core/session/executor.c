@@ -13,11 +13,6 @@ executor *executor_create(const plan *planned) {
       1, sizeof *self + (size_t)(2 * slot_count + planned->widest_step) * sizeof(od_tensor *));
   if (!self) return NULL;
   self->plan = planned;
-  self->memos = calloc((size_t)planned->kernel_steps.count + 1, sizeof(shape_memo *));
-  if (!self->memos) {
-    free(self);
-    return NULL;
-  }
   self->tensors = self->storage;
   self->mirrors = self->storage + slot_count;
   self->arguments = (const od_tensor **)self->storage + 2 * slot_count;
@@ -29,8 +24,6 @@ executor *executor_create(const plan *planned) {
 
 void executor_destroy(executor *self) {
   if (!self) return;
-  for (int64_t i = 0; i < self->plan->kernel_steps.count; i++) free(self->memos[i]);
-  free((void *)self->memos);
   recycler_free(&self->recycler);
   free(self);
 }
@@ -71,19 +64,57 @@ od_status mirror(executor *self, int64_t slot, od_stream *stream, const od_tenso
   return OD_OK;
 }
 
-static inline od_status run_kernel(executor *self, const plan_step *step) {
+// The output takes over the slot's own reference to an input that it may overwrite, if there is
+// one.
+static inline od_status invoke_simply(executor *self, const plan_step *step, uint64_t key) {
+  const kernel *chosen = step->kernel;
+  od_tensor **output = self->tensors + step->first_output_slot;
+  call_extras extras = {
+      .recycler = &self->recycler, .is_last_use = step->is_last_use, .run = &self->watch};
+  *output = NULL;
+  for (int64_t i = 0; i < chosen->node.input_count && !*output; i++) {
+    const od_tensor *input = self->arguments[i];
+    if (step->is_last_use[i] && chosen->inputs[i].may_be_overwritten &&
+        tensor_core(input)->layout_key == key && tensor_is_exclusive(input)) {
+      *output = (od_tensor *)input;
+      self->tensors[step->input_slots[i]] = NULL;
+      extras.is_last_use = NULL;
+    }
+  }
+  if (!*output) OD_TRY(kernel_error(chosen, recycler_allocate_keyed(&self->recycler, key, output)));
+  return kernel_has_work(chosen, *output) ? call_compute(chosen, self->arguments, output, &extras)
+                                          : OD_OK;
+}
+
+static od_status place_arguments(executor *self, const plan_step *step) {
   const kernel *chosen = step->kernel;
   for (int64_t i = 0; i < chosen->node.input_count; i++) {
-    const od_tensor *input = self->arguments[i] = self->tensors[step->input_slots[i]];
+    const od_tensor *input = self->arguments[i];
     if (kernel_accepts(&chosen->inputs[i], input)) continue;
     OD_TRY(mirror(self, step->input_slots[i], kernel_input_place(&chosen->inputs[i], input),
                   &self->arguments[i]));
   }
-  const call_extras extras = {&self->recycler, step->is_last_use, &self->watch, NULL,
-                              &self->memos[step->kernel_index]};
+  return OD_OK;
+}
+
+static od_status invoke_in_general(executor *self, const plan_step *step) {
+  const call_extras extras = {&self->recycler, step->is_last_use, &self->watch, NULL};
+  self->device_has_work |= step->kernel->stream_lock != NULL;
+  od_status status = kernel_invoke(step->kernel, self->arguments,
+                                   self->tensors + step->first_output_slot, &extras);
+  arena_free(&self->displaced);
+  return status;
+}
+
+static inline od_status run_kernel(executor *self, const plan_step *step) {
+  const kernel *chosen = step->kernel;
+  for (int64_t i = 0; i < chosen->node.input_count; i++) {
+    self->arguments[i] = self->tensors[step->input_slots[i]];
+  }
+  const uint64_t key = kernel_simple_output(chosen, self->arguments);
+  if (!key) OD_TRY(place_arguments(self, step));
   const int64_t started = start_time(self);
-  self->device_has_work |= chosen->stream_lock != NULL;
-  OD_TRY(kernel_invoke(chosen, self->arguments, self->tensors + step->first_output_slot, &extras));
+  OD_TRY(key ? invoke_simply(self, step, key) : invoke_in_general(self, step));
   if (self->watch.options.observe) {
     report(self, (od_trace_event){.kind = OD_TRACE_COMPUTE,
                                   .name = step->info.name,
@@ -91,7 +122,6 @@ static inline od_status run_kernel(executor *self, const plan_step *step) {
                                   .kernel = step->info.kernel,
                                   .start_ns = started});
   }
-  arena_free(&self->displaced);
   return OD_OK;
 }
 

@@ -76,7 +76,6 @@ struct plan_step {
   plan_value **outputs;  // A kernel's are in consecutive slots.
   int64_t output_count;
   int64_t first_output_slot;
-  int64_t kernel_index;  // Among the kernel steps.
   plan_value *released;  // After the step; a list.
   plan_block *blocks;
   int64_t block_count;

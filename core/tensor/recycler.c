@@ -30,26 +30,50 @@ static core_tensor *take_spare(recycler *bins, int smallest) {
   return NULL;
 }
 
-od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
-                            od_tensor **out_tensor) {
-  if (shape.rank > RECYCLED_RANK || dtype == OD_STRING) {
-    return od_tensor_allocate(NULL, dtype, shape, out_tensor);
-  }
-  int64_t count;
-  OD_TRY(tensor_measure(dtype, shape, &count));
-  const uint64_t bytes = (uint64_t)count * od_dtype_size(dtype);
-  if (current_budget && bytes > LARGEST_BUDGETED_SPARE)
-    return od_tensor_allocate(NULL, dtype, shape, out_tensor);
+static bool is_recycled(uint64_t bytes) {
+  return !current_budget || bytes <= LARGEST_BUDGETED_SPARE;
+}
+
+// A spare keeps the layout that it had. Null when out of memory.
+static inline core_tensor *take_or_make(recycler *bins, uint64_t bytes) {
   const int size_class = class_for(bytes);
   core_tensor *tensor = take_spare(bins, size_class);
   if (!tensor) {
     tensor = tensor_new_host(RECYCLED_RANK, class_bytes(size_class));
-    if (!tensor) return tensor_allocation_error(dtype, shape);
+    if (!tensor) return NULL;
     tensor->size_class = size_class;
+    tensor->layout_key = 0;
   }
   POISON(tensor->visible.data, class_bytes(tensor->size_class));
   UNPOISON(tensor->visible.data, bytes);
+  return tensor;
+}
+
+od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
+                            od_tensor **out_tensor) {
+  int64_t count;
+  OD_TRY(tensor_measure(dtype, shape, &count));
+  const uint64_t bytes = (uint64_t)count * od_dtype_size(dtype);
+  if (shape.rank > RECYCLED_RANK || dtype == OD_STRING || !is_recycled(bytes)) {
+    return od_tensor_allocate(NULL, dtype, shape, out_tensor);
+  }
+  core_tensor *tensor = take_or_make(bins, bytes);
+  if (!tensor) return tensor_allocation_error(dtype, shape);
   tensor_set_layout(tensor, dtype, shape, count);
+  *out_tensor = &tensor->visible;
+  return OD_OK;
+}
+
+od_status recycler_allocate_keyed(recycler *bins, uint64_t key, od_tensor **out_tensor) {
+  const int64_t count = key_count(key);
+  const uint64_t bytes = (uint64_t)count * od_dtype_size(key_dtype(key));
+  if (!is_recycled(bytes)) return tensor_allocate_keyed(key, out_tensor);
+  core_tensor *tensor = take_or_make(bins, bytes);
+  int64_t dims[KEY_MOST_RANK];
+  if (!tensor) return tensor_allocation_error(key_dtype(key), key_shape(key, dims));
+  if (tensor->layout_key != key || tensor->visible.flags != OD_TENSOR_CONTIGUOUS) {
+    tensor_set_layout(tensor, key_dtype(key), key_shape(key, dims), count);
+  }
   *out_tensor = &tensor->visible;
   return OD_OK;
 }

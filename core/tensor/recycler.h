@@ -19,6 +19,9 @@ typedef struct recycler {
 OD_MUST_USE od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
                                         od_tensor **out_tensor);
 
+// As tensor_allocate_keyed.
+OD_MUST_USE od_status recycler_allocate_keyed(recycler *bins, uint64_t key, od_tensor **out_tensor);
+
 // As od_tensor_release, for a tensor from anywhere.
 void recycler_release(recycler *bins, od_tensor *tensor);
 

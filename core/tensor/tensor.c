@@ -69,11 +69,17 @@ int64_t shape_element_count(od_dtype dtype, od_shape shape) {
   return status ? -1 : count;
 }
 
+uint64_t checked_layout_key(od_dtype dtype, od_shape shape) {
+  const bool exists =
+      dtype_is_object(dtype) ? shape.rank == 0 : shape_element_count(dtype, shape) >= 0;
+  return exists ? layout_key(dtype, shape) : 0;
+}
+
 static size_t header_bytes(int64_t rank) {
   return sizeof(core_tensor) + 2 * (size_t)rank * sizeof(int64_t);
 }
 
-static core_tensor *new_header(tensor_storage storage, int64_t rank, size_t extra_bytes) {
+static inline core_tensor *new_header(tensor_storage storage, int64_t rank, size_t extra_bytes) {
   core_tensor *tensor = malloc(header_bytes(rank) + extra_bytes);
   if (!tensor) return NULL;
   // Field by field, because compilers clear a struct of this size with a slow string instruction.
@@ -94,7 +100,7 @@ static core_tensor *new_header(tensor_storage storage, int64_t rank, size_t extr
 }
 
 // Aligning by hand is much faster than aligned_alloc.
-core_tensor *tensor_new_host(int64_t rank, uint64_t bytes) {
+__attribute__((always_inline)) static inline core_tensor *new_host(int64_t rank, uint64_t bytes) {
   memory_budget *budget = current_budget;
   // The header counts, so that a great many small tensors cannot slip by.
   const uint64_t charge = header_bytes(rank) + TENSOR_ALIGNMENT + bytes;
@@ -115,22 +121,42 @@ core_tensor *tensor_new_host(int64_t rank, uint64_t bytes) {
   return tensor;
 }
 
-void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count) {
-  int64_t *dims = tensor->dims_and_strides;
-  int64_t *strides = dims + shape.rank;
+core_tensor *tensor_new_host(int64_t rank, uint64_t bytes) { return new_host(rank, bytes); }
+
+// For a tensor whose dims have been written.
+static inline void complete_layout(core_tensor *tensor, od_dtype dtype, int64_t rank, int64_t count,
+                                   uint64_t key) {
+  const int64_t *dims = tensor->dims_and_strides;
+  int64_t *strides = tensor->dims_and_strides + rank;
   int64_t stride = 1;
-  for (int64_t axis = shape.rank - 1; axis >= 0; axis--) {
-    dims[axis] = shape.dims[axis];
+  for (int64_t axis = rank - 1; axis >= 0; axis--) {
     strides[axis] = stride;
     stride *= dims[axis];
   }
   tensor->visible.dtype = dtype;
-  tensor->visible.rank = shape.rank;
+  tensor->visible.rank = rank;
   tensor->visible.dims = dims;
   tensor->visible.strides = strides;
   tensor->visible.count = count;
   tensor->visible.flags = OD_TENSOR_CONTIGUOUS;
-  tensor->layout_key = layout_key(dtype, shape);
+  tensor->layout_key = key;
+}
+
+void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count) {
+  for (int64_t axis = 0; axis < shape.rank; axis++)
+    tensor->dims_and_strides[axis] = shape.dims[axis];
+  complete_layout(tensor, dtype, shape.rank, count, layout_key(dtype, shape));
+}
+
+od_status tensor_allocate_keyed(uint64_t key, od_tensor **out_tensor) {
+  const int64_t count = key_count(key);
+  core_tensor *tensor = new_host(key_rank(key), (uint64_t)count * od_dtype_size(key_dtype(key)));
+  if (!tensor)
+    return tensor_allocation_error(key_dtype(key), key_shape(key, (int64_t[KEY_MOST_RANK]){0}));
+  key_shape(key, tensor->dims_and_strides);
+  complete_layout(tensor, key_dtype(key), key_rank(key), count, key);
+  *out_tensor = &tensor->visible;
+  return OD_OK;
 }
 
 od_status tensor_allocation_error(od_dtype dtype, od_shape shape) {
@@ -358,8 +384,7 @@ static void release_memory(core_tensor *tensor) {
   od_stream_release(stream);
 }
 
-void od_tensor_release(od_tensor *tensor) {
-  core_tensor *core = tensor_core(tensor);
+__attribute__((noinline)) static void release_in_general(core_tensor *core) {
   while (core && refcount_drop(&core->references)) {
     core_tensor *root = core->storage == STORAGE_VIEW ? core->keeper : NULL;
     if (!root && core->storage != STORAGE_HOST) release_memory(core);
@@ -367,6 +392,17 @@ void od_tensor_release(od_tensor *tensor) {
     arena_free(&core->string_bytes);
     free(core);
     core = root;
+  }
+}
+
+void od_tensor_release(od_tensor *tensor) {
+  core_tensor *core = tensor_core(tensor);
+  if (!core) return;
+  if (core->storage == STORAGE_HOST && !core->budget && !core->string_bytes.cleanups &&
+      refcount_is_one(&core->references)) {
+    free(core);
+  } else {
+    release_in_general(core);
   }
 }
 

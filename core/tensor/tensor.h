@@ -4,6 +4,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/refcount.h"
+#include "core/tensor/layout_key.h"
 #include "opdock/tensor.h"
 
 enum { TENSOR_ALIGNMENT = 64, NOT_RECYCLABLE = -1 };
@@ -60,22 +61,6 @@ static inline bool tensor_has_shape(const od_tensor *tensor, od_shape shape) {
   return true;
 }
 
-// A dtype and a measured shape in one word, so that one comparison checks a tensor. No two share a
-// key, except for zero, which those get whose dims are too many or too large.
-static inline uint64_t layout_key(od_dtype dtype, od_shape shape) {
-  static const uint8_t bits_per_dim[] = {0, 56, 28, 18, 14, 11, 9, 8};
-  if (shape.rank >= (int64_t)sizeof bits_per_dim) return 0;
-  const unsigned bits = bits_per_dim[shape.rank];
-  uint64_t packed = 0;
-  uint64_t all_bits = 0;
-  for (int64_t axis = 0; axis < shape.rank; axis++) {
-    packed = packed << bits | (uint64_t)shape.dims[axis];
-    all_bits |= (uint64_t)shape.dims[axis];
-  }
-  _Static_assert(OD_DTYPE_END <= 32, "a dtype has five bits of the key");
-  return all_bits >> bits ? 0 : packed << 8 | (uint64_t)shape.rank << 5 | (uint64_t)dtype;
-}
-
 // Whether the caller's reference is the only way to the elements, and they may be changed.
 static inline bool tensor_is_exclusive(const od_tensor *tensor) {
   const core_tensor *root = tensor_root(tensor);
@@ -100,6 +85,12 @@ OD_MUST_USE od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *ou
 
 // The same count; -1 if the shape is not fully known, or no such tensor can exist.
 int64_t shape_element_count(od_dtype dtype, od_shape shape);
+
+// The key of a shape that has not been measured; zero if no such tensor can exist.
+uint64_t checked_layout_key(od_dtype dtype, od_shape shape);
+
+// A host tensor of numbers, with the layout of a key that is not zero.
+OD_MUST_USE od_status tensor_allocate_keyed(uint64_t key, od_tensor **out_tensor);
 
 // A host tensor with room for `rank` dims and `bytes` of elements, still to be given a layout.
 // Null when out of memory.
