@@ -3,6 +3,8 @@
 #include "core/context.h"
 #include "core/device/device.h"
 #include "core/dispatch/select.h"
+#include "core/loader/discovery.h"
+#include "core/loader/places.h"
 #include "core/op/attr.h"
 #include "core/op/node_view.h"
 #include "core/op/scanner.h"
@@ -96,11 +98,22 @@ static bool is_offered(const op_entry *entry) {
   return entry->definition;
 }
 
-static od_status add_op_names(snapshot *self, const catalog *known) {
+static bool is_served_by(const op_entry *entry, const plugin *source) {
+  for (int64_t i = 0; i < entry->definitions.count; i++) {
+    if (((const op *)entry->definitions.items[i])->plugin == source) return true;
+  }
+  for (int64_t i = 0; i < entry->rows.count; i++) {
+    if (((const kernel_row *)entry->rows.items[i])->plugin == source) return true;
+  }
+  return false;
+}
+
+// `source` is null for the ops of every plugin.
+static od_status add_op_names(snapshot *self, const catalog *known, const plugin *source) {
   const name_map *ops = &known->registry.ops;
   for (int64_t i = 0; i < ops->capacity; i++) {
     const op_entry *entry = ops->slots[i].value;
-    if (entry && is_offered(entry)) {
+    if (entry && (source ? is_served_by(entry, source) : is_offered(entry))) {
       OD_TRY(add_item(self, entry->name, strlen(entry->name) + 1, true));
     }
   }
@@ -110,8 +123,24 @@ static od_status add_op_names(snapshot *self, const catalog *known) {
 
 od_status od_context_list_ops(od_context *context, od_list **out_list) {
   snapshot self = {0};
-  return publish(&self, context_unlock(context, add_op_names(&self, context_lock(context))),
+  return publish(&self, context_unlock(context, add_op_names(&self, context_lock(context), NULL)),
                  out_list);
+}
+
+static od_status add_plugin_op_names(snapshot *self, catalog *known, const char *path) {
+  plugin *source;
+  OD_TRY(place_absolute(&self->memory, path, &path));
+  OD_TRY(load_named_plugin(known, path));
+  OD_TRY(catalog_add_file(known, path, false, &source));
+  return add_op_names(self, known, source);
+}
+
+od_status od_context_list_plugin_ops(od_context *context, const char *path, od_list **out_list) {
+  snapshot self = {0};
+  const context_visit visit = context_enter(context);
+  od_status status =
+      context_unlock(context, add_plugin_op_names(&self, context_lock(context), path));
+  return publish(&self, context_leave(visit, status), out_list);
 }
 
 od_status od_context_find_op(od_context *context, const char *op_name,

@@ -54,6 +54,11 @@ OD_EXPORT OD_MUST_USE od_status od_context_list_devices(od_context *context, od_
 // Items are the names of the ops that are defined or announced, sorted.
 OD_EXPORT OD_MUST_USE od_status od_context_list_ops(od_context *context, od_list **out_list);
 
+// Loads a file as od_context_load_plugin does. Items are the names of the ops that it defines or
+// has a kernel for, sorted.
+OD_EXPORT OD_MUST_USE od_status od_context_list_plugin_ops(od_context *context, const char *path,
+                                                           od_list **out_list);
+
 // An input or output. Its dtype is `dtype`, or else comes from the attribute `type_attr`; if that
 // is a list of types, the argument is a list with one tensor for each.
 typedef struct od_arg_schema {
@@ -97,6 +102,22 @@ OD_EXPORT OD_MUST_USE od_status od_context_find_op(od_context *context, const ch
 // a lone string needs no quotes. The one item is an od_attr.
 OD_EXPORT OD_MUST_USE od_status od_schema_parse_attr(const od_schema *schema, const char *name,
                                                      const char *text, od_list **out_list);
+
+// Is told of each output in turn. The shape is valid during the call. An error ends the visits, and
+// is their result.
+typedef od_status (*od_output_visitor)(void *user_data, int64_t index, od_tensor_spec output);
+
+// Checks a call against the op's schema and runs its shape function, on as much as is known of the
+// inputs. It needs no kernel.
+OD_EXPORT OD_MUST_USE od_status od_infer(od_context *context, const od_op_call *call,
+                                         const od_tensor_spec *inputs, int64_t input_count,
+                                         od_output_visitor visit, void *user_data);
+
+// What od_prepared_run would give for these inputs, so that a host can provide the outputs' memory.
+// A size that only the kernel can tell is unknown.
+OD_EXPORT OD_MUST_USE od_status od_prepared_infer(od_prepared *prepared,
+                                                  const od_tensor *const *inputs,
+                                                  od_output_visitor visit, void *user_data);
 
 // A row of the factory table.
 typedef struct od_kernel_info {
