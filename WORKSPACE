@@ -18,5 +18,8 @@ local_repository(
 )
 
 load("//third_party:cuda_toolkit.bzl", "cuda_toolkit")
+load("//third_party:python_headers.bzl", "python_headers")
 
 cuda_toolkit(name = "cuda_toolkit")
+
+python_headers(name = "python_headers")
