@@ -35,6 +35,13 @@ filegroup(
 # What `./dev install` copies.
 install_tree(
     name = "prefix",
+    aliases = {
+        "libtensorflow.so.2": [
+            "libtensorflow.so",
+            "libtensorflow_framework.so",
+            "libtensorflow_framework.so.2",
+        ],
+    },
     folders = {
         ":installed_plugins": "lib/opdock/plugins",
         ":opdock": "bin",
@@ -46,6 +53,7 @@ install_tree(
         "//sdk/host:header_files": "include/opdock",
         "//sdk/host:host_example": "share/opdock/examples/host",
         "//sdk/host:libopdock_model.so.1": "lib",
+        "//sdk/host/tensorflow:libtensorflow.so.2": "lib/opdock/tensorflow",
         "//sdk/plugin:audio_example": "share/opdock/examples/audio",
         "//sdk/plugin:cmake_package": "lib/cmake/opdock",
         "//sdk/plugin:ffi_example": "share/opdock/examples/ffi",

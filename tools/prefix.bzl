@@ -19,8 +19,8 @@ def _install_tree_impl(ctx):
                 use_default_shell_env = True,
             )
             outputs.append(output)
-            if name.endswith(".so.1"):
-                link = ctx.actions.declare_file(path[:-len(".1")])
+            for alias in [name[:-len(".1")]] if name.endswith(".so.1") else ctx.attr.aliases.get(name, []):
+                link = ctx.actions.declare_file(alias, sibling = output)
                 ctx.actions.symlink(output = link, target_file = output)
                 outputs.append(link)
     listing = ctx.actions.declare_file(ctx.label.name + ".files")
@@ -33,6 +33,9 @@ install_tree = rule(
     doc = "Copies files into a folder named after the target, and lists them in NAME.files. " +
           "They are copies, not links, because the library looks for plugins beside its real file.",
     attrs = {
+        "aliases": attr.string_list_dict(
+            doc = "For a file's name, those of the links to it that go beside it.",
+        ),
         "folders": attr.label_keyed_string_dict(
             allow_files = True,
             doc = "For each target, the folder that its files go to.",

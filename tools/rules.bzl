@@ -30,7 +30,7 @@ def od_test(name, deps = [], copts = [], size = "small", timeout = "moderate", *
         **attributes
     )
 
-def od_installed_binary(name, libraries = [], run_path = None, linkopts = [], **attributes):
+def od_installed_binary(name, libraries = [], run_path = None, copts = [], linkopts = [], **attributes):
     """A program or shared library that finds opdock's libraries by a path from its own folder.
 
     Linking to them as plain files keeps Bazel's own search paths out of what is installed.
@@ -39,12 +39,13 @@ def od_installed_binary(name, libraries = [], run_path = None, linkopts = [], **
       name: the file's name.
       libraries: the shared libraries that it needs.
       run_path: their folder, relative to this file's once it is installed.
+      copts: more options for the compiler.
       linkopts: more options for the linker.
       **attributes: as for cc_binary.
     """
     native.cc_binary(
         name = name,
-        copts = C_FLAGS,
+        copts = C_FLAGS + copts,
         additional_linker_inputs = libraries,
         linkopts = linkopts + ["$(location %s)" % library for library in libraries] + [
             "-Wl,--as-needed",

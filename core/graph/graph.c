@@ -214,6 +214,8 @@ od_status od_graph_find_output(const od_graph *graph, const char *name, od_outpu
   return status;
 }
 
+int64_t od_operation_index(const od_operation *operation) { return operation->index; }
+
 const char *od_operation_name(const od_operation *operation) { return operation->name; }
 
 const char *od_operation_op(const od_operation *operation) { return operation->op_name; }

@@ -81,6 +81,9 @@ OD_EXPORT OD_MUST_USE od_status od_graph_infer(od_graph *graph, od_output output
 OD_EXPORT OD_MUST_USE od_status od_graph_output_count(od_graph *graph, od_operation *operation,
                                                       int64_t *out_count);
 
+// Its place in the order of od_graph_operation.
+OD_EXPORT int64_t od_operation_index(const od_operation *operation);
+
 OD_EXPORT const char *od_operation_name(const od_operation *operation);
 OD_EXPORT const char *od_operation_op(const od_operation *operation);
 

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "od_shared_library")
+load("//tools:rules.bzl", "od_c_library", "od_shared_library")
 
 package(default_visibility = [
     "//:__pkg__",
@@ -18,18 +18,24 @@ cc_library(
     deps = ["//include:host"],
 )
 
-od_shared_library(
-    name = "libopdock_model.so.1",
-    srcs = glob([
-        "model/*.c",
-        "model/*.h",
-    ]),
-    libraries = ["//core:libopdock.so.1"],
-    run_path = ".",
+# libtensorflow has its own copy, because it also needs the parts that are not exported.
+od_c_library(
+    name = "model_code",
+    srcs = glob(["model/*.c"]),
+    hdrs = glob(["model/*.h"]),
+    visibility = ["//sdk/host/tensorflow:__pkg__"],
     deps = [
         ":headers",
         "//sdk/plugin:opdock_sdk",
     ],
+    alwayslink = True,
+)
+
+od_shared_library(
+    name = "libopdock_model.so.1",
+    libraries = ["//core:libopdock.so.1"],
+    run_path = ".",
+    deps = [":model_code"],
 )
 
 # What a host that reads models or .npy files depends on.

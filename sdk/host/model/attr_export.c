@@ -15,7 +15,8 @@ enum {
   VALUE_SHAPE,
   VALUE_TENSOR,
   LISTED_FUNCTION,
-  VALUE_FUNCTION
+  VALUE_FUNCTION,
+  VALUE_PLACEHOLDER = LISTED_FUNCTION
 };
 
 static od_status put_any_tensor(od_wire_writer *writer, const od_tensor *tensor) {
@@ -66,7 +67,11 @@ static od_status put_item(od_wire_writer *writer, od_attr_kind kind, const void 
   }
 }
 
-static od_status put_value(od_wire_writer *writer, const od_attr *attr) {
+od_status put_attr_value(od_wire_writer *writer, const od_attr *attr) {
+  if (attr_placeholder(attr)) {
+    od_wire_put_text(writer, VALUE_PLACEHOLDER, attr_placeholder(attr));
+    return OD_OK;
+  }
   if (!(attr->kind & OD_ATTR_LIST)) return put_item(writer, attr->kind, &attr->value, 0);
   const uint64_t list = od_wire_begin(writer, VALUE_LIST);
   for (int64_t i = 0; i < attr->count; i++)
@@ -79,7 +84,7 @@ od_status put_attr(od_wire_writer *writer, uint32_t field, const od_attr *attr) 
   const uint64_t entry = od_wire_begin(writer, field);
   od_wire_put_text(writer, MAP_KEY, attr->name);
   const uint64_t value = od_wire_begin(writer, MAP_VALUE);
-  OD_TRY(od_status_prefix(put_value(writer, attr), "attribute '%s'", attr->name));
+  OD_TRY(od_status_prefix(put_attr_value(writer, attr), "attribute '%s'", attr->name));
   od_wire_end(writer, value);
   od_wire_end(writer, entry);
   return OD_OK;

@@ -141,3 +141,7 @@ od_status decode_attrs(proto_decoder *decoder, od_string message, uint32_t field
                        od_attr **out_attrs, int64_t *out_count) {
   return decode_map(decoder, message, field, 0, out_attrs, out_count);
 }
+
+od_status decode_attr_value(proto_decoder *decoder, od_string message, od_attr *attr) {
+  return decode_value(decoder, message, 0, attr);
+}

@@ -10,4 +10,8 @@
 OD_MUST_USE od_status decode_attrs(proto_decoder *decoder, od_string message, uint32_t field,
                                    od_attr **out_attrs, int64_t *out_count);
 
+// Decodes one AttrValue into `attr`, whose kind starts as zero and stays so if opdock cannot hold
+// it.
+OD_MUST_USE od_status decode_attr_value(proto_decoder *decoder, od_string message, od_attr *attr);
+
 #endif  // SDK_HOST_MODEL_ATTR_PROTO_H_

@@ -1,4 +1,6 @@
 // Writes a graph and its function library as TensorFlow's GraphDef.
+#include "sdk/host/model/graphdef_export.h"
+
 #include <inttypes.h>
 
 #include "opdock/model.h"
@@ -13,7 +15,7 @@ enum {
   VERSIONS_PRODUCER = 1,
   LIBRARY_FUNCTION = 1
 };
-enum { NODE_NAME = 1, NODE_OP = 2, NODE_INPUT = 3, NODE_ATTRS = 5 };
+enum { NODE_NAME = 1, NODE_OP = 2, NODE_INPUT = 3, NODE_DEVICE = 4, NODE_ATTRS = 5 };
 enum {
   FUNCTION_SIGNATURE = 1,
   FUNCTION_NODE = 3,
@@ -29,10 +31,6 @@ enum {
   SIGNATURE_TARGET = 20
 };
 enum { ARG_NAME = 1, ARG_TYPE = 3, ARG_ATTRS = 1, MAP_KEY = 1, MAP_VALUE = 2 };
-
-// The first version in which a placeholder can be a scalar. With a later one, TensorFlow would
-// refuse the ops that it has deprecated since.
-enum { PRODUCER = 22 };
 
 typedef struct exporter {
   od_wire_writer out;
@@ -128,12 +126,22 @@ static od_status put_node_fields(exporter *self, od_graph *graph, od_operation *
   int64_t attr_count;
   const od_attr *attrs = od_operation_attrs(operation, &attr_count);
   for (int64_t i = 0; i < attr_count; i++) {
-    if (strcmp(attrs[i].name, OUTPUT_ARGS_ATTR) != 0)
+    if (attrs[i].kind == OD_ATTR_STRING && strcmp(attrs[i].name, DEVICE_NOTE) == 0) {
+      od_wire_put_bytes(&self->out, NODE_DEVICE, attrs[i].value.string);
+    } else if (strcmp(attrs[i].name, OUTPUT_ARGS_ATTR) != 0) {
       OD_TRY(put_attr(&self->out, NODE_ATTRS, &attrs[i]));
+    }
   }
   const od_schema *schema;
   OD_TRY(find_schema(od_graph_context(self->root), od_operation_op(operation), &schema));
   return schema ? put_inferred_attrs(&self->out, NODE_ATTRS, graph, operation, schema) : OD_OK;
+}
+
+od_status put_node_def(od_wire_writer *writer, od_graph *graph, od_operation *operation) {
+  exporter self = {.out = *writer, .root = graph};
+  od_status status = put_node_fields(&self, graph, operation);
+  *writer = self.out;
+  return status;
 }
 
 static od_status put_nodes(exporter *self, uint32_t field, od_graph *graph) {
@@ -234,7 +242,7 @@ static od_status put_graph(exporter *self) {
   }
   od_wire_end(&self->out, library);
   const uint64_t versions = od_wire_begin(&self->out, GRAPH_VERSIONS);
-  od_wire_put_number(&self->out, VERSIONS_PRODUCER, OD_WIRE_VARINT, PRODUCER);
+  od_wire_put_number(&self->out, VERSIONS_PRODUCER, OD_WIRE_VARINT, EXPORTED_PRODUCER);
   od_wire_end(&self->out, versions);
   return OD_OK;
 }

@@ -69,10 +69,13 @@ void od_model_release(od_model *model) {
   if (!model) return;
   od_graph_release(model->graph);
   pool_free(&model->decoder.memory);
+  free(model->kept_file);
   free(model);
 }
 
 od_graph *od_model_graph(const od_model *model) { return model->graph; }
+
+od_string od_model_meta_graph(const od_model *model) { return model->meta_graph; }
 
 od_status od_model_visit_needed(const od_model *model, const od_signature *signature,
                                 od_status (*visit)(void *user_data, od_operation *operation),

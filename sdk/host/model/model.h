@@ -15,6 +15,8 @@ struct od_model {
   const od_signature *chosen;
   od_operation *initializer;  // Or null.
   proto_decoder decoder;      // Holds the signatures.
+  char *kept_file;            // Holds `meta_graph`; or null.
+  od_string meta_graph;
 };
 
 // Reads the folder into `model`, which starts as zeros.

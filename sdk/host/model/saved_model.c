@@ -205,6 +205,11 @@ od_status saved_model_load(od_context *context, const char *folder, const od_mod
   if (!status && !(options->flags & OD_MODEL_GRAPH_ONLY))
     status = load_state(&self, options->flags);
   pool_free(&self.memory);
-  free(bytes);
+  if (options->flags & OD_MODEL_KEEP_META_GRAPH) {
+    model->kept_file = bytes;
+    model->meta_graph = self.meta_graph;
+  } else {
+    free(bytes);
+  }
   return status;
 }

@@ -7,8 +7,6 @@
 // Up to this version, a placeholder's empty shape meant an unknown one rather than a scalar.
 enum { LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21 };
 
-#define HANDLE_SUFFIX "/opdock_handle"
-
 bool is_reference_variable(od_string op) {
   return text_is(op, "VariableV2") || text_is(op, "Variable");
 }

@@ -5,6 +5,9 @@
 
 #include "sdk/host/model/nodes.h"
 
+// After a reference variable's name, that of the VarHandleOp which is added for it.
+#define HANDLE_SUFFIX "/opdock_handle"
+
 bool is_reference_variable(od_string op);
 
 // Adds the node, or operations of which the last has its name and its results.

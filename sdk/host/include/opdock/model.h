@@ -28,7 +28,8 @@ enum {
   // Otherwise, if no signature changes a variable, the graph's store is frozen, so that sessions
   // treat the variables as constants.
   OD_MODEL_WRITABLE_VARIABLES = 1,
-  OD_MODEL_GRAPH_ONLY = 2  // Read no checkpoint, and run no initializer.
+  OD_MODEL_GRAPH_ONLY = 2,      // Read no checkpoint, and run no initializer.
+  OD_MODEL_KEEP_META_GRAPH = 4  // For od_model_meta_graph.
 };
 
 // All zeros, apart from the size, gives the defaults. They bear on SavedModels alone.
@@ -53,6 +54,10 @@ OD_EXPORT void od_model_release(od_model *model);
 
 // The model owns it.
 OD_EXPORT od_graph *od_model_graph(const od_model *model);
+
+// The MetaGraphDef that the tags chose, if the options asked to keep it; otherwise empty. The model
+// owns it.
+OD_EXPORT od_string od_model_meta_graph(const od_model *model);
 
 // An input or output of a signature, as the model describes it.
 typedef struct od_signature_tensor {

@@ -1,0 +1,140 @@
+// Eager calls that run as a graph of one operation. Their plans are kept by the context.
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "opdock/session.h"
+#include "sdk/host/model/attr_export.h"
+#include "sdk/host/tensorflow/eager.h"
+#include "sdk/host/tensorflow/graph_copy.h"
+
+// A call is not kept if its attributes are large, as a constant's may be.
+enum { MOST_KEPT_CALLS = 256, LONGEST_KEY = 4096 };
+
+typedef struct kept_call {
+  atomic_long references;  // The context's, and one for each run.
+  od_wire_writer key;
+  od_session *session;
+  int64_t output_count;
+  struct kept_call *next;
+} kept_call;
+
+static void release_call(kept_call *call) {
+  if (atomic_fetch_sub(&call->references, 1) != 1) return;
+  od_session_release(call->session);
+  free(call->key.data);
+  free(call);
+}
+
+static void forget_from(kept_call **link) {
+  while (*link) {
+    kept_call *forgotten = *link;
+    *link = forgotten->next;
+    release_call(forgotten);
+  }
+}
+
+void forget_kept_calls(TFE_Context *context) { forget_from(&context->kept_calls); }
+
+static od_status write_key(od_wire_writer *key, const od_op_call *call,
+                           const od_tensor *const *inputs, int64_t input_count) {
+  enum { KEY_OP = 1, KEY_STREAM, KEY_DTYPE, KEY_ATTR };
+  od_wire_put_text(key, KEY_OP, call->op);
+  od_wire_put_number(key, KEY_STREAM, OD_WIRE_64, (uintptr_t)call->stream);
+  for (int64_t i = 0; i < input_count; i++)
+    od_wire_put_number(key, KEY_DTYPE, OD_WIRE_VARINT, (uint64_t)inputs[i]->dtype);
+  for (int64_t i = 0; i < call->attr_count; i++) OD_TRY(put_attr(key, KEY_ATTR, &call->attrs[i]));
+  od_string unused;
+  return od_wire_finish(key, &unused);
+}
+
+// The operation is named after its op, which is how a kernel knows that a call is eager.
+static od_status plan_call(const TFE_Context *context, od_graph *graph, pool *memory,
+                           const od_op_call *call, const od_tensor *const *inputs,
+                           int64_t input_count, kept_call *made) {
+  od_output *feeds = pool_array(memory, input_count, sizeof *feeds);
+  if (!feeds) return od_out_of_memory();
+  for (int64_t i = 0; i < input_count; i++) {
+    const od_tensor_spec any_shape = {inputs[i]->dtype, od_shape_unknown(), NULL};
+    OD_TRY(add_stand_in(graph, any_shape, &feeds[i]));
+  }
+  const od_operation_def def = {
+      sizeof def,  OD_OPERATION_UNCHECKED, call->op, call->op, feeds, input_count,
+      call->attrs, call->attr_count};
+  od_operation *operation;
+  OD_TRY(od_graph_add(graph, &def, &operation));
+  const od_function *function = od_graph_find_function(graph, call->op);
+  if (function) made->output_count = function->output_count;
+  if (!function) OD_TRY(od_graph_output_count(graph, operation, &made->output_count));
+  od_output *fetches = pool_array(memory, made->output_count, sizeof *fetches);
+  if (!fetches) return od_out_of_memory();
+  for (int64_t i = 0; i < made->output_count; i++) fetches[i] = (od_output){operation, i};
+  const od_session_options options = {.struct_size = sizeof options,
+                                      .flags = OD_SESSION_KEEP_ON_DEVICE,
+                                      .feeds = feeds,
+                                      .feed_count = input_count,
+                                      .fetches = fetches,
+                                      .fetch_count = made->output_count,
+                                      .targets = &operation,
+                                      .target_count = 1,
+                                      .stream = call->stream,
+                                      .store = context->store};
+  return od_session_create(graph, &options, &made->session);
+}
+
+static bool may_call_functions(const TFE_Context *context, const od_op_call *call) {
+  for (int64_t i = 0; i < call->attr_count; i++) {
+    if ((call->attrs[i].kind & ~OD_ATTR_LIST) == OD_ATTR_FUNCTION) return true;
+  }
+  return function_list_find(&context->functions, call->op) >= 0;
+}
+
+// Plans `*chosen`, which has its key, or swaps it for an equal call that is planned already.
+static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
+                              const od_tensor *const *inputs, int64_t input_count,
+                              kept_call **chosen) {
+  kept_call *fresh = *chosen, **link = &context->kept_calls;
+  for (int count = 1; *link && count < MOST_KEPT_CALLS; count++, link = &(*link)->next) {
+    if (!same_bytes((od_string){(*link)->key.data, (*link)->key.size},
+                    (od_string){fresh->key.data, fresh->key.size})) {
+      continue;
+    }
+    *chosen = *link;
+    atomic_fetch_add(&(*chosen)->references, 1);
+    release_call(fresh);
+    return OD_OK;
+  }
+  od_graph *graph;
+  OD_TRY(functions_to_graph(context->functions.items,
+                            may_call_functions(context, call) ? context->functions.count : 0,
+                            &graph));
+  pool memory = {0};
+  od_status status = plan_call(context, graph, &memory, call, inputs, input_count, fresh);
+  pool_free(&memory);
+  od_graph_release(graph);
+  if (status || fresh->key.size > LONGEST_KEY) return status;
+  forget_from(link);
+  atomic_fetch_add(&fresh->references, 1);
+  fresh->next = context->kept_calls;
+  context->kept_calls = fresh;
+  return OD_OK;
+}
+
+od_status run_in_graph(TFE_Context *context, const od_op_call *call, const od_tensor *const *inputs,
+                       int64_t input_count, od_tensor **outputs, int64_t *output_count) {
+  kept_call *chosen = calloc(1, sizeof *chosen);
+  if (!chosen) return od_out_of_memory();
+  atomic_init(&chosen->references, 1);
+  od_status status = write_key(&chosen->key, call, inputs, input_count);
+  pthread_mutex_lock(&context->lock);
+  if (!status) status = find_or_plan(context, call, inputs, input_count, &chosen);
+  pthread_mutex_unlock(&context->lock);
+  if (!status && chosen->output_count > *output_count) {
+    status =
+        od_errorf(OD_OUT_OF_RANGE, "%s has %" PRId64 " outputs, but there is room for %" PRId64,
+                  call->op, chosen->output_count, *output_count);
+  }
+  *output_count = chosen->output_count;
+  if (!status) status = od_session_run(chosen->session, NULL, inputs, outputs);
+  release_call(chosen);
+  return status;
+}

@@ -1,0 +1,38 @@
+// A kernel of a TensorFlow plugin, as a row of the factory table.
+#ifndef SDK_HOST_TENSORFLOW_KERNEL_H_
+#define SDK_HOST_TENSORFLOW_KERNEL_H_
+
+#include "sdk/host/tensorflow/plugin_node.h"
+
+typedef struct TF_OpKernelConstruction {
+  od_node *node;
+  od_status failure;  // The first.
+} TF_OpKernelConstruction;
+
+typedef struct TF_OpKernelContext TF_OpKernelContext;
+typedef struct TF_AsyncOpKernelDoneCallback TF_AsyncOpKernelDoneCallback;
+
+typedef struct kernel_functions {
+  void *(*create)(TF_OpKernelConstruction *construction);  // Optional.
+  // One of these two is given.
+  void (*compute)(void *state, TF_OpKernelContext *context);
+  void (*compute_async)(void *state, TF_OpKernelContext *context,
+                        TF_AsyncOpKernelDoneCallback *done);
+  void (*destroy)(void *state);  // Optional.
+} kernel_functions;
+
+// The kernel of one node.
+typedef struct plugin_kernel {
+  kernel_functions functions;
+  void *state;
+  od_status refusal;  // If not null, every call fails with it.
+  const char *name;
+  const od_schema *schema;
+  od_dtype *output_dtypes;
+  attr_list lengths;  // The attributes that decide the lengths of its inputs.
+} plugin_kernel;
+
+// An od_compute_fn for a plugin_kernel.
+OD_MUST_USE od_status plugin_kernel_compute(void *kernel, od_compute *call);
+
+#endif  // SDK_HOST_TENSORFLOW_KERNEL_H_
