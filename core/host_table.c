@@ -2,6 +2,7 @@
 #include "core/dispatch/call.h"
 #include "core/loader/registrar.h"
 #include "core/op/node_view.h"
+#include "core/session/fusion.h"
 
 const od_host host_table = {
     .struct_size = sizeof(od_host),
@@ -39,4 +40,11 @@ const od_host host_table = {
     .tensor_zero = od_tensor_zero,
     .tensor_retain = od_tensor_retain,
     .tensor_release = od_tensor_release,
+
+    .fusion_input = host_fusion_input,
+    .fusion_output = host_fusion_output,
+    .fusion_producer = host_fusion_producer,
+    .fusion_reader_count = host_fusion_reader_count,
+    .fusion_reader = host_fusion_reader,
+    .fusion_claim = host_fusion_claim,
 };

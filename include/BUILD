@@ -4,6 +4,7 @@ PLUGIN_HEADERS = [
     "opdock/abi.h",
     "opdock/cuda.h",
     "opdock/device.h",
+    "opdock/fusion.h",
     "opdock/manifest.h",
     "opdock/plugin.h",
     "opdock/status.h",

@@ -252,6 +252,15 @@ od_status select_kernel(od_context *context, arena *memory, const bound_node *bo
   return end_selection(&self, status);
 }
 
+od_status select_row(od_context *context, const bound_node *bound, uint32_t flags,
+                     od_stream **stream, const kernel_row **out_row) {
+  selection self = begin_selection(context, bound, *stream, flags);
+  od_status status = run_selection(&self);
+  *out_row = status ? NULL : self.chosen;
+  if (*out_row && !row_serves(*out_row, *stream)) *stream = NULL;
+  return end_selection(&self, status);
+}
+
 od_status explain_rows(od_context *context, arena *memory, const bound_node *bound,
                        bool is_complete, od_stream *stream, uint32_t flags,
                        pointer_list *out_infos) {

@@ -9,6 +9,11 @@
 OD_MUST_USE od_status select_kernel(od_context *context, arena *memory, const bound_node *bound,
                                     od_stream *stream, uint32_t flags, kernel **out_kernel);
 
+// The row that would be tried first, or null if none fits; no Create_fn runs. `*stream` becomes
+// null if that row is a fallback.
+OD_MUST_USE od_status select_row(od_context *context, const bound_node *bound, uint32_t flags,
+                                 od_stream **stream, const kernel_row **out_row);
+
 // Appends an od_kernel_info, in `memory`, for each of the op's rows.
 OD_MUST_USE od_status describe_rows(od_context *context, arena *memory, const op *definition,
                                     pointer_list *out_infos);

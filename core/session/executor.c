@@ -10,12 +10,13 @@
 executor *executor_create(const plan *planned) {
   const int64_t slot_count = planned->values.count;
   executor *self = calloc(
-      1, sizeof *self + (size_t)(2 * slot_count + planned->widest_step) * sizeof(od_tensor *));
+      1, sizeof *self + (size_t)(2 * (slot_count + planned->widest_step)) * sizeof(od_tensor *));
   if (!self) return NULL;
   self->plan = planned;
   self->tensors = self->storage;
   self->mirrors = self->storage + slot_count;
   self->arguments = (const od_tensor **)self->storage + 2 * slot_count;
+  self->results = self->storage + 2 * slot_count + planned->widest_step;
   for (int64_t slot = 0; slot < slot_count; slot++) {
     self->tensors[slot] = (od_tensor *)plan_value_at(planned, slot)->constant;
   }
@@ -68,22 +69,29 @@ od_status mirror(executor *self, int64_t slot, od_stream *stream, const od_tenso
 // one.
 static inline od_status invoke_simply(executor *self, const plan_step *step, uint64_t key) {
   const kernel *chosen = step->kernel;
-  od_tensor **output = self->tensors + step->first_output_slot;
   call_extras extras = {
       .recycler = &self->recycler, .is_last_use = step->is_last_use, .run = &self->watch};
-  *output = NULL;
-  for (int64_t i = 0; i < chosen->node.input_count && !*output; i++) {
+  od_tensor **taken = NULL;
+  for (int64_t i = 0; i < chosen->node.input_count && !taken; i++) {
     const od_tensor *input = self->arguments[i];
     if (step->is_last_use[i] && chosen->inputs[i].may_be_overwritten &&
         tensor_core(input)->layout_key == key && tensor_is_exclusive(input)) {
-      *output = (od_tensor *)input;
-      self->tensors[step->input_slots[i]] = NULL;
+      taken = &self->tensors[step->input_slots[i]];
       extras.is_last_use = NULL;
     }
   }
-  if (!*output) OD_TRY(kernel_error(chosen, recycler_allocate_keyed(&self->recycler, key, output)));
-  return kernel_has_work(chosen, *output) ? call_compute(chosen, self->arguments, output, &extras)
-                                          : OD_OK;
+  od_tensor *result = taken ? *taken : NULL;
+  if (!taken) OD_TRY(kernel_error(chosen, recycler_allocate_keyed(&self->recycler, key, &result)));
+  od_status status = kernel_has_work(chosen, result)
+                         ? call_compute(chosen, self->arguments, &result, &extras)
+                         : OD_OK;
+  if (status) {
+    if (!taken) recycler_release(&self->recycler, result);
+    return status;
+  }
+  if (taken) *taken = NULL;
+  self->tensors[step->first_output_slot] = result;
+  return OD_OK;
 }
 
 static od_status place_arguments(executor *self, const plan_step *step) {
@@ -100,8 +108,9 @@ static od_status place_arguments(executor *self, const plan_step *step) {
 static od_status invoke_in_general(executor *self, const plan_step *step) {
   const call_extras extras = {&self->recycler, step->is_last_use, &self->watch, NULL};
   self->device_has_work |= step->kernel->stream_lock != NULL;
-  od_status status = kernel_invoke(step->kernel, self->arguments,
-                                   self->tensors + step->first_output_slot, &extras);
+  od_status status = kernel_invoke(step->kernel, self->arguments, self->results, &extras);
+  for (int64_t i = 0; i < step->output_count; i++)
+    self->tensors[step->outputs[i]->slot] = self->results[i];
   arena_free(&self->displaced);
   return status;
 }
@@ -114,7 +123,12 @@ static inline od_status run_kernel(executor *self, const plan_step *step) {
   const uint64_t key = kernel_simple_output(chosen, self->arguments);
   if (!key) OD_TRY(place_arguments(self, step));
   const int64_t started = start_time(self);
-  OD_TRY(key ? invoke_simply(self, step, key) : invoke_in_general(self, step));
+  od_status status = key ? invoke_simply(self, step, key) : invoke_in_general(self, step);
+  if (status) {
+    if (!step->blocks || status->code != OD_UNIMPLEMENTED) return status;
+    od_status_free(status);
+    return run_block(self, step, step->blocks);
+  }
   if (self->watch.options.observe) {
     report(self, (od_trace_event){.kind = OD_TRACE_COMPUTE,
                                   .name = step->info.name,

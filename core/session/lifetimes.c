@@ -31,16 +31,19 @@ static od_status visit_inputs(plan *self, plan_block *block, plan_step *step) {
 
 static od_status visit_block(plan *self, plan_block *block) {
   for (plan_step *step = block->last; step; step = step->previous) {
+    const bool is_group = step->kind == STEP_KERNEL && step->block_count;
     for (int64_t i = 0; i < step->output_count; i++) {
       plan_value *output = step->outputs[i];
       if (output->is_read_later || output->is_carried) continue;
       release_after(block, step, output);
-      // Each block of a branch has it as an output, and it must be listed once.
-      output->is_read_later = output->block != block;
+      // Each block of a branch or group has it as an output, and it must be listed once.
+      output->is_read_later = output->block != block || is_group;
     }
     block->open_step = step;
+    // Either a group's kernel runs or its members do, so they do not keep its inputs from it.
+    if (is_group) OD_TRY(visit_inputs(self, block, step));
     for (int64_t i = 0; i < step->block_count; i++) OD_TRY(visit_block(self, &step->blocks[i]));
-    OD_TRY(visit_inputs(self, block, step));
+    if (!is_group) OD_TRY(visit_inputs(self, block, step));
   }
   return OD_OK;
 }

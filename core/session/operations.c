@@ -105,11 +105,34 @@ static od_status try_folding(use *at) {
   return OD_OK;
 }
 
+// The inputs stand for the outputs.
+static od_status leave_out(use *at) {
+  at->planned->outputs = at->inputs;
+  at->planned->output_count = at->node.output_count;
+  for (int64_t i = 0; i < at->node.output_count; i++) OD_TRY(pass_on(at, &at->inputs[i]));
+  return OD_OK;
+}
+
+// One dead input would make every output dead.
+static bool may_be_left_out(const use *at) {
+  const bound_node *node = &at->node;
+  bool is_possible = node->op->schema.flags & OD_OP_FORWARDS_INPUTS && !*node->label &&
+                     !(at->scope->builder->plan->flags & OD_SESSION_NO_OPTIMIZATION) &&
+                     node->input_count == node->output_count;
+  for (int64_t i = 0; is_possible && i < node->input_count; i++) {
+    const plan_value *input = at->inputs[i];
+    is_possible = node->input_dtypes[i] == node->output_dtypes[i] &&
+                  (node->input_count == 1 || !(input->may_be_dead || input->guard));
+  }
+  return is_possible;
+}
+
 static od_status plan_kernel(use *at) {
   if (at->definition->role == ROLE_CONST || may_be_folded(at)) OD_TRY(try_folding(at));
   if (at->planned->outputs) return OD_OK;
   plan *made = at->scope->builder->plan;
   OD_TRY(bind_in(at, &made->memory));
+  if (may_be_left_out(at)) return leave_out(at);
   plan_step *step;
   OD_TRY(add_step(at, STEP_KERNEL, at->inputs, at->node.input_count, &at->guards, &step));
   step->node = at->node;
@@ -129,9 +152,7 @@ static od_status plan_structure(use *at) {
     case ROLE_NO_OP:
     case ROLE_PLACEHOLDER_WITH_DEFAULT:
     case ROLE_LOOP_COND:
-      at->planned->outputs = at->inputs;
-      at->planned->output_count = at->node.output_count;
-      return at->node.output_count ? pass_on(at, &at->inputs[0]) : OD_OK;
+      return leave_out(at);
     case ROLE_CALL:
     case ROLE_IF:
     case ROLE_CASE:

@@ -97,19 +97,37 @@ static bool is_shape_arithmetic(const plan_step *step) {
   return false;
 }
 
-static od_status choose_kernel(plan *self, plan_step *step) {
-  const bool stays_on_host = self->stream && is_shape_arithmetic(step);
+// So that its Create_fn prepacks nothing.
+static void hide_large_constants(bound_node *node) {
+  for (od_tensor_spec *input = node->inputs; input < node->inputs + node->input_count; input++) {
+    if (input->value && input->value->count > SHAPE_SIZED_COUNT) input->value = NULL;
+  }
+}
+
+static od_status make_kernel(plan *self, plan_step *step, bool stays_on_host) {
   // What comes from shapes alone is no fallback either, if the device has no kernel for it.
   const bool from_shapes = step->node.output_count && step->outputs[0]->is_from_shapes;
+  if (self->flags & OD_SESSION_NO_OPTIMIZATION) hide_large_constants(&step->node);
   kernel *chosen;
-  od_status status =
-      select_kernel(self->context, &self->memory, &step->node, stays_on_host ? NULL : self->stream,
-                    from_shapes ? 0 : self->flags, &chosen);
-  if (status) return node_error(step->node.name, step->node.op->schema.name, status);
+  OD_TRY(step_error(step, select_kernel(self->context, &self->memory, &step->node,
+                                        stays_on_host ? NULL : self->stream,
+                                        from_shapes ? 0 : self->flags, &chosen)));
   if (from_shapes) chosen->choice.is_fallback = false;
   step->kernel = chosen;
+  return OD_OK;
+}
+
+static od_status choose_kernel(plan *self, plan_step *step) {
+  const bool is_group = step->block_count;
+  const bool stays_on_host = self->stream && !is_group && is_shape_arithmetic(step);
+  if (!is_group) OD_TRY(make_kernel(self, step, stays_on_host));
   for (int64_t i = 0; i < step->node.input_count; i++) {
-    step->inputs[i]->is_wanted_on_host |= stays_on_host || chosen->inputs[i].in_host_memory;
+    step->inputs[i]->is_wanted_on_host |= stays_on_host || step->kernel->inputs[i].in_host_memory;
+  }
+  for (plan_step *member = is_group ? step->blocks->last : NULL; member;
+       member = member->previous) {
+    hide_large_constants(&member->node);
+    OD_TRY(choose_kernel(self, member));
   }
   return OD_OK;
 }
@@ -174,7 +192,13 @@ static void predict_homes(const plan_step *step) {
 }
 
 static od_status connect_step(plan *self, plan_step *step) {
-  if (step->kind == STEP_KERNEL) OD_TRY(connect_kernel(self, step));
+  if (step->kind == STEP_KERNEL) {
+    for (plan_step *member = step->blocks ? step->blocks->first : NULL; member;
+         member = member->next) {
+      OD_TRY(connect_step(self, member));
+    }
+    OD_TRY(connect_kernel(self, step));
+  }
   predict_homes(step);
   step->input_slots = ARENA_NEW(&self->memory, int64_t, step->input_count);
   if (!step->input_slots) return od_out_of_memory();

@@ -41,7 +41,7 @@ typedef struct plan_value {
 } plan_value;
 
 typedef enum step_kind {
-  STEP_KERNEL,
+  STEP_KERNEL,   // That of a group has a block: its members, for the calls that it declines.
   STEP_FORWARD,  // Passes each argument to the output of the same index.
   STEP_RETURN,   // The same, as the results of a function: a dead one is an error.
   STEP_SWITCH,
@@ -73,7 +73,7 @@ struct plan_step {
   bool *is_last_use;
   int64_t argument_count;
   int64_t input_count;
-  plan_value **outputs;  // A kernel's are in consecutive slots.
+  plan_value **outputs;
   int64_t output_count;
   int64_t first_output_slot;
   plan_value *released;  // After the step; a list.
@@ -118,6 +118,9 @@ typedef struct plan_source {
 // and flags, and is otherwise zeros. So is `out_source`, unless it is null.
 OD_MUST_USE od_status plan_build(plan *self, od_graph *graph, const od_session_options *options,
                                  plan_source *out_source);
+
+// Then: lets plugins claim groups of steps.
+OD_MUST_USE od_status plan_fuse(plan *self);
 
 // Then: chooses each step's device and kernel, and uploads constants.
 OD_MUST_USE od_status plan_place(plan *self);

@@ -12,6 +12,7 @@ struct executor {
   od_tensor **tensors;  // By slot. Constants are borrowed from the plan.
   od_tensor **mirrors;  // By slot: a copy that a step needed elsewhere, or contiguous.
   const od_tensor **arguments;
+  od_tensor **results;
   arena displaced;       // Mirrors that gave way to another, while a step may still have read them.
   bool device_has_work;  // That this run queued and has not waited for.
   bool loop_is_over;  // Set by a step of the innermost loop's own block, and cleared by the loop.

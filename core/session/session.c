@@ -56,6 +56,7 @@ static od_status make_plan(od_session *session, od_graph *graph, const od_sessio
                       .store = session->store,
                       .flags = options->flags};
   od_status status = plan_build(&self->plan, graph, options, out_source);
+  if (!status) status = plan_fuse(&self->plan);
   if (!status) status = plan_place(&self->plan);
   if (!status) status = plan_lifetimes(&self->plan);
   if (status) {

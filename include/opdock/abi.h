@@ -14,6 +14,9 @@ extern "C" {
 
 typedef struct od_host od_host;
 typedef struct od_device_def od_device_def;  // In opdock/device.h.
+typedef struct od_fusion od_fusion;          // These three are for opdock/fusion.h.
+typedef struct od_group od_group;
+typedef int64_t od_tensor_id;
 
 // Collects what a plugin registers. Valid during `init`, on that thread.
 typedef struct od_registrar {
@@ -70,13 +73,16 @@ typedef od_status (*od_shape_fn)(void *user_data, od_node *node);
 typedef od_status (*od_create_fn)(void *user_data, od_node *node, void **out_kernel);
 typedef od_status (*od_compute_fn)(void *kernel, od_compute *call);
 typedef void (*od_destroy_fn)(void *kernel);
+typedef od_status (*od_fuse_fn)(void *user_data, od_fusion *fusion);
 
 enum {
   OD_OP_STATEFUL = 1,           // Never folded, merged or skipped.
   OD_OP_READS_SHAPES_ONLY = 2,  // Its results depend on its inputs' shapes, not their elements.
   // Beside OD_OP_STATEFUL: it only names or reads a store's resources, and so is folded after all
   // when the store is frozen.
-  OD_OP_READS_STORE_ONLY = 4
+  OD_OP_READS_STORE_ONLY = 4,
+  // Each output is the input of the same index, so a session may leave the operation out.
+  OD_OP_FORWARDS_INPUTS = 8
 };
 
 // An op. The core copies the struct and its strings.
@@ -134,6 +140,7 @@ typedef struct od_kernel_def {
   const char *in_place;
   void *user_data;
   void (*release)(void *user_data);  // Optional. Runs exactly once, even if registration fails.
+  od_fuse_fn fuse;  // Optional. May claim the node together with others: see opdock/fusion.h.
 } od_kernel_def;
 
 // Does the items [begin, end) of a parallel loop. No two tasks that run at once have the same
@@ -192,6 +199,13 @@ struct od_host {
   od_status (*tensor_zero)(od_tensor *tensor);
   od_tensor *(*tensor_retain)(const od_tensor *tensor);
   void (*tensor_release)(od_tensor *tensor);
+
+  od_tensor_id (*fusion_input)(od_fusion *fusion, od_node *node, int64_t index);
+  od_tensor_id (*fusion_output)(od_fusion *fusion, od_node *node, int64_t index);
+  od_node *(*fusion_producer)(od_fusion *fusion, od_tensor_id tensor);
+  int64_t (*fusion_reader_count)(od_fusion *fusion, od_tensor_id tensor);
+  od_node *(*fusion_reader)(od_fusion *fusion, od_tensor_id tensor, int64_t index);
+  od_status (*fusion_claim)(od_fusion *fusion, const od_group *group);
 };
 
 enum {

@@ -13,7 +13,8 @@ typedef struct od_session od_session;
 
 // Flags, beside OD_NO_FALLBACK.
 enum {
-  OD_SESSION_NO_OPTIMIZATION = 2,  // Run every needed operation as it is written.
+  OD_SESSION_NO_OPTIMIZATION =
+      2,  // Run every needed operation as it is written: fold, fuse and prepack nothing.
   // Leave fetches where they were computed, and do not wait for the device. Otherwise they are
   // returned in host memory.
   OD_SESSION_KEEP_ON_DEVICE = 4
@@ -91,7 +92,8 @@ typedef struct od_step_input {
   const char *to_device;    // and where the step reads it. If they differ, it is copied.
 } od_step_input;
 
-// One operation that a kernel computes. It lives as long as the session, or until a plugin is
+// One operation that a kernel computes, or a group of them, which has the name of the last and the
+// ops of all, joined by '+'. It lives as long as the session, or until a plugin is
 // reloaded. One in a function has a name of the form "CALLER/NAME".
 typedef struct od_step_info {
   uint32_t struct_size;

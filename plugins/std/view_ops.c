@@ -22,16 +22,17 @@ static od_status forward_inputs(void *kernel, od_compute *call) {
 }
 
 OD_OP("Identity", "(input: T; T: type) -> (output: T)", .shape = identity_shape,
-      .doc = "Gives its input, unchanged.");
+      .flags = OD_OP_FORWARDS_INPUTS, .doc = "Gives its input, unchanged.");
 OD_KERNEL("Identity", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
 OD_OP("IdentityN", "(input: T; T: list(type) >= 1) -> (output: T)", .shape = identity_shape,
-      .doc = "Gives each of its inputs, unchanged.");
+      .flags = OD_OP_FORWARDS_INPUTS, .doc = "Gives each of its inputs, unchanged.");
 OD_KERNEL("IdentityN", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
 OD_OP("StopGradient", "(input: T; T: type) -> (output: T)", .shape = identity_shape,
+      .flags = OD_OP_FORWARDS_INPUTS,
       .doc = "Gives its input, which a framework that differentiates treats as a constant.");
 OD_KERNEL("StopGradient", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);

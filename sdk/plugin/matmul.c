@@ -48,3 +48,11 @@ void od_matmul_plan(od_matmul_attrs attrs, od_shape a, od_shape b, od_shape prod
     out->batch.strides[axis][1] *= out->depth * out->columns;
   }
 }
+
+od_status od_matmul_plan_call(od_matmul_attrs attrs, const od_compute *call, od_matmul *out) {
+  const od_shape a = od_tensor_shape(call->inputs[0]), b = od_tensor_shape(call->inputs[1]);
+  od_dims product;
+  OD_TRY(od_matmul_shape(attrs, a, b, &product));
+  od_matmul_plan(attrs, a, b, od_dims_shape(&product), out);
+  return OD_OK;
+}

@@ -42,6 +42,11 @@ od_test(
 )
 
 od_test(
+    name = "fusion_test",
+    srcs = ["fusion_test.cc"],
+)
+
+od_test(
     name = "graph_test",
     srcs = ["graph_test.cc"],
 )

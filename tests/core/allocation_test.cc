@@ -187,7 +187,8 @@ struct Held {
 TEST(Allocation, FailingAnyOneOfALoadARunAndAnUnloadGivesAnErrorOrTheRightResultAndNoLeak) {
   const std::string model = PlaceholderDef("x", OD_FLOAT32, {-1, 2}) +
                             ConstDef("w", Floats({2, 1}, {-3, -4})) + NodeDef("n", "Neg", {"w"}) +
-                            NodeDef("p", "MatMul", {"x", "n"}) + NodeDef("y", "Relu", {"p", "^w"});
+                            NodeDef("p", "MatMul", {"x", "n"}) + NodeDef("r", "Relu", {"p", "^w"}) +
+                            NodeDef("m", "Neg", {"r"}) + NodeDef("y", "Abs", {"m"});
   const Tensor ones = Ones({1, 2});
   const od_tensor *input = ones.get();
   FailEachAllocation(

@@ -20,6 +20,7 @@ void contraction_init(contraction *product, wide_type type, const void *a, const
   product->columns = 1;
   product->b_column_stride = 0;
   product->packed_b = NULL;
+  product->finish = NULL;
 }
 
 void contraction_add_axis(contraction *product, int64_t size, int64_t a_stride, int64_t b_stride,
@@ -82,6 +83,7 @@ od_status contract(od_compute *call, const gemm_routines *gemm, const contractio
       row_cost * (double)product->rows.count >= LEAST_FOR_GEMM) {
     return gemm_contract(call, gemm, product);
   }
-  return parallel_items(call, product->batch.count * product->rows.count, row_cost, 0, plain_items,
-                        product);
+  OD_TRY(parallel_items(call, product->batch.count * product->rows.count, row_cost, 0, plain_items,
+                        product));
+  return product->finish ? finish_afterwards(call, product->finish) : OD_OK;
 }

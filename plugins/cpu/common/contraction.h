@@ -3,6 +3,7 @@
 #define PLUGINS_CPU_COMMON_CONTRACTION_H_
 
 #include "opdock/sdk/loops.h"
+#include "plugins/cpu/common/finish.h"
 #include "plugins/cpu/common/wide.h"
 
 enum { OPERAND_A, OPERAND_B, OPERAND_C };
@@ -29,6 +30,8 @@ typedef struct contraction {
   int64_t columns;  // Contiguous in C.
   int64_t b_column_stride;
   const packed_matrices *packed_b;  // The same values as `b`; or null.
+  // Or null. Its output is the whole of C, and the rows of C start at multiples of its channels.
+  const finish *finish;
 } contraction;
 
 // Starts with one position in every loop.

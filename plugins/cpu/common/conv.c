@@ -8,7 +8,9 @@ typedef struct conv_kernel {
   const product_routines *routines;
   od_window window;
   packed_matrices packed_filter;
-  int64_t packed_groups;  // The packing serves only inputs that give this many groups.
+  int64_t packed_groups;            // The packing serves only inputs that give this many groups.
+  packed_matrices winograd_filter;  // Instead of that, if it pays.
+  od_epilogue epilogue;
 } conv_kernel;
 
 static od_status new_kernel(void *user_data, od_node *node, od_window_kind kind,
@@ -20,6 +22,8 @@ static od_status new_kernel(void *user_data, od_node *node, od_window_kind kind,
 
 void conv_destroy(void *kernel) {
   free(((conv_kernel *)kernel)->packed_filter.data);
+  free(((conv_kernel *)kernel)->winograd_filter.data);
+  free(((conv_kernel *)kernel)->epilogue.scale);
   free(kernel);
 }
 
@@ -43,13 +47,72 @@ static od_status pack_filter(conv_kernel *self, od_shape input, const od_tensor 
   return gemm_pack_constant(self->routines->gemm, &product, &self->packed_filter);
 }
 
+static od_window_kind kind_of(const od_node *node) {
+  return strcmp(node->op, "Conv2D") == 0 ? OD_WINDOW_CONV : OD_WINDOW_DEPTHWISE;
+}
+
 od_status conv_create(void *user_data, od_node *node, void **out_kernel) {
-  const bool is_conv_2d = strcmp(node->op, "Conv2D") == 0;
-  OD_TRY(
-      new_kernel(user_data, node, is_conv_2d ? OD_WINDOW_CONV : OD_WINDOW_DEPTHWISE, out_kernel));
+  OD_TRY(new_kernel(user_data, node, kind_of(node), out_kernel));
   od_status status =
       pack_filter(*out_kernel, od_node_input_shape(node, 0), od_node_input_value(node, 1));
   if (status) conv_destroy(*out_kernel);
+  return status;
+}
+
+// A Pad of the images' two axes that only the convolution reads becomes its own padding.
+static void absorb_pad(od_fusion *fusion, od_epilogue_match *match, od_window *window) {
+  od_node *pad = od_fusion_producer(fusion, match->inputs[0]);
+  if (!pad || strcmp(pad->op, "Pad") != 0 || window->pads_to_same ||
+      od_fusion_reader_count(fusion, match->inputs[0]) != 1) {
+    return;
+  }
+  const od_tensor *amounts = od_node_input_value(pad, 1);
+  if (!amounts || amounts->count != 8) return;
+  od_window padded = *window;
+  for (int64_t i = 0; i < 8; i++) {
+    const int64_t amount = od_tensor_int(amounts, i);
+    const bool is_spatial = i >= 2 && i < 6;
+    if (amount < 0 || amount > (is_spatial ? INT32_MAX : 0)) return;
+    if (!is_spatial) continue;
+    od_window_axis *axis = &padded.axes[i / 2 - 1];
+    *(i % 2 ? &axis->pad_after : &axis->pad_before) += amount;
+  }
+  *window = padded;
+  match->nodes[match->node_count++] = pad;
+  match->inputs[0] = od_fusion_input(fusion, pad, 0);
+}
+
+od_status conv_fuse(void *user_data, od_fusion *fusion) {
+  od_node *node = fusion->anchor;
+  const od_shape input = od_node_input_shape(node, 0);
+  const od_tensor *filter = od_node_input_value(node, 1);
+  conv_kernel made = {.routines = user_data};
+  OD_TRY(od_window_read_attrs(node, kind_of(node), &made.window));
+  od_window fitted = made.window;
+  if (fitted.channels_first) return OD_OK;
+  OD_TRY(od_window_fit_conv(&fitted, input, od_node_input_shape(node, 1)));
+  od_epilogue_match match;
+  OD_TRY(od_epilogue_find(fusion, fitted.output_channels, CPU_EPILOGUE_ABILITIES, &match));
+  made.epilogue = match.epilogue;
+  const bool uses_winograd = filter && winograd_pays(&fitted);
+  od_window padded = made.window;
+  absorb_pad(fusion, &match, &padded);
+  void *kernel = NULL;
+  od_status status = match.node_count > 1 || uses_winograd
+                         ? kernel_from_state(&made, sizeof made, &kernel)
+                         : OD_OK;
+  if (!kernel) {
+    free(made.epilogue.scale);
+    return status;
+  }
+  conv_kernel *self = kernel;
+  status = uses_winograd ? winograd_pack_filter(made.routines->gemm, filter, &self->winograd_filter)
+                         : pack_filter(self, input, filter);
+  self->window = padded;
+  if (!status)
+    return od_epilogue_claim(fusion, &match, conv_compute, self, conv_destroy,
+                             OD_KERNEL_CONCURRENT);
+  conv_destroy(self);
   return status;
 }
 
@@ -78,7 +141,7 @@ static conv_layout layout_of(const od_window *window, const images *source) {
 }
 
 static od_status convolve(od_compute *call, const conv_kernel *self, const od_window *window,
-                          staged_images *staged, const void *filter) {
+                          staged_images *staged, const void *filter, const finish *epilogue) {
   OD_TRY(pad_images(call, window->axes, staged));
   const od_window_axis *axes = window->axes;
   const conv_layout layout = layout_of(window, &staged->input);
@@ -97,6 +160,7 @@ static od_status convolve(od_compute *call, const conv_kernel *self, const od_wi
   od_loops_append(&product.depth, layout.group_inputs, 1, window->output_channels, 0);
   product.columns = layout.group_outputs;
   product.b_column_stride = 1;
+  product.finish = epilogue;
   if (window->groups == self->packed_groups) product.packed_b = &self->packed_filter;
   return contract(call, self->routines->gemm, &product);
 }
@@ -106,15 +170,26 @@ od_status conv_compute(void *kernel, od_compute *call) {
   od_window window = self->window;
   OD_TRY(od_window_fit_conv(&window, od_tensor_shape(call->inputs[0]),
                             od_tensor_shape(call->inputs[1])));
+  finish terms;
+  const finish *epilogue;
+  const int64_t pixels = window.batch * window.axes[0].output * window.axes[1].output;
+  OD_TRY(
+      finish_for_call(&self->epilogue, call, pixels * window.output_channels, &terms, &epilogue));
+  if (self->winograd_filter.data) {
+    bool is_finite;
+    OD_TRY(winograd_convolve(call, self->routines->gemm, self->routines->winograd, &window,
+                             &self->winograd_filter, epilogue, &is_finite));
+    if (is_finite) return OD_OK;
+  }
   staged_images staged;
   const void *filter;
   OD_TRY(stage_images(call, call->inputs[0], window.channels_first, self->routines->transpose,
                       &staged));
   OD_TRY(widen_input(call, call->inputs[1], &filter));
   if (self->routines->depthwise && is_depthwise(&window)) {
-    OD_TRY(convolve_depthwise(call, self->routines->depthwise, &window, &staged, filter));
+    OD_TRY(convolve_depthwise(call, self->routines->depthwise, &window, &staged, filter, epilogue));
   } else {
-    OD_TRY(convolve(call, self, &window, &staged, filter));
+    OD_TRY(convolve(call, self, &window, &staged, filter, epilogue));
   }
   return unstage_images(call, &staged);
 }

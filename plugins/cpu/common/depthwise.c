@@ -7,6 +7,7 @@ typedef struct depthwise_job {
   const char *input;  // With as many channels as the output.
   const void *zeros;  // The pixel that stands for padding.
   const void *filter;
+  const finish *epilogue;
   void *output;
 } depthwise_job;
 
@@ -43,6 +44,7 @@ static void depthwise_rows(const void *context, int64_t begin, int64_t end, void
     for (int64_t x = 0; x < across->output; x += DEPTHWISE_PIXELS) {
       list_inputs(job, image, y, x, scratch);
       job->routine(scratch, down->size * across->size, job->filter, job->window->output_channels,
+                   job->epilogue,
                    mutable_element_at(job->output, row * across->output + x, job->pixel_bytes),
                    min_int(DEPTHWISE_PIXELS, across->output - x));
     }
@@ -68,14 +70,16 @@ static od_status repeat_channels(od_compute *call, const staged_images *staged, 
 }
 
 od_status convolve_depthwise(od_compute *call, depthwise_fn routine, const od_window *window,
-                             const staged_images *staged, const void *filter) {
+                             const staged_images *staged, const void *filter,
+                             const finish *epilogue) {
   const int64_t pixel_bytes = window->output_channels * wide_size(staged->type);
   const void *input;
   void *zeros;
   OD_TRY(repeat_channels(call, staged, window->output_channels / window->groups, &input));
   OD_TRY(scratch_elements(call, 1, pixel_bytes, &zeros));
   memset(zeros, 0, (size_t)pixel_bytes);
-  const depthwise_job job = {routine, window, pixel_bytes, input, zeros, filter, staged->output};
+  const depthwise_job job = {routine, window, pixel_bytes, input,
+                             zeros,   filter, epilogue,    staged->output};
   const int64_t taps = window->axes[0].size * window->axes[1].size;
   const double row_cost =
       (double)(window->axes[1].output * window->output_channels) * (double)taps / 4;

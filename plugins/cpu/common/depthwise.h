@@ -7,6 +7,7 @@
 
 // Writes the staged output. The staged input must not have been padded.
 od_status convolve_depthwise(od_compute *call, depthwise_fn routine, const od_window *window,
-                             const staged_images *staged, const void *filter);
+                             const staged_images *staged, const void *filter,
+                             const finish *epilogue);
 
 #endif  // PLUGINS_CPU_COMMON_DEPTHWISE_H_

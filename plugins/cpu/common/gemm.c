@@ -7,8 +7,7 @@ enum {
   DOT_BLOCK_DEPTH = 4096,
   // A row-major B is read this many rows at a time, each a stream that the prefetcher can follow.
   STREAMED_ROWS = 16,
-  SMALL_B_BYTES = 16 << 10,  // It fits the nearest cache, however it is laid out.
-  MULTIPLICATIONS_PER_COST = 16
+  SMALL_B_BYTES = 16 << 10  // It fits the nearest cache, however it is laid out.
 };
 
 typedef struct gemm_job {
@@ -19,6 +18,7 @@ typedef struct gemm_job {
   int64_t lanes;  // A panel's stride is a multiple of this.
   int64_t panel_columns;
   const packed_matrices *packed_b;
+  const finish *finish;  // If the tiles apply it.
   bool reads_b_in_place;
   bool gathers_a;  // Its runs are not contiguous.
   int64_t block_depth, block_columns, item_rows;
@@ -132,6 +132,7 @@ typedef struct row_walk {
   const gemm_run *runs;
   int64_t run_count;
   int64_t depth;
+  int64_t first_channel;
   void *gathered;
 } row_walk;
 
@@ -167,9 +168,12 @@ static void locate_rows(const gemm_job *job, row_walk *walk, int64_t count, cons
 
 static void multiply_rows(const gemm_job *job, row_walk *walk, int64_t rows, const b_block *block) {
   const gemm_run gathered_run = {0, block->depth};
-  gemm_tile tile = {.runs = job->gathers_a ? &gathered_run : walk->runs,
-                    .run_count = job->gathers_a ? 1 : walk->run_count,
-                    .accumulates = block->first_depth > 0};
+  gemm_tile tile = {
+      .runs = job->gathers_a ? &gathered_run : walk->runs,
+      .run_count = job->gathers_a ? 1 : walk->run_count,
+      .accumulates = block->first_depth > 0,
+      .finish = block->first_depth + block->depth == job->product->depth.count ? job->finish : NULL,
+      .first_channel = walk->first_channel};
   for (; rows > 0; rows -= GROUP_ROWS) {
     const int64_t count = min_int(GROUP_ROWS, rows);
     const void *a[GROUP_ROWS];
@@ -198,6 +202,7 @@ static void gemm_items(const void *context, int64_t begin, int64_t end, void *sc
     od_cursor_seek(&batch, &product->batch, item / job->column_blocks / job->row_blocks);
     walk.a = element_at(product->a, batch.offsets[OPERAND_A], job->size);
     walk.c = mutable_element_at(product->c, batch.offsets[OPERAND_C], job->size);
+    walk.first_channel = job->finish ? batch.offsets[OPERAND_C] % job->finish->channels : 0;
     const int64_t first_row = item / job->column_blocks % job->row_blocks * job->item_rows;
     b_block block = {.matrix = element_at(product->b, batch.offsets[OPERAND_B], job->size),
                      .first_column = item % job->column_blocks * job->block_columns};
@@ -305,6 +310,7 @@ static void transpose_product(const contraction *product, contraction *out) {
 }
 
 od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contraction *product) {
+  const finish *epilogue = product->finish;
   contraction transposed;
   if (prefers_transposed(product)) {
     transpose_product(product, &transposed);
@@ -312,11 +318,34 @@ od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contr
   }
   gemm_job job = new_job(gemm, product);
   choose_method(&job);
+  if (job.tile == gemm->panel_tile) job.finish = product->finish;
   divide_work(&job, od_compute_thread_count(call));
   const double item_cost = (double)job.item_rows * (double)job.block_columns *
                            (double)product->depth.count / MULTIPLICATIONS_PER_COST;
-  return parallel_items(call, product->batch.count * job.row_blocks * job.column_blocks, item_cost,
-                        job.runs_bytes + job.gathered_bytes + job.panels_bytes, gemm_items, &job);
+  OD_TRY(parallel_items(call, product->batch.count * job.row_blocks * job.column_blocks, item_cost,
+                        job.runs_bytes + job.gathered_bytes + job.panels_bytes, gemm_items, &job));
+  return epilogue && !job.finish ? finish_afterwards(call, epilogue) : OD_OK;
+}
+
+// Each panel is read from memory once, and stays in the nearest cache for all the rows.
+void gemm_multiply_packed(const gemm_routines *gemm, const float *a, const float *packed_b,
+                          float *c, int64_t rows, int64_t depth, int64_t columns) {
+  const gemm_run run = {0, depth};
+  const void *a_rows[GEMM_TILE_ROWS];
+  void *c_rows[GEMM_TILE_ROWS];
+  gemm_tile tile = {.a = a_rows, .c = c_rows, .runs = &run, .run_count = 1};
+  for (int64_t column = 0; column < columns; column += gemm->panel_columns) {
+    const int64_t width = min_int(gemm->panel_columns, columns - column);
+    for (int64_t row = 0; row < rows; row += GEMM_TILE_ROWS) {
+      tile.rows = min_int(GEMM_TILE_ROWS, rows - row);
+      for (int64_t i = 0; i < tile.rows; i++) {
+        a_rows[i] = a + (row + i) * depth;
+        c_rows[i] = c + (row + i) * columns;
+      }
+      gemm->panel_tile(&tile, packed_b + column * depth, (width + gemm->lanes - 1) & -gemm->lanes,
+                       column, width);
+    }
+  }
 }
 
 od_status gemm_pack_constant(const gemm_routines *gemm, const contraction *product,

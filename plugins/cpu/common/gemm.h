@@ -9,7 +9,7 @@
 
 #include "plugins/cpu/common/contraction.h"
 
-enum { GEMM_TILE_ROWS = 6 };
+enum { GEMM_TILE_ROWS = 6, MULTIPLICATIONS_PER_COST = 16 };
 
 // A contiguous stretch of a row of A, in elements from that row's pointer.
 typedef struct gemm_run {
@@ -24,7 +24,9 @@ typedef struct gemm_tile {
   int64_t rows;  // GEMM_TILE_ROWS at most.
   const gemm_run *runs;
   int64_t run_count;
-  bool accumulates;  // C holds the sums of earlier blocks.
+  bool accumulates;       // C holds the sums of earlier blocks.
+  const finish *finish;   // For the last block of a panel tile; or null.
+  int64_t first_channel;  // That of the product's first column.
 } gemm_tile;
 
 // Computes the tile's columns [first, first + columns) from a panel whose rows are `panel_stride`
@@ -46,6 +48,10 @@ typedef struct gemm_routines {
 
 // For a contraction in which no loop is empty.
 od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contraction *product);
+
+// On the calling thread, for dense float32 matrices A and C of a few tiles' rows, and one packed B.
+void gemm_multiply_packed(const gemm_routines *gemm, const float *a, const float *packed_b,
+                          float *c, int64_t rows, int64_t depth, int64_t columns);
 
 // For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are
 // ignored. The caller frees `out->data`, which is null if `gemm` is, or packing would not pay.

@@ -7,6 +7,7 @@ typedef struct matmul_kernel {
   const gemm_routines *gemm;
   od_matmul_attrs attrs;
   packed_matrices packed_b;
+  od_epilogue epilogue;
 } matmul_kernel;
 
 static void set_matrices(contraction *product, od_matmul_attrs attrs, int64_t rows, int64_t columns,
@@ -41,17 +42,26 @@ od_status matmul_create(void *user_data, od_node *node, void **out_kernel) {
 
 void matmul_destroy(void *kernel) {
   free(((matmul_kernel *)kernel)->packed_b.data);
+  free(((matmul_kernel *)kernel)->epilogue.scale);
   free(kernel);
+}
+
+od_status matmul_fuse(void *user_data, od_fusion *fusion) {
+  static const od_product_row row = {CPU_EPILOGUE_ABILITIES, offsetof(matmul_kernel, epilogue),
+                                     matmul_create,          matmul_compute,
+                                     matmul_destroy,         OD_KERNEL_CONCURRENT};
+  return od_epilogue_fuse(fusion, user_data, od_product_channels(fusion->anchor), &row);
 }
 
 od_status matmul_compute(void *kernel, od_compute *call) {
   const matmul_kernel *self = kernel;
   od_tensor *output = call->outputs[0];
   od_matmul plan;
-  od_matmul_plan(self->attrs, od_tensor_shape(call->inputs[0]), od_tensor_shape(call->inputs[1]),
-                 od_tensor_shape(output), &plan);
+  OD_TRY(od_matmul_plan_call(self->attrs, call, &plan));
   contraction product;
   contraction_init(&product, wide_type_of(output->dtype), NULL, NULL, NULL);
+  finish terms;
+  OD_TRY(finish_for_call(&self->epilogue, call, od_matmul_count(&plan), &terms, &product.finish));
   OD_TRY(widen_input(call, call->inputs[0], &product.a));
   OD_TRY(widen_input(call, call->inputs[1], &product.b));
   OD_TRY(widen_output(call, output, &product.c));

@@ -4,27 +4,32 @@
 
 #include "plugins/cpu/common/gemm.h"
 #include "plugins/cpu/common/permute.h"
+#include "plugins/cpu/common/winograd.h"
 
 enum { DEPTHWISE_PIXELS = 4 };
 
 // Writes `pixels` neighbouring output pixels, DEPTHWISE_PIXELS at most. For each tap of the filter,
-// `inputs` has DEPTHWISE_PIXELS pointers to input pixels, which are all valid.
+// `inputs` has DEPTHWISE_PIXELS pointers to input pixels, which are all valid. `epilogue` may be
+// null.
 typedef void (*depthwise_fn)(const void *const *inputs, int64_t taps, const void *filter,
-                             int64_t channels, void *output, int64_t pixels);
+                             int64_t channels, const finish *epilogue, void *output,
+                             int64_t pixels);
 
 // A row's `user_data`: one level's routines for one wide type. All null gives plain loops.
 typedef struct product_routines {
   const gemm_routines *gemm;
   transpose_fn transpose;
   depthwise_fn depthwise;
+  const winograd_routines *winograd;
 } product_routines;
 
 // The fields of a row.
 #define MATMUL(routines)                                                         \
   .compute = matmul_compute, .create = matmul_create, .destroy = matmul_destroy, \
   .user_data = &routines
-#define EINSUM(routines) \
-  .compute = einsum_compute, .create = einsum_create, .destroy = free, .user_data = &routines
+#define EINSUM(routines)                                                         \
+  .compute = einsum_compute, .create = einsum_create, .destroy = einsum_destroy, \
+  .user_data = &routines
 #define CONV(routines) \
   .compute = conv_compute, .create = conv_create, .destroy = conv_destroy, .user_data = &routines
 #define CONV_BACKPROP(routines)                                                              \
@@ -34,14 +39,18 @@ typedef struct product_routines {
 od_status matmul_create(void *user_data, od_node *node, void **out_kernel);
 od_status matmul_compute(void *kernel, od_compute *call);
 void matmul_destroy(void *kernel);
+od_status matmul_fuse(void *user_data, od_fusion *fusion);
 
 od_status einsum_create(void *user_data, od_node *node, void **out_kernel);
 od_status einsum_compute(void *kernel, od_compute *call);
+void einsum_destroy(void *kernel);
+od_status einsum_fuse(void *user_data, od_fusion *fusion);
 
 // For Conv2D and DepthwiseConv2dNative.
 od_status conv_create(void *user_data, od_node *node, void **out_kernel);
 od_status conv_compute(void *kernel, od_compute *call);
 void conv_destroy(void *kernel);
+od_status conv_fuse(void *user_data, od_fusion *fusion);
 
 od_status conv_backprop_create(void *user_data, od_node *node, void **out_kernel);
 od_status conv_backprop_compute(void *kernel, od_compute *call);

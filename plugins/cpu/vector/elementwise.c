@@ -2,43 +2,43 @@
 #include "plugins/cpu/vector/unary_rows.h"
 
 DEFINE_UNARY(abs_row, vec_abs(x))
-VECTOR_KERNEL("Abs", T_REAL, UNARY("x", .direct = abs_row));
+CHAINED_KERNEL("Abs", UNARY("x", .direct = abs_row));
 
 DEFINE_UNARY(ceil_row, ROUND_VECTOR(x, _MM_FROUND_TO_POS_INF))
-VECTOR_KERNEL("Ceil", T_REAL, UNARY("x", .direct = ceil_row));
+CHAINED_KERNEL("Ceil", UNARY("x", .direct = ceil_row));
 
 DEFINE_UNARY(floor_row, ROUND_VECTOR(x, _MM_FROUND_TO_NEG_INF))
-VECTOR_KERNEL("Floor", T_REAL, UNARY("x", .direct = floor_row));
+CHAINED_KERNEL("Floor", UNARY("x", .direct = floor_row));
 
 DEFINE_UNARY(leaky_relu_row, vec_select(WHERE(x > 0), x, x *alpha))
-VECTOR_KERNEL("LeakyRelu", T_REAL, LEAKY_RELU(.direct = leaky_relu_row));
+CHAINED_KERNEL("LeakyRelu", LEAKY_RELU(.direct = leaky_relu_row));
 
 DEFINE_UNARY(neg_row, -x)
-VECTOR_KERNEL("Neg", T_REAL, UNARY("x", .direct = neg_row));
+CHAINED_KERNEL("Neg", UNARY("x", .direct = neg_row));
 
 DEFINE_UNARY(reciprocal_row, 1 / x)
-VECTOR_KERNEL("Reciprocal", T_REAL, UNARY("x", .direct = reciprocal_row));
+CHAINED_KERNEL("Reciprocal", UNARY("x", .direct = reciprocal_row));
 
 DEFINE_UNARY(relu_row, vec_max(vec_splat(0), x))
-VECTOR_KERNEL("Relu", T_REAL, UNARY("features", .direct = relu_row));
+CHAINED_KERNEL("Relu", UNARY("features", .direct = relu_row));
 
 DEFINE_UNARY(relu6_row, vec_min(vec_splat(6), vec_max(vec_splat(0), x)))
-VECTOR_KERNEL("Relu6", T_REAL, UNARY("features", .direct = relu6_row));
+CHAINED_KERNEL("Relu6", UNARY("features", .direct = relu6_row));
 
 DEFINE_UNARY(round_row, ROUND_VECTOR(x, _MM_FROUND_TO_NEAREST_INT))
-VECTOR_KERNEL("Round", T_REAL, UNARY("x", .direct = round_row));
+CHAINED_KERNEL("Round", UNARY("x", .direct = round_row));
 
 DEFINE_UNARY(rsqrt_row, 1 / vec_sqrt(x))
-VECTOR_KERNEL("Rsqrt", T_REAL, UNARY("x", .direct = rsqrt_row));
+CHAINED_KERNEL("Rsqrt", UNARY("x", .direct = rsqrt_row));
 
 DEFINE_UNARY(softsign_row, x / (1 + vec_abs(x)))
-VECTOR_KERNEL("Softsign", T_REAL, UNARY("features", .direct = softsign_row));
+CHAINED_KERNEL("Softsign", UNARY("features", .direct = softsign_row));
 
 DEFINE_UNARY(sqrt_row, vec_sqrt(x))
-VECTOR_KERNEL("Sqrt", T_REAL, UNARY("x", .direct = sqrt_row));
+CHAINED_KERNEL("Sqrt", UNARY("x", .direct = sqrt_row));
 
 DEFINE_UNARY(square_row, (x * x))
-VECTOR_KERNEL("Square", T_REAL, UNARY("x", .direct = square_row));
+CHAINED_KERNEL("Square", UNARY("x", .direct = square_row));
 
 SIMD_INLINE void binary_step(int64_t i, int64_t count, vec_combiner combine, const real *xs,
                              const real *ys, vec broadcast, real *zs, bool x_moves, bool y_moves) {
@@ -70,28 +70,60 @@ SIMD_INLINE void binary_row(vec_combiner combine, const real *xs, int64_t x_step
   }
 
 DEFINE_BINARY(add_row, x + y)
-VECTOR_KERNEL("Add", T_REAL, BINARY(.direct = add_row));
-VECTOR_KERNEL("AddV2", T_REAL, BINARY(.direct = add_row));
+CHAINED_KERNEL("Add", BINARY(.direct = add_row));
+CHAINED_KERNEL("AddV2", BINARY(.direct = add_row));
 VECTOR_KERNEL("AddN", T_REAL, ADD_N(.direct = add_row));
-VECTOR_KERNEL("BiasAdd", T_REAL, BIAS_ADD(.direct = add_row));
+CHAINED_KERNEL("BiasAdd", BIAS_ADD(.direct = add_row));
 
 DEFINE_BINARY(subtract_row, x - y)
-VECTOR_KERNEL("Sub", T_REAL, BINARY(.direct = subtract_row));
+CHAINED_KERNEL("Sub", BINARY(.direct = subtract_row));
 
 DEFINE_BINARY(multiply_row, (x * y))
-VECTOR_KERNEL("Mul", T_REAL, BINARY(.direct = multiply_row));
+CHAINED_KERNEL("Mul", BINARY(.direct = multiply_row));
 
 DEFINE_BINARY(divide_row, x / y)
-VECTOR_KERNEL("RealDiv", T_REAL, BINARY(.direct = divide_row));
+CHAINED_KERNEL("RealDiv", BINARY(.direct = divide_row));
 
 DEFINE_BINARY(divide_no_nan_row, vec_zero_where(WHERE(y == 0), x / y))
-VECTOR_KERNEL("DivNoNan", T_REAL, BINARY(.direct = divide_no_nan_row));
+CHAINED_KERNEL("DivNoNan", BINARY(.direct = divide_no_nan_row));
 
 DEFINE_BINARY(maximum_row, vec_maximum(x, y))
-VECTOR_KERNEL("Maximum", T_REAL, BINARY(.direct = maximum_row));
+CHAINED_KERNEL("Maximum", BINARY(.direct = maximum_row));
 
 DEFINE_BINARY(minimum_row, vec_minimum(x, y))
-VECTOR_KERNEL("Minimum", T_REAL, BINARY(.direct = minimum_row));
+CHAINED_KERNEL("Minimum", BINARY(.direct = minimum_row));
 
 DEFINE_BINARY(squared_difference_row, (x - y) * (x - y))
-VECTOR_KERNEL("SquaredDifference", T_REAL, BINARY(.direct = squared_difference_row));
+CHAINED_KERNEL("SquaredDifference", BINARY(.direct = squared_difference_row));
+
+#ifndef SIMD_FLOAT64
+DEFINE_UNARY(cube_row, (x * x * x))
+
+const chain_op LEVEL_SYMBOL(elementwise_ops)[] = {
+    {"Abs", .unary = abs_row},
+    {"Ceil", .unary = ceil_row},
+    {"Floor", .unary = floor_row},
+    {"LeakyRelu", .unary = leaky_relu_row},
+    {"Neg", .unary = neg_row},
+    {"Reciprocal", .unary = reciprocal_row},
+    {"Relu", .unary = relu_row},
+    {"Relu6", .unary = relu6_row},
+    {"Round", .unary = round_row},
+    {"Rsqrt", .unary = rsqrt_row},
+    {"Softsign", .unary = softsign_row},
+    {"Sqrt", .unary = sqrt_row},
+    {"Square", .unary = square_row},
+    {"Add", .binary = add_row},
+    {"AddV2", .binary = add_row},
+    {"BiasAdd", .binary = add_row},
+    {"Sub", .binary = subtract_row},
+    {"Mul", .binary = multiply_row},
+    {"RealDiv", .binary = divide_row},
+    {"DivNoNan", .binary = divide_no_nan_row},
+    {"Maximum", .binary = maximum_row},
+    {"Minimum", .binary = minimum_row},
+    {"SquaredDifference", .binary = squared_difference_row},
+    {"Pow:2", .unary = square_row},
+    {"Pow:3", .unary = cube_row},
+    {0}};
+#endif

@@ -3,14 +3,8 @@
 #define PLUGINS_CPU_VECTOR_GEMM_TILES_H_
 
 #include "plugins/cpu/common/gemm.h"
+#include "plugins/cpu/vector/finish_vector.h"
 #include "plugins/cpu/vector/transpose_matrix.h"
-
-// The epilogue: every sum of a panel tile leaves its register here. Work on finished elements of C,
-// such as a bias or an activation, belongs between the addition and the store.
-SIMD_INLINE void finish_vector(bool accumulates, real *c, vec sum, int64_t count) {
-  if (accumulates) sum += vec_load_up_to(c, count);
-  vec_store_up_to(c, sum, count);
-}
 
 // A tile with fewer than `rows` rows computes its first row again, and drops the result.
 SIMD_INLINE void load_row_pointers(const gemm_tile *tile, int rows, int64_t offset,
@@ -43,12 +37,26 @@ SIMD_INLINE void multiply_panel(const gemm_tile *tile, const real *panel, int64_
   }
   const bool accumulates = tile->accumulates;
   const int64_t real_rows = tile->rows;
-  UNROLLED for (int r = 0; r < rows; r++) {
-    if (r >= real_rows) break;
-    real *c = (real *)tile->c[r] + first;
-    UNROLLED for (int v = 0; v < vectors; v++) {
-      finish_vector(accumulates, c + v * LANES, sums[r][v],
-                    v + 1 < vectors ? LANES : columns - v * LANES);
+  void *const *c_rows = tile->c;
+  const finish *epilogue = tile->finish;
+  const int64_t channel = tile->first_channel + first;
+  UNROLLED for (int v = 0; v < vectors; v++) {
+    const int64_t count = v + 1 < vectors ? LANES : columns - v * LANES;
+    UNROLLED for (int r = 0; r < rows; r++) {
+      if (accumulates && r < real_rows)
+        sums[r][v] += vec_load_up_to((real *)c_rows[r] + first + v * LANES, count);
+    }
+    if (HAS_FINISH(epilogue)) {
+      const vector_finish terms = finish_at(epilogue, channel + v * LANES, count);
+      UNROLLED for (int r = 0; r < rows; r++) {
+        if (r < real_rows)
+          store_finished(&terms, (real *)c_rows[r] + first + v * LANES, sums[r][v], count);
+      }
+    } else {
+      UNROLLED for (int r = 0; r < rows; r++) {
+        if (r < real_rows)
+          vec_store_up_to((real *)c_rows[r] + first + v * LANES, sums[r][v], count);
+      }
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #define VECTOR_BYTES 32
 #define LEVEL_FEATURES "avx2,fma"
+#define LEVEL_SYMBOL(name) avx2_##name
 #define LEVEL_PRIORITY (OD_PRIORITY_VECTORIZED + 10)
 #define INTRINSIC(name) SIMD_PICK(_mm256_##name##_ps, _mm256_##name##_pd)
 #define ROUND_VECTOR(x, mode) INTRINSIC(round)(x, (mode) | _MM_FROUND_NO_EXC)

@@ -6,6 +6,7 @@
 #ifndef LEVEL_FEATURES  // A build that emulates the instructions needs others.
 #define LEVEL_FEATURES "avx2,fma,avx512f,avx512dq,avx512vl"
 #endif
+#define LEVEL_SYMBOL(name) avx512_##name
 #define LEVEL_PRIORITY (OD_PRIORITY_VECTORIZED + 20)
 #define INTRINSIC(name) SIMD_PICK(_mm512_##name##_ps, _mm512_##name##_pd)
 #define ROUND_VECTOR(x, mode) INTRINSIC(roundscale)(x, ((mode) | _MM_FROUND_NO_EXC))

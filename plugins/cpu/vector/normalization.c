@@ -1,5 +1,6 @@
 // Vectorised Softmax and batch normalisation. float32 only.
 #include "plugins/cpu/common/normalize.h"
+#include "plugins/cpu/vector/chain_ops.h"
 #include "plugins/cpu/vector/functions.h"
 
 enum { SUM_BLOCK = 512 };  // Sums this long are added to the total as one term, for accuracy.
@@ -35,6 +36,12 @@ static void softmax_row(const void *input, void *output, int64_t count, bool tak
 
 VECTOR_KERNEL("Softmax", T_WIDENED, SOFTMAX({softmax_row}, false));
 VECTOR_KERNEL("LogSoftmax", T_WIDENED, SOFTMAX({softmax_row}, true));
+
+static void plain_softmax_row(const float *x, float *y, int64_t count) {
+  softmax_row(x, y, count, false);
+}
+
+const chain_op LEVEL_SYMBOL(normalization_ops)[] = {{"Softmax", .map_row = plain_softmax_row}, {0}};
 
 SIMD_INLINE void normalize(int64_t i, int64_t count, const float *x, channel_terms terms,
                            bool spans_channels, float *y) {

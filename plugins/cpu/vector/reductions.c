@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "plugins/cpu/common/reduce.h"
-#include "plugins/cpu/vector/simd.h"
+#include "plugins/cpu/vector/chain_ops.h"
 
 // Wide rows are read this many at a time, each a stream that the prefetcher can follow.
 enum { STREAMED_ROWS = 8 };
@@ -47,14 +47,35 @@ SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const r
   }
 
 DEFINE_FOLD(sum, vec_add, 0)
-VECTOR_KERNEL("Sum", T_REAL, REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, false));
-VECTOR_KERNEL("Mean", T_REAL, REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, true));
+CHAINED_KERNEL("Sum", REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, false));
+CHAINED_KERNEL("Mean", REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, true));
 
 DEFINE_FOLD(product, vec_multiply, 1)
 VECTOR_KERNEL("Prod", T_REAL, REDUCE(CONSTANT_ONE, {[REAL_WIDE_TYPE] = product}, false));
 
 DEFINE_FOLD(largest, vec_maximum, -INFINITY)
-VECTOR_KERNEL("Max", T_REAL, REDUCE(CONSTANT_LOWEST, {[REAL_WIDE_TYPE] = largest}, false));
+CHAINED_KERNEL("Max", REDUCE(CONSTANT_LOWEST, {[REAL_WIDE_TYPE] = largest}, false));
 
 DEFINE_FOLD(smallest, vec_minimum, INFINITY)
 VECTOR_KERNEL("Min", T_REAL, REDUCE(CONSTANT_HIGHEST, {[REAL_WIDE_TYPE] = smallest}, false));
+
+#ifndef SIMD_FLOAT64
+static float row_sum(const float *row, int64_t count) {
+  enum { SUM_BLOCK = 2048 };  // Sums this long are added to the total as one term, for accuracy.
+  double total = 0;
+  for (int64_t i = 0; i < count; i += SUM_BLOCK)
+    total += fold_run(row + i, min_int(SUM_BLOCK, count - i), vec_add, 0);
+  return (float)total;
+}
+
+static float row_mean(const float *row, int64_t count) {
+  return row_sum(row, count) / (float)count;
+}
+
+static float row_largest(const float *row, int64_t count) {
+  return fold_run(row, count, vec_maximum, -INFINITY);
+}
+
+const chain_op LEVEL_SYMBOL(reduction_ops)[] = {
+    {"Sum", .reduce = row_sum}, {"Mean", .reduce = row_mean}, {"Max", .reduce = row_largest}, {0}};
+#endif

@@ -1,5 +1,6 @@
 // The vector layer. Each source of this folder is compiled once for each level (SIMD_AVX512, else
-// AVX2) and element type (SIMD_FLOAT64, else float32), and so has only static functions.
+// AVX2) and element type (SIMD_FLOAT64, else float32), so its few global names go through
+// LEVEL_SYMBOL.
 //
 // Arithmetic and comparisons are the C operators, on the compiler's vector types. A level adds:
 //   vec_load_part, vec_store_part   the first `count` lanes, fewer than all; the rest load as zero

@@ -2,8 +2,7 @@
 #ifndef PLUGINS_CPU_VECTOR_UNARY_ROWS_H_
 #define PLUGINS_CPU_VECTOR_UNARY_ROWS_H_
 
-#include "plugins/cpu/common/elementwise.h"
-#include "plugins/cpu/vector/simd.h"
+#include "plugins/cpu/vector/chain_ops.h"
 
 // Defines a row that gives `expression` of each vector `x`.
 #define DEFINE_UNARY(name, expression)                                                           \

@@ -158,6 +158,23 @@ typedef struct product_shape {
   divisor column_tiles;
 } product_shape;
 
+// What a fused product does to each float32 sum. All zeros does nothing.
+typedef struct epilogue_args {
+  const float *bias;  // By channel; or null.
+  bool clamps;
+  float lowest;
+  float highest;
+} epilogue_args;
+
+// For a product that cuBLAS has written.
+typedef struct finish_args {
+  float *output;
+  uint32_t count;
+  bool has_quads;
+  divisor channels;
+  epilogue_args epilogue;
+} finish_args;
+
 typedef struct matmul_args {
   const void *a;
   const void *b;
@@ -166,6 +183,7 @@ typedef struct matmul_args {
   bool transpose_b;
   product_shape shape;
   nest batch;
+  epilogue_args epilogue;
 } matmul_args;
 
 // A dense batch of images.
@@ -195,6 +213,7 @@ typedef struct window_args {
   divisor channel_group;
   product_shape shape;  // Conv2D and its transpose, with a product for each group.
   bool has_quads;       // Depthwise and pooling: a thread makes QUAD channels.
+  epilogue_args epilogue;
 } window_args;
 
 // As od_resize_axis.

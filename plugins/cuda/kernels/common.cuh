@@ -122,4 +122,14 @@ DEVICE T smaller(T x, T y) {
   return x > y || y != y ? y : x;
 }
 
+template <typename T>
+DEVICE T finished(const epilogue_args &, T sum, uint32_t) {
+  return sum;
+}
+
+DEVICE float finished(const epilogue_args &epilogue, float sum, uint32_t channel) {
+  if (epilogue.bias) sum += epilogue.bias[channel];
+  return epilogue.clamps ? smaller(larger(sum, epilogue.lowest), epilogue.highest) : sum;
+}
+
 #endif  // PLUGINS_CUDA_KERNELS_COMMON_CUH_

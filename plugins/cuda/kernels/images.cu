@@ -41,6 +41,7 @@ struct Depthwise {
           sums.at[i] = multiply_add(x.at[i], weight.at[i], sums.at[i]);
       }
     }
+    for (int i = 0; i < kWidth; i++) sums.at[i] = finished(args.epilogue, sums.at[i], channel + i);
     return sums;
   }
 };

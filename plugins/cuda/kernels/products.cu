@@ -93,7 +93,8 @@ DEVICE void multiply(const Arguments &args) {
 #pragma unroll
     for (int j = 0; j < QUAD; j++) {
       if (first_row + i >= shape.rows || first_column + j >= shape.columns) continue;
-      *problem.result(first_row + i, first_column + j) = sums[i][j];
+      *problem.result(first_row + i, first_column + j) =
+          finished(args.epilogue, sums[i][j], problem.first_target_channel + first_column + j);
     }
   }
 }
@@ -102,6 +103,7 @@ template <typename T>
 struct Matrices {
   using Element = T;
   using Row = uint32_t;
+  static constexpr uint32_t first_target_channel = 0;
   const product_shape &shape;
   const bool a_runs_along_depth, b_runs_along_depth, result_runs_down = false;
   const T *const a_first, *const b_first;
@@ -186,3 +188,16 @@ KERNEL(Conv2D_float32, window_args) { multiply<Convolution<float, false>>(args);
 KERNEL(Conv2D_int32, window_args) { multiply<Convolution<int32_t, false>>(args); }
 KERNEL(Conv2DBackpropInput_float32, window_args) { multiply<Convolution<float, true>>(args); }
 KERNEL(Conv2DBackpropInput_int32, window_args) { multiply<Convolution<int32_t, true>>(args); }
+
+template <int kWidth>
+DEVICE void finish_by(const finish_args &args) {
+  uint32_t position = thread_index() * kWidth;
+  if (position >= args.count) return;
+  float *first = args.output + position;
+  const uint32_t channel = split(position, args.channels);
+  auto sums = load_pack<kWidth>(first);
+  for (int i = 0; i < kWidth; i++) sums.at[i] = finished(args.epilogue, sums.at[i], channel + i);
+  store_pack(first, sums);
+}
+
+KERNEL(Finish_float32, finish_args) { args.has_quads ? finish_by<QUAD>(args) : finish_by<1>(args); }

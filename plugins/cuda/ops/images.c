@@ -22,7 +22,7 @@ static images describe_images(gpu_function function, const od_tensor *tensor, bo
 typedef struct window_kernel {
   gpu_function function;
   od_window window;
-  multiplier pointwise;  // Conv2D only.
+  multiplier pointwise;  // Conv2D only, but its epilogue is that of any fused convolution.
 } window_kernel;
 
 // A row's `user_data`.
@@ -66,7 +66,8 @@ static od_status describe_window(const window_kernel *self, const od_window *win
       .source = describe_images(self->function, source, window->channels_first),
       .target = describe_images(self->function, call->outputs[0], window->channels_first),
       .filter = call->input_count > 1 ? address_of(self->function, call->inputs[1]) : NULL,
-      .channel_group = divisor_of(channel_group)};
+      .channel_group = divisor_of(channel_group),
+      .epilogue = describe_epilogue(&self->pointwise.epilogue, self->function, call)};
   OD_TRY(describe_axis(&window->axes[0], &out->down));
   return describe_axis(&window->axes[1], &out->across);
 }
@@ -75,7 +76,7 @@ static od_status describe_window(const window_kernel *self, const od_window *win
 static od_status convolve(const window_kernel *self, const od_window *window, od_compute *call,
                           const od_tensor *source) {
   od_tensor *target = call->outputs[0];
-  if (source->count == 0) return call->host->tensor_zero(target);
+  if (source->count == 0) return zero_product(&self->pointwise.epilogue, call);
   const int channel_axis = window->channels_first ? 1 : 3;
   const int64_t source_group = source->dims[channel_axis] / window->groups;
   const int64_t target_channels = target->dims[channel_axis];
@@ -106,7 +107,13 @@ static od_status compute_conv(void *kernel, od_compute *call) {
   return multiplier_launch(&self->pointwise, call, &plan);
 }
 
-CUDA_KERNEL("Conv2D", "T: {float32, int32}", create_window, compute_conv, KIND(OD_WINDOW_CONV));
+static od_status fuse_conv(void *user_data, od_fusion *fusion) {
+  return multiplier_fuse(user_data, fusion, create_window, compute_conv,
+                         offsetof(window_kernel, pointwise));
+}
+
+CUDA_KERNEL("Conv2D", "T: {float32, int32}", create_window, compute_conv, .fuse = fuse_conv,
+            KIND(OD_WINDOW_CONV));
 
 static od_status compute_conv_transpose(void *kernel, od_compute *call) {
   const window_kernel *self = kernel;
@@ -142,8 +149,13 @@ static od_status compute_depthwise(void *kernel, od_compute *call) {
   return slide(self, &window, call, filter->dims[3]);
 }
 
+static od_status fuse_depthwise(void *user_data, od_fusion *fusion) {
+  return multiplier_fuse(user_data, fusion, create_window, compute_depthwise,
+                         offsetof(window_kernel, pointwise));
+}
+
 CUDA_KERNEL("DepthwiseConv2dNative", "T: float32", create_window, compute_depthwise,
-            KIND(OD_WINDOW_DEPTHWISE));
+            .fuse = fuse_depthwise, KIND(OD_WINDOW_DEPTHWISE));
 
 static od_status compute_pool(void *kernel, od_compute *call) {
   const window_kernel *self = kernel;

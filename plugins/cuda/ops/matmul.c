@@ -6,7 +6,26 @@ od_status multiplier_load(od_node *node, od_matmul_attrs attrs, multiplier *out)
   OD_TRY(function_load(node, FATBIN(products), "MatMul", dtype, &out->tiled));
   out->blas = dtype == OD_FLOAT32 && blas_library_open(blas) ? blas : NULL;
   out->attrs = attrs;
-  return OD_OK;
+  return out->blas ? function_load(node, FATBIN(products), "Finish", dtype, &out->finish) : OD_OK;
+}
+
+od_status multiplier_fuse(void *user_data, od_fusion *fusion, od_create_fn create,
+                          od_compute_fn compute, size_t offset) {
+  const od_product_row row = {
+      0, offset + offsetof(multiplier, epilogue), create, compute, free, OD_KERNEL_CONCURRENT};
+  return od_epilogue_fuse(fusion, user_data, od_product_channels(fusion->anchor), &row);
+}
+
+epilogue_args describe_epilogue(const od_epilogue *epilogue, gpu_function function,
+                                const od_compute *call) {
+  return (epilogue_args){
+      epilogue->bias_input ? address_of(function, call->inputs[epilogue->bias_input]) : NULL,
+      epilogue->channels != 0, epilogue->lowest, epilogue->highest};
+}
+
+od_status zero_product(const od_epilogue *epilogue, od_compute *call) {
+  if (epilogue->channels) return od_errorf(OD_UNIMPLEMENTED, "an input is empty");
+  return call->host->tensor_zero(call->outputs[0]);
 }
 
 product_shape product_shape_of(int64_t rows, int64_t columns, int64_t depth) {
@@ -46,22 +65,36 @@ static od_status multiply_with_blas(const multiplier *self, od_compute *call,
   return OD_OK;
 }
 
+static od_status finish_product(const multiplier *self, od_compute *call) {
+  const od_tensor *output = call->outputs[0];
+  finish_args args = {.output = address_of(self->finish, output),
+                      .count = (uint32_t)output->count,
+                      .channels = divisor_of(self->epilogue.channels),
+                      .epilogue = describe_epilogue(&self->epilogue, self->finish, call)};
+  args.has_quads = self->epilogue.channels % QUAD == 0 && starts_quad(args.output, OD_FLOAT32);
+  return launch_threads(self->finish, call, output->count / (args.has_quads ? QUAD : 1), &args);
+}
+
 od_status multiplier_launch(const multiplier *self, od_compute *call, const od_matmul *plan) {
-  if (plan->depth == 0) return call->host->tensor_zero(call->outputs[0]);
-  if (self->blas) return multiply_with_blas(self, call, plan);
+  if (plan->depth == 0) return zero_product(&self->epilogue, call);
+  if (self->blas) {
+    OD_TRY(multiply_with_blas(self, call, plan));
+    return self->epilogue.channels ? finish_product(self, call) : OD_OK;
+  }
   matmul_args args = {.a = address_of(self->tiled, call->inputs[0]),
                       .b = address_of(self->tiled, call->inputs[1]),
                       .output = address_of(self->tiled, call->outputs[0]),
                       .transpose_a = self->attrs.transpose_a,
                       .transpose_b = self->attrs.transpose_b,
-                      .shape = product_shape_of(plan->rows, plan->columns, plan->depth)};
+                      .shape = product_shape_of(plan->rows, plan->columns, plan->depth),
+                      .epilogue = describe_epilogue(&self->epilogue, self->tiled, call)};
   OD_TRY(nest_from_loops(&plan->batch, &args.batch));
   return launch_blocks(self->tiled, call, plan->batch.count * product_tiles(args.shape), 1, &args);
 }
 
 static od_status create_matmul(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
-  multiplier kernel;
+  multiplier kernel = {0};
   OD_TRY(multiplier_load(node, od_matmul_read_attrs(node), &kernel));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
@@ -75,5 +108,9 @@ static od_status compute_matmul(void *kernel, od_compute *call) {
   return multiplier_launch(self, call, &plan);
 }
 
-CUDA_KERNEL("MatMul", "T: " NUMBERS, create_matmul, compute_matmul);
-CUDA_KERNEL("BatchMatMulV2", "T: " NUMBERS, create_matmul, compute_matmul);
+static od_status fuse_matmul(void *user_data, od_fusion *fusion) {
+  return multiplier_fuse(user_data, fusion, create_matmul, compute_matmul, 0);
+}
+
+CUDA_KERNEL("MatMul", "T: " NUMBERS, create_matmul, compute_matmul, .fuse = fuse_matmul);
+CUDA_KERNEL("BatchMatMulV2", "T: " NUMBERS, create_matmul, compute_matmul, .fuse = fuse_matmul);

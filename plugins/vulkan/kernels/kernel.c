@@ -19,11 +19,11 @@ typedef struct shader_info {
 
 static const shader_info shader_infos[SHADER_COUNT] = {
     [SHADER_BATCH_NORM] = {&batch_norm_code, NULL, 5, false},
-    [SHADER_CONVOLUTION] = {&convolution_code, NULL, 2, false},
+    [SHADER_CONVOLUTION] = {&convolution_code, NULL, 3, false},
     [SHADER_COPY] = {&copy_code, NULL, 1, false},
     [SHADER_ELEMENTWISE] = {&elementwise_code, NULL, 3, true},
     [SHADER_GATHER] = {&gather_code, NULL, 2, true},
-    [SHADER_MATMUL] = {&matmul_code, NULL, 2, false},
+    [SHADER_MATMUL] = {&matmul_code, NULL, 3, false},
     [SHADER_POOL] = {&pool_code, NULL, 1, false},
     [SHADER_REDUCE] = {&reduce_code, &reduce_subgroups_code, 2, false},
     [SHADER_RESIZE] = {&resize_code, NULL, 1, false},

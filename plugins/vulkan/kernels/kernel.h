@@ -2,6 +2,7 @@
 #ifndef PLUGINS_VULKAN_KERNELS_KERNEL_H_
 #define PLUGINS_VULKAN_KERNELS_KERNEL_H_
 
+#include "opdock/sdk/epilogue.h"
 #include "opdock/sdk/layout.h"
 #include "opdock/sdk/matmul.h"
 #include "opdock/sdk/resize.h"
@@ -34,6 +35,7 @@ typedef struct vulkan_kernel {
   uint32_t operation;                       // An OP_ number, for kernels that serve several ops.
   uint32_t fault;                           // Zero if the kernel can raise none.
   bool channels_first;
+  od_epilogue epilogue;  // Of a fused product; otherwise zeros.
   union {
     float alpha;
     int64_t batch_dims;

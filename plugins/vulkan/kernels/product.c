@@ -4,8 +4,25 @@
 
 // The start of both shaders' push constants.
 typedef struct product_constants {
-  uint32_t batches, rows, columns, depth, depth_begin, depth_end, first_result, unused;
+  uint32_t batches, rows, columns, depth, depth_begin, depth_end, first_result, channels;
 } product_constants;
+
+static void add_epilogue(const od_epilogue *epilogue, const od_compute *call, launch *work) {
+  if (epilogue->bias_input) {
+    work->variant |= THEN_BIAS;
+    work->operands[2] = call->inputs[epilogue->bias_input];
+  }
+  if (epilogue->lowest == 0) work->variant |= THEN_RELU;
+  if (epilogue->highest == 6) work->variant |= THEN_AT_MOST_SIX;
+}
+
+static od_status fuse(void *user_data, od_fusion *fusion, od_compute_fn compute) {
+  const od_product_row row = {.epilogue_offset = offsetof(vulkan_kernel, epilogue),
+                              .create = kernel_create,
+                              .compute = compute,
+                              .destroy = free};
+  return od_epilogue_fuse(fusion, user_data, od_product_channels(fusion->anchor), &row);
+}
 
 // `sizes` lies within the launch's constants.
 static od_status launch_product(vulkan_kernel *kernel, od_compute *call, launch work,
@@ -16,6 +33,8 @@ static od_status launch_product(vulkan_kernel *kernel, od_compute *call, launch 
   const bool is_tiled =
       work.input_dtype != OD_INT64 && tile_use >= PRODUCT_TILE * PRODUCT_TILE / 16;
   if (!is_tiled) work.variant |= UNTILED;
+  sizes->channels = (uint32_t)kernel->epilogue.channels;
+  if (sizes->channels) add_epilogue(&kernel->epilogue, call, &work);
   const int64_t batches = sizes->batches;
   const int64_t group_count =
       is_tiled
@@ -75,8 +94,14 @@ static od_status compute_matmul(void *state, od_compute *call) {
   return run_matmul(kernel, call, &plan, variant, left, right);
 }
 
-VULKAN_KERNEL("MatMul", "T: " NUMBERS, 0, read_matmul, .compute = compute_matmul);
-VULKAN_KERNEL("BatchMatMulV2", "T: " NUMBERS, 0, read_matmul, .compute = compute_matmul);
+static od_status fuse_matmul(void *user_data, od_fusion *fusion) {
+  return fuse(user_data, fusion, compute_matmul);
+}
+
+VULKAN_KERNEL("MatMul", "T: " NUMBERS, 0, read_matmul, .compute = compute_matmul,
+              .fuse = fuse_matmul);
+VULKAN_KERNEL("BatchMatMulV2", "T: " NUMBERS, 0, read_matmul, .compute = compute_matmul,
+              .fuse = fuse_matmul);
 
 // Whether the images are, as they lie, the left matrix.
 static bool is_pointwise(const od_window *window) {
@@ -90,8 +115,10 @@ static bool is_pointwise(const od_window *window) {
 static od_status run_convolution(vulkan_kernel *kernel, od_compute *call, const od_tensor *source,
                                  const od_tensor *filter, bool backwards) {
   const od_tensor *target = call->outputs[0];
-  if (source->count == 0 || filter->count == 0)
+  if (source->count == 0 || filter->count == 0) {
+    if (kernel->epilogue.channels) return od_errorf(OD_UNIMPLEMENTED, "an input is empty");
     return kernel->vulkan->zero(call->stream, target->span);
+  }
   od_window window = kernel->window;
   OD_TRY(od_window_fit_conv(&window, od_tensor_shape(backwards ? target : source),
                             od_tensor_shape(filter)));
@@ -140,8 +167,13 @@ static od_status compute_backprop_input(void *kernel, od_compute *call) {
   return run_convolution(kernel, call, call->inputs[2], call->inputs[1], true);
 }
 
-VULKAN_KERNEL("Conv2D", "T: {float32, int32}", 0, read_convolution, .compute = compute_convolution);
+static od_status fuse_convolution(void *user_data, od_fusion *fusion) {
+  return fuse(user_data, fusion, compute_convolution);
+}
+
+VULKAN_KERNEL("Conv2D", "T: {float32, int32}", 0, read_convolution, .compute = compute_convolution,
+              .fuse = fuse_convolution);
 VULKAN_KERNEL("DepthwiseConv2dNative", "T: float32", 0, read_depthwise,
-              .compute = compute_convolution);
+              .compute = compute_convolution, .fuse = fuse_convolution);
 VULKAN_KERNEL("Conv2DBackpropInput", "T: {float32, int32}", 0, read_convolution,
               .compute = compute_backprop_input, .host_memory = "input_sizes");

@@ -9,7 +9,7 @@ layout(binding = 1) readonly buffer Images { uint images[]; };
 layout(binding = 2) readonly buffer Filter { uint weights[]; };
 
 layout(push_constant) uniform Product {
-  uint batches, rows, columns, depth, depth_begin, depth_end, first_result, unused;
+  uint batches, rows, columns, depth, depth_begin, depth_end, first_result, channels;
   Window window;
   uint group_channels;  // Of the source.
 } product;

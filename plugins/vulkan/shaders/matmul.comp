@@ -6,7 +6,7 @@ layout(binding = 1) readonly buffer Left { uint lefts[]; };
 layout(binding = 2) readonly buffer Right { uint rights[]; };
 
 layout(push_constant) uniform Product {
-  uint batches, rows, columns, depth, depth_begin, depth_end, first_result, unused;
+  uint batches, rows, columns, depth, depth_begin, depth_end, first_result, channels;
   uvec4 batch_axes[BATCH_AXES];  // As in nest.glsl.
   uvec2 firsts;
 } product;

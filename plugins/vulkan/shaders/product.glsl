@@ -5,10 +5,18 @@
 //   result_index          where an element of the result lies, and result_place, the inverse
 //   left_runs_along_depth, right_runs_along_depth     which way the operands are contiguous
 
-// Later passes add to what the earlier ones stored.
+layout(binding = 3) readonly buffer Bias { uint biases[]; };
+
+// Later passes add to what the earlier ones stored, and the last applies a fused epilogue.
 void accumulate(uint index, uvec2 sum) {
   index += product.first_result;
-  store(index, product.depth_begin == 0 ? sum : add(LOAD(result, INPUT, index), sum));
+  if (product.depth_begin > 0) sum = add(LOAD(result, INPUT, index), sum);
+  if (product.depth_end == product.depth) {
+    if (has(THEN_BIAS)) sum = add(sum, uvec2(biases[index % product.channels], 0));
+    if (has(THEN_RELU)) sum = maximum(sum, number(0));
+    if (has(THEN_AT_MOST_SIX)) sum = minimum(sum, number(6));
+  }
+  store(index, sum);
 }
 
 // For int64, and for results too narrow to fill a tile.

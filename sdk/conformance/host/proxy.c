@@ -197,6 +197,7 @@ od_kernel_def proxy_row(proxied *original) {
   def.create = create;
   def.compute = compute;
   def.destroy = destroy;
+  def.fuse = NULL;  // Each kernel is checked alone.
   def.user_data = original;
   def.release = NULL;
   return def;

@@ -83,6 +83,19 @@ testing::AssertionResult DeviceTest::Agrees(const char *op, const std::vector<Te
   return ran;
 }
 
+testing::AssertionResult DeviceTest::Agrees(const Graph &graph, const Outputs &feeds,
+                                            const std::vector<Tensor> &inputs, od_output fetch,
+                                            int64_t step_count) {
+  const Session on_device(graph, feeds, {fetch}, {.flags = OD_NO_FALLBACK, .stream = stream_});
+  const Session as_written(graph, feeds, {fetch}, {.flags = OD_SESSION_NO_OPTIMIZATION});
+  const int64_t steps = od_session_step_count(on_device.get());
+  if (steps != step_count) return testing::AssertionFailure() << "it has " << steps << " steps";
+  const std::string difference =
+      Difference(on_device.Run(inputs)[0], as_written.Run(inputs)[0], 1e-4);
+  return difference.empty() ? testing::AssertionSuccess()
+                            : testing::AssertionFailure() << difference;
+}
+
 Tensor DeviceTest::MoveTo(const Tensor &tensor, od_stream *stream) {
   od_tensor *moved = nullptr;
   Require(od_tensor_move_to(tensor.get(), stream, &moved));

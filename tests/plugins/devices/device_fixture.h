@@ -24,6 +24,11 @@ class DeviceTest : public testing::Test {
   static testing::AssertionResult Agrees(const char *op, const std::vector<Tensor> &inputs,
                                          const Attrs &attrs = {}, double tolerance = 2e-5);
 
+  // The same for a graph, which the device must run in `step_count` steps.
+  static testing::AssertionResult Agrees(const Graph &graph, const Outputs &feeds,
+                                         const std::vector<Tensor> &inputs, od_output fetch,
+                                         int64_t step_count);
+
   static Tensor MoveTo(const Tensor &tensor, od_stream *stream);
 
   static inline Context context_;

@@ -1,5 +1,6 @@
 // Memory, ordering and errors of a backend's device.
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "tests/plugins/devices/device_fixture.h"
@@ -133,6 +134,38 @@ TEST_F(Streams, ABadIndexIsReportedOnceWithItsNode) {
   for (int32_t bad : {2, -1}) {
     EXPECT_FAILS(session.TryRun({Axes({bad})}), OD_INVALID_ARGUMENT, "node 'pick'");
     EXPECT_THAT(Values<float>(session.Run({Axes({1})})[0]), ElementsAre(6));
+  }
+}
+
+TEST_F(Streams, AProductWithItsBiasAndActivationIsOneStep) {
+  const struct {
+    const char *op;
+    Dims input, weights;
+  } products[] = {{"MatMul", {70, 9}, {9, 36}},
+                  {"MatMul", {2, 9000}, {9000, 3}},
+                  {"MatMul", {2, 0}, {0, 3}},
+                  {"BatchMatMulV2", {2, 5, 9}, {2, 9, 7}},
+                  {"Conv2D", {1, 9, 9, 4}, {3, 3, 2, 10}},
+                  {"Conv2D", {1, 9, 9, 4}, {1, 1, 4, 8}},
+                  {"DepthwiseConv2dNative", {1, 5, 5, 8}, {3, 3, 8, 1}},
+                  {"DepthwiseConv2dNative", {1, 5, 5, 3}, {3, 3, 3, 2}}};
+  const Dims strides = {1, 1, 1, 1};
+  bool is_relu = false;
+  for (const auto &[op, input, weights] : products) {
+    Graph graph(context_);
+    const Attrs window = {ListAttr("strides", strides), od_attr_string("padding", "SAME")};
+    const od_output x = graph.Placeholder("x", input);
+    const Tensor small =
+        RunOp(context_, "Mul", {Random(weights), Floats({}, {weights[0] > 9 ? 0.002F : 0.2F})});
+    const od_output product = graph.Add("product", op, {x, graph.Const("w", small)},
+                                        input.size() == 4 ? window : Attrs{});
+    const Dims channels = {op[0] == 'D' ? weights[2] * weights[3] : weights.back()};
+    const od_output bias = graph.Placeholder("bias", channels);
+    const od_output y = graph.Add("y", (is_relu = !is_relu) ? "Relu" : "Relu6",
+                                  {graph.Add("sum", "BiasAdd", {product, bias})});
+    const Tensor terms = Random(channels);
+    static_cast<float *>(terms->data)[1] = NAN;
+    EXPECT_TRUE(Agrees(graph, {x, bias}, {Random(input), terms}, y, 1)) << op;
   }
 }
 

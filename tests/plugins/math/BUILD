@@ -57,6 +57,7 @@ cc_library(
     )
     for suite in [
         "elementwise",
+        "fusion",
         "product",
         "reduction",
         "shape",

@@ -122,7 +122,7 @@ TEST_F(Show, NamesStayText) {
   EXPECT_THAT(Printed("opdock show model.pb"),
               HasSubstr(R"(a"\&\x1b\x0a\xff\xc0\x80\xed\xa0\x80é2)"));
   EXPECT_THAT(Printed("opdock show model.pb --dot"), HasSubstr(R"("op a\"\\&amp;\\x1b\\x0a\\xff)"));
-  EXPECT_THAT(Printed(kRun + "--output y=y.npy --trace /dev/stdout"),
+  EXPECT_THAT(Printed(kRun + "--output y=y.npy --no-optimize --trace /dev/stdout"),
               HasSubstr(R"("a\"\\&\u001b\u000a\ufffd\ufffd\ufffd\ufffd\ufffd\ufffdé")"));
 }
 

@@ -83,7 +83,7 @@ TEST_F(RunCommand, VerboseNamesThePluginAndVariant) {
 }
 
 TEST_F(RunCommand, TraceHasAnEventForEachOperation) {
-  Printed(kRun + "--output y=y.npy --trace t.json");
+  Printed(kRun + "--output y=y.npy --no-optimize --trace t.json");
   EXPECT_THAT(Read("t.json"),
               AllOf(HasSubstr(R"("traceEvents": [)"),
                     HasSubstr(R"("cat": "compute", "name": "AddV2", "args": {"node": "sum")"),

@@ -32,6 +32,14 @@ typedef struct od_matmul {
 void od_matmul_plan(od_matmul_attrs attrs, od_shape a, od_shape b, od_shape product,
                     od_matmul *out);
 
+// The same for a call's first two inputs. It does not read the output, which a group may reshape.
+od_status od_matmul_plan_call(od_matmul_attrs attrs, const od_compute *call, od_matmul *out);
+
+// The elements of all the products.
+static inline int64_t od_matmul_count(const od_matmul *plan) {
+  return plan->batch.count * plan->rows * plan->columns;
+}
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,236 @@
+// Checks a group that a plugin claims, and puts one step in the place of its members. They become
+// that step's block, which runs whenever its kernel declines a call.
+#include <inttypes.h>
+
+#include "core/base/boundary.h"
+#include "core/base/limits.h"
+#include "core/session/fusion.h"
+#include "core/session/group_shapes.h"
+
+typedef struct claim {
+  fusion_pass *pass;
+  od_group group;
+  bool owns_kernel;       // Until the core's kernel does.
+  fusion_site **members;  // In the order that they run.
+  plan_step *step;
+} claim;
+
+static od_status misclaimed(const char *flaw) {
+  return od_errorf(OD_INVALID_ARGUMENT, "its plugin claimed a group that %s", flaw);
+}
+
+static bool is_array(const void *items, int64_t count) {
+  return count == 0 || (items && count > 0 && count <= MAX_NODE_TENSORS);
+}
+
+static bool is_member(const claim *self, const fusion_site *site) {
+  return site && site->member_round == self->pass->round;
+}
+
+static int compare_positions(const void *first, const void *second) {
+  const fusion_site *a = *(fusion_site *const *)first;
+  const fusion_site *b = *(fusion_site *const *)second;
+  return (a->position > b->position) - (a->position < b->position);
+}
+
+static od_status find_members(claim *self) {
+  const od_group *group = &self->group;
+  if (self->pass->anchor->member_round == self->pass->round) return misclaimed("is its second");
+  if (!is_array(group->nodes, group->node_count) || !is_array(group->inputs, group->input_count) ||
+      !is_array(group->outputs, group->output_count) || !group->output_count || !group->compute) {
+    return misclaimed("lacks an array, an output or `compute`");
+  }
+  self->members = ARENA_NEW(&self->pass->temporary, fusion_site *, group->node_count);
+  if (!self->members) return od_out_of_memory();
+  for (int64_t i = 0; i < group->node_count; i++) {
+    fusion_site *site = self->members[i] = fusion_site_of(self->pass, group->nodes[i]);
+    if (!site || is_member(self, site)) return misclaimed("lists a node twice, or a foreign one");
+    site->member_round = self->pass->round;
+  }
+  if (!is_member(self, self->pass->anchor)) return misclaimed("lacks the anchor");
+  qsort((void *)self->members, (size_t)group->node_count, sizeof *self->members, compare_positions);
+  return OD_OK;
+}
+
+static bool has_value(plan_value *const *values, int64_t count, const plan_value *value) {
+  for (int64_t i = 0; i < count; i++) {
+    if (values[i] == value) return true;
+  }
+  return false;
+}
+
+static bool is_read_by_member(const claim *self, const fusion_tensor *tensor) {
+  for (int64_t i = 0; i < tensor->reader_count; i++) {
+    if (is_member(self, tensor->readers[i])) return true;
+  }
+  return false;
+}
+
+// The group's tensors on one side, with room for `room` in all.
+static od_status list_values(const claim *self, const od_tensor_id *tensors, int64_t count,
+                             bool are_outputs, int64_t room, plan_value ***out_values) {
+  plan *planned = self->pass->plan;
+  plan_value **values = *out_values = ARENA_NEW(&planned->memory, plan_value *, room);
+  if (!values) return od_out_of_memory();
+  for (int64_t i = 0; i < count; i++) {
+    values[i] = list_item_or_null(&planned->values, tensors[i]);
+    const fusion_tensor *tensor = values[i] ? &self->pass->tensors[tensors[i]] : NULL;
+    if (!tensor || is_member(self, tensor->producer) != are_outputs ||
+        (are_outputs ? has_value(values, i, values[i]) : !is_read_by_member(self, tensor))) {
+      return misclaimed(are_outputs ? "lists an output twice, or one that no member makes"
+                                    : "lists an input that does not come into it");
+    }
+  }
+  return OD_OK;
+}
+
+static od_status connect_inputs(const claim *self) {
+  plan_step *step = self->step;
+  int64_t room = step->input_count = self->group.input_count;
+  for (int64_t i = 0; i < self->group.node_count; i++) room += self->members[i]->step->input_count;
+  OD_TRY(list_values(self, self->group.inputs, step->input_count, false, room, &step->inputs));
+  for (int64_t i = 0; i < self->group.node_count; i++) {
+    const plan_step *member = self->members[i]->step;
+    for (plan_value **input = member->inputs; input < member->inputs + member->input_count;
+         input++) {
+      if (is_member(self, self->pass->tensors[(*input)->slot].producer) ||
+          has_value(step->inputs, step->input_count, *input)) {
+        continue;
+      }
+      step->inputs[step->input_count++] = *input;
+    }
+  }
+  step->argument_count = step->input_count;
+  return OD_OK;
+}
+
+static od_status check_readers(const claim *self, const plan_value *made) {
+  const fusion_tensor *tensor = &self->pass->tensors[made->slot];
+  const int64_t position = self->members[self->group.node_count - 1]->position;
+  for (int64_t i = 0; i < tensor->reader_count; i++) {
+    const fusion_site *reader = tensor->readers[i];
+    if (is_member(self, reader)) continue;
+    if (!has_value(self->step->outputs, self->step->output_count, made)) {
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "its plugin claimed a group that does not give '%s:%" PRId64
+                       "', which is needed outside it",
+                       made->producer, made->index);
+    }
+    if (reader && reader->position < position) {
+      return od_errorf(OD_UNIMPLEMENTED,
+                       "'%s:%" PRId64 "' is needed before the group's last member", made->producer,
+                       made->index);
+    }
+  }
+  return OD_OK;
+}
+
+static od_status connect_outputs(const claim *self) {
+  plan_step *step = self->step;
+  const int64_t count = step->output_count = self->group.output_count;
+  OD_TRY(list_values(self, self->group.outputs, count, true, count, &step->outputs));
+  step->first_output_slot = step->outputs[0]->slot;
+  for (int64_t i = 0; i < self->group.node_count; i++) {
+    const plan_step *member = self->members[i]->step;
+    for (int64_t k = 0; k < member->output_count; k++)
+      OD_TRY(check_readers(self, member->outputs[k]));
+  }
+  return OD_OK;
+}
+
+// Sets the links that lead into the gap between `previous` and `next`.
+static void link_around(plan_block *block, plan_step *previous, plan_step *next,
+                        plan_step *inserted) {
+  *(previous ? &previous->next : &block->first) = inserted ? inserted : next;
+  *(next ? &next->previous : &block->last) = inserted ? inserted : previous;
+  if (!inserted) return;
+  inserted->previous = previous;
+  inserted->next = next;
+}
+
+static void move_members(const claim *self) {
+  plan_step *step = self->step;
+  const fusion_site *last = self->members[self->group.node_count - 1];
+  link_around(last->block, last->step, last->step->next, step);
+  for (int64_t i = 0; i < self->group.node_count; i++) {
+    fusion_site *site = self->members[i];
+    plan_step *member = site->step;
+    link_around(site->block, member->previous, member->next, NULL);
+    link_around(step->blocks, step->blocks->last, NULL, member);
+    for (int64_t k = 0; k < member->output_count; k++) {
+      plan_value *made = member->outputs[k];
+      if (!has_value(step->outputs, step->output_count, made)) made->block = step->blocks;
+    }
+    site->group = step;
+    site->position = last->position;
+  }
+}
+
+static od_status hand_kernel_over(void *user_data, od_node *node, void **out_kernel) {
+  (void)node;
+  claim *self = user_data;
+  self->owns_kernel = false;
+  *out_kernel = self->group.kernel;
+  return OD_OK;
+}
+
+static void place_tensors(const claim *self, kernel *made) {
+  const od_group *group = &self->group;
+  for (int64_t i = 0; i < made->node.input_count; i++) {
+    const bool is_read = i < group->input_count;
+    const uint32_t flags = is_read && group->input_flags ? group->input_flags[i] : 0;
+    made->inputs[i] = (kernel_input){
+        .stream = flags & OD_GROUP_HOST_MEMORY ? NULL : made->stream,
+        .stays = !is_read || (made->is_for_any_device && !(flags & OD_GROUP_HOST_MEMORY)),
+        .in_host_memory = flags & OD_GROUP_HOST_MEMORY,
+        .may_be_strided = !is_read || group->flags & OD_KERNEL_STRIDED_INPUTS,
+        .may_be_overwritten =
+            flags & OD_GROUP_IN_PLACE && made->node.input_dtypes[i] == made->node.output_dtypes[0]};
+  }
+  for (int64_t i = 0; i < made->node.output_count; i++) made->output_streams[i] = made->stream;
+}
+
+static od_status make_kernel(claim *self) {
+  plan *planned = self->pass->plan;
+  const fusion_site *anchor = self->pass->anchor;
+  kernel_row *row = arena_copy(&planned->memory, anchor->row, 1, sizeof *row);
+  if (!row) return od_out_of_memory();
+  row->def.create = hand_kernel_over;
+  row->def.user_data = self;
+  row->def.compute = self->group.compute;
+  row->def.destroy = self->group.destroy;
+  row->def.flags = self->group.flags;
+  kernel *made;
+  OD_TRY(kernel_create(planned->context, &planned->memory, row, &self->step->node, anchor->stream,
+                       &made));
+  place_tensors(self, made);
+  made->choice.is_fallback = made->stream != planned->stream;
+  self->step->kernel = made;
+  return OD_OK;
+}
+
+static od_status make_group(claim *self) {
+  arena *memory = &self->pass->plan->memory;
+  OD_TRY(find_members(self));
+  plan_step *step = self->step = ARENA_NEW(memory, plan_step, 1);
+  plan_block *members = ARENA_NEW(memory, plan_block, 1);
+  if (!step || !members) return od_out_of_memory();
+  *step = (plan_step){.kind = STEP_KERNEL, .blocks = members, .block_count = 1};
+  OD_TRY(connect_inputs(self));
+  OD_TRY(connect_outputs(self));
+  move_members(self);
+  OD_TRY(group_bind(memory, step, self->pass->anchor->row->plugin));
+  return make_kernel(self);
+}
+
+od_status host_fusion_claim(od_fusion *visible, const od_group *given) {
+  claim self = {.pass = (fusion_pass *)visible, .owns_kernel = true};
+  OD_TRY(READ_SIZED(od_group, &self.group, given));
+  od_status status = make_group(&self);
+  if (self.owns_kernel && self.group.destroy) self.group.destroy(self.group.kernel);
+  // The plan may be half changed, so the error stands even if the plugin ignores it.
+  if (status && status->code != OD_UNIMPLEMENTED && !self.pass->failure) {
+    self.pass->failure = od_errorf(status->code, "%s", status->message);
+  }
+  return status;
+}

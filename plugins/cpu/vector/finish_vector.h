@@ -1,0 +1,35 @@
+// The vectorised form of a fused product's epilogue.
+#ifndef PLUGINS_CPU_VECTOR_FINISH_VECTOR_H_
+#define PLUGINS_CPU_VECTOR_FINISH_VECTOR_H_
+
+#include "plugins/cpu/common/finish.h"
+#include "plugins/cpu/vector/simd.h"
+
+// Only float32 products are fused.
+#define HAS_FINISH(terms) (SIMD_PICK(true, false) && (terms))
+
+// The terms for one vector of channels.
+typedef struct vector_finish {
+  vec scale, shift, lowest, highest;
+  bool has_residual;
+  intptr_t residual_distance;  // From an element of the output, in bytes.
+} vector_finish;
+
+SIMD_INLINE vector_finish finish_at(const finish *terms, int64_t channel, int64_t count) {
+  return (vector_finish){vec_load_up_to((const real *)terms->scale + channel, count),
+                         vec_load_up_to((const real *)terms->shift + channel, count),
+                         vec_splat(terms->lowest),
+                         vec_splat(terms->highest),
+                         terms->residual,
+                         (intptr_t)terms->residual - (intptr_t)terms->output};
+}
+
+SIMD_INLINE void store_finished(const vector_finish *terms, real *target, vec sum, int64_t count) {
+  sum = vec_fma(sum, terms->scale, terms->shift);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the two tensors are different objects.
+  if (terms->has_residual)
+    sum += vec_load_up_to((const real *)((intptr_t)target + terms->residual_distance), count);
+  vec_store_up_to(target, vec_min(terms->highest, vec_max(terms->lowest, sum)), count);
+}
+
+#endif  // PLUGINS_CPU_VECTOR_FINISH_VECTOR_H_
