@@ -23,3 +23,7 @@ load("//third_party:python_headers.bzl", "python_headers")
 cuda_toolkit(name = "cuda_toolkit")
 
 python_headers(name = "python_headers")
+
+load("//third_party:tensorflow.bzl", "tensorflow")
+
+tensorflow(name = "tensorflow")

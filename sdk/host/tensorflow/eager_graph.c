@@ -57,14 +57,11 @@ static od_status plan_call(const TFE_Context *context, od_graph *graph, pool *me
     const od_tensor_spec any_shape = {inputs[i]->dtype, od_shape_unknown(), NULL};
     OD_TRY(add_stand_in(graph, any_shape, &feeds[i]));
   }
-  const od_operation_def def = {
-      sizeof def,  OD_OPERATION_UNCHECKED, call->op, call->op, feeds, input_count,
-      call->attrs, call->attr_count};
+  const od_operation_def def = {sizeof def, 0,           call->op,    call->op,
+                                feeds,      input_count, call->attrs, call->attr_count};
   od_operation *operation;
-  OD_TRY(od_graph_add(graph, &def, &operation));
-  const od_function *function = od_graph_find_function(graph, call->op);
-  if (function) made->output_count = function->output_count;
-  if (!function) OD_TRY(od_graph_output_count(graph, operation, &made->output_count));
+  OD_TRY(add_operation_or_call(graph, def, &operation));
+  OD_TRY(od_graph_output_count(graph, operation, &made->output_count));
   od_output *fetches = pool_array(memory, made->output_count, sizeof *fetches);
   if (!fetches) return od_out_of_memory();
   for (int64_t i = 0; i < made->output_count; i++) fetches[i] = (od_output){operation, i};

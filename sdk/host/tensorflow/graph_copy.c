@@ -4,6 +4,21 @@
 
 #include "sdk/host/model/pool.h"
 
+od_status add_operation_or_call(od_graph *graph, od_operation_def def,
+                                od_operation **out_operation) {
+  const od_function *function = od_graph_find_function(graph, def.op);
+  od_attr attrs[2];
+  def.flags = OD_OPERATION_UNCHECKED;
+  if (function) {
+    attrs[0] = od_attr_function("f", (od_function_ref){function->name, NULL, 0});
+    attrs[1] = od_attr_list("Tout", OD_ATTR_TYPE, function->output_count, function->output_dtypes);
+    def.op = "StatefulPartitionedCall";
+    def.attrs = attrs;
+    def.attr_count = 2;
+  }
+  return od_graph_add(graph, &def, out_operation);
+}
+
 static od_operation *twin_in(const od_graph *target, const od_operation *original) {
   return od_graph_operation(target, od_operation_index(original));
 }
@@ -31,12 +46,12 @@ od_status copy_operations(od_graph *target, const od_graph *source, int64_t done
   for (int64_t i = od_graph_operation_count(target); i < count; i++) {
     const od_operation *original = od_graph_operation(source, i);
     od_operation_def def = {.struct_size = sizeof def,
-                            .flags = OD_OPERATION_UNCHECKED,
+
                             .name = od_operation_name(original),
                             .op = od_operation_op(original),
                             .input_count = od_operation_input_count(original)};
     def.attrs = od_operation_attrs(original, &def.attr_count);
-    OD_TRY(od_graph_add(target, &def, NULL));
+    OD_TRY(add_operation_or_call(target, def, NULL));
   }
   for (int64_t i = done; i < count; i++) OD_TRY(copy_edges(target, od_graph_operation(source, i)));
   return OD_OK;

@@ -219,18 +219,14 @@ static od_status rename_colocations(importer *self, od_attr *attr) {
   return OD_OK;
 }
 
-// Two imports of one GraphDef must share neither loops nor the variables that go by a node's name.
+// Two imports of one GraphDef must not share the variables that go by a node's name.
 static od_status rename_in_attr(importer *self, const staged_node *node, od_attr *attr) {
   if (attr->kind == (OD_ATTR_STRING | OD_ATTR_LIST) && strcmp(attr->name, "_class") == 0)
     return rename_colocations(self, attr);
   if (attr->kind != OD_ATTR_STRING) return OD_OK;
   const char *text = attr->value.string.data, *name = od_operation_name(node->core);
-  if (strcmp(attr->name, "frame_name") == 0 && strcmp(node->parts.op, "Enter") == 0) {
-    text = pool_format(&self->memory, "%s%s", self->prefix, text);
-    if (!text) return od_out_of_memory();
-    attr->value.string = text_bytes(text);
-  } else if (strcmp(attr->name, "shared_name") == 0 && strncmp(name, text, strlen(text)) == 0 &&
-             strcmp(name + strlen(text), HANDLE_SUFFIX) == 0 && node_named(self, text)) {
+  if (strcmp(attr->name, "shared_name") == 0 && strncmp(name, text, strlen(text)) == 0 &&
+      strcmp(name + strlen(text), HANDLE_SUFFIX) == 0 && node_named(self, text)) {
     attr->value.string = text_bytes(node_named(self, text)->parts.name);
   }
   return OD_OK;

@@ -21,15 +21,22 @@ typedef struct kernel_functions {
   void (*destroy)(void *state);  // Optional.
 } kernel_functions;
 
+// The arguments that a kernel declares to be in host memory.
+typedef struct host_argument {
+  const char *name;
+  const struct host_argument *next;
+} host_argument;
+
 // The kernel of one node.
 typedef struct plugin_kernel {
   kernel_functions functions;
+  const host_argument *host_arguments;
   void *state;
   od_status refusal;  // If not null, every call fails with it.
   const char *name;
   const od_schema *schema;
   od_dtype *output_dtypes;
-  attr_list lengths;  // The attributes that decide the lengths of its inputs.
+  attr_list lengths;  // The attributes that decide the lengths of its arguments.
 } plugin_kernel;
 
 // An od_compute_fn for a plugin_kernel.

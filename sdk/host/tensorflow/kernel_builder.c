@@ -11,6 +11,7 @@ typedef struct TF_KernelBuilder {
   const char *op;
   const char *label;
   const char *constraints;
+  const host_argument *host_arguments;
   int32_t priority;
   bool can_run;  // Not if it is for another device than the CPU, or for a dtype that opdock lacks.
   od_status error;
@@ -73,9 +74,15 @@ TF_API void TF_KernelBuilder_TypeConstraint(TF_KernelBuilder *builder, const cha
   report(status, add_constraint(builder, attr, dtype));
 }
 
-// On the CPU every argument is in host memory.
+// On the CPU this moves nothing, but the kernel can ask what it declared.
 TF_API void TF_KernelBuilder_HostMemory(TF_KernelBuilder *builder, const char *argument) {
-  (void)builder, (void)argument;
+  host_argument *added = pool_array(&builder->memory, 1, sizeof *added);
+  keep_first_error(
+      &builder->error,
+      added ? pool_name(&builder->memory, text_bytes(argument), &added->name) : od_out_of_memory());
+  if (!added) return;
+  added->next = builder->host_arguments;
+  builder->host_arguments = added;
 }
 
 TF_API void TF_KernelBuilder_Priority(TF_KernelBuilder *builder, int32_t priority) {
@@ -108,8 +115,11 @@ static od_status remember_node(plugin_kernel *kernel, od_node *node) {
   if (!kernel->output_dtypes) return od_out_of_memory();
   for (int64_t i = 0; i < node->output_count; i++)
     kernel->output_dtypes[i] = node->output_dtypes[i];
-  for (int64_t i = 0; i < kernel->schema->input_count; i++) {
-    const char *name = length_attr_name(kernel->schema, kernel->schema->inputs[i]);
+  const od_schema *schema = kernel->schema;
+  for (int64_t i = 0; i < schema->input_count + schema->output_count; i++) {
+    const char *name = length_attr_name(schema, i < schema->input_count
+                                                    ? schema->inputs[i]
+                                                    : schema->outputs[i - schema->input_count]);
     const od_attr *length;
     if (!name) continue;
     OD_TRY(node_find_attr(node, name, &length));
@@ -121,7 +131,9 @@ static od_status remember_node(plugin_kernel *kernel, od_node *node) {
 static od_status create_kernel(void *user_data, od_node *node, void **out_kernel) {
   plugin_kernel *kernel = calloc(1, sizeof *kernel);
   if (!kernel) return od_out_of_memory();
-  kernel->functions = ((const TF_KernelBuilder *)user_data)->functions;
+  const TF_KernelBuilder *builder = user_data;
+  kernel->functions = builder->functions;
+  kernel->host_arguments = builder->host_arguments;
   TF_OpKernelConstruction construction = {node, remember_node(kernel, node)};
   if (construction.failure) {
     free_kernel(kernel);
@@ -228,13 +240,14 @@ DEFINE_GETTERS(TF_OpKernelConstruction_GetAttrBool, TF_OpKernelConstruction_GetA
 DEFINE_GETTERS(TF_OpKernelConstruction_GetAttrType, TF_OpKernelConstruction_GetAttrTypeList,
                od_dtype, OD_ATTR_TYPE)
 
+// TensorFlow checks the range of a single value, but cuts the items of a list short.
 static od_status read_int32s(const od_attr *attr, od_attr_kind kind, int32_t *values, int room) {
   const void *items;
   int count;
   OD_TRY(attr_items(attr, kind, room, &items, &count));
   for (int i = 0; i < count; i++) {
     const int64_t value = ((const int64_t *)items)[i];
-    if (value < INT32_MIN || value > INT32_MAX) {
+    if (kind == OD_ATTR_INT && (value < INT32_MIN || value > INT32_MAX)) {
       return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has %" PRId64 ", which is no int32",
                        attr->name, value);
     }

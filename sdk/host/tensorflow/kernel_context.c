@@ -106,16 +106,16 @@ TF_API void TF_GetInput(TF_OpKernelContext *self, int index, TF_Tensor **tensor,
   }
 }
 
-static od_status find_input(const TF_OpKernelContext *self, const char *name, int *out_first,
-                            int *out_length) {
+static od_status find_range(const TF_OpKernelContext *self, side which, const char *name,
+                            int *out_first, int *out_length) {
   const attr_list *lengths = &self->kernel->lengths;
-  return arg_range(self->kernel->schema, INPUTS, name, lengths->items, lengths->count, out_first,
+  return arg_range(self->kernel->schema, which, name, lengths->items, lengths->count, out_first,
                    out_length);
 }
 
 TF_API void TF_InputRange(TF_OpKernelContext *self, const char *name, TF_InputRange_Args *args) {
   int first, length;
-  const bool is_found = report(args->status, find_input(self, name, &first, &length));
+  const bool is_found = report(args->status, find_range(self, INPUTS, name, &first, &length));
   args->start = is_found ? first : -1;
   args->stop = is_found ? first + length : -1;
 }
@@ -123,7 +123,7 @@ TF_API void TF_InputRange(TF_OpKernelContext *self, const char *name, TF_InputRa
 TF_API void TF_GetInputByName(TF_OpKernelContext *self, const char *name, TF_Tensor **tensor,
                               TF_Status *status) {
   int first, length;
-  if (!report(status, find_input(self, name, &first, &length))) return;
+  if (!report(status, find_range(self, INPUTS, name, &first, &length))) return;
   if (length == 1) {
     TF_GetInput(self, first, tensor, status);
   } else {
@@ -215,12 +215,26 @@ TF_API TF_Tensor *TF_AllocateTemp(TF_OpKernelContext *self, od_dtype dtype, cons
   return made;
 }
 
+// Even on the CPU, TensorFlow counts as the host's only what could not be on a device.
+static bool is_host_memory(const TF_OpKernelContext *self, side which, int index, od_dtype dtype,
+                           TF_Status *status) {
+  if (!report(status, check_index(self, which, index))) return false;
+  for (const host_argument *each = self->kernel->host_arguments; each; each = each->next) {
+    int first, length;
+    if (report(NULL, find_range(self, which, each->name, &first, &length)) && index >= first &&
+        index - first < length) {
+      return true;
+    }
+  }
+  return dtype == OD_STRING || dtype == OD_RESOURCE;
+}
+
 TF_API bool TF_IsHostMemoryInput(TF_OpKernelContext *self, int index, TF_Status *status) {
-  return report(status, check_index(self, INPUTS, index));
+  return is_host_memory(self, INPUTS, index, TF_InputDatatype(self, index), status);
 }
 
 TF_API bool TF_IsHostMemoryOutput(TF_OpKernelContext *self, int index, TF_Status *status) {
-  return report(status, check_index(self, OUTPUTS, index));
+  return is_host_memory(self, OUTPUTS, index, TF_ExpectedOutputDataType(self, index), status);
 }
 
 TF_API TF_StringView TF_GetOpKernelName(TF_OpKernelContext *self) {

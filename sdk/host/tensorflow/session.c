@@ -126,6 +126,7 @@ static od_status copy_new_operations(TF_Session *session) {
     session->has_undefined_ops |=
         !oper->schema && !od_graph_find_function(graph->core, od_operation_op(oper->core));
   }
+  OD_TRY(copy_functions(session->copy, graph->core));
   OD_TRY(copy_operations(session->copy, graph->core, session->copied_count));
   session->copied_count = graph->operation_count;
   return OD_OK;
@@ -152,7 +153,7 @@ static bool same_ends(const run_ends *a, const run_ends *b) {
 
 static od_status find_copy(const TF_Session *session, const TF_Operation *oper,
                            od_operation **out_copy) {
-  OD_TRY(recode(graph_check_operation(session->graph, oper), OD_INVALID_ARGUMENT, OD_NOT_FOUND));
+  OD_TRY(graph_check_operation(session->graph, oper));
   *out_copy = od_graph_operation(session->copy, od_operation_index(oper->core));
   return OD_OK;
 }
@@ -183,12 +184,13 @@ static od_status plan_core(TF_Session *session, pool *memory, const run_ends *en
       .store = session->model ? od_graph_store(od_model_graph(session->model)) : NULL};
   OD_TRY(find_copies(session, memory, ends->feeds, ends->feed_count, &options.feeds));
   OD_TRY(find_copies(session, memory, ends->fetches, ends->fetch_count, &options.fetches));
-  for (int i = 0; i < ends->target_count; i++)
-    OD_TRY(find_copy(session, ends->targets[i], &targets[i]));
+  for (int i = 0; i < ends->target_count; i++) {
+    OD_TRY(recode(find_copy(session, ends->targets[i], &targets[i]), OD_INVALID_ARGUMENT,
+                  OD_NOT_FOUND));
+  }
   od_status status = od_session_create(session->copy, &options, out_core);
   // In a graph, TensorFlow keeps NOT_FOUND for a missing op, and does not use it for a kernel.
-  if (!session->has_undefined_ops) status = recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
-  return recode(status, OD_OUT_OF_RANGE, OD_INVALID_ARGUMENT);
+  return session->has_undefined_ops ? status : recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
 }
 
 static void *keep_array(pool *memory, const void *items, int count, size_t item_bytes) {
@@ -196,6 +198,7 @@ static void *keep_array(pool *memory, const void *items, int count, size_t item_
   return copy && count ? memcpy(copy, items, (size_t)count * item_bytes) : copy;
 }
 
+// Functions may have been added since the operations that name them.
 static od_status add_plan(TF_Session *session, const run_ends *ends) {
   pthread_mutex_lock(&session->graph->lock);
   od_status status = copy_functions(session->copy, session->graph->core);
