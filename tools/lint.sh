@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The formatters, linters and type checks. Sourced by ./dev, after setup.sh.
+# The formatters, linters and type checks. Sourced by ./dev, after setup.sh and python.sh.
 
 BUILDIFIER_VERSION=8.5.1
 FAST_CLANG_VERSION=22.1.0
@@ -38,6 +38,8 @@ tidy_flags() {
 tidy_one() {
   local flags stamp output tidy=(clang-tidy)
   read -r -d '' -a flags < <(tidy_flags "$1") || true
+  # The frameworks' headers take minutes to read.
+  if [ -z "${OPDOCK_THOROUGH:-}" ] && [[ $1 == tests/python/benchmark/* ]]; then return 0; fi
   if [ -z "$CUDA_INCLUDE" ] && [[ $1 == *cuda* ]]; then return 0; fi
   [[ $1 == *.cc ]] || flags+=(-Xclang -analyzer-config -Xclang "max-nodes=$ANALYZER_NODES")
   stamp=$({ echo "${flags[*]}" && cat .clang-tidy "$1" && clang -E -P "${flags[@]}" "$1"; } | sha256sum)
@@ -79,6 +81,9 @@ tidy_all() {
   # The first is the analyser's own limit on the paths through one function.
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then ANALYZER_NODES=225000; else ANALYZER_NODES=40000; fi
   choose_cxx_tidy "$@"
+  if [ -n "${OPDOCK_THOROUGH:-}" ] && [[ $* == *tests/python/benchmark/* ]]; then
+    need_benchmark_headers
+  fi
   export CACHE CUDA_INCLUDE ANALYZER_NODES CXX_TIDY CXX_CHECKS CXX_PCH FAST_CLANG_FLAGS
   export -f tidy_one tidy_flags
   # shellcheck disable=SC2016  # The inner shell expands it.
@@ -109,9 +114,9 @@ run_lint() {
 
   of_kind '\.(c|h|cc|cu|cuh)$' clang-format "${clang_mode[@]}"
   of_kind '^(dev|\.ci/run|.*\.sh)$' shellcheck --external-sources
-  of_kind '\.py$' "$python/ruff" format --quiet "${ruff_mode[@]}"
-  of_kind '\.py$' "$python/ruff" check --quiet
-  of_kind '^(sdk|tools)/.*\.py$' "$python/mypy" --no-error-summary
+  of_kind '\.pyi?$' "$python/ruff" format --quiet "${ruff_mode[@]}"
+  of_kind '\.pyi?$' "$python/ruff" check --quiet
+  of_kind '^(sdk|tools)/.*\.pyi?$' "$python/mypy" --no-error-summary
   if need_conda buildifier "buildifier=$BUILDIFIER_VERSION"; then
     # The native rules are the ones that every supported Bazel has without a download.
     of_kind '(^|/)(BUILD|WORKSPACE|.*\.bzl|.*\.BUILD)$' "$CACHE/buildifier/bin/buildifier" \

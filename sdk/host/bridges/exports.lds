@@ -1,0 +1,4 @@
+{
+  global: od_bridge_*; RegisterCustomOps;
+  local: *;
+};

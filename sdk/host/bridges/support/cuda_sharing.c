@@ -1,0 +1,87 @@
+#include "sdk/host/bridges/support/cuda_sharing.h"
+
+#include <pthread.h>
+
+#include "sdk/host/bridges/support/symbols.h"
+
+#define DRIVER_FUNCTIONS(X)                               \
+  X(int, cuEventCreate, (void **event, unsigned flags))   \
+  X(int, cuEventDestroy_v2, (void *event))                \
+  X(int, cuEventRecord, (void *event, void *stream))      \
+  X(int, cuGetErrorName, (int result, const char **name)) \
+  X(int, cuStreamWaitEvent, (void *stream, void *event, unsigned flags))
+
+enum { EVENT_WITHOUT_TIMING = 2 };
+
+static struct {
+  DRIVER_FUNCTIONS(SYMBOL_MEMBER)
+  int (*cuCtxSynchronize)(void);  // Null in a driver that has no work but opdock's.
+} api;
+static pthread_once_t driver_search = PTHREAD_ONCE_INIT;
+static od_status driver_failure;
+
+// The CUDA plugin has opened the driver by now, under the same name.
+static void find_driver(void) {
+  static const symbol symbols[] = {DRIVER_FUNCTIONS(SYMBOL_ENTRY){0}};
+  const char *chosen = secure_getenv("OPDOCK_CUDA_DRIVER");
+  const char *driver = chosen && *chosen ? chosen : "libcuda.so.1";
+  driver_failure = symbols_find(driver, symbols);
+  od_status_free(
+      symbols_find(driver, (symbol[]){{"cuCtxSynchronize", &api.cuCtxSynchronize}, {0}}));
+}
+
+od_status cuda_default_stream(od_context *context, int32_t ordinal, od_stream **out_stream) {
+  char name[32];
+  (void)snprintf(name, sizeof name, "cuda:%d", ordinal);
+  OD_TRY(od_context_stream(context, name, out_stream));
+  const od_cuda *cuda = cuda_of(*out_stream);
+  if (cuda && cuda->ordinal == ordinal) return OD_OK;
+  return od_errorf(OD_FAILED_PRECONDITION,
+                   "%s is not CUDA's device %d; hide unsupported GPUs with CUDA_VISIBLE_DEVICES",
+                   name, ordinal);
+}
+
+od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address) {
+  uint64_t bytes = od_dtype_size(borrowed->dtype);
+  for (int64_t axis = 0; axis < borrowed->shape.rank; axis++) {
+    if (__builtin_mul_overflow(bytes, borrowed->shape.dims[axis], &bytes)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "no tensor has the shape %s",
+                       od_shape_format(borrowed->shape).text);
+    }
+  }
+  borrowed->data = NULL;
+  borrowed->stream = stream;
+  return cuda_of(stream)->import_memory(stream, address, bytes, &borrowed->span);
+}
+
+static od_status order_in_context(void *user_data) {
+  void *const *leader_and_follower = user_data;
+  void *event = NULL;
+  int result = api.cuEventCreate(&event, EVENT_WITHOUT_TIMING);
+  if (!result) result = api.cuEventRecord(event, leader_and_follower[0]);
+  if (!result) result = api.cuStreamWaitEvent(leader_and_follower[1], event, 0);
+  if (event) (void)api.cuEventDestroy_v2(event);
+  if (!result) return OD_OK;
+  const char *name = NULL;
+  (void)api.cuGetErrorName(result, &name);
+  return od_errorf(OD_INTERNAL, "cannot order two CUDA streams: %s", name ? name : "unknown error");
+}
+
+od_status cuda_order(od_stream *stream, void *leader, void *follower) {
+  if (leader == follower) return OD_OK;
+  pthread_once(&driver_search, find_driver);
+  if (driver_failure) return od_errorf(driver_failure->code, "%s", driver_failure->message);
+  return cuda_of(stream)->with_context(stream, order_in_context, (void *[]){leader, follower});
+}
+
+static od_status drain_in_context(void *user_data) {
+  (void)user_data;
+  (void)api.cuCtxSynchronize();
+  return OD_OK;
+}
+
+void cuda_drain_device(od_stream *stream) {
+  pthread_once(&driver_search, find_driver);
+  if (!api.cuCtxSynchronize) return;
+  od_status_free(cuda_of(stream)->with_context(stream, drain_in_context, NULL));
+}

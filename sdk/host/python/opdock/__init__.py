@@ -1,0 +1,81 @@
+"""Runs opdock's kernels and models from Python.
+
+The modules `torch`, `tensorflow`, `jax` and `onnxruntime` put a plugin's ops into those frameworks.
+Each imports its framework only when it is first used.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from opdock._check import CheckFailed, check
+from opdock._context import Context, Device, Plugin
+from opdock._errors import (
+    AbortedError,
+    AlreadyExistsError,
+    CancelledError,
+    DataLossError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnimplementedError,
+    UnknownError,
+)
+from opdock._installation import prefix
+from opdock._model import Model
+from opdock._native import Tensor
+from opdock._native import version as __version__
+from opdock._op import Op
+from opdock._schema import Schema, Spec
+
+__all__ = [
+    "AbortedError",
+    "AlreadyExistsError",
+    "CancelledError",
+    "CheckFailed",
+    "Context",
+    "DataLossError",
+    "DeadlineExceededError",
+    "Device",
+    "Error",
+    "FailedPreconditionError",
+    "InternalError",
+    "InvalidArgumentError",
+    "Model",
+    "NotFoundError",
+    "Op",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "Plugin",
+    "ResourceExhaustedError",
+    "Schema",
+    "Spec",
+    "Tensor",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnimplementedError",
+    "UnknownError",
+    "__version__",
+    "check",
+    "prefix",
+]
+
+if TYPE_CHECKING:
+    from opdock import jax as jax
+    from opdock import onnxruntime as onnxruntime
+    from opdock import tensorflow as tensorflow
+    from opdock import torch as torch
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name in ("jax", "onnxruntime", "tensorflow", "torch"):
+            return importlib.import_module(f"opdock.{name}")
+        raise AttributeError(f"module 'opdock' has no attribute '{name}'")

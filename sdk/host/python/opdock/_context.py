@@ -1,0 +1,254 @@
+"""Contexts, and making one again in another process."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, TypeVar
+
+from opdock import _kernels, _native
+from opdock._installation import StrPath, offered_folders
+from opdock._model import Model
+from opdock._native import Tensor
+from opdock._op import Op, Ops
+from opdock._tensors import as_tensor, cast, dtype_name
+
+KernelClass = TypeVar("KernelClass", bound=Callable[..., Callable[..., Any]])
+
+_NO_DISCOVERY, _NO_TRIAL, _ALLOW_WORLD_WRITABLE, _MAP_IN_PLACE = 1, 2, 4, 8
+_DEFAULT_PRIORITY = 1000
+_PLUGIN_STATES = ("discovered", "ready", "unavailable", "refused", "unloaded")
+_MOST_RESTORED = 8
+
+
+class Plugin(NamedTuple):
+    path: str
+    name: str
+    version: str
+    state: str  # "ready", "unavailable", "refused" or "unloaded".
+    reason: str
+
+
+class Device(NamedTuple):
+    name: str
+    description: str
+    memory_bytes: int
+
+
+def _absolute(paths: Iterable[StrPath], what: str) -> list[str]:
+    if isinstance(paths, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list of paths, not one path")
+    return [os.path.abspath(path) for path in paths]
+
+
+@dataclass
+class _Recipe:
+    """All that was done to a context. Each step is a function of the native one, and arguments."""
+
+    options: dict[str, Any]
+    steps: list[tuple[Any, ...]] = field(default_factory=list)
+    identity: bytes = field(default_factory=lambda: os.urandom(16))
+
+    def reduce_op(self, name: str) -> tuple[Any, ...]:
+        return _restore_op, (self, name)
+
+
+class Context:
+    """Holds plugins, devices and threads. It is thread-safe, and several can coexist.
+
+    Args:
+        device: where ops and models run, unless an op's input is on a device.
+        plugins: files to load at once, and folders to search before the standard ones.
+        threads: the caller's included; 0 for as many as the process may use.
+        prefer: the name of a plugin whose kernels come before all others.
+        discover: whether to search the standard folders, and those that other wheels offer.
+        allowed_files: if given, no other plugin files are loaded.
+        memory_budget: the most bytes that kernels and models may hold in host tensors; 0 for any.
+        disabled_cpu_features: those to treat as absent, such as "avx512f,avx2".
+        trial: whether to try a plugin in a child process first, for up to `trial_timeout` seconds.
+        allow_world_writable: whether to load plugins that any user could have replaced.
+        map_in_place: whether to map plugins' own files, for profilers, rather than private copies.
+    """
+
+    ops: Ops
+
+    def __init__(
+        self,
+        *,
+        device: str = "cpu",
+        plugins: Iterable[StrPath] = (),
+        threads: int = 0,
+        prefer: str | None = None,
+        discover: bool = True,
+        allowed_files: Iterable[StrPath] | None = None,
+        memory_budget: int = 0,
+        disabled_cpu_features: str | None = None,
+        trial: bool = True,
+        trial_timeout: float = 5,
+        allow_world_writable: bool = False,
+        map_in_place: bool = False,
+    ) -> None:
+        plugins = _absolute(plugins, "plugins")
+        allowed_files = None if allowed_files is None else _absolute(allowed_files, "allowed_files")
+        self._recipe = _Recipe({name: value for name, value in locals().items() if name != "self"})
+        if not 0 <= memory_budget < 2**64:
+            raise ValueError(f"the memory budget must be a number of bytes, not {memory_budget}")
+        self._handle = _native.Context(
+            _NO_DISCOVERY * (not discover)
+            | _NO_TRIAL * (not trial)
+            | _ALLOW_WORLD_WRITABLE * bool(allow_world_writable)
+            | _MAP_IN_PLACE * bool(map_in_place),
+            tuple(map(os.fsencode, [*plugins, *(offered_folders() if discover else ())])),
+            threads,
+            prefer,
+            disabled_cpu_features,
+            None if allowed_files is None else tuple(map(os.fsencode, allowed_files)),
+            round(trial_timeout * 1000),
+            memory_budget,
+            device,
+        )
+        self._device = device
+        self.ops = Ops(self._handle, self._recipe.reduce_op)
+
+    def close(self) -> None:
+        """Releases it once the calls in flight end. Its tensors and models stay valid."""
+        self._handle.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _replay, (self._recipe,)
+
+    def _apply(self, step: Callable[..., None], *arguments: Any) -> None:
+        step(self._handle, *arguments)
+        self._record(step, *arguments)
+
+    def _record(self, step: Callable[..., None], *arguments: Any) -> None:
+        self._recipe.steps.append((step, *arguments))
+        self.ops._forget()
+
+    def load_plugin(self, path: StrPath) -> None:
+        """Loads one file now."""
+        self._apply(_native.Context.load_plugin, os.fsencode(os.path.abspath(path)))
+
+    def reload_plugin(self, name_or_path: StrPath) -> None:
+        """Swaps a loaded plugin for what its file holds now. On failure the old one stays."""
+        self._handle.reload_plugin(_plugin_key(name_or_path))
+        self._record(_keep_current_build)
+
+    def unload_plugin(self, name_or_path: StrPath) -> None:
+        """Takes a plugin out until it is loaded again. The tensors that it made stay valid."""
+        self._handle.unload_plugin(_plugin_key(name_or_path))
+        self._record(_load_and_unload, _plugin_key(name_or_path))
+
+    def plugins(self) -> list[Plugin]:
+        """Tries to load every plugin that was found, and says how each fared."""
+        decode = os.fsdecode
+        return [
+            Plugin(decode(path), decode(name), decode(version), _PLUGIN_STATES[state], decode(why))
+            for path, name, version, state, why in self._handle.plugins()
+        ]
+
+    def devices(self) -> list[Device]:
+        """The devices of plugins. The CPU is not among them."""
+        return list(map(Device._make, self._handle.devices()))
+
+    def synchronize(self, device: str | None = None) -> None:
+        """Waits for a device's work, and raises the first error that a kernel deferred."""
+        self._handle.synchronize(device or self._device)
+
+    def tensor(self, value: Any, dtype: Any = None, device: str | None = None) -> Tensor:
+        """Makes a tensor that shares an array's memory, unless it must be cast or moved.
+
+        Without `device`, a tensor on a device stays there, and any other goes to the context's.
+        """
+        name = None if dtype is None else dtype_name(dtype)
+        tensor = as_tensor(self._handle, value, name)
+        device = device or (self._device if tensor.device == "cpu" else tensor.device)
+        tensor = cast(tensor, name or tensor.dtype)
+        return tensor if device == tensor.device else self._handle.move(tensor, device)
+
+    def load_model(
+        self,
+        path: StrPath,
+        *,
+        signature: str | None = None,
+        tags: Iterable[str] = (),
+        device: str | None = None,
+        fallback: bool = True,
+    ) -> Model:
+        """Reads a binary GraphDef, or a SavedModel's folder.
+
+        Without `fallback`, an op that the device has no kernel for fails rather than use the CPU.
+        """
+        tags = (tags,) if isinstance(tags, str) else tuple(tags)
+        model = _native.Model(self._handle, os.fsencode(path), signature, tags)
+        return Model(self._handle, model, device or self._device, fallback)
+
+    def define_op(
+        self,
+        name: str,
+        signature: str,
+        *,
+        shape: Callable[..., Any] | None = None,
+        doc: str = "",
+        stateful: bool = False,
+    ) -> None:
+        """Adds an op. `shape` maps the inputs' shapes, and attributes by name, to the outputs'."""
+        self._apply(_kernels.define_op, name, signature, shape, doc, stateful)
+
+    def kernel(
+        self, op: str, *, constraints: str = "", label: str = "", priority: int = _DEFAULT_PRIORITY
+    ) -> Callable[[KernelClass], KernelClass]:
+        """A decorator that adds a class as a CPU kernel.
+
+        The constructor gets the attributes that it names, and may decline the case by raising
+        NotImplementedError. An instance is called with the inputs, and returns the outputs.
+        """
+
+        def register(kernel_class: KernelClass) -> KernelClass:
+            self._apply(_kernels.register_kernel, op, kernel_class, constraints, label, priority)
+            return kernel_class
+
+        return register
+
+
+def _plugin_key(name_or_path: StrPath) -> bytes:
+    is_path = os.sep in os.fspath(name_or_path) or os.path.isfile(name_or_path)
+    return os.fsencode(os.path.abspath(name_or_path) if is_path else name_or_path)
+
+
+def _keep_current_build(context: _native.Context) -> None:
+    """A reload's step. It makes workers start a new context, which reads the file as it is then."""
+
+
+def _load_and_unload(context: _native.Context, key: bytes) -> None:
+    """An unload's step. The original may have loaded the plugin on demand, as listing does."""
+    context.plugins()
+    context.unload_plugin(key)
+
+
+def _replay(recipe: _Recipe) -> Context:
+    context = Context(**recipe.options)
+    for step in recipe.steps:
+        context._apply(*step)
+    return context
+
+
+_restored: dict[tuple[bytes, int, int], Context] = {}
+_restored_lock = threading.RLock()
+
+
+def _restore_op(recipe: _Recipe, name: str) -> Op:
+    """A worker is sent the same op with each task, so it keeps the contexts that it last made."""
+    key = (recipe.identity, len(recipe.steps), os.getpid())
+    with _restored_lock:
+        context = _restored.pop(key) if key in _restored else _replay(recipe)
+        _restored[key] = context
+        if len(_restored) > _MOST_RESTORED:
+            del _restored[next(iter(_restored))]
+    return context.ops[name]

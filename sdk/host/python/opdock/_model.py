@@ -1,0 +1,71 @@
+"""TensorFlow's models."""
+
+import functools
+import math
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from opdock import _native
+from opdock._native import Tensor
+from opdock._schema import Spec
+from opdock._tensors import as_tensor, is_literal
+
+_NO_FALLBACK = 1
+_MOST_PLANS = 16
+_MOST_NANOSECONDS = 2**62
+
+
+class Model:
+    """A GraphDef or a SavedModel, from `Context.load_model`. Several threads may run it at once.
+
+    `inputs` and `outputs` describe its signature, and are empty for a GraphDef.
+    """
+
+    def __init__(
+        self, context: _native.Context, model: _native.Model, device: str, fallback: bool
+    ) -> None:
+        self._context = context
+        self._model = model
+        self._lock = threading.Lock()
+        flags = 0 if fallback else _NO_FALLBACK
+        self._plan = functools.lru_cache(_MOST_PLANS)(
+            lambda feeds, fetches: _native.Session(model, feeds, fetches, device, flags)
+        )
+        self.inputs, self.outputs = (
+            {key: Spec(dtype, shape) for key, dtype, shape in side} for side in model.signature()
+        )
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: str | Iterable[str] | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> dict[str, Tensor]:
+        """Computes the named outputs, by default the signature's, and returns them in host memory.
+
+        The first run with a set of names plans it. Ctrl-C, or `timeout` in seconds, stops a run.
+        """
+        inputs = inputs or {}
+        if outputs is None and not self.outputs:
+            raise TypeError("the model has no signature, so name the outputs to compute")
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"the timeout must be above 0, not {timeout}")
+        wanted = self.outputs if outputs is None else outputs
+        fetches = (wanted,) if isinstance(wanted, str) else tuple(wanted)
+        with self._lock:
+            session = self._plan(tuple(inputs), fetches)
+        feeds = tuple(self._feed(name, value) for name, value in inputs.items())
+        timeout_ns = math.ceil(min((timeout or 0) * 1e9, _MOST_NANOSECONDS))
+        return dict(zip(fetches, session.run(feeds, timeout_ns), strict=True))
+
+    def _feed(self, name: str, value: Any) -> Tensor:
+        dtype = None
+        if is_literal(value):
+            with self._lock:
+                dtype = self._model.input_dtype(name)
+        try:
+            return as_tensor(self._context, value, dtype)
+        except TypeError as error:
+            raise TypeError(f"input '{name}': {error}") from None

@@ -1,0 +1,179 @@
+"""An op's schema, and the arranging of a call's arguments and results by it."""
+
+import functools
+import inspect
+import itertools
+import keyword
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from opdock import _native
+
+Shape = tuple[int | None, ...] | None
+Item = TypeVar("Item")
+
+
+class Spec(NamedTuple):
+    """What is known of a tensor. None stands for an unknown size, or an unknown rank."""
+
+    dtype: str
+    shape: Shape
+
+
+class Arg(NamedTuple):
+    """An input or an output. Its dtype is fixed, or is that of `type_attr`."""
+
+    name: str
+    dtype: str | None
+    type_attr: str | None
+    count_attr: str | None
+
+
+class Attr(NamedTuple):
+    name: str
+    kind: str  # Of its items, if it is a list.
+    is_list: bool
+    has_default: bool
+    default: Any
+    allowed: tuple[str, ...] | None
+    minimum: int | None
+
+
+def python_name(name: str) -> str:
+    return name + "_" if keyword.iskeyword(name) else name
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """An op's definition. `signature` is in the plugin's own words."""
+
+    name: str
+    signature: str
+    doc: str
+    plugin: str
+    is_stateful: bool
+    inputs: tuple[Arg, ...]
+    outputs: tuple[Arg, ...]
+    attrs: Mapping[str, Attr]
+
+    @staticmethod
+    def of(op: _native.Op) -> "Schema":
+        name, signature, doc, plugin, is_stateful, inputs, outputs, attrs = op._describe()
+        return Schema(
+            name,
+            signature,
+            doc,
+            plugin,
+            is_stateful,
+            tuple(map(Arg._make, inputs)),
+            tuple(map(Arg._make, outputs)),
+            {fields[0]: Attr(*fields) for fields in attrs},
+        )
+
+    def length_attr(self, arg: Arg) -> str | None:
+        """For a list of tensors, the attribute that holds its length or its dtypes."""
+        if arg.type_attr and self.attrs[arg.type_attr].is_list:
+            return arg.type_attr
+        return arg.count_attr
+
+    @functools.cached_property
+    def free_attrs(self) -> tuple[Attr, ...]:
+        """Those that the inputs do not decide."""
+        decided = {name for arg in self.inputs for name in (arg.type_attr, arg.count_attr)}
+        return tuple(attr for attr in self.attrs.values() if attr.name not in decided)
+
+    @functools.cached_property
+    def python_signature(self) -> inspect.Signature:
+        """The inputs, and then the attributes as keywords. None lets the inputs decide one."""
+        Parameter = inspect.Parameter
+        parameters = {
+            arg.name: Parameter(python_name(arg.name), Parameter.POSITIONAL_OR_KEYWORD)
+            for arg in self.inputs
+        }
+        for attr in self.attrs.values():
+            default = attr.default if attr.has_default else Parameter.empty
+            default = default if attr in self.free_attrs else None
+            parameter = Parameter(python_name(attr.name), Parameter.KEYWORD_ONLY, default=default)
+            parameters.setdefault(attr.name, parameter)
+        return inspect.Signature(list(parameters.values()))
+
+    @property
+    def help(self) -> str:
+        call = f"{self.name}{self.python_signature}"
+        definition = f"Defined by the plugin '{self.plugin}' as {self.signature}"
+        return "\n\n".join(filter(None, [call, self.doc, definition]))
+
+    def bind(
+        self, args: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[list[list[Any]], dict[str, Any]]:
+        """A call's values for each input, and its attributes with the lengths of lists added."""
+        if len(args) > len(self.inputs):
+            raise TypeError(f"{self.name} takes {len(self.inputs)} inputs, but got {len(args)}")
+        given = {
+            name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name: value
+            for name, value in keywords.items()
+            if value is not None
+        }
+        values = list(args)
+        for arg in self.inputs[len(args) :]:
+            if arg.name not in given:
+                raise TypeError(f"{self.name} needs the input '{arg.name}'")
+            values.append(given.pop(arg.name))
+        groups = [self._items(arg, value) for arg, value in zip(self.inputs, values, strict=True)]
+        for arg, items in zip(self.inputs, groups, strict=True):
+            if arg.count_attr and given.setdefault(arg.count_attr, len(items)) != len(items):
+                raise ValueError(
+                    f"{self.name}: '{arg.name}' has {len(items)} tensors,"
+                    f" but {arg.count_attr} is {given[arg.count_attr]}"
+                )
+        return groups, given
+
+    def _items(self, arg: Arg, value: Any) -> list[Any]:
+        if not self.length_attr(arg):
+            return [value]
+        if not isinstance(value, list | tuple) or isinstance(value, Spec):
+            raise TypeError(f"{self.name}: '{arg.name}' must be a list of tensors")
+        return list(value)
+
+    def with_dtype_lists(
+        self, attrs: Mapping[str, Any], dtypes: Iterable[Iterable[Any]]
+    ) -> dict[str, Any]:
+        """Adds the attributes that list the dtypes of inputs, given those of each input."""
+        lists = {
+            arg.type_attr: tuple(each)
+            for arg, each in zip(self.inputs, dtypes, strict=True)
+            if arg.type_attr and self.attrs[arg.type_attr].is_list
+        }
+        return {**lists, **attrs}
+
+    def group(
+        self, args: Sequence[Arg], flat: Iterable[Item], attrs: Mapping[str, Any]
+    ) -> list[Item | list[Item]]:
+        """One value or one list for each of `args`."""
+        rest = iter(flat)
+        grouped: list[Item | list[Item]] = []
+        for arg in args:
+            if name := self.length_attr(arg):
+                value = attrs.get(name, self.attrs[name].default)
+                grouped.append(
+                    list(itertools.islice(rest, value if arg.count_attr else len(value)))
+                )
+            else:
+                grouped.append(next(rest))
+        return grouped
+
+    def pack_results(self, flat: Iterable[Any], attrs: Mapping[str, Any]) -> Any:
+        """None, the one output, or a tuple of them."""
+        grouped = self.group(self.outputs, flat, attrs)
+        return tuple(grouped) if len(grouped) > 1 else next(iter(grouped), None)
+
+    def unpack_results(self, results: Any) -> list[Any]:
+        """The inverse of `pack_results`."""
+        count = len(self.outputs)
+        if count < 2:
+            results = [results] * count
+        elif not isinstance(results, list | tuple) or len(results) != count:
+            raise TypeError(f"the result must be a tuple of {count} outputs")
+        pairs = zip(self.outputs, results, strict=True)
+        return [item for arg, value in pairs for item in self._items(arg, value)]

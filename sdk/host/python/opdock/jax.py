@@ -1,0 +1,125 @@
+"""A plugin's ops as XLA FFI targets for JAX, each with "opdock_" before its name."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy
+
+from opdock import _bridge
+from opdock._bridge import synchronize as synchronize
+from opdock._errors import UnimplementedError
+from opdock._installation import StrPath
+from opdock._op import Op
+from opdock._schema import Attr, Schema
+from opdock._symbolic import SymbolicSpec, infer_symbolic, is_known
+from opdock._tensors import as_tensor, dtype_name
+
+_MOST_COMPILED = 256
+
+# XLA's numbers, as in the bridges' xla.c.
+_DTYPE_CODES = {
+    **{"bool": 1, "int8": 2, "int16": 3, "int32": 4, "int64": 5},
+    **{"uint8": 6, "uint16": 7, "uint32": 8, "uint64": 9},
+    **{"float16": 10, "float32": 11, "float64": 12, "bfloat16": 16},
+    **{"complex64": 15, "complex128": 18},
+}
+
+
+class Function:
+    """Calls an op, on arrays or on tracers. Its attributes are static."""
+
+    def __init__(self, op: Op) -> None:
+        self._op = op
+        self._target = f"opdock_{op.schema.name}"
+        self._compiled = functools.lru_cache(_MOST_COMPILED)(self._compile)
+        for is_for_cuda, platform in enumerate(["cpu", "CUDA"]):
+            handler = _bridge.fetch("xla_handler", _bridge.native_op(op.schema.name), is_for_cuda)
+            jax.ffi.register_ffi_target(self._target, jax.ffi.pycapsule(handler), platform=platform)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        schema = self._op.schema
+        groups, attrs = schema.bind(args, keywords)
+        values = [value for group in groups for value in group]
+        arrays = [x if isinstance(x, jax.Array) else jax.numpy.asarray(x) for x in values]
+        specs = tuple((x.dtype, x.shape) for x in arrays)
+        dtypes = iter(x.dtype for x in arrays)
+        attrs = schema.with_dtype_lists(attrs, [[next(dtypes) for _ in xs] for xs in groups])
+        key = tuple((name, _frozen(value)) for name, value in attrs.items())
+        compiled = self._compiled(specs, key, ()) or self._compiled(specs, key, _constants(values))
+        if compiled is None:
+            raise UnimplementedError(
+                f"JAX needs the shapes of {schema.name}'s outputs before it runs, and they do not"
+                " follow from the attributes, the inputs' shapes and the constant integer inputs"
+            )
+        return schema.pack_results(compiled(*arrays), attrs)
+
+    def _compile(self, specs: Any, key: Any, constants: Any) -> Any:
+        """None if the outputs' shapes cannot be told."""
+        attrs = {name: value for name, (value, _) in key}
+        inputs: list[Any] = [(dtype.name, shape) for dtype, shape in specs]
+        for index, items in constants:
+            dtype, shape = specs[index]
+            inputs[index] = as_tensor(None, numpy.array(items, dtype).reshape(shape))
+        outputs, _ = infer_symbolic(self._op, inputs, attrs)
+        if not is_known(outputs):
+            return None
+        schema = self._op.schema
+        call = jax.ffi.ffi_call(
+            self._target,
+            [_result_type(schema, output) for output in outputs],
+            has_side_effect=schema.is_stateful,
+            vmap_method="sequential",
+        )
+        encoded = {name: _encode(schema.attrs[name], value) for name, value in attrs.items()}
+        return jax.jit(lambda *arrays: call(*arrays, **encoded), inline=True)
+
+
+def _frozen(value: Any) -> tuple[Any, str]:
+    """A hashable form of an attribute. The text tells 0.0 from -0.0, and 1 from 1.0."""
+    if isinstance(value, numpy.ndarray):
+        value = value.tolist()
+    value = tuple(value) if isinstance(value, list) else value
+    return value, repr(value)
+
+
+def _constants(values: list[Any]) -> tuple[tuple[int, tuple[int, ...]], ...]:
+    """The inputs that could be sizes or axes, with their elements."""
+    found = []
+    for index, value in enumerate(values):
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+            continue
+        if numpy.ndim(value) <= 2 and (array := numpy.asarray(value)).dtype.kind in "iu":
+            found.append((index, tuple(array.flat)))
+    return tuple(found)
+
+
+def _result_type(schema: Schema, output: SymbolicSpec) -> Any:
+    dtype, shape = output
+    if jax.dtypes.canonicalize_dtype(dtype).name != dtype:
+        raise UnimplementedError(f"{schema.name} gives {dtype}, which needs JAX's jax_enable_x64")
+    return jax.ShapeDtypeStruct(shape, dtype)
+
+
+def _encode(attr: Attr, value: Any) -> Any:
+    """As the bridges' xla.c reads it."""
+    if attr.kind == "shape":
+        return numpy.array(_bridge.shape_as_integers(value), numpy.int64)
+    if attr.kind == "string":
+        return {f"{i:09}": item for i, item in enumerate(value)} if attr.is_list else value
+    items = value if attr.is_list else [value]
+    if attr.kind == "type":
+        items = [_DTYPE_CODES[dtype_name(item)] for item in items]
+    array = numpy.array(items, numpy.float64 if attr.kind == "float" else numpy.int64)
+    return array if attr.is_list else array[0]
+
+
+def load(path: StrPath, *, skip_refused: bool = False) -> _bridge.Library[Function]:
+    """Makes each op of a plugin a function of JAX arrays, on the CPU and on CUDA.
+
+    It fails, with the reasons, if some cannot be; `skip_refused` leaves those out.
+    """
+    return _BRIDGE.library(path, skip_refused)
+
+
+_BRIDGE = _bridge.Bridge("JAX", load, lambda ops: map(Function, ops))

@@ -1,0 +1,232 @@
+"""A plugin's ops as PyTorch operators, in the namespace `torch.ops.opdock`. Needs PyTorch 2.10."""
+
+import ctypes
+import functools
+import json
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from opdock import _bridge
+from opdock._bridge import synchronize as synchronize
+from opdock._errors import UnimplementedError
+from opdock._installation import StrPath
+from opdock._op import Op
+from opdock._schema import Arg, Attr, Schema, python_name
+from opdock._symbolic import SymbolicSpec, infer_symbolic, is_known
+from opdock._tensors import dtype_name
+
+# PyTorch's C interface cannot make a missing gradient an error, so an operator's autograd kernel is
+# in Python. Its twin in the second namespace has none, and serves calls that need no gradient.
+_NAMESPACE, _DETACHED_NAMESPACE = "opdock", "opdock_detached"
+
+_ATTR_TYPES = {"string": "str", "type": "ScalarType", "shape": "int[]"}
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+_is_compiling = torch.compiler.is_compiling
+_is_grad_enabled = torch.is_grad_enabled
+_is_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
+
+
+class Operator(torch.library.CustomOpDef):  # type: ignore[misc, unused-ignore]
+    """An op as `torch.library.custom_op` makes one, with `register_autograd` and the rest."""
+
+    _public: Any
+    _detached: Any
+    _arity: int  # Of a call that may go to the twin.
+    _unwritten_defaults: dict[str, Any]
+
+    def __call__(self, *args: Any, **attrs: Any) -> Any:
+        if _is_compiling():
+            return self._public(*args, **{**self._unwritten_defaults, **attrs})
+        if len(args) == self._arity and not _is_tracing() and forward_ad._current_level < 0:
+            for tensor in args:
+                if type(tensor) not in _PLAIN_TYPES or tensor.requires_grad and _is_grad_enabled():
+                    break
+            else:
+                return self._detached(*args, **attrs)
+        _refuse_tangents(self._public, [*args, *attrs.values()])
+        return self._public(*args, **{**self._unwritten_defaults, **attrs})
+
+
+def _refuse_tangents(op: Any, values: list[Any]) -> None:
+    """PyTorch would give a custom op a tangent of zero."""
+    for value in values:
+        if isinstance(value, list | tuple):
+            _refuse_tangents(op, list(value))
+        elif isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None:
+            raise UnimplementedError(f"{op} has no forward-mode derivative")
+
+
+def _objections(schema: Schema) -> Iterator[str]:
+    if schema.is_stateful:
+        yield "it is stateful, and PyTorch may merge or drop calls that change no argument"
+    for attr in schema.free_attrs:
+        if python_name(attr.name) in (python_name(arg.name) for arg in schema.inputs):
+            yield f"an input and an attribute are both named '{attr.name}'"
+
+
+def _torch_default(attr: Attr) -> Any:
+    if attr.kind == "shape":
+        return _bridge.shape_as_integers(attr.default)
+    items = attr.default if attr.is_list else [attr.default]
+    if attr.kind == "type":
+        items = [getattr(torch, name, None) for name in items]
+    return list(items) if attr.is_list else items[0]
+
+
+def _written_default(attr: Attr) -> str | None:
+    """The default in the syntax of PyTorch's schemas, if that has one for it."""
+    default = _torch_default(attr)
+    items = default if isinstance(default, list) else [default]
+    if attr.kind == "float" and not all(map(math.isfinite, items)):
+        return None
+    if attr.kind in ("string", "type") and attr.is_list:
+        return None
+    if attr.kind == "string":
+        return json.dumps(default) if default.isascii() and default.isprintable() else None
+    if attr.kind != "type" or default is None:
+        return None if default is None else repr(default)
+    code = ctypes.c_int32()
+    _bridge.call("torch_dtype", attr.default, ctypes.byref(code))
+    return str(code.value)
+
+
+def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
+    """The operator's schema, and the defaults that cannot be written in it."""
+
+    def tensor_type(arg: Arg) -> str:
+        return "Tensor[]" if schema.length_attr(arg) else "Tensor"
+
+    parameters = [f"{tensor_type(arg)} {python_name(arg.name)}" for arg in schema.inputs]
+    parameters += ["*"] if schema.free_attrs else []
+    unwritten = {}
+    for attr in schema.free_attrs:
+        name = python_name(attr.name)
+        parameters.append(f"{_ATTR_TYPES.get(attr.kind, attr.kind)}{'[]' * attr.is_list} {name}")
+        if attr.has_default and (default := _written_default(attr)):
+            parameters[-1] += f"={default}"
+        elif attr.has_default:
+            unwritten[name] = _torch_default(attr)
+    return (
+        f"({', '.join(parameters)}) -> ({', '.join(map(tensor_type, schema.outputs))})",
+        unwritten,
+    )
+
+
+def _infer_outputs(op: Op, tensors: list[Any], attrs: dict[str, Any]) -> list[SymbolicSpec]:
+    """Reads as few symbols as it can: PyTorch compiles again when one that was read changes."""
+
+    def infer(is_read: Callable[[str], bool]) -> tuple[list[SymbolicSpec], set[str]]:
+        specs = [
+            (dtype_name(x.dtype), [int(n) if is_read(str(n)) else n for n in x.shape])
+            for x in tensors
+        ]
+        return infer_symbolic(op, specs, attrs)
+
+    outputs, deciding = infer(lambda symbol: False)
+    if not is_known(outputs):
+        outputs, _ = infer(lambda symbol: symbol in deciding)
+    return outputs if is_known(outputs) else infer(lambda symbol: True)[0]
+
+
+def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
+    schema = op.schema
+    groups, attrs = schema.bind(args, keywords)
+    attrs = schema.with_dtype_lists(attrs, ([dtype_name(x.dtype) for x in xs] for xs in groups))
+    for attr in schema.free_attrs:
+        if attr.kind == "shape" and attr.name in attrs:
+            attrs[attr.name] = _bridge.shape_from_integers(attrs[attr.name])
+    tensors = [tensor for group in groups for tensor in group]
+    outputs = _infer_outputs(op, tensors, attrs)
+    device = next((x.device for x in tensors if x.device.type != "cpu"), "cpu")
+    results = []
+    for dtype, shape in outputs:
+        if shape is None:
+            raise UnimplementedError(f"{schema.name} cannot be traced: an output's rank is unknown")
+        sizes = [torch.library.get_ctx().new_dynamic_size() if n is None else n for n in shape]
+        results.append(torch.empty(sizes, dtype=getattr(torch, dtype), device=device))
+    return schema.pack_results(results, attrs)
+
+
+@functools.cache
+def _missing_gradient() -> Any:
+    """An operator that fails when it runs, so that compiling a forward pass can still trace it."""
+
+    def fail(gradient: torch.Tensor, op: str) -> torch.Tensor:
+        raise UnimplementedError(f"{op} has no gradient; attach one with its register_autograd")
+
+    name = f"{_DETACHED_NAMESPACE}::missing_gradient"
+    operator = torch.library.custom_op(name, fail, mutates_args=())
+    operator.register_fake(lambda gradient, op: gradient.new_empty(()))
+    return operator
+
+
+def _forbid_gradient(operator: Any, name: str) -> None:
+    missing_gradient = _missing_gradient()
+
+    def each(function: Any, values: Any) -> tuple[Any, ...]:
+        return tuple(list(map(function, x)) if isinstance(x, list) else function(x) for x in values)
+
+    def remember(ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
+        ctx.specs = each(lambda x: (x.shape, x.dtype, x.device, x.requires_grad), inputs)
+
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        given = [x for xs in gradients for x in (xs if isinstance(xs, list) else [xs])]
+        failure = missing_gradient(next(x for x in given if x is not None), name)
+        return each(lambda x: failure.to(x[2], x[1]).expand(x[0]) if x[3] else None, ctx.specs)
+
+    operator.register_autograd(backward, setup_context=remember)
+
+
+def _define(op: Op) -> Operator:
+    _open()
+    schema, name = op.schema, op.schema.name
+    text, unwritten_defaults = _torch_schema(schema)
+    fake = functools.partial(_fake_results, op)
+    torch.library.define(f"{_DETACHED_NAMESPACE}::{name}", text)
+    detached = getattr(getattr(torch.ops, _DETACHED_NAMESPACE), name).default
+
+    # For a call with no tensors, which has no device to dispatch on.
+    def forward(*args: Any, **attrs: Any) -> Any:
+        return detached(*args, **attrs)
+
+    operator: Any = torch.library.custom_op(
+        f"{_NAMESPACE}::{name}", forward, mutates_args=(), schema=text
+    )
+    operator.register_fake(fake)
+    torch.library.register_fake(detached, fake)
+    _forbid_gradient(operator, name)
+    for namespace, key in (
+        (_NAMESPACE, "CPU"),
+        (_NAMESPACE, "CUDA"),
+        (_DETACHED_NAMESPACE, "CompositeExplicitAutograd"),
+    ):
+        _bridge.call("torch_implement", _bridge.native_op(name), namespace, key)
+
+    operator.__class__ = Operator
+    operator._public = getattr(getattr(torch.ops, _NAMESPACE), name).default
+    operator._detached = getattr(detached, "_op", detached)
+    operator._arity = -1 if unwritten_defaults else len(schema.inputs)
+    operator._unwritten_defaults = unwritten_defaults
+    defined: Operator = operator
+    return defined
+
+
+@functools.cache
+def _open() -> None:
+    _bridge.call("torch_open", torch._C.__file__)
+
+
+def load(path: StrPath, *, skip_refused: bool = False) -> _bridge.Library[Operator]:
+    """Makes each op of a plugin an operator, for tensors on the CPU and on CUDA.
+
+    It fails, with the reasons, if some cannot be operators; `skip_refused` leaves those out.
+    """
+    return _BRIDGE.library(path, skip_refused)
+
+
+_BRIDGE = _bridge.Bridge("PyTorch", load, lambda ops: map(_define, ops), _objections)

@@ -1,0 +1,120 @@
+import functools
+import pickle
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from shared_cases import SharedCases, convert, leaves
+from support import (
+    CPU,
+    PROBES,
+    RMS_NORM,
+    TAPS,
+    address_of,
+    assert_close,
+    rms_norm,
+    sample,
+    text_of,
+)
+
+import opdock
+
+load = functools.cache(functools.partial(opdock.jax.load, skip_refused=True))
+
+
+class TestJit(SharedCases):
+    error = (opdock.InvalidArgumentError, jax.errors.JaxRuntimeError)
+
+    def call(self, plugin, op, *inputs, **attrs):
+        function = functools.partial(getattr(load(plugin), op), **attrs)
+        return leaves(jax.jit(function)(*convert(jnp.asarray, inputs)))
+
+
+def test_it_is_an_ffi_target_and_also_runs_outside_jit():
+    op, x, gamma = load(RMS_NORM).RmsNorm, sample(3, 8), sample(8)
+    assert "custom_call @opdock_RmsNorm" in jax.jit(op).lower(x, gamma).as_text()
+    assert_close(op(x, gamma=gamma, epsilon=0.5), rms_norm(x, gamma, 0.5))
+
+
+def test_vmap():
+    x, gamma = sample(3, 2, 8), sample(8)
+    assert_close(jax.vmap(load(RMS_NORM).RmsNorm, (0, None))(x, gamma), rms_norm(x, gamma))
+
+
+def test_sizes_that_pass_through_stay_symbolic_in_an_export():
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("rows, 8"), np.float32)
+    exported = jax.export.export(
+        jax.jit(lambda x: load(RMS_NORM).RmsNorm(x, sample(8))),
+        disabled_checks=[jax.export.DisabledSafetyCheck.custom_call("opdock_RmsNorm")],
+    )(spec)
+    assert_close(exported.call(sample(5, 8)), rms_norm(sample(5, 8), sample(8)))
+
+
+def test_a_constant_input_may_decide_a_shape():
+    op, x = load(CPU).Sum, sample(3, 4)
+    assert_close(jax.jit(lambda x: op(x, [1]))(x), x.sum(1))
+    assert_close(op(x, 0), x.sum(0))
+    with pytest.raises(opdock.UnimplementedError, match="JAX needs the shapes of Sum's outputs"):
+        jax.jit(op)(x, np.array([1]))
+    with pytest.raises(opdock.UnimplementedError, match="shapes of Positives's outputs"):
+        load(PROBES).Positives(x)
+
+
+def test_inputs_are_not_copied():
+    x = jnp.asarray(sample(64))
+    assert address_of(load(PROBES).Locate(x)) == x.unsafe_buffer_pointer()
+
+
+def test_a_missing_gradient_is_an_error():
+    with pytest.raises(ValueError, match="opdock_RmsNorm.*cannot be differentiated"):
+        jax.grad(lambda x: load(RMS_NORM).RmsNorm(x, x).sum())(sample(4))
+
+
+def test_a_gradient_can_be_attached():
+    square = jax.custom_vjp(lambda x: load(CPU).Square(x))
+    square.defvjp(lambda x: (square(x), x), lambda x, gradient: (2 * x * gradient,))
+    assert_close(jax.jit(jax.grad(lambda x: square(x).sum()))(sample(4)), 2 * sample(4))
+
+
+def test_a_stateful_op_is_not_dropped():
+    delay = load(PROBES).Delay
+    jax.jit(lambda x: (delay(x + 1), x)[1])(np.float32([2])).block_until_ready()
+    assert delay(np.float32([0])) == 3
+
+
+def test_lists_of_strings_and_empty_lists_cross():
+    words = list("abcdefghijkl")
+    assert text_of(load(PROBES).Join(words=words)) == "".join(f"<{word}>" for word in words)
+    assert text_of(load(PROBES).Join(words=[])) == ""
+    assert text_of(load(PROBES).Echo(sample(1), flags=[], kinds=[], extent=[])).endswith("int8 []")
+
+
+def test_the_handler_checks_a_call_that_was_made_by_hand():
+    load(RMS_NORM)
+    x = sample(4)
+
+    def call(shape, **attrs):
+        result = jax.ShapeDtypeStruct(shape, x.dtype)
+        jax.ffi.ffi_call("opdock_RmsNorm", result)(x, x, **attrs).block_until_ready()
+
+    with pytest.raises(Exception, match=r"float32\[4\], which is not what XLA expects"):
+        call((3,))
+    with pytest.raises(Exception, match="attribute 'epsilon' has the wrong type"):
+        call((4,), epsilon="small")
+
+
+def test_what_cannot_cross_is_refused_at_load():
+    with pytest.raises(opdock.UnimplementedError, match="Length: 'text' is a string tensor"):
+        opdock.jax.load(PROBES)
+
+
+def test_functions_can_be_pickled():
+    op = load(TAPS).Taps
+    assert pickle.loads(pickle.dumps(op)) is op
+
+
+def test_arrays_cross_to_the_package_and_back(ctx):
+    x = jnp.asarray(sample(4, 16), jnp.bfloat16)
+    assert address_of(ctx.ops.Locate(x)) == x.unsafe_buffer_pointer()
+    assert_close(jnp.from_dlpack(ctx.ops.Cast(x, DstT=jnp.float32)), np.asarray(x, np.float32))

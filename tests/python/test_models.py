@@ -1,0 +1,69 @@
+import os
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+from support import DIGITS
+
+import opdock
+
+
+def field(number, payload):
+    return bytes([number << 3 | 2, len(payload)]) + payload
+
+
+def node(name, op, *rest):
+    return field(1, field(1, name) + field(2, op) + b"".join(rest))
+
+
+@pytest.fixture
+def waiting_model(ctx, tmp_path):
+    int32 = field(5, field(1, b"dtype") + field(2, b"\x30\x03"))
+    graph = node(b"mailbox", b"Placeholder", int32) + node(b"y", b"Await", field(3, b"mailbox"))
+    (tmp_path / "wait.pb").write_bytes(graph)
+    return ctx.load_model(tmp_path / "wait.pb")
+
+
+def test_a_model_runs_and_outlives_its_context(ctx):
+    model = ctx.load_model(DIGITS / "digits.pb")
+    image = np.load(DIGITS / "sample.npy")
+    assert model.run({"image": image}, "digit")["digit"].tolist() == [6]
+    ctx.close()
+    results = model.run({"image": image.tolist()}, ["probabilities", "digit"])
+    assert results["probabilities"].numpy().argmax() == 6
+
+
+def test_mistakes_are_named(ctx, tmp_path):
+    with pytest.raises(opdock.NotFoundError, match="absent.pb"):
+        ctx.load_model(tmp_path / "absent.pb")
+    model = ctx.load_model(DIGITS / "digits.pb")
+    with pytest.raises(TypeError, match="name the outputs"):
+        model.run({})
+    with pytest.raises(opdock.NotFoundError, match="digit"):
+        model.run({}, "digt")
+    with pytest.raises(opdock.InvalidArgumentError, match="image"):
+        model.run({"image": np.zeros(3, np.int8)}, "digit")
+
+
+def test_ctrl_c_stops_a_run(waiting_model):
+    mailbox = np.zeros(1, np.int32)
+
+    def interrupt():
+        while not mailbox[0]:
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    # A shell starts a background job with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        waiting_model.run({"mailbox": mailbox}, "y")
+    # Had the kernel waited until it gave up, the interrupt would come while raising its error.
+    assert caught.traceback[-1].name == "run"
+
+
+def test_a_timeout_stops_a_run(waiting_model):
+    with pytest.raises(opdock.DeadlineExceededError):
+        waiting_model.run({"mailbox": np.zeros(1, np.int32)}, "y", timeout=0.01)

@@ -1,0 +1,99 @@
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper
+from shared_cases import EagerCases, leaves
+from support import CPU, PROBES, RMS_NORM, TAPS, assert_close, rms_norm, sample, taps
+
+import opdock
+
+OUTPUT_COUNTS = {"Taps": 2, "Unpack": 3}
+
+
+def node(op, inputs, outputs, **attrs):
+    return helper.make_node(op, inputs, outputs, domain="opdock", **attrs)
+
+
+def session_of(plugins, nodes, inputs, outputs, dtype=TensorProto.FLOAT):
+    """`inputs` maps names to arrays or shapes. The outputs' types are left to be inferred."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    for plugin in plugins:
+        opdock.onnxruntime.register(options, plugin, skip_refused=True)
+    declared = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        if isinstance(x, np.ndarray)
+        else helper.make_tensor_value_info(name, dtype, x)
+        for name, x in inputs.items()
+    ]
+    graph = helper.make_graph(
+        nodes, "test", declared, list(map(helper.make_empty_tensor_value_info, outputs))
+    )
+    opsets = [helper.make_opsetid("", 20), helper.make_opsetid("opdock", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+class TestSession(EagerCases):
+    error = Exception
+
+    def call(self, plugin, op, *inputs, **attrs):
+        feeds = {f"x{i}": x for i, x in enumerate(leaves(inputs))}
+        outputs = [f"y{i}" for i in range(OUTPUT_COUNTS.get(op, 1))]
+        nodes = [node(op, feeds, outputs, **attrs)]
+        return session_of([plugin], nodes, feeds, outputs).run(None, feeds)
+
+    def dtype(self, name):
+        return helper.np_dtype_to_tensor_dtype(np.dtype(name))
+
+
+@pytest.mark.parametrize(
+    ("shape", "inferred"), [([None, 9], [[None, 5], [None]]), (None, [[None, None], [None]])]
+)
+def test_two_plugins_share_a_session_and_shapes_are_inferred(shape, inferred):
+    nodes = [
+        node("RmsNorm", ["x", "gamma"], ["normal"]),
+        helper.make_node("Neg", ["normal"], ["negated"]),
+        node("Taps", ["negated"], ["y", "peak"], offsets=[4], weights=[1.0]),
+    ]
+    session = session_of([RMS_NORM, TAPS, TAPS], nodes, {"x": shape, "gamma": [9]}, ["y", "peak"])
+    shapes = [output.shape for output in session.get_outputs()]
+    assert [[n if isinstance(n, int) else None for n in shape] for shape in shapes] == inferred
+    x, gamma = sample(3, 9), sample(9)
+    results = session.run(None, {"x": x, "gamma": gamma})
+    for actual, expected in zip(results, taps(-rms_norm(x, gamma), [4], [1.0]), strict=True):
+        assert_close(actual, expected)
+
+
+def test_an_unknown_rank_is_not_taken_for_a_scalar():
+    nodes = [node("Square", ["x"], ["y"]), helper.make_node("Shape", ["y"], ["shape"])]
+    session = session_of([CPU], nodes, {"x": None}, ["shape"])
+    assert session.run(None, {"x": sample(2, 3)})[0].tolist() == [2, 3]
+
+
+def test_a_list_may_have_one_tensor_or_come_first():
+    x = sample(2, 3)
+    assert_close(*TestSession().call(CPU, "Pack", [x]), x[None])
+    assert_close(
+        *TestSession().call(CPU, "ConcatV2", [x, x], np.array(1, np.int32)), np.hstack([x, x])
+    )
+
+
+def test_an_attribute_of_the_wrong_type_is_an_error():
+    with pytest.raises(Exception, match="RmsNorm: attribute 'epsilon' must be a float"):
+        TestSession().call(RMS_NORM, "RmsNorm", sample(4), sample(4), epsilon=1)
+
+
+@pytest.mark.parametrize("outputs", [["y"], ["y", "peak", "extra"]])
+def test_a_wrong_number_of_outputs_is_an_error(outputs):
+    nodes = [node("Taps", ["x"], outputs, offsets=[0], weights=[1.0])]
+    with pytest.raises(Exception, match="Taps"):
+        session_of([TAPS], nodes, {"x": [2, 3]}, ["y"]).run(None, {"x": sample(2, 3)})
+
+
+def test_what_cannot_cross_is_refused_at_load():
+    with pytest.raises(
+        opdock.UnimplementedError, match="Join: attribute 'words' is a list of strings"
+    ):
+        opdock.onnxruntime.register(onnxruntime.SessionOptions(), PROBES)

@@ -1,0 +1,130 @@
+import functools
+import pickle
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from shared_cases import EagerCases, SharedCases, convert, leaves
+from support import (
+    CPU,
+    PROBES,
+    RMS_NORM,
+    TAPS,
+    address_of,
+    assert_close,
+    rms_norm,
+    sample,
+    text_of,
+)
+
+import opdock
+
+load = functools.cache(functools.partial(opdock.tensorflow.load, skip_refused=True))
+
+
+class TestEager(EagerCases):
+    error = tf.errors.OpError
+
+    def wrap(self, function):
+        return function
+
+    def call(self, plugin, op, *inputs, **attrs):
+        function = getattr(load(plugin), op)
+        wrapped = self.wrap(lambda *tensors: function(*tensors, **attrs))
+        return leaves(wrapped(*convert(tf.constant, inputs)))
+
+    def dtype(self, name):
+        return tf.as_dtype(name)
+
+
+class TestFunction(SharedCases):
+    error = (opdock.InvalidArgumentError, tf.errors.OpError)
+    call, dtype = TestEager.call, TestEager.dtype
+
+    def wrap(self, function):
+        return tf.function(function, autograph=False)
+
+
+def test_a_graph_has_real_ops_with_static_shapes():
+    ops, filters = load(RMS_NORM), load(TAPS)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 9]), tf.TensorSpec([None])])
+    def model(x, gamma):
+        y, peak = filters.Taps(ops.RmsNorm(x, gamma, name="norm"), offsets=[4], weights=[1.0])
+        return y, peak, load(CPU).Sum(y, tf.constant([0]))
+
+    graph = model.get_concrete_function().graph
+    assert graph.get_operation_by_name("norm").type == "OpdockRmsNorm"
+    assert [x.shape.as_list() for x in graph.outputs] == [[None, 5], [None], [5]]
+    x, gamma = sample(3, 9), sample(9)
+    assert_close(model(x, gamma)[0], rms_norm(x, gamma)[:, 4:])
+
+
+def test_a_status_keeps_its_code():
+    with pytest.raises(tf.errors.OutOfRangeError, match="row 0 has no peak"):
+        load(TAPS).Taps([[np.nan]], offsets=[0], weights=[1.0])
+
+
+def test_inputs_are_not_copied():
+    x = tf.constant(sample(64))
+    assert address_of(load(PROBES).Locate(x)) == np.asarray(memoryview(x)).ctypes.data
+
+
+def test_a_missing_gradient_is_an_error():
+    x = tf.Variable(sample(4))
+    with tf.GradientTape() as tape:
+        y = load(RMS_NORM).RmsNorm(x, x)
+    with pytest.raises(LookupError, match="OpdockRmsNorm"):
+        tape.gradient(y, x)
+
+
+def test_a_gradient_can_be_attached():
+    square = load(CPU).Square
+    tf.RegisterGradient("OpdockSquare")(lambda op, gradient: 2 * op.inputs[0] * gradient)
+    x = tf.Variable(sample(4))
+    for function in (square, tf.function(lambda x: square(x))):
+        with tf.GradientTape() as tape:
+            y = function(x)
+        assert_close(tape.gradient(y, x), 2 * sample(4))
+
+
+def test_a_stateful_op_runs_each_time_and_may_keep_its_input():
+    delay = load(PROBES).Delay
+
+    @tf.function
+    def twice(x):
+        return delay(x + 1), delay(x + 1)
+
+    delay([0.5])
+    assert [float(y[0]) for y in twice(tf.constant([1.0]))] == [0.5, 2.0]
+    tf.constant([7.0]) + 1
+    assert float(delay([0.0])[0]) == 2.0
+
+
+def test_a_list_of_strings_crosses():
+    assert text_of(load(PROBES).Join()) == "<x>"
+    assert text_of(load(PROBES).Join(words=["a", "", "bc"])) == "<a><><bc>"
+
+
+def test_what_cannot_cross_is_refused_at_load():
+    with pytest.raises(opdock.UnimplementedError, match="Length: 'text' is a string tensor"):
+        opdock.tensorflow.load(PROBES)
+
+
+def test_loading_again_and_pickling_give_the_same_function():
+    op = load(RMS_NORM).RmsNorm
+    assert opdock.tensorflow.load(RMS_NORM).RmsNorm is op
+    assert pickle.loads(pickle.dumps(op)) is op
+
+
+def test_the_package_runs_a_saved_model(ctx, tmp_path):
+    module = tf.Module()
+    module.weights = tf.Variable(sample(3, 2))
+    serve = tf.function(lambda x: {"y": x @ module.weights}, [tf.TensorSpec([None, 3], name="x")])
+    tf.saved_model.save(module, tmp_path, serve)
+    model = ctx.load_model(tmp_path)
+    assert (model.inputs, model.outputs) == (
+        {"x": ("float32", (None, 3))},
+        {"y": ("float32", (None, 2))},
+    )
+    assert_close(model.run({"x": tf.constant(sample(4, 3))})["y"], sample(4, 3) @ sample(3, 2))

@@ -1,0 +1,122 @@
+# shellcheck shell=bash
+# Builds, tests and times the Python package. Sourced by ./dev, after setup.sh.
+
+# PyPI's PyTorch brings gigabytes of CUDA libraries, so it comes from conda-forge. Its Python is
+# newer than Debian's, which shows that one wheel serves both.
+TORCH_RELEASE=2.13.0
+OLDEST_TORCH_RELEASE=2.10.0
+
+need_torch() {
+  need_conda "pytorch-$1" "pytorch=$1=cpu_generic*" python=3.12 numpy pytest ||
+    die "the tests take PyTorch from conda-forge: install micromamba or conda"
+}
+
+# All that the tests download. It needs no build, so it can run beside one.
+need_python_environments() {
+  local packages
+  need_venv wheel "$ROOT/sdk/host/python/build-requirements.txt"
+  need_venv frameworks "$ROOT/tests/frameworks/requirements.txt"
+  # This one sees the packages of that one, so TensorFlow is installed once.
+  packages=$(cd "$CACHE/frameworks" && echo lib/python3*/site-packages)
+  mkdir -p "$CACHE/python/$packages"
+  echo "$CACHE/frameworks/$packages" >"$CACHE/python/$packages/frameworks.pth"
+  need_venv python "$ROOT/tests/python/requirements.txt"
+  need_torch "$TORCH_RELEASE"
+}
+
+# What the wheel's build backend adds to the package's Python.
+install_package_files() {
+  local folder=$1 built=$ROOT/bazel-bin/sdk/host
+  need_packages python3-dev
+  install_into "$folder/prefix"
+  rm -rf -- "$folder/prefix/lib/opdock/tensorflow"
+  run_bazel build --show_result=0 //sdk/host/python:libraries
+  install -m 755 -t "$folder" -- "$built/python/_native.abi3.so" \
+    "$built"/bridges/libopdock_{bridges,tensorflow_trigger}.so
+}
+
+# build_wheel FOLDER: sets WHEEL to the file.
+build_wheel() {
+  mkdir -p -- "$1"
+  local folder
+  folder=$(realpath -- "$1")
+  need_venv wheel "$ROOT/sdk/host/python/build-requirements.txt"
+  # With something built, the backend takes the checkout for one that stays.
+  build_prefix
+  (cd "$ROOT" && "$CACHE/wheel/bin/hatchling" build --target wheel --directory "$folder")
+  WHEEL=$folder/opdock-$(cd "$ROOT" && "$CACHE/wheel/bin/hatchling" version)-cp311-abi3-linux_$(uname -m).whl
+}
+
+# Fills FOLDER with the wheel, the same installed in FOLDER/site, and in FOLDER/plugins the tests'
+# plugins, built from what the wheel holds.
+stage_python() {
+  local folder=$1 prefix=$1/site/opdock/prefix source
+  need_packages make
+  rm -rf -- "$folder"/{site,plugins}
+  build_wheel "$folder"
+  "$CACHE/wheel/bin/pip" install -q --disable-pip-version-check --no-index --no-deps \
+    --target "$folder/site" "$WHEEL"
+  mkdir -m 755 "$folder/plugins"
+  cp -r "$prefix/share/opdock/examples/rms_norm" "$folder/plugins/source"
+  make -s -C "$folder/plugins/source" OPDOCK_PREFIX="$(realpath "$prefix")"
+  mv "$folder/plugins/source/rms_norm.so" "$folder/plugins"
+  rm -r "$folder/plugins/source"
+  for source in "$ROOT"/tests/python/plugins/*.c; do
+    cc -shared -fPIC -O2 -Wall -Wextra -Werror -I "$prefix/include" "$source" \
+      "$prefix/lib/libopdock_sdk.a" -Wl,--exclude-libs,ALL -o "$folder/plugins/$(basename "$source" .c).so"
+  done
+}
+
+# with_staged_python FUNCTION ARG...: calls it with the staged folder in OPDOCK_TEST_STAGE. It is
+# the last thing that the shell does.
+with_staged_python() {
+  need_python_environments
+  OPDOCK_TEST_STAGE=$(mktemp -d)
+  trap 'rm -rf "$OPDOCK_TEST_STAGE"' EXIT
+  stage_python "$OPDOCK_TEST_STAGE"
+  export OPDOCK_TEST_STAGE PYTHONPATH=$OPDOCK_TEST_STAGE/site TF_CPP_MIN_LOG_LEVEL=2
+  cd "$ROOT/tests/python" || exit
+  "$@"
+}
+
+# pytest_in ENVIRONMENT ARG...: a selection that matches nothing there is no failure.
+pytest_in() {
+  "$CACHE/$1/bin/python" -m pytest -q -p no:cacheprovider "${@:2}" || [ $? -eq 5 ]
+}
+
+# The two environments run side by side.
+run_staged_tests() {
+  local status=0 torch_tests log=$OPDOCK_TEST_STAGE/torch.txt
+  pytest_in "pytorch-$TORCH_RELEASE" test_torch.py "$@" >"$log" 2>&1 &
+  torch_tests=$!
+  pytest_in python --ignore test_torch.py "$@" || status=1
+  wait "$torch_tests" || status=1
+  cat "$log"
+  if [ -n "${OPDOCK_THOROUGH:-}" ]; then
+    need_torch "$OLDEST_TORCH_RELEASE"
+    pytest_in "pytorch-$OLDEST_TORCH_RELEASE" test_torch.py "$@" || status=1
+  fi
+  return "$status"
+}
+
+# What the hand-written ops are compiled against. ONNX Runtime's wheel has no headers.
+need_benchmark_headers() {
+  need_python_environments
+  "$CACHE/python/bin/pip" install -q --disable-pip-version-check apache-tvm-ffi==0.1.16
+  need_conda onnxruntime-headers --no-deps onnxruntime-cpp=1.24.2
+}
+
+run_staged_benchmarks() {
+  local framework
+  need_benchmark_headers
+  export OPDOCK_DEV_CACHE=$CACHE
+  "$CACHE/python/bin/python" benchmark/eager_benchmark.py
+  "$CACHE/pytorch-$TORCH_RELEASE/bin/python" benchmark/bridge_benchmark.py torch
+  for framework in tensorflow jax onnxruntime; do
+    "$CACHE/python/bin/python" benchmark/bridge_benchmark.py "$framework"
+  done
+}
+
+run_python_tests() { with_staged_python run_staged_tests "$@"; }
+
+run_python_benchmarks() { with_staged_python run_staged_benchmarks; }
