@@ -41,6 +41,13 @@ run_tensorflow_c_tests() {
   run_on_library "$OPDOCK_TENSORFLOW_LIBRARIES" --gtest_brief=1 --gtest_filter='-OpdockOnly*' "$@"
   say "the suite on opdock's"
   run_on_library "$OUR_LIBTENSORFLOW" --gtest_brief=1 "$@"
+  # A binding opens the library privately, by its path. Its plugins must still find it by name.
+  (cd "$PROGRAM.runfiles/opdock" && python3 -c 'import ctypes, sys
+load = ctypes.CDLL(sys.argv[1]).TF_LoadPluggableDeviceLibrary
+load.restype = ctypes.c_void_p
+sys.exit(not load(sys.argv[2].encode(), None))' \
+    "$OUR_LIBTENSORFLOW/libtensorflow.so" "$TENSORFLOW_SUITE/kernel_plugin.so") ||
+    die "the plugin does not load into a library that was opened by its path"
   untested=$(comm -23 \
     <(tensorflow_symbols --defined-only "$PROGRAM.runfiles/opdock/$OUR_LIBTENSORFLOW/libtensorflow.so") \
     <(tensorflow_symbols --undefined-only "$PROGRAM" "${PROGRAM%/*}/kernel_plugin.so") | xargs)

@@ -100,13 +100,13 @@ TF_API const char *TFE_OpGetDevice(const TFE_Op *op, TF_Status *status) {
 }
 
 static od_status widen_inputs(TFE_Op *op) {
-  od_tensor **wider =
-      op->input_room > INT32_MAX / 2 ? NULL : calloc(2 * (size_t)op->input_room, sizeof(void *));
+  const size_t room = 2 * (size_t)op->input_room + 1;
+  od_tensor **wider = room > INT32_MAX ? NULL : calloc(room, sizeof(void *));
   if (!wider) return od_out_of_memory();
   memcpy((void *)wider, (void *)op->inputs, (size_t)op->input_count * sizeof(void *));
   if (op->inputs != op->first_inputs) free((void *)op->inputs);
   op->inputs = wider;
-  op->input_room *= 2;
+  op->input_room = (int)room;
   return OD_OK;
 }
 

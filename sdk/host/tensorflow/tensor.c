@@ -175,8 +175,8 @@ od_status tensor_allocate(od_dtype dtype, const int64_t *dims, int rank, TF_Tens
 
 static od_status copy_from_core(const od_tensor *source, TF_Tensor **out_tensor) {
   TF_Tensor *copy;
-  OD_TRY(tensor_allocate(source->dtype, source->dims, (int)source->rank, &copy));
-  od_status status = OD_OK;
+  od_status status = tensor_allocate(source->dtype, source->dims, (int)source->rank, &copy);
+  if (!copy) return status;
   if (source->dtype == OD_STRING) {
     for (int64_t i = 0; !status && i < source->count; i++) {
       status = tstring_assign((TF_TString *)copy->memory->data + i, ((od_string *)source->data)[i]);
@@ -327,7 +327,8 @@ static od_status read_proto(proto_decoder *decoder, od_string message, TF_Tensor
   OD_TRY(runtime_context(&decoder->context));
   OD_TRY(decode_tensor(decoder, message, &decoded));
   if (!decoded) return od_errorf(OD_INVALID_ARGUMENT, "opdock lacks the TensorProto's dtype");
-  OD_TRY(tensor_from_core(decoded, SHARE_UNLESS_CONSTANT, &made));
+  od_status status = tensor_from_core(decoded, SHARE_UNLESS_CONSTANT, &made);
+  if (!made) return status;
   const TF_Tensor replaced = *to;
   *to = *made;
   *made = replaced;

@@ -1,8 +1,11 @@
-// Times one eager op and one graph node on whichever libtensorflow the dynamic linker finds.
+// Times starting, one eager op and one graph node on whichever libtensorflow the dynamic linker
+// finds.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
+#include <fstream>
 #include <string>
 
 #include "tensorflow/c/c_api.h"
@@ -38,17 +41,32 @@ double MedianNanoseconds(int repeats, const Work &work) {
   return times[kRounds / 2] / repeats;
 }
 
+// Both count from the start of the process, so they include loading the library.
+void PrintCostSoFar() {
+  const double milliseconds = 1e3 * double(clock()) / CLOCKS_PER_SEC;
+  std::ifstream facts("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; facts >> word;) {
+    if (word == "VmHWM:") facts >> kibibytes;
+  }
+  printf("%-20s first result %5.1f ms %5.1f MiB", TF_Version(), milliseconds, kibibytes / 1024);
+}
+
 double TimeEagerOp(TF_Tensor *ones) {
   TFE_Context *context = TFE_NewContext(TFE_NewContextOptions(), status);
   TFE_TensorHandle *x = TFE_NewTensorHandle(ones, status), *sum = nullptr;
-  const double time = MedianNanoseconds(10000, [&] {
+  const auto add = [&] {
     TFE_DeleteTensorHandle(sum);
     TFE_Op *op = TFE_NewOp(context, "AddV2", status);
     for (int i = 0; i < 2; i++) TFE_OpAddInput(op, x, status);
     int room = 1;
     TFE_Execute(op, &sum, &room, status);
     TFE_DeleteOp(op);
-  });
+  };
+  add();
+  RequireAll(TFE_TensorHandleResolve(sum, status), 2);
+  PrintCostSoFar();
+  const double time = MedianNanoseconds(10000, add);
   RequireAll(TFE_TensorHandleResolve(sum, status), 2);
   return time;
 }
@@ -80,5 +98,5 @@ int main() {
   TF_Tensor *ones = TF_AllocateTensor(TF_FLOAT, &kElements, 1, kElements * sizeof(float));
   std::fill_n(static_cast<float *>(TF_TensorData(ones)), kElements, 1.0F);
   const double eager = TimeEagerOp(ones), node = TimeGraphNode(ones);
-  printf("%-22s %7.0f ns per eager op %7.0f ns per graph node\n", TF_Version(), eager, node);
+  printf(", eager op %5.0f ns, graph node %4.0f ns\n", eager, node);
 }

@@ -251,6 +251,10 @@ TEST_F(OpdockOnlyPlugin, ADuplicateOrAMalformedSpecIsAnError) {
   TF_RegisterKernelBuilder("k", TF_NewKernelBuilder("Scale", "CPU", nullptr, nullptr, nullptr),
                            status_);
   EXPECT_CODE(TF_INVALID_ARGUMENT);
+  const auto compute = [](void *, TF_OpKernelContext *) {};
+  TF_RegisterKernelBuilder("k", TF_NewKernelBuilder("Count", "CPU", nullptr, compute, nullptr),
+                           status_);
+  EXPECT_CODE(TF_ALREADY_EXISTS);
 }
 
 void PassOn(TF_OpKernelContext *context, TF_AsyncOpKernelDoneCallback *done) {

@@ -232,6 +232,27 @@ TEST_F(Models, ASavedModelIsChosenByItsTags) {
   EXPECT_EQ(Run(Named("mul"), {Named("Placeholder")}, {Vector({3, 4})}), (Floats{3, 8}));
 }
 
+TEST_F(Models, ADamagedSavedModelIsRefused) {
+  const std::string folder = SavedModel("functions");
+  const std::string data = folder + "/variables/variables.data-00000-of-00001";
+  const auto load = [&](TF_Buffer *meta_graph) {
+    graph_ = NewGraph();
+    Load(folder, "serve", meta_graph);
+    EXPECT_EQ(session_, nullptr);
+  };
+  load(Buffer("full"));
+  EXPECT_CODE(TF_INVALID_ARGUMENT);
+  std::fstream(data) << "xx";
+  load(nullptr);
+  EXPECT_CODE(TF_DATA_LOSS);
+  unlink(data.c_str());
+  load(nullptr);
+  EXPECT_CODE(TF_NOT_FOUND);
+  std::ofstream(folder + "/saved_model.pb") << kDamagedProto;
+  load(nullptr);
+  EXPECT_CODE(Contains(TF_Version(), "opdock") ? TF_INVALID_ARGUMENT : TF_OUT_OF_RANGE);
+}
+
 TEST_F(Sessions, AnyTensorIsFedAndEachMistakeHasItsCode) {
   Import(small_ + Node("z", "Square", {"y"}));
   const TF_Output x = Named("x"), y = Named("y"), z = Named("z");
@@ -287,7 +308,7 @@ TEST_F(Sessions, OptionsChooseTheTargetAndThePlacement) {
   EXPECT_EQ(Run(y), Floats{-1});
 }
 
-TEST_F(Sessions, AnEndlessRunMeetsItsDeadline) {
+TEST_F(Sessions, AnEndlessRunEndsAtItsDeadlineOrWhenTheSessionCloses) {
   Import(loop_);
   const TF_Output feeds[] = {Named("x"), Named("limit")}, y = Named("y");
   TF_Tensor *values[] = {Tensor({0}, {}), Tensor({1}, {})}, *result;
@@ -297,6 +318,16 @@ TEST_F(Sessions, AnEndlessRunMeetsItsDeadline) {
   session_ = NewSession(Number(11, 20));
   Fetch(y, {feeds[0], feeds[1]}, {values[0], values[1]});
   EXPECT_CODE(TF_DEADLINE_EXCEEDED);
+  session_ = NewSession();
+  std::thread closer([&] {
+    TF_Status *status = TF_NewStatus();
+    usleep(30000);
+    TF_CloseSession(session_, status);
+    TF_DeleteStatus(status);
+  });
+  Fetch(y, {feeds[0], feeds[1]}, {values[0], values[1]});
+  closer.join();
+  EXPECT_CODE(TF_CANCELLED);
 }
 
 TEST_F(Sessions, EachHasItsOwnVariablesAndOutlivesItsGraph) {
@@ -354,6 +385,14 @@ TEST_F(OpdockOnlyModels, AnUndefinedOpFailsOnlyWhenItIsNeeded) {
   Fetch(Named("z"), {Named("x")}, {Vector({1})});
   EXPECT_TRUE(Contains(TF_Message(status_), "NoSuchOp"));
   EXPECT_CODE(TF_NOT_FOUND);
+}
+
+TEST_F(OpdockOnlyModels, AnUnknownAttributeAndAFeedOfAnotherShapeAreRefused) {
+  Import(Node("odd", "NoOp", {}));
+  EXPECT_CODE(TF_INVALID_ARGUMENT);
+  const TF_Output x = Placeholder("x", {2});
+  Fetch(Add("Neg", "y", {x}), {x}, {Vector({1})});
+  EXPECT_CODE(TF_INVALID_ARGUMENT);
 }
 
 TEST_F(OpdockOnlyModels, WritingToAFetchLeavesAConstantAlone) {
