@@ -50,7 +50,7 @@ class SharedCases:
             "Echo",
             sample(1),
             kind=self.dtype("float64"),
-            flags=[False],
+            flags=[0],
             kinds=kinds,
             **attrs,
         )

@@ -22,6 +22,7 @@ from support import (
     text_of,
 )
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import opdock
 
@@ -124,6 +125,12 @@ def test_a_size_that_only_the_kernel_knows_compiles():
     )
 
 
+def test_a_function_compiles_by_itself():
+    x = tensor(2, 4)
+    y = torch.compile(load(RMS_NORM).RmsNorm, fullgraph=True, backend="aot_eager")(x, x[0])
+    assert_close(y, rms_norm(x.numpy(), x[0].numpy()))
+
+
 def test_inputs_are_not_copied_and_may_be_strided():
     x = tensor(6, 8)[1::2, 2:]
     assert address_of(load(PROBES).Locate(x)) == x.data_ptr()
@@ -143,6 +150,17 @@ def test_a_missing_gradient_is_an_error_when_it_is_asked_for(way):
     loss = model(tensor(2, 5).requires_grad_())
     with pytest.raises(NotImplementedError, match="Taps has no gradient"):
         loss.backward()
+
+
+def test_tracers_record_the_public_operator():
+    op, x = load(RMS_NORM).RmsNorm, tensor(4)
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return op(x, x)
+
+    assert "opdock.RmsNorm" in make_fx(Model())(x).code
+    assert "opdock.RmsNorm" in torch.export.export(Model(), (x,)).graph_module.code
 
 
 def test_a_missing_tangent_is_an_error():

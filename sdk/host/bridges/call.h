@@ -7,12 +7,13 @@
 #include "sdk/host/bridges/lanes.h"
 #include "sdk/host/bridges/support/scratch.h"
 
-enum { KERNEL_SLOTS = 256 };
+enum { KERNEL_SLOTS = 256, SIZED_KERNEL_SLOTS = 32 };
 
 struct od_bridge_op {
   od_context *context;
   const od_schema *schema;
   _Atomic(struct kept_kernel *) kernels[KERNEL_SLOTS];
+  _Atomic(struct kept_kernel *) sized_kernels[SIZED_KERNEL_SLOTS];
 };
 
 // An input, which need stay valid only during the call.

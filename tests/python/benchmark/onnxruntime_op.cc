@@ -10,7 +10,7 @@ struct ByHand {
   ByHand(const OrtApi *, const OrtKernelInfo *node)
       : epsilon(Ort::ConstKernelInfo(node).GetAttribute<float>("epsilon")) {}
 
-  Ort::Status Compute(const Floats &x, const Floats &gamma, Floats &y) const {
+  Ort::Status Compute(const Floats &x, const Floats &gamma, Floats &y) {
     if (x.Shape().empty() || x.Shape().back() != gamma.NumberOfElement()) {
       return Ort::Status("the sizes differ", ORT_INVALID_ARGUMENT);
     }

@@ -136,9 +136,9 @@ PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
 PyObject *context_from_capsule(context_object *self, PyObject *capsule);
 PyObject *context_cuda_stream(context_object *self, PyObject *args);
 
-// ---- op.c, kernel.c, model.c
+// ---- op.c, kernel.c, model.c, torch_shortcut.c
 
-extern PyType_Spec op_spec, model_spec, session_spec;
+extern PyType_Spec op_spec, model_spec, session_spec, torch_shortcut_spec;
 extern PyTypeObject *model_type;
 
 PyObject *context_register_op(context_object *self, PyObject *args);

@@ -24,6 +24,8 @@ UNKNOWN_RANK_MARK = -2
 # Held while ops are being added to any framework.
 lock = threading.RLock()
 
+DTYPES = ["bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"]
+DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _OPAQUE_DTYPES = ("string", "resource", "variant")
 
 Function = TypeVar("Function")

@@ -119,6 +119,23 @@ class Session:
     ) -> Self: ...
     def run(self, feeds: tuple[Tensor, ...], timeout_ns: int, /) -> tuple[Tensor, ...]: ...
 
+@final
+class TorchShortcut:
+    def __new__(
+        cls,
+        direct: Any,
+        general: Any,
+        arity: int,
+        tensor_class: type,
+        parameter_class: type,
+        is_grad_enabled: Any,
+        is_tracing: Any,
+        has_torch_function: Any,
+        forward_ad: Any,
+        /,
+    ) -> Self: ...
+    def __call__(self, *args: Any, **attrs: Any) -> Any: ...
+
 def check_status(address: int, /) -> None: ...
 def from_buffer(value: object, /) -> Tensor | None: ...
 def from_bytes(dtype: str, shape: Sequence[int], data: bytes | tuple[bytes, ...], /) -> Tensor: ...

@@ -15,8 +15,7 @@ from opdock._schema import Arg, Schema
 
 DOMAIN = "opdock"
 
-_DTYPES = ["bool", "bfloat16", "float16", "float32", "float64"]
-_DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_DTYPES = [dtype for dtype in _bridge.DTYPES if "complex" not in dtype]
 _MOST_OVERLOADS = 256
 
 # ONNX Runtime takes a domain once, so a second plugin joins the first one's. This entry of the

@@ -1,5 +1,6 @@
 """A plugin's ops as TensorFlow ops for the CPU, each with "Opdock" before its name."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -19,33 +20,33 @@ _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _MOST_CONSTANT_ELEMENTS = 1024
 
 
-class Function:
-    """Calls an op, eagerly or in a graph. It also takes `name`, as TensorFlow's own do."""
+class Function(functools.partial[Any]):
+    """The function that TensorFlow generates for an op. A partial adds no Python frame to a call."""
 
-    def __init__(self, op: Op, generated: Any) -> None:
-        self._op = op
-        self._generated = generated
 
-    def __call__(self, *inputs: Any, **attrs: Any) -> Any:
-        results = self._generated(*inputs, **attrs)
-        if not hasattr(results, "numpy"):
-            self._set_shapes(results)
-        return results
+class _ShapeSetter:
+    """Stands in for the helper through which generated functions add nodes to a graph.
 
-    def _set_shapes(self, results: Any) -> None:
-        """TensorFlow hides attributes from a shape function in C, so this one runs here."""
-        first = results
-        while isinstance(first, list | tuple) and first:
-            first = first[0]
-        if not tf.is_symbolic_tensor(first):
-            return
-        node, schema = first.op, self._op.schema
-        attrs = {
-            name: _attr_value(attr, node.get_attr(name)) for name, attr in schema.attrs.items()
-        }
-        specs = self._op._infer(tuple(map(_known_part, node.inputs)), attrs)
+    TensorFlow hides attributes from a shape function in C, so the op's own runs here.
+    """
+
+    def __init__(self, helper: Any, ops: list[Op]) -> None:
+        self._helper = helper
+        self._ops = {_PREFIX + op.schema.name: op for op in ops}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._helper, name)
+
+    def _apply_op_helper(self, *args: Any, **keywords: Any) -> Any:
+        results = self._helper._apply_op_helper(*args, **keywords)
+        node = next(each for each in results if isinstance(each, tf.Operation))
+        op = self._ops[node.type]
+        declared = op.schema.attrs.values()
+        attrs = {attr.name: _attr_value(attr, node.get_attr(attr.name)) for attr in declared}
+        specs = op._infer(tuple(map(_known_part, node.inputs)), attrs)
         for output, (_, shape) in zip(node.outputs, specs, strict=True):
             output.set_shape(shape)
+        return results
 
 
 def _widen(value: float) -> float:
@@ -146,8 +147,9 @@ def _define(ops: list[Op]) -> list[Function]:
     for op in ops:
         _queue(op.schema)
     module = _register_queued()
+    module._op_def_library = _ShapeSetter(getattr(module, "_op_def_library", None), ops)
     # Under the op's own name is a wrapper that takes only keywords.
-    return [Function(op, getattr(module, _PREFIX + op.schema.name).__wrapped__) for op in ops]
+    return [Function(getattr(module, _PREFIX + op.schema.name).__wrapped__) for op in ops]
 
 
 def load(path: StrPath, *, skip_refused: bool = False) -> _bridge.Library[Function]:

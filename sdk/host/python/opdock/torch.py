@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from opdock import _bridge
+from opdock import _bridge, _native
 from opdock._bridge import synchronize as synchronize
 from opdock._errors import UnimplementedError
 from opdock._installation import StrPath
@@ -24,32 +24,32 @@ from opdock._tensors import dtype_name
 _NAMESPACE, _DETACHED_NAMESPACE = "opdock", "opdock_detached"
 
 _ATTR_TYPES = {"string": "str", "type": "ScalarType", "shape": "int[]"}
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
-_is_compiling = torch.compiler.is_compiling
-_is_grad_enabled = torch.is_grad_enabled
-_is_tracing = getattr(torch._C, "_is_tracing", torch.jit.is_tracing)
+_detached_library = torch.library.Library(_DETACHED_NAMESPACE, "FRAGMENT")
 
 
 class Operator(torch.library.CustomOpDef):  # type: ignore[misc, unused-ignore]
     """An op as `torch.library.custom_op` makes one, with `register_autograd` and the rest."""
 
-    _public: Any
-    _detached: Any
-    _arity: int  # Of a call that may go to the twin.
-    _unwritten_defaults: dict[str, Any]
 
-    def __call__(self, *args: Any, **attrs: Any) -> Any:
-        if _is_compiling():
-            return self._public(*args, **{**self._unwritten_defaults, **attrs})
-        if len(args) == self._arity and not _is_tracing() and forward_ad._current_level < 0:
-            for tensor in args:
-                if type(tensor) not in _PLAIN_TYPES or tensor.requires_grad and _is_grad_enabled():
-                    break
-            else:
-                return self._detached(*args, **attrs)
-        _refuse_tangents(self._public, [*args, *attrs.values()])
-        return self._public(*args, **{**self._unwritten_defaults, **attrs})
+def _shortcut(public: Any, detached: Any, arity: int, defaults: dict[str, Any]) -> Any:
+    """What calling an Operator does. `defaults` are those that its schema lacks."""
+
+    def general(*args: Any, **attrs: Any) -> Any:
+        _refuse_tangents(public, [*args, *attrs.values()])
+        return public(*args, **{**defaults, **attrs})
+
+    return _native.TorchShortcut(
+        functools.partial(detached, **defaults) if defaults else getattr(detached, "_op", detached),
+        general,
+        arity,
+        torch.Tensor,
+        torch.nn.Parameter,
+        torch.is_grad_enabled,
+        getattr(torch._C, "_is_tracing", torch.jit.is_tracing),
+        torch.overrides.has_torch_function,
+        forward_ad,
+    )
 
 
 def _refuse_tangents(op: Any, values: list[Any]) -> None:
@@ -67,6 +67,18 @@ def _objections(schema: Schema) -> Iterator[str]:
     for attr in schema.free_attrs:
         if python_name(attr.name) in (python_name(arg.name) for arg in schema.inputs):
             yield f"an input and an attribute are both named '{attr.name}'"
+
+
+@functools.cache
+def _dtype_code(name: str) -> int:
+    code = ctypes.c_int32()
+    _bridge.call("torch_dtype", name, ctypes.byref(code))
+    return code.value
+
+
+def _as_dtype(value: Any) -> Any:
+    """Some releases of PyTorch give the items of a list of dtypes as their numbers."""
+    return next((name for name in _bridge.DTYPES if _dtype_code(name) == value), value)
 
 
 def _torch_default(attr: Attr) -> Any:
@@ -90,9 +102,7 @@ def _written_default(attr: Attr) -> str | None:
         return json.dumps(default) if default.isascii() and default.isprintable() else None
     if attr.kind != "type" or default is None:
         return None if default is None else repr(default)
-    code = ctypes.c_int32()
-    _bridge.call("torch_dtype", attr.default, ctypes.byref(code))
-    return str(code.value)
+    return str(_dtype_code(attr.default))
 
 
 def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
@@ -140,6 +150,8 @@ def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
     for attr in schema.free_attrs:
         if attr.kind == "shape" and attr.name in attrs:
             attrs[attr.name] = _bridge.shape_from_integers(attrs[attr.name])
+        elif attr.kind == "type" and attr.is_list and attr.name in attrs:
+            attrs[attr.name] = list(map(_as_dtype, attrs[attr.name]))
     tensors = [tensor for group in groups for tensor in group]
     outputs = _infer_outputs(op, tensors, attrs)
     device = next((x.device for x in tensors if x.device.type != "cpu"), "cpu")
@@ -187,7 +199,8 @@ def _define(op: Op) -> Operator:
     schema, name = op.schema, op.schema.name
     text, unwritten_defaults = _torch_schema(schema)
     fake = functools.partial(_fake_results, op)
-    torch.library.define(f"{_DETACHED_NAMESPACE}::{name}", text)
+    _detached_library.define(name + text)
+    _detached_library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     detached = getattr(getattr(torch.ops, _DETACHED_NAMESPACE), name).default
 
     # For a call with no tensors, which has no device to dispatch on.
@@ -207,11 +220,11 @@ def _define(op: Op) -> Operator:
     ):
         _bridge.call("torch_implement", _bridge.native_op(name), namespace, key)
 
-    operator.__class__ = Operator
-    operator._public = getattr(getattr(torch.ops, _NAMESPACE), name).default
-    operator._detached = getattr(detached, "_op", detached)
-    operator._arity = -1 if unwritten_defaults else len(schema.inputs)
-    operator._unwritten_defaults = unwritten_defaults
+    public = getattr(getattr(torch.ops, _NAMESPACE), name).default
+    call = _shortcut(public, detached, len(schema.inputs), unwritten_defaults)
+    operator.__class__ = type(name, (Operator,), {"__call__": call})
+    # The compiler cannot read a call in C, but can run it on its own tensors.
+    torch.compiler.allow_in_graph(operator)
     defined: Operator = operator
     return defined
 
