@@ -21,7 +21,7 @@ _MOST_CONSTANT_ELEMENTS = 1024
 
 
 class Function(functools.partial[Any]):
-    """The function that TensorFlow generates for an op. A partial adds no Python frame to a call."""
+    """The function that TensorFlow generates for an op. A partial adds no Python frame."""
 
 
 class _ShapeSetter:
