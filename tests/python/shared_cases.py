@@ -50,7 +50,7 @@ class SharedCases:
             "Echo",
             sample(1),
             kind=self.dtype("float64"),
-            flags=[0],
+            flags=[False],
             kinds=kinds,
             **attrs,
         )

@@ -11,6 +11,8 @@ OUTPUT_COUNTS = {"Taps": 2, "Unpack": 3}
 
 
 def node(op, inputs, outputs, **attrs):
+    if "flags" in attrs:
+        attrs["flags"] = list(map(int, attrs["flags"]))
     return helper.make_node(op, inputs, outputs, domain="opdock", **attrs)
 
 

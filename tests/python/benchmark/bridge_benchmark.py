@@ -73,6 +73,7 @@ def time_tensorflow():
 def time_jax():
     import jax
 
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     library = ctypes.CDLL(build("jax_op", f"-I{jax.ffi.include_dir()}"))
     jax.ffi.register_ffi_target("by_hand", jax.ffi.pycapsule(library.ByHand))
     target = jax.ffi.ffi_call("by_hand", jax.ShapeDtypeStruct(X.shape, X.dtype))

@@ -14,6 +14,9 @@ RMS_NORM = Path(os.environ["OPDOCK_TEST_STAGE"]) / "plugins/rms_norm.so"
 ROUNDS = 201
 ROUND_SECONDS = 0.004
 
+# On more processors, a framework's waiting threads would spin, and that would be counted.
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
 
 def build(name, *flags):
     """Compiles NAME.cc against a framework's own headers, which takes long enough to keep."""
