@@ -106,6 +106,11 @@ def test_a_list_of_strings_crosses():
     assert text_of(load(PROBES).Join(words=["a", "", "bc"])) == "<a><><bc>"
 
 
+def test_a_string_tensor_does_not_reach_an_op_that_takes_any_dtype():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="'T' names the dtype 7, which cannot"):
+        load(CPU).Pack([tf.constant("a")])
+
+
 def test_what_cannot_cross_is_refused_at_load():
     with pytest.raises(opdock.UnimplementedError, match="Length: 'text' is a string tensor"):
         opdock.tensorflow.load(PROBES)

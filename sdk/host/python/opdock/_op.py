@@ -98,7 +98,7 @@ class Ops:
         return op
 
     def __getattr__(self, name: str) -> Op:
-        if name.startswith("__"):
+        if name.startswith("_"):
             raise AttributeError(name)
         try:
             return self[name]
