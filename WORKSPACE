@@ -27,3 +27,7 @@ python_headers(name = "python_headers")
 load("//third_party:tensorflow.bzl", "tensorflow")
 
 tensorflow(name = "tensorflow")
+
+load("//third_party:benchmark_peers.bzl", "benchmark_peers")
+
+benchmark_peers(name = "benchmark_peers")

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -78,4 +79,11 @@ uint64_t machine_memory_bytes(void) {
 bool machine_allows_file_of(uint64_t bytes) {
   struct rlimit limit;
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
+}
+
+void machine_prefer_huge_pages(void *memory, uint64_t bytes) {
+  const uint64_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+  if (bytes < skipped + HUGE_PAGE_BYTES) return;
+  (void)madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                MADV_HUGEPAGE);
 }

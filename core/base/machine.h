@@ -11,4 +11,10 @@ uint64_t machine_memory_bytes(void);
 // Writing a larger file raises SIGXFSZ, which kills the process.
 bool machine_allows_file_of(uint64_t bytes);
 
+#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
+
+// For the huge pages that lie wholly within the memory. They take fewer faults, and are read
+// faster.
+void machine_prefer_huge_pages(void *memory, uint64_t bytes);
+
 #endif  // CORE_BASE_MACHINE_H_

@@ -4,6 +4,7 @@
 
 #include "core/base/boundary.h"
 #include "core/base/limits.h"
+#include "core/base/machine.h"
 #include "core/base/poison.h"
 #include "core/device/stream.h"
 #include "core/loader/plugin.h"
@@ -111,6 +112,7 @@ __attribute__((always_inline)) static inline core_tensor *new_host(int64_t rank,
     budget_release(budget, charge);
     return NULL;
   }
+  if (bytes >= 2 * HUGE_PAGE_BYTES) machine_prefer_huge_pages(tensor, bytes);
   tensor->budget = budget;
   tensor->charged_bytes = charge;
   tensor->charged_string_bytes = 0;

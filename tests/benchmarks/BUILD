@@ -5,6 +5,7 @@ FLAGS = WARNINGS + ["-Wno-missing-field-initializers"]
 cc_library(
     name = "timing",
     hdrs = ["timing.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//include:plugin"],
 )
 

@@ -30,7 +30,7 @@ od_tensor *Vector(float first) {
   return tensor;
 }
 
-// x + x + ... + x
+// x + x + ... + x, with each node on its own rather than fused.
 od_session *Chain(od_context *context) {
   od_graph *graph = nullptr;
   Require(od_graph_create(context, &graph));
@@ -46,8 +46,8 @@ od_session *Chain(od_context *context) {
     const od_operation_def sum = {sizeof sum, 0, name.c_str(), "AddV2", terms, 2, nullptr, 0};
     Require(od_graph_add(graph, &sum, &last.operation));
   }
-  const od_session_options options = {sizeof options, 0, &x,      1, nullptr,
-                                      &last,          1, nullptr, 0, nullptr};
+  const od_session_options options = {
+      sizeof options, OD_SESSION_NO_OPTIMIZATION, &x, 1, nullptr, &last, 1, nullptr, 0, nullptr};
   od_session *session = nullptr;
   Require(od_session_create(graph, &options, &session));
   od_graph_release(graph);

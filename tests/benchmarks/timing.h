@@ -3,6 +3,7 @@
 #define TESTS_BENCHMARKS_TIMING_H_
 
 #include <algorithm>
+#include <chrono>
 #include <ctime>
 #include <functional>
 #include <vector>
@@ -24,20 +25,30 @@ inline double CpuSeconds() {
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
-// The median CPU time of each contestant, after a warm-up. They take turns, so that a change in the
-// machine's speed falls on all of them alike.
-inline std::vector<double> MedianSeconds(const std::vector<std::function<void()>> &contestants,
-                                         int rounds) {
+inline double WallSeconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// The times of each contestant, after a warm-up. They take turns, so that a change in the machine's
+// speed falls on all of them alike.
+inline std::vector<std::vector<double>> SampleSeconds(
+    const std::vector<std::function<void()>> &contestants, int rounds, double (*clock)()) {
   std::vector<std::vector<double>> samples(contestants.size());
   for (int round = -1; round < rounds; round++) {
     for (size_t i = 0; i < contestants.size(); i++) {
-      const double start = CpuSeconds();
+      const double start = clock();
       contestants[i]();
-      if (round >= 0) samples[i].push_back(CpuSeconds() - start);
+      if (round >= 0) samples[i].push_back(clock() - start);
     }
   }
+  return samples;
+}
+
+// The median CPU time of each.
+inline std::vector<double> MedianSeconds(const std::vector<std::function<void()>> &contestants,
+                                         int rounds) {
   std::vector<double> medians;
-  for (std::vector<double> &times : samples) {
+  for (std::vector<double> &times : SampleSeconds(contestants, rounds, CpuSeconds)) {
     std::sort(times.begin(), times.end());
     medians.push_back(times[times.size() / 2]);
   }

@@ -1,6 +1,7 @@
 #include "plugins/cpu/common/elementwise.h"
 
 #include "opdock/sdk/window.h"
+#include "plugins/cpu/common/streaming.h"
 
 // What a library function or a conversion costs, against a vectorised addition.
 enum { SCALAR_COST = 4 };
@@ -45,9 +46,28 @@ static void unary_items(const void *context, int64_t begin, int64_t end, void *s
   }
 }
 
+static void streamed_unary_items(const void *context, int64_t begin, int64_t end, void *scratch) {
+  (void)scratch;
+  const unary_job *job = context;
+  const int64_t size = (int64_t)od_dtype_size(job->y->dtype);
+  const int shift = __builtin_ctzll((uint64_t)size);
+  wide_block piece;
+  for (int64_t offset = begin * size, bytes; offset < end * size; offset += bytes) {
+    const char *x = (const char *)job->x->data + offset;
+    char *y = (char *)job->y->data + offset;
+    bytes = streamed_piece_bytes(y, end * size - offset);
+    job->op->direct(x, &piece, bytes >> shift, job->op->alpha);
+    prefetch_piece(x);
+    stream_piece(y, &piece, bytes);
+  }
+  end_streaming();
+}
+
 od_status unary_compute(void *kernel, od_compute *call) {
   const unary_job job = {kernel, call->inputs[0], call->outputs[0]};
-  return parallel_items(call, job.y->count, job.op->direct ? 1 : SCALAR_COST, 0, unary_items, &job);
+  const bool streams = job.y->count > TASK_COST && job.op->direct && is_worth_streaming(call);
+  return parallel_items(call, job.y->count, job.op->direct ? 1 : SCALAR_COST, 0,
+                        streams ? streamed_unary_items : unary_items, &job);
 }
 
 od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel) {
@@ -59,6 +79,8 @@ od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel) {
 typedef struct binary_job {
   binary_row_fn row;
   bool widens;
+  bool streams;
+  bool is_whole[2];  // The input is not broadcast.
   od_dtype dtype;
   const void *inputs[2];
   od_tensor *z;
@@ -78,6 +100,19 @@ static void widened_row(const binary_job *job, const void *x, int64_t x_step, co
   if (narrows) narrow(dtype, &z_block, z, count);
 }
 
+static void streamed_row(const binary_job *job, const char *x, int64_t x_step, const char *y,
+                         int64_t y_step, char *z, int64_t count) {
+  const int shift = __builtin_ctzll(od_dtype_size(job->dtype));
+  wide_block piece;
+  for (int64_t offset = 0, bytes; offset < count << shift; offset += bytes) {
+    bytes = streamed_piece_bytes(z + offset, (count << shift) - offset);
+    job->row(x + offset * x_step, x_step, y + offset * y_step, y_step, &piece, bytes >> shift);
+    if (job->is_whole[0]) prefetch_piece(x + offset);
+    if (job->is_whole[1]) prefetch_piece(y + offset);
+    stream_piece(z + offset, &piece, bytes);
+  }
+}
+
 static void binary_items(const void *context, int64_t begin, int64_t end, void *scratch) {
   (void)scratch;
   const binary_job *job = context;
@@ -95,11 +130,14 @@ static void binary_items(const void *context, int64_t begin, int64_t end, void *
     void *z = mutable_element_at(job->z->data, begin, result_size);
     if (job->widens) {
       widened_row(job, x, x_step, y, y_step, z, count);
+    } else if (job->streams) {
+      streamed_row(job, x, x_step, y, y_step, z, count);
     } else {
       job->row(x, x_step, y, y_step, z, count);
     }
     od_cursor_advance(&cursor, &job->loops, count);
   }
+  if (job->streams) end_streaming();
 }
 
 // Where one short row is broadcast over all the others, as a bias is, repeats it in `pattern` so
@@ -133,10 +171,14 @@ __attribute__((noinline)) static od_status broadcast(od_compute *call, const bin
   job.inputs[0] = x->data;
   job.inputs[1] = y->data;
   job.z = call->outputs[0];
+  job.is_whole[0] = x->count == job.z->count;
+  job.is_whole[1] = y->count == job.z->count;
   const od_shape shapes[] = {od_tensor_shape(x), y_shape};
   od_broadcast_plan(shapes, 2, od_tensor_shape(job.z), &job.loops);
   wide_block pattern;
   lengthen_rows(&job, &pattern);
+  job.streams = op->direct && od_loops_inner_size(&job.loops) >= STREAMED_PIECE_BYTES &&
+                is_worth_streaming(call);
   return parallel_items(call, job.z->count, op->direct ? 1 : SCALAR_COST, 0, binary_items, &job);
 }
 

@@ -1,12 +1,13 @@
 #include "plugins/cpu/common/gemm.h"
 
 enum {
-  CACHE_LINE = 64,
   GROUP_ROWS = 8 * GEMM_TILE_ROWS,   // Located, and if need be gathered, together.
   MOST_ITEM_ROWS = 32 * GROUP_ROWS,  // They share one packing of a block of B.
   DOT_BLOCK_DEPTH = 4096,
   // A row-major B is read this many rows at a time, each a stream that the prefetcher can follow.
   STREAMED_ROWS = 16,
+  FEW_ROWS = 12,  // Too few to pay for packing B.
+  ROW_TILE_BYTES = 16 << 10,
   SMALL_B_BYTES = 16 << 10  // It fits the nearest cache, however it is laid out.
 };
 
@@ -31,6 +32,7 @@ typedef struct b_block {
   const void *matrix;
   int64_t first_depth, depth;
   int64_t first_column, end_column;
+  int64_t whole_panels;  // Zero unless it is for panel tiles.
   int64_t packed_from;
   const void *panels;
   int64_t packed_depth, first_packed_row;
@@ -59,7 +61,16 @@ static void pack_panels(const gemm_job *job, const b_block *block, void *panels)
   od_cursor_seek(&cursor, &product->depth, block->first_depth);
   for (int64_t row = 0, rows; row < block->depth; row += rows) {
     rows = od_cursor_run(&cursor, &product->depth, min_int(longest, block->depth - row));
-    for (int64_t column = 0; column < columns; column += job->panel_columns) {
+    const bool packs_whole_rows =
+        product->b_column_stride == 1 && job->tile == job->gemm->panel_tile;
+    if (packs_whole_rows) {
+      job->gemm->pack_rows(
+          element_at(block->matrix, cursor.offsets[OPERAND_B] + block->packed_from, job->size),
+          row_stride, rows, mutable_element_at(panels, row * job->panel_columns, job->size),
+          job->panel_columns * block->depth, whole / job->panel_columns);
+    }
+    for (int64_t column = packs_whole_rows ? whole : 0; column < columns;
+         column += job->panel_columns) {
       const int64_t width = min_int(job->panel_columns, columns - column);
       const int64_t stride = column < whole ? width : round_up(width, job->lanes);
       const int64_t from =
@@ -106,9 +117,28 @@ static int64_t list_runs(const od_loops *depth, const b_block *block, gemm_run *
   return count;
 }
 
+// Returns the column after them.
+static int64_t multiply_whole_panels(const gemm_job *job, const gemm_tile *tile,
+                                     const b_block *block) {
+  const int64_t first = block->first_column, width = job->panel_columns;
+  if (tile->rows < GEMM_TILE_ROWS || !block->whole_panels) return first;
+  if (first < block->packed_from) {
+    const int64_t stride = od_loops_inner_stride(&job->product->depth, OPERAND_B);
+    job->gemm->whole_tiles(
+        tile, element_at(block->matrix, block->first_depth * stride + first, job->size), stride,
+        width, first, block->whole_panels);
+  } else {
+    const int64_t offset =
+        (first - block->packed_from) * block->packed_depth + block->first_packed_row * width;
+    job->gemm->whole_tiles(tile, element_at(block->panels, offset, job->size), width,
+                           width * block->packed_depth, first, block->whole_panels);
+  }
+  return first + block->whole_panels * width;
+}
+
 static void multiply_tile(const gemm_job *job, const gemm_tile *tile, const b_block *block) {
   const contraction *product = job->product;
-  for (int64_t column = block->first_column; column < block->end_column;
+  for (int64_t column = multiply_whole_panels(job, tile, block); column < block->end_column;
        column += job->panel_columns) {
     const int64_t width = min_int(job->panel_columns, block->end_column - column);
     if (column < block->packed_from) {
@@ -173,7 +203,9 @@ static void multiply_rows(const gemm_job *job, row_walk *walk, int64_t rows, con
       .run_count = job->gathers_a ? 1 : walk->run_count,
       .accumulates = block->first_depth > 0,
       .finish = block->first_depth + block->depth == job->product->depth.count ? job->finish : NULL,
-      .first_channel = walk->first_channel};
+      .first_channel = walk->first_channel,
+      .c_ahead =
+          GEMM_TILE_ROWS * od_loops_inner_stride(&job->product->rows, OPERAND_C) * job->size};
   for (; rows > 0; rows -= GROUP_ROWS) {
     const int64_t count = min_int(GROUP_ROWS, rows);
     const void *a[GROUP_ROWS];
@@ -207,6 +239,8 @@ static void gemm_items(const void *context, int64_t begin, int64_t end, void *sc
     b_block block = {.matrix = element_at(product->b, batch.offsets[OPERAND_B], job->size),
                      .first_column = item % job->column_blocks * job->block_columns};
     block.end_column = min_int(block.first_column + job->block_columns, product->columns);
+    if (job->tile == job->gemm->panel_tile)
+      block.whole_panels = (block.end_column - block.first_column) / job->panel_columns;
     for (; block.first_depth < product->depth.count; block.first_depth += job->block_depth) {
       walk.depth = block.depth =
           min_int(job->block_depth, product->depth.count - block.first_depth);
@@ -237,6 +271,9 @@ static void choose_method(gemm_job *job) {
   const int64_t b_row_stride = od_loops_inner_stride(depth, OPERAND_B);
   job->gathers_a = depth->count > 1 && od_loops_inner_stride(depth, OPERAND_A) != 1;
   const int64_t run = job->gathers_a ? depth->count : od_loops_inner_size(depth);
+  const bool is_row_major = depth->rank == 1 && product->b_column_stride == 1;
+  const bool is_small = depth->count * b_row_stride * job->size <= SMALL_B_BYTES;
+  const bool is_wide = is_row_major && !is_small && product->columns > 4 * job->panel_columns;
   int64_t deepest = job->gemm->block_depth;
   if (is_narrow(job->gemm, product->columns) && run >= job->lanes &&
       depth->count >= 4 * job->lanes) {
@@ -244,13 +281,17 @@ static void choose_method(gemm_job *job) {
     job->lanes = job->panel_columns = 1;
     job->reads_b_in_place = depth->rank == 1 && b_row_stride == 1;
     if (!job->gathers_a) deepest = DOT_BLOCK_DEPTH;
+  } else if (product->rows.count == 1 && is_wide && !job->gathers_a) {
+    job->tile = job->gemm->row_tile;
+    job->reads_b_in_place = true;
+    job->lanes = 1;
+    job->panel_columns = min_int(product->columns, ROW_TILE_BYTES / job->size);
+    deepest = DOT_BLOCK_DEPTH;
   } else if (product->packed_b && product->packed_b->data) {
     job->packed_b = product->packed_b;
-  } else if (depth->rank == 1 && product->b_column_stride == 1) {
-    const bool is_small = depth->count * b_row_stride * job->size <= SMALL_B_BYTES;
-    job->reads_b_in_place = is_small || product->rows.count <= 2L * GEMM_TILE_ROWS;
-    if (job->reads_b_in_place && !is_small && product->columns > 4 * job->panel_columns)
-      deepest = STREAMED_ROWS;
+  } else if (is_row_major) {
+    job->reads_b_in_place = is_small || product->rows.count <= FEW_ROWS;
+    if (job->reads_b_in_place && is_wide) deepest = STREAMED_ROWS;
   }
   job->block_depth = even_block(depth->count, deepest, 1);
 }
@@ -276,7 +317,9 @@ static void divide_work(gemm_job *job, int64_t threads) {
   const int64_t column_bytes = job->block_depth * job->size;
   job->runs_bytes = round_up(most_runs * (int64_t)sizeof(gemm_run), CACHE_LINE);
   job->gathered_bytes = job->gathers_a ? round_up(GROUP_ROWS * column_bytes, CACHE_LINE) : 0;
-  job->panels_bytes = job->packed_b ? 0 : job->block_columns * column_bytes;
+  job->panels_bytes = job->packed_b || (job->reads_b_in_place && job->lanes == 1)
+                          ? 0
+                          : job->block_columns * column_bytes;
 }
 
 // A product with a vector streams the matrix once, so it should read it in the order of memory.
@@ -342,8 +385,12 @@ void gemm_multiply_packed(const gemm_routines *gemm, const float *a, const float
         a_rows[i] = a + (row + i) * depth;
         c_rows[i] = c + (row + i) * columns;
       }
-      gemm->panel_tile(&tile, packed_b + column * depth, (width + gemm->lanes - 1) & -gemm->lanes,
-                       column, width);
+      if (tile.rows == GEMM_TILE_ROWS && width == gemm->panel_columns) {
+        gemm->whole_tiles(&tile, packed_b + column * depth, width, 0, column, 1);
+      } else {
+        gemm->panel_tile(&tile, packed_b + column * depth, (width + gemm->lanes - 1) & -gemm->lanes,
+                         column, width);
+      }
     }
   }
 }

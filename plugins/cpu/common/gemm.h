@@ -27,6 +27,7 @@ typedef struct gemm_tile {
   bool accumulates;       // C holds the sums of earlier blocks.
   const finish *finish;   // For the last block of a panel tile; or null.
   int64_t first_channel;  // That of the product's first column.
+  int64_t c_ahead;  // Bytes from a row of C to that of the next tile, which is fetched meanwhile.
 } gemm_tile;
 
 // Computes the tile's columns [first, first + columns) from a panel whose rows are `panel_stride`
@@ -41,6 +42,14 @@ typedef struct gemm_routines {
   int64_t block_bytes;      // Of B.
   gemm_tile_fn panel_tile;  // Its vectors run along the columns.
   gemm_tile_fn dot_tile;    // Its vectors run along the depth, and its panel is one dense column.
+  // For one row of A, with one run, and any number of columns of a B that is read where it lies.
+  gemm_tile_fn row_tile;
+  // As `panel_tile`, for all GEMM_TILE_ROWS rows and `count` whole panels, `step` elements apart.
+  void (*whole_tiles)(const gemm_tile *tile, const void *panel, int64_t panel_stride, int64_t step,
+                      int64_t first, int64_t count);
+  // Copies `rows` contiguous rows into `count` whole panels, which are `step` elements apart.
+  void (*pack_rows)(const void *source, int64_t row_stride, int64_t rows, void *panel, int64_t step,
+                    int64_t count);
   // target[r * target_stride + c] = source[r * row_stride + c * column_stride]
   void (*copy)(const void *source, int64_t row_stride, int64_t column_stride, int64_t rows,
                int64_t columns, void *target, int64_t target_stride);

@@ -12,6 +12,8 @@
 // The work that is worth a task of its own, counted in cheap operations on one element.
 enum { TASK_COST = 1 << 15 };
 
+enum { CACHE_LINE = 64 };
+
 static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max_int(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -26,6 +28,11 @@ static inline const void *element_at(const void *first, int64_t index, int64_t s
 
 static inline void *mutable_element_at(void *first, int64_t index, int64_t size) {
   return (char *)first + index * size;
+}
+
+// The address may lie outside any object.
+static inline void prefetch_at(const void *base, int64_t bytes) {
+  __builtin_prefetch((const void *)((intptr_t)base + bytes));  // NOLINT(performance-no-int-to-ptr)
 }
 
 // For a Create_fn: a copy of `state` on the heap, which `free` destroys.

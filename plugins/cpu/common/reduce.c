@@ -5,7 +5,7 @@
 enum {
   // A leaf of the pairwise tree has this many rows at most, or contiguous runs of this many in all.
   LEAF_ROWS = 64,
-  LEAF_ELEMENTS = 2048,
+  LEAF_ELEMENTS = 8192,
   // With fewer strips than this, each is cut into parts for the threads to share.
   ENOUGH_ITEMS = 32
 };
@@ -149,9 +149,9 @@ static int64_t divide_work(reduce_job *job) {
   const int64_t count = max_int(reduced->count, 1);
   const int64_t run = od_loops_inner_stride(reduced, 0) == 1 ? od_loops_inner_size(reduced) : 1;
   job->leaf_size = min_int(LEAF_ELEMENTS, LEAF_ROWS * min_int(max_int(run, 1), LEAF_ELEMENTS));
-  // Long contiguous runs are best read one after another.
-  const int64_t widest =
-      run > 1 ? max_int(1, min_int(WIDE_BLOCK, LEAF_ELEMENTS * 4L / run)) : WIDE_BLOCK;
+  // A strip of contiguous runs is a few leaves long.
+  const int64_t widest = run > 1 ? max_int(1, min_int(WIDE_BLOCK, LEAF_ELEMENTS * 4L / run))
+                                 : (int64_t)sizeof(wide_block) / wide_size(job->type);
   job->strip_width = min_int(widest, od_loops_inner_size(kept));
   job->strips_per_row = divide_up(od_loops_inner_size(kept), job->strip_width);
   const int64_t strip_count = kept->count / od_loops_inner_size(kept) * job->strips_per_row;

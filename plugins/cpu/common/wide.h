@@ -23,7 +23,7 @@ typedef union wide_value {
 // Room on the stack for a block of elements of any wide type.
 enum { WIDE_BLOCK = 512 };
 typedef union wide_block {
-  float float32[WIDE_BLOCK];
+  float float32[2 * WIDE_BLOCK];
   double float64[WIDE_BLOCK];
   int64_t int64[WIDE_BLOCK];
   uint64_t uint64[WIDE_BLOCK];

@@ -8,7 +8,7 @@ enum {
   LEAST_CHANNELS = 16,
   LEAST_TILES = 9,
   BLOCK_TILES = 6 * GEMM_TILE_ROWS,  // They share one reading of the filter.
-  LINE_FLOATS = 16
+  LINE_FLOATS = CACHE_LINE / sizeof(float)
 };
 
 bool winograd_pays(const od_window *window) {

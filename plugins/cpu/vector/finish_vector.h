@@ -15,13 +15,17 @@ typedef struct vector_finish {
   intptr_t residual_distance;  // From an element of the output, in bytes.
 } vector_finish;
 
+SIMD_INLINE intptr_t residual_distance(const finish *terms) {
+  return (intptr_t)terms->residual - (intptr_t)terms->output;
+}
+
 SIMD_INLINE vector_finish finish_at(const finish *terms, int64_t channel, int64_t count) {
   return (vector_finish){vec_load_up_to((const real *)terms->scale + channel, count),
                          vec_load_up_to((const real *)terms->shift + channel, count),
                          vec_splat(terms->lowest),
                          vec_splat(terms->highest),
                          terms->residual,
-                         (intptr_t)terms->residual - (intptr_t)terms->output};
+                         residual_distance(terms)};
 }
 
 SIMD_INLINE void store_finished(const vector_finish *terms, real *target, vec sum, int64_t count) {

@@ -4,24 +4,69 @@
 #include "plugins/cpu/common/reduce.h"
 #include "plugins/cpu/vector/chain_ops.h"
 
-// Wide rows are read this many at a time, each a stream that the prefetcher can follow.
-enum { STREAMED_ROWS = 8 };
-
 // A shorter run is quicker element by element than with a fold across the lanes.
 enum { SHORTEST_VECTOR_RUN = 8 };
+
+// Memory gives one thread more when it reads several distant places at once.
+enum { STREAMS = 4, STARTING_LINES = 4, SHORTEST_STREAM = 16 * LANES };
+
+// Folds STREAMS runs of `count` elements, `distance` apart, into a vector each.
+SIMD_INLINE void fold_streams(const real *x, int64_t distance, int64_t count, vec_combiner combine,
+                              real identity, vec *totals) {
+  vec others[STREAMS];
+  UNROLLED for (int s = 0; s < STREAMS; s++) totals[s] = others[s] = vec_splat(identity);
+  int64_t i = 0;
+  for (; i + 2 * LANES <= count; i += 2 * LANES) {
+    UNROLLED for (int s = 0; s < STREAMS; s++) {
+      totals[s] = combine(totals[s], vec_load(x + s * distance + i));
+      others[s] = combine(others[s], vec_load(x + s * distance + i + LANES));
+    }
+  }
+  for (; i < count; i += LANES) {
+    UNROLLED for (int s = 0; s < STREAMS; s++) {
+      totals[s] = combine(totals[s], vec_fill_from(vec_load_up_to(x + s * distance + i, count - i),
+                                                   count - i, identity));
+    }
+  }
+  UNROLLED for (int s = 0; s < STREAMS; s++) totals[s] = combine(totals[s], others[s]);
+}
+
+// For contiguous runs. Returns how many of them it has done, which are the first.
+SIMD_INLINE int64_t fold_long_runs(vec_combiner combine, real identity, real *totals, const real *x,
+                                   int64_t width, int64_t width_stride, int64_t count) {
+  const bool takes_several = width >= STREAMS;
+  const int64_t part = (takes_several ? width : count) / STREAMS;
+  const int64_t length = takes_several ? count : part;
+  if (length < SHORTEST_STREAM) return 0;
+  for (int64_t j = 0; j < (takes_several ? part : width); j++) {
+    const real *run = x + j * width_stride;
+    vec streams[STREAMS];
+    fold_streams(run, takes_several ? part * width_stride : part, length, combine, identity,
+                 streams);
+    for (int s = 0; s < STREAMS; s++) {
+      real *total = &totals[takes_several ? j + s * part : j];
+      *total = combine(vec_splat(*total), vec_splat(vec_fold(streams[s], combine)))[0];
+    }
+    for (int64_t i = STREAMS * part; !takes_several && i < count; i++) {
+      totals[j] = combine(vec_splat(totals[j]), vec_splat(run[i]))[0];
+    }
+  }
+  return takes_several ? STREAMS * part : width;
+}
 
 SIMD_INLINE void fold_columns(int64_t j, int64_t count, vec_combiner combine, real *totals,
                               const real *x, int64_t rows, int64_t stride) {
   vec total = vec_load_up_to(totals + j, count);
-  for (int64_t i = 0; i < rows; i++)
-    total = combine(total, vec_load_up_to(x + i * stride + j, count));
+  _Pragma("GCC unroll 4") for (int64_t i = 0; i < rows; i++) total =
+      combine(total, vec_load_up_to(x + i * stride + j, count));
   vec_store_up_to(totals + j, total, count);
 }
 
 SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const real *x,
                       int64_t width, int64_t width_stride, int64_t count, int64_t stride) {
   if (width_stride != 1) {
-    for (int64_t j = 0; j < width; j++) {
+    for (int64_t j = fold_long_runs(combine, identity, totals, x, width, width_stride, count);
+         j < width; j++) {
       const real *run = x + j * width_stride;
       vec total = vec_splat(totals[j]);
       if (count < SHORTEST_VECTOR_RUN) {
@@ -33,11 +78,18 @@ SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const r
     }
     return;
   }
-  const int64_t group = width > 2 * LANES ? STREAMED_ROWS : count;
-  for (int64_t i = 0; i < count; i += group) {
-    const int64_t rows = min_int(group, count - i);
-    FOR_EACH_VECTOR(width, fold_columns, combine, totals, x + i * stride, rows, stride);
+  const int64_t part = width > 2 * LANES ? count / STREAMS : 0;
+  for (int64_t i = 0; i < part; i++) {
+    // The next rows start elsewhere, where the processor would not look ahead by itself.
+    for (int64_t line = 0; stride > width && i + 1 < part && line < STARTING_LINES; line++) {
+      UNROLLED for (int s = 0; s < STREAMS; s++)
+          prefetch_at(x + (i + 1 + s * part) * stride, line * CACHE_LINE);
+    }
+    FOR_EACH_VECTOR(width, fold_columns, combine, totals, x + i * stride, STREAMS, part * stride);
   }
+  if (STREAMS * part < count)
+    FOR_EACH_VECTOR(width, fold_columns, combine, totals, x + STREAMS * part * stride,
+                    count - STREAMS * part, stride);
 }
 
 #define DEFINE_FOLD(name, combine, identity)                                         \

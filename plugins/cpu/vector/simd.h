@@ -101,8 +101,12 @@ SIMD_INLINE vec_bits vec_is_nan(vec x) {
 }
 
 // These give NaN if either is, and `a` if they are equal.
-static inline vec vec_maximum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_max(b, a)); }
-static inline vec vec_minimum(vec a, vec b) { return vec_select(vec_is_nan(b), b, vec_min(b, a)); }
+static inline vec vec_maximum(vec a, vec b) {
+  return (vec)(vec_is_nan(b) | (vec_bits)vec_max(b, a));
+}
+static inline vec vec_minimum(vec a, vec b) {
+  return (vec)(vec_is_nan(b) | (vec_bits)vec_min(b, a));
+}
 
 static inline vec vec_add(vec a, vec b) { return a + b; }
 static inline vec vec_multiply(vec a, vec b) { return a * b; }

@@ -1,0 +1,48 @@
+// Writing an output that is too large for the caches straight to memory, which saves reading it.
+#ifndef PLUGINS_CPU_COMMON_STREAMING_H_
+#define PLUGINS_CPU_COMMON_STREAMING_H_
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
+#include "plugins/cpu/common/kernel.h"
+
+// A piece is computed in the nearest cache and then written, so that reads and writes overlap.
+enum { STREAMED_PIECE_BYTES = 512, STREAMED_AHEAD_BYTES = 2048 };
+
+// For a kernel that writes it once and in order, from its first two inputs at most.
+bool is_worth_streaming(const od_compute *call);
+
+// The size of the piece at `target`, which ends on a cache line unless `most` bytes come first.
+static inline int64_t streamed_piece_bytes(const void *target, int64_t most) {
+  return min_int(most, STREAMED_PIECE_BYTES - (int64_t)((uintptr_t)target % CACHE_LINE));
+}
+
+static inline void prefetch_piece(const void *source) {
+#pragma GCC unroll 8
+  for (int64_t offset = 0; offset < STREAMED_PIECE_BYTES; offset += CACHE_LINE)
+    prefetch_at(source, STREAMED_AHEAD_BYTES + offset);
+}
+
+static inline void stream_piece(void *target, const void *piece, int64_t bytes) {
+#ifdef __x86_64__
+  if (((uintptr_t)target | (uintptr_t)bytes) % CACHE_LINE == 0) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < bytes / (int64_t)sizeof(__m128i); i++) {
+      _mm_stream_si128((__m128i *)target + i, _mm_loadu_si128((const __m128i *)piece + i));
+    }
+    return;
+  }
+#endif
+  memcpy(target, piece, (size_t)bytes);
+}
+
+// Each task ends with this, so that other threads see what it wrote.
+static inline void end_streaming(void) {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
+}
+
+#endif  // PLUGINS_CPU_COMMON_STREAMING_H_

@@ -1,0 +1,50 @@
+# What main.py runs. The manual targets need the peers, which `./dev bench` installs.
+
+load("//tools:rules.bzl", "WARNINGS")
+
+cc_binary(
+    name = "kernels",
+    srcs = [
+        "calls.h",
+        "kernels.cc",
+    ],
+    copts = WARNINGS + ["-Wno-missing-field-initializers"],
+    data = [
+        "//plugins/cpu:cpu.so",
+        "//plugins/std:std.so",
+    ],
+    tags = ["manual"],
+    deps = [
+        "//core:opdock",
+        "//tests/benchmarks:timing",
+    ],
+)
+
+[
+    cc_binary(
+        name = peer + "_calls.so",
+        srcs = [
+            "calls.h",
+            peer + "_calls.cc",
+        ],
+        copts = WARNINGS + [
+            "-O3",
+            "-std=c++20",
+        ],
+        linkshared = True,
+        tags = ["manual"],
+        deps = ["@benchmark_peers//:" + peer],
+    )
+    for peer in [
+        "torch",
+        "tvm_ffi",
+    ]
+]
+
+cc_binary(
+    name = "onnxruntime_once",
+    srcs = ["onnxruntime_once.c"],
+    copts = WARNINGS,
+    tags = ["manual"],
+    deps = ["@benchmark_peers//:onnxruntime"],
+)
