@@ -16,8 +16,8 @@ static void fail(fusion_pass *self, od_status status) {
 
 static bool may_be_member(const plan_step *step) {
   const bound_node *node = &step->node;
-  if (step->kind != STEP_KERNEL || step->may_be_dead || *node->label || !node->output_count ||
-      step->input_count != step->argument_count || node->op->schema.flags & OD_OP_STATEFUL) {
+  if (step->kind != STEP_KERNEL || *node->label || !node->output_count ||
+      node->op->schema.flags & OD_OP_STATEFUL) {
     return false;
   }
   bool is_plain = true;
@@ -125,7 +125,8 @@ static od_tensor_id tensor_at(fusion_pass *self, const char *side, plan_value *c
 od_tensor_id host_fusion_input(od_fusion *visible, od_node *node, int64_t index) {
   fusion_pass *self = (fusion_pass *)visible;
   const fusion_site *site = fusion_site_of(self, node);
-  return site ? tensor_at(self, "input", site->step->inputs, site->step->input_count, index) : -1;
+  return site ? tensor_at(self, "input", site->step->inputs, site->step->argument_count, index)
+              : -1;
 }
 
 od_tensor_id host_fusion_output(od_fusion *visible, od_node *node, int64_t index) {

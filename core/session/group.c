@@ -59,9 +59,10 @@ static bool has_value(plan_value *const *values, int64_t count, const plan_value
   return false;
 }
 
-static bool is_read_by_member(const claim *self, const fusion_tensor *tensor) {
-  for (int64_t i = 0; i < tensor->reader_count; i++) {
-    if (is_member(self, tensor->readers[i])) return true;
+static bool is_read_by_member(const claim *self, const plan_value *value) {
+  for (int64_t i = 0; i < self->group.node_count; i++) {
+    const plan_step *member = self->members[i]->step;
+    if (has_value(member->inputs, member->input_count, value)) return true;
   }
   return false;
 }
@@ -76,7 +77,7 @@ static od_status list_values(const claim *self, const od_tensor_id *tensors, int
     values[i] = list_item_or_null(&planned->values, tensors[i]);
     const fusion_tensor *tensor = values[i] ? &self->pass->tensors[tensors[i]] : NULL;
     if (!tensor || is_member(self, tensor->producer) != are_outputs ||
-        (are_outputs ? has_value(values, i, values[i]) : !is_read_by_member(self, tensor))) {
+        (are_outputs ? has_value(values, i, values[i]) : !is_read_by_member(self, values[i]))) {
       return misclaimed(are_outputs ? "lists an output twice, or one that no member makes"
                                     : "lists an input that does not come into it");
     }
@@ -84,24 +85,50 @@ static od_status list_values(const claim *self, const od_tensor_id *tensors, int
   return OD_OK;
 }
 
+// Appends what the members' arguments, or their guards, add to the group's inputs.
+static void add_inputs(const claim *self, bool are_guards) {
+  plan_step *step = self->step;
+  for (int64_t i = 0; i < self->group.node_count; i++) {
+    const plan_step *member = self->members[i]->step;
+    step->may_be_dead |= member->may_be_dead;
+    for (int64_t k = 0; k < (are_guards ? member->input_count : member->argument_count); k++) {
+      plan_value *input = member->inputs[k];
+      if (is_member(self, self->pass->tensors[input->slot].producer) ||
+          has_value(step->inputs, step->input_count, input))
+        continue;
+      step->inputs[step->input_count++] = input;
+    }
+  }
+}
+
 static od_status connect_inputs(const claim *self) {
   plan_step *step = self->step;
   int64_t room = step->input_count = self->group.input_count;
   for (int64_t i = 0; i < self->group.node_count; i++) room += self->members[i]->step->input_count;
   OD_TRY(list_values(self, self->group.inputs, step->input_count, false, room, &step->inputs));
-  for (int64_t i = 0; i < self->group.node_count; i++) {
-    const plan_step *member = self->members[i]->step;
-    for (plan_value **input = member->inputs; input < member->inputs + member->input_count;
-         input++) {
-      if (is_member(self, self->pass->tensors[(*input)->slot].producer) ||
-          has_value(step->inputs, step->input_count, *input)) {
-        continue;
-      }
-      step->inputs[step->input_count++] = *input;
-    }
-  }
+  add_inputs(self, false);
   step->argument_count = step->input_count;
+  add_inputs(self, true);
   return OD_OK;
+}
+
+// A group is dead when any of its inputs is, which is right only if every output needs every
+// member.
+static od_status check_deaths(const claim *self) {
+  const fusion_site *last = self->members[self->group.node_count - 1];
+  bool dies_as_one = true;
+  for (int64_t i = 0; i < self->step->output_count; i++) {
+    dies_as_one &= self->pass->tensors[self->step->outputs[i]->slot].producer == last;
+  }
+  for (fusion_site **site = self->members; *site != last; site++) {
+    bool leads_on = false;
+    for (int64_t k = 0; k < (*site)->step->output_count; k++) {
+      leads_on |= is_read_by_member(self, (*site)->step->outputs[k]);
+    }
+    dies_as_one &= leads_on;
+  }
+  if (dies_as_one || !self->step->may_be_dead) return OD_OK;
+  return od_errorf(OD_UNIMPLEMENTED, "a Switch may cut off only part of the group");
 }
 
 static od_status check_readers(const claim *self, const plan_value *made) {
@@ -218,6 +245,7 @@ static od_status make_group(claim *self) {
   *step = (plan_step){.kind = STEP_KERNEL, .blocks = members, .block_count = 1};
   OD_TRY(connect_inputs(self));
   OD_TRY(connect_outputs(self));
+  OD_TRY(check_deaths(self));
   move_members(self);
   OD_TRY(group_bind(memory, step, self->pass->anchor->row->plugin));
   return make_kernel(self);

@@ -71,7 +71,7 @@ static void number_values(plan_value *const *values, int64_t count, int64_t *nex
 
 // With a null `next`, it takes the numbers off again.
 static void number_tensors(const plan_step *group, int64_t *next) {
-  number_values(group->inputs, group->input_count, next);
+  number_values(group->inputs, group->argument_count, next);
   for (const plan_step *step = group->blocks->first; step; step = step->next) {
     number_values(step->outputs, step->output_count, next);
   }
@@ -81,12 +81,12 @@ static od_status wire(arena *memory, group_wiring *wiring) {
   const plan_step *group = wiring->group;
   int64_t count = group->output_count;
   for (const plan_step *step = group->blocks->first; step; step = step->next)
-    count += step->input_count;
+    count += step->argument_count;
   int64_t *next = wiring->places = ARENA_NEW(memory, int64_t, count);
   if (!next) return od_out_of_memory();
   number_tensors(group, &wiring->tensor_count);
   for (const plan_step *step = group->blocks->first; step; step = step->next) {
-    list_places(step->inputs, step->input_count, &next);
+    list_places(step->inputs, step->argument_count, &next);
   }
   list_places(group->outputs, group->output_count, &next);
   number_tensors(group, NULL);
@@ -111,10 +111,10 @@ od_status group_bind(arena *memory, plan_step *group, plugin *owner) {
   *node = (bound_node){.op = definition,
                        .name = group->info.name = group->blocks->last->info.name,
                        .label = "",
-                       .input_count = group->input_count,
+                       .input_count = group->argument_count,
                        .output_count = group->output_count,
-                       .inputs = ARENA_NEW(memory, od_tensor_spec, group->input_count),
-                       .input_dtypes = ARENA_NEW(memory, od_dtype, group->input_count),
+                       .inputs = ARENA_NEW(memory, od_tensor_spec, group->argument_count),
+                       .input_dtypes = ARENA_NEW(memory, od_dtype, group->argument_count),
                        .output_dtypes = ARENA_NEW(memory, od_dtype, group->output_count),
                        .output_shapes = ARENA_NEW(memory, od_shape, group->output_count),
                        .shapes_are_settled = true};
@@ -125,7 +125,7 @@ od_status group_bind(arena *memory, plan_step *group, plugin *owner) {
   }
   *definition = (op){
       .schema.name = group->info.op, .shape = infer_group, .user_data = wiring, .plugin = owner};
-  for (int64_t i = 0; i < group->input_count; i++) {
+  for (int64_t i = 0; i < group->argument_count; i++) {
     node->inputs[i] = group->inputs[i]->spec;
     node->input_dtypes[i] = node->inputs[i].dtype;
   }

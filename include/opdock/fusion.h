@@ -57,8 +57,8 @@ static inline od_tensor_id od_fusion_output(od_fusion *fusion, od_node *node, in
 }
 
 // The view holds only nodes that may be claimed, and gives null for any other. Those are stateless,
-// work on numbers, run whenever the anchor does, are in no group yet, and have neither a label nor
-// another plugin's kernel that would come before the anchor's.
+// work on numbers, lie in the anchor's loop or function branch, are in no group yet, and have
+// neither a label nor another plugin's kernel that would come before the anchor's.
 static inline od_node *od_fusion_producer(od_fusion *fusion, od_tensor_id tensor) {
   return fusion->host->fusion_producer(fusion, tensor);
 }
@@ -72,9 +72,10 @@ static inline od_node *od_fusion_reader(od_fusion *fusion, od_tensor_id tensor, 
   return fusion->host->fusion_reader(fusion, tensor, index);
 }
 
-// Once in a callback at most. The group runs in the place of its last member, so if an output is
-// needed before that, the claim is UNIMPLEMENTED; the callback may return that, as it may whenever
-// it claims nothing. Any other error fails the session.
+// Once in a callback at most. The group runs in the place of its last member, and all or none
+// of it runs. If an output is needed earlier, or a Switch could cut off only some outputs, the
+// claim is UNIMPLEMENTED; the callback may return that, as it may whenever it claims nothing. Any
+// other error fails the session.
 static inline od_status od_fusion_claim(od_fusion *fusion, const od_group *group) {
   return fusion->host->fusion_claim(fusion, group);
 }

@@ -6,7 +6,16 @@
 #include "opdock/sdk/matmul.h"
 #include "opdock/sdk/window.h"
 
-enum { MOST_CHANNELS = 1 << 24, BATCH_NORM_INPUTS = 5 };
+enum {
+  MOST_CHANNELS = 1 << 24,
+  // More must be backed by constant weights, so that a small model cannot ask for large vectors.
+  MOST_UNBACKED_CHANNELS = 4096,
+  LARGEST_FOLDED_SHIFT = 1 << 12,
+  BATCH_NORM_INPUTS = 5
+};
+
+// Adding it changes nothing, not even the sign of a zero.
+#define NO_SHIFT (-0.0)
 
 // The parts of the formula come in this order.
 typedef enum stage { STAGE_START, STAGE_SCALED, STAGE_BIASED, STAGE_SUMMED, STAGE_CLAMPED } stage;
@@ -34,11 +43,18 @@ static int64_t period_of(const search *self, od_shape operand) {
   return operand.rank >= 0 && self->match->epilogue.channels % period == 0 ? period : 0;
 }
 
-// Keeps the next terms, unless folding would change how infinities and NaN come out.
+static bool is_normal_or_zero(double term) {
+  return term == 0 || (fabs(term) >= FLT_MIN && fabs(term) <= FLT_MAX);
+}
+
+// Keeps the next terms, unless folding would change how infinities and NaN come out, or drop a
+// rounding that the graph asks for by adding a large number and taking it off again.
 static bool accept_terms(search *self) {
   const int64_t channels = self->match->epilogue.channels;
   for (int64_t c = 0; c < channels; c++) {
-    if (!(fabs(self->next_scale[c]) <= FLT_MAX && fabs(self->next_shift[c]) <= FLT_MAX))
+    const bool rounds = fabs(self->shift[c]) > LARGEST_FOLDED_SHIFT;
+    if (rounds || !is_normal_or_zero(self->next_scale[c]) ||
+        !(fabs(self->next_shift[c]) <= FLT_MAX))
       return false;
   }
   memcpy(self->scale, self->next_scale, 2 * (size_t)channels * sizeof(double));
@@ -77,12 +93,12 @@ static bool take_constant(search *self, char symbol, const od_tensor *value, int
   if (!period || (symbol == '/' && side == 0)) return false;
   for (int64_t c = 0; c < self->match->epilogue.channels; c++) {
     const double term = ((const float *)value->data)[c % period];
-    double factor = 1, addend = 0;
+    double factor = symbol == '-' && side == 0 ? -1 : 1;
     if (symbol == '*' || symbol == '/') factor = symbol == '*' ? term : 1 / term;
-    if (symbol == '+' || symbol == '-') addend = symbol == '-' && side == 1 ? -term : term;
-    if (symbol == '-' && side == 0) factor = -1;
     self->next_scale[c] = self->scale[c] * factor;
-    self->next_shift[c] = self->shift[c] * factor + addend;
+    self->next_shift[c] = self->shift[c] == 0 ? NO_SHIFT : self->shift[c] * factor;
+    if (symbol == '+' || symbol == '-')
+      self->next_shift[c] += symbol == '-' && side == 1 ? -term : term;
   }
   return accept_terms(self);
 }
@@ -179,27 +195,34 @@ static od_status follow_with_terms(search *self) {
   self->shift = terms + channels;
   self->next_scale = terms + 2 * channels;
   self->next_shift = terms + 3 * channels;
-  for (int64_t c = 0; c < channels; c++) self->scale[c] = 1;
+  for (int64_t c = 0; c < channels; c++) {
+    self->scale[c] = 1;
+    self->shift[c] = NO_SHIFT;
+  }
   follow(self);
   for (int64_t i = 0; i < 2 * channels; i++) epilogue->scale[i] = (float)terms[i];
   free(terms);
   return OD_OK;
 }
 
-od_status od_epilogue_find(od_fusion *fusion, int64_t channels, uint32_t abilities,
-                           od_epilogue_match *out) {
-  od_node *anchor = fusion->anchor;
-  if (channels < 1 || channels > MOST_CHANNELS || anchor->input_count != 2 ||
-      anchor->output_dtypes[0] != OD_FLOAT32) {
+od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels,
+                           uint32_t abilities, od_epilogue_match *out) {
+  if (channels < 1 || channels > MOST_CHANNELS || product->input_count != 2 ||
+      product->output_dtypes[0] != OD_FLOAT32) {
     return od_errorf(OD_UNIMPLEMENTED, "an epilogue needs float32, and a known number of channels");
+  }
+  const od_tensor *weights = od_node_input_value(product, 1);
+  if (abilities & OD_EPILOGUE_SCALING && channels > MOST_UNBACKED_CHANNELS &&
+      !(weights && weights->count >= channels)) {
+    return od_errorf(OD_UNIMPLEMENTED, "there are too many channels to scale");
   }
   *out = (od_epilogue_match){
       .epilogue = {.channels = channels, .lowest = -INFINITY, .highest = INFINITY},
-      .nodes = {anchor},
+      .nodes = {product},
       .node_count = 1,
-      .inputs = {od_fusion_input(fusion, anchor, 0), od_fusion_input(fusion, anchor, 1)},
+      .inputs = {od_fusion_input(fusion, product, 0), od_fusion_input(fusion, product, 1)},
       .input_count = 2,
-      .output = od_fusion_output(fusion, anchor, 0)};
+      .output = od_fusion_output(fusion, product, 0)};
   search searching = {.fusion = fusion, .abilities = abilities, .match = out};
   if (abilities & OD_EPILOGUE_SCALING) return follow_with_terms(&searching);
   follow(&searching);
@@ -225,7 +248,7 @@ od_status od_epilogue_claim(od_fusion *fusion, const od_epilogue_match *match,
 od_status od_epilogue_fuse(od_fusion *fusion, void *user_data, int64_t channels,
                            const od_product_row *row) {
   od_epilogue_match match;
-  OD_TRY(od_epilogue_find(fusion, channels, row->abilities, &match));
+  OD_TRY(od_epilogue_find(fusion, fusion->anchor, channels, row->abilities, &match));
   void *kernel = NULL;
   od_status status = match.node_count > 1 ? row->create(user_data, fusion->anchor, &kernel) : OD_OK;
   if (status || !kernel) {

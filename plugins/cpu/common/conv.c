@@ -1,6 +1,7 @@
 // Lowers convolutions to contractions. Once the images are padded with zeros, every window is the
 // same pattern of strides from its first pixel, so no matrix of patches is ever built.
 #include "plugins/cpu/common/depthwise.h"
+#include "plugins/cpu/common/expansion.h"
 #include "plugins/cpu/common/images.h"
 #include "plugins/cpu/common/products.h"
 
@@ -9,7 +10,7 @@ typedef struct conv_kernel {
   od_window window;
   packed_matrices packed_filter;
   int64_t packed_groups;            // The packing serves only inputs that give this many groups.
-  packed_matrices winograd_filter;  // Instead of that, if it pays.
+  packed_matrices winograd_filter;  // If that may pay.
   od_epilogue epilogue;
 } conv_kernel;
 
@@ -59,60 +60,53 @@ od_status conv_create(void *user_data, od_node *node, void **out_kernel) {
   return status;
 }
 
-// A Pad of the images' two axes that only the convolution reads becomes its own padding.
+// A Pad that only the convolution reads becomes its own padding.
 static void absorb_pad(od_fusion *fusion, od_epilogue_match *match, od_window *window) {
   od_node *pad = od_fusion_producer(fusion, match->inputs[0]);
-  if (!pad || strcmp(pad->op, "Pad") != 0 || window->pads_to_same ||
-      od_fusion_reader_count(fusion, match->inputs[0]) != 1) {
+  if (!pad || od_fusion_reader_count(fusion, match->inputs[0]) != 1 || !fold_pad(pad, window))
     return;
-  }
-  const od_tensor *amounts = od_node_input_value(pad, 1);
-  if (!amounts || amounts->count != 8) return;
-  od_window padded = *window;
-  for (int64_t i = 0; i < 8; i++) {
-    const int64_t amount = od_tensor_int(amounts, i);
-    const bool is_spatial = i >= 2 && i < 6;
-    if (amount < 0 || amount > (is_spatial ? INT32_MAX : 0)) return;
-    if (!is_spatial) continue;
-    od_window_axis *axis = &padded.axes[i / 2 - 1];
-    *(i % 2 ? &axis->pad_after : &axis->pad_before) += amount;
-  }
-  *window = padded;
   match->nodes[match->node_count++] = pad;
   match->inputs[0] = od_fusion_input(fusion, pad, 0);
 }
 
-od_status conv_fuse(void *user_data, od_fusion *fusion) {
-  od_node *node = fusion->anchor;
-  const od_shape input = od_node_input_shape(node, 0);
+// `fitted` is the kernel's window, fitted to what is known of the shapes.
+static od_status pack_for_group(conv_kernel *self, od_node *node, od_window fitted) {
   const od_tensor *filter = od_node_input_value(node, 1);
-  conv_kernel made = {.routines = user_data};
-  OD_TRY(od_window_read_attrs(node, kind_of(node), &made.window));
-  od_window fitted = made.window;
-  if (fitted.channels_first) return OD_OK;
-  OD_TRY(od_window_fit_conv(&fitted, input, od_node_input_shape(node, 1)));
-  od_epilogue_match match;
-  OD_TRY(od_epilogue_find(fusion, fitted.output_channels, CPU_EPILOGUE_ABILITIES, &match));
-  made.epilogue = match.epilogue;
-  const bool uses_winograd = filter && winograd_pays(&fitted);
-  od_window padded = made.window;
-  absorb_pad(fusion, &match, &padded);
-  void *kernel = NULL;
-  od_status status = match.node_count > 1 || uses_winograd
-                         ? kernel_from_state(&made, sizeof made, &kernel)
-                         : OD_OK;
-  if (!kernel) {
-    free(made.epilogue.scale);
-    return status;
+  if (filter && fitted.groups < 0) {  // The usual case; each call checks it.
+    fitted.groups = 1;
+    fitted.input_channels = filter->dims[2];
   }
-  conv_kernel *self = kernel;
-  status = uses_winograd ? winograd_pack_filter(made.routines->gemm, filter, &self->winograd_filter)
-                         : pack_filter(self, input, filter);
-  self->window = padded;
+  if (filter && winograd_pays(&fitted)) {
+    OD_TRY(winograd_pack_filter(self->routines->gemm, filter, &self->winograd_filter));
+    if (fitted.axes[0].output >= 0 && fitted.axes[1].output >= 0) return OD_OK;
+  }
+  return pack_filter(self, od_node_input_shape(node, 0), filter);
+}
+
+static od_status match_group(od_fusion *fusion, conv_kernel *self, od_epilogue_match *match) {
+  od_node *node = fusion->anchor;
+  od_window fitted = self->window;
+  OD_TRY(od_window_fit_conv(&fitted, od_node_input_shape(node, 0), od_node_input_shape(node, 1)));
+  OD_TRY(od_epilogue_find(fusion, node, od_product_channels(node), CPU_EPILOGUE_ABILITIES, match));
+  self->epilogue = match->epilogue;
+  OD_TRY(pack_for_group(self, node, fitted));
+  absorb_pad(fusion, match, &self->window);
+  return OD_OK;
+}
+
+// A convolution alone is claimed too, since only a group may use Winograd's method.
+od_status conv_fuse(void *user_data, od_fusion *fusion) {
+  od_status status = expansion_fuse(user_data, fusion);
+  if (od_status_code(status) != OD_UNIMPLEMENTED) return status;
+  od_status_free(status);
+  void *kernel;
+  OD_TRY(new_kernel(user_data, fusion->anchor, kind_of(fusion->anchor), &kernel));
+  od_epilogue_match match;
+  status = match_group(fusion, kernel, &match);
   if (!status)
-    return od_epilogue_claim(fusion, &match, conv_compute, self, conv_destroy,
+    return od_epilogue_claim(fusion, &match, conv_compute, kernel, conv_destroy,
                              OD_KERNEL_CONCURRENT);
-  conv_destroy(self);
+  conv_destroy(kernel);
   return status;
 }
 
@@ -175,7 +169,7 @@ od_status conv_compute(void *kernel, od_compute *call) {
   const int64_t pixels = window.batch * window.axes[0].output * window.axes[1].output;
   OD_TRY(
       finish_for_call(&self->epilogue, call, pixels * window.output_channels, &terms, &epilogue));
-  if (self->winograd_filter.data) {
+  if (self->winograd_filter.data && winograd_pays(&window)) {
     bool is_finite;
     OD_TRY(winograd_convolve(call, self->routines->gemm, self->routines->winograd, &window,
                              &self->winograd_filter, epilogue, &is_finite));
@@ -187,7 +181,7 @@ od_status conv_compute(void *kernel, od_compute *call) {
                       &staged));
   OD_TRY(widen_input(call, call->inputs[1], &filter));
   if (self->routines->depthwise && is_depthwise(&window)) {
-    OD_TRY(convolve_depthwise(call, self->routines->depthwise, &window, &staged, filter, epilogue));
+    OD_TRY(convolve_depthwise(call, self->routines, &window, &staged, filter, epilogue));
   } else {
     OD_TRY(convolve(call, self, &window, &staged, filter, epilogue));
   }

@@ -57,8 +57,7 @@ static void streamed_unary_items(const void *context, int64_t begin, int64_t end
     char *y = (char *)job->y->data + offset;
     bytes = streamed_piece_bytes(y, end * size - offset);
     job->op->direct(x, &piece, bytes >> shift, job->op->alpha);
-    prefetch_piece(x);
-    stream_piece(y, &piece, bytes);
+    stream_piece(y, &piece, bytes, x, NULL);
   }
   end_streaming();
 }
@@ -107,9 +106,8 @@ static void streamed_row(const binary_job *job, const char *x, int64_t x_step, c
   for (int64_t offset = 0, bytes; offset < count << shift; offset += bytes) {
     bytes = streamed_piece_bytes(z + offset, (count << shift) - offset);
     job->row(x + offset * x_step, x_step, y + offset * y_step, y_step, &piece, bytes >> shift);
-    if (job->is_whole[0]) prefetch_piece(x + offset);
-    if (job->is_whole[1]) prefetch_piece(y + offset);
-    stream_piece(z + offset, &piece, bytes);
+    stream_piece(z + offset, &piece, bytes, job->is_whole[0] ? x + offset : NULL,
+                 job->is_whole[1] ? y + offset : NULL);
   }
 }
 

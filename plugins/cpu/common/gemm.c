@@ -370,27 +370,25 @@ od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contr
   return epilogue && !job.finish ? finish_afterwards(call, epilogue) : OD_OK;
 }
 
-// Each panel is read from memory once, and stays in the nearest cache for all the rows.
-void gemm_multiply_packed(const gemm_routines *gemm, const float *a, const float *packed_b,
-                          float *c, int64_t rows, int64_t depth, int64_t columns) {
+void gemm_multiply_packed(const gemm_routines *gemm, const packed_product *product) {
+  const int64_t depth = product->depth, columns = product->columns, width = gemm->panel_columns;
+  const int64_t whole_panels = columns / width;
   const gemm_run run = {0, depth};
-  const void *a_rows[GEMM_TILE_ROWS];
-  void *c_rows[GEMM_TILE_ROWS];
-  gemm_tile tile = {.a = a_rows, .c = c_rows, .runs = &run, .run_count = 1};
-  for (int64_t column = 0; column < columns; column += gemm->panel_columns) {
-    const int64_t width = min_int(gemm->panel_columns, columns - column);
-    for (int64_t row = 0; row < rows; row += GEMM_TILE_ROWS) {
-      tile.rows = min_int(GEMM_TILE_ROWS, rows - row);
-      for (int64_t i = 0; i < tile.rows; i++) {
-        a_rows[i] = a + (row + i) * depth;
-        c_rows[i] = c + (row + i) * columns;
-      }
-      if (tile.rows == GEMM_TILE_ROWS && width == gemm->panel_columns) {
-        gemm->whole_tiles(&tile, packed_b + column * depth, width, 0, column, 1);
-      } else {
-        gemm->panel_tile(&tile, packed_b + column * depth, (width + gemm->lanes - 1) & -gemm->lanes,
-                         column, width);
-      }
+  const void *a[GEMM_TILE_ROWS];
+  void *c[GEMM_TILE_ROWS];
+  gemm_tile tile = {.a = a, .c = c, .runs = &run, .run_count = 1, .finish = product->finish};
+  for (int64_t row = 0; row < product->rows; row += GEMM_TILE_ROWS) {
+    tile.rows = min_int(GEMM_TILE_ROWS, product->rows - row);
+    for (int64_t i = 0; i < tile.rows; i++) {
+      a[i] = product->a + (row + i) * depth;
+      c[i] = product->c + (row + i) * columns;
+    }
+    const int64_t done = tile.rows == GEMM_TILE_ROWS ? whole_panels : 0;
+    if (done) gemm->whole_tiles(&tile, product->packed_b, width, width * depth, 0, done);
+    for (int64_t column = done * width; column < columns; column += width) {
+      const int64_t count = min_int(width, columns - column);
+      gemm->panel_tile(&tile, product->packed_b + column * depth,
+                       (count + gemm->lanes - 1) & -gemm->lanes, column, count);
     }
   }
 }

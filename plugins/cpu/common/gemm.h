@@ -58,9 +58,17 @@ typedef struct gemm_routines {
 // For a contraction in which no loop is empty.
 od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contraction *product);
 
-// On the calling thread, for dense float32 matrices A and C of a few tiles' rows, and one packed B.
-void gemm_multiply_packed(const gemm_routines *gemm, const float *a, const float *packed_b,
-                          float *c, int64_t rows, int64_t depth, int64_t columns);
+// Of float32, with A and C dense, and a B that fits the second cache.
+typedef struct packed_product {
+  const float *a;
+  const float *packed_b;
+  float *c;
+  int64_t rows, depth, columns;
+  const finish *finish;  // Or null. It has no residual.
+} packed_product;
+
+// On the calling thread, and so for use within a task.
+void gemm_multiply_packed(const gemm_routines *gemm, const packed_product *product);
 
 // For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are
 // ignored. The caller frees `out->data`, which is null if `gemm` is, or packing would not pay.

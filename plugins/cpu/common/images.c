@@ -83,3 +83,19 @@ od_status pad_images(od_compute *call, const od_window_axis *axes, staged_images
   return parallel_items(call, source.batch * height, (double)(width * source.channels), 0, pad_rows,
                         &job);
 }
+
+bool fold_pad(od_node *pad, od_window *window) {
+  const od_tensor *amounts = strcmp(pad->op, "Pad") == 0 ? od_node_input_value(pad, 1) : NULL;
+  if (!amounts || amounts->count != 8 || window->pads_to_same) return false;
+  od_window padded = *window;
+  for (int64_t i = 0; i < 8; i++) {
+    const int64_t amount = od_tensor_int(amounts, i);
+    const bool is_spatial = i >= 2 && i < 6;
+    if (amount < 0 || amount > (is_spatial ? INT32_MAX : 0)) return false;
+    if (!is_spatial) continue;
+    od_window_axis *axis = &padded.axes[i / 2 - 1];
+    *(i % 2 ? &axis->pad_after : &axis->pad_before) += amount;
+  }
+  *window = padded;
+  return true;
+}

@@ -30,4 +30,7 @@ od_status unstage_images(od_compute *call, const staged_images *staged);
 // Surrounds the staged input with zeros, by the padding of the two axes.
 od_status pad_images(od_compute *call, const od_window_axis *axes, staged_images *staged);
 
+// Adds the padding of a Pad node to that of an NHWC window, if it can stand for the node.
+bool fold_pad(od_node *pad, od_window *window);
+
 #endif  // PLUGINS_CPU_COMMON_IMAGES_H_

@@ -6,20 +6,29 @@
 #include "plugins/cpu/common/permute.h"
 #include "plugins/cpu/common/winograd.h"
 
-enum { DEPTHWISE_PIXELS = 4 };
+enum { DEPTHWISE_PIXELS = 7, DEPTHWISE_SHARED_TAPS = 3 };
 
-// Writes `pixels` neighbouring output pixels, DEPTHWISE_PIXELS at most. For each tap of the filter,
-// `inputs` has DEPTHWISE_PIXELS pointers to input pixels, which are all valid. `epilogue` may be
-// null.
-typedef void (*depthwise_fn)(const void *const *inputs, int64_t taps, const void *filter,
-                             int64_t channels, const finish *epilogue, void *output,
-                             int64_t pixels);
+// Some neighbouring output pixels of a depthwise convolution.
+typedef struct depthwise_work {
+  // Runs of pointers to input pixels, which are all valid. A run is for one tap of the filter, with
+  // a pointer for each of DEPTHWISE_PIXELS pixels. If `shared_stride` is 1 or 2, it is instead for
+  // a row of DEPTHWISE_SHARED_TAPS taps, with a pointer for each input column that those pixels
+  // reach.
+  const void *const *inputs;
+  int64_t runs;
+  int64_t shared_stride;
+  const void *filter;
+  int64_t channels;
+  const finish *epilogue;  // Or null.
+  void *output;
+  int64_t pixels;  // DEPTHWISE_PIXELS at most.
+} depthwise_work;
 
 // A row's `user_data`: one level's routines for one wide type. All null gives plain loops.
 typedef struct product_routines {
   const gemm_routines *gemm;
   transpose_fn transpose;
-  depthwise_fn depthwise;
+  void (*depthwise)(const depthwise_work *work);
   const winograd_routines *winograd;
 } product_routines;
 

@@ -7,10 +7,12 @@ enum {
   LEAF_ROWS = 64,
   LEAF_ELEMENTS = 8192,
   // With fewer strips than this, each is cut into parts for the threads to share.
-  ENOUGH_ITEMS = 32
+  ENOUGH_ITEMS = 32,
+  // Memory gives whole rows faster than pieces of them.
+  WIDEST_STRIP_BYTES = 16 << 10
 };
 
-// The output is made in strips: neighbours along the innermost kept axis, a block at most.
+// The output is made in strips: neighbours along the innermost kept axis.
 typedef struct reduce_job {
   const reduce_op *op;
   const od_tensor *input;
@@ -24,7 +26,9 @@ typedef struct reduce_job {
   int64_t strips_per_row;
   int64_t part_count;
   int64_t part_size;
-  wide_block *parts;  // For each strip, its parts' totals; null if there is one part.
+  int64_t
+      totals_bytes;  // Of a strip. If they are more than a wide_block, they lie in scratch memory.
+  char *parts;       // For each strip, its parts' totals; null if there is one part.
 } reduce_job;
 
 typedef struct strip {
@@ -74,21 +78,24 @@ static void fold_stored(const reduce_job *job, void *totals, const void *x, int6
   }
 }
 
-// Sets `totals` to the strip's reduction over the positions [begin, end).
+// Sets `totals` to the strip's reduction over the positions [begin, end). `spare`, unless it is
+// null, has room for totals at each level below.
 static void reduce_range(const reduce_job *job, const strip *part, int64_t begin, int64_t end,
-                         wide_block *totals) {
+                         void *totals, char *spare) {
   if (end - begin > job->leaf_size) {
     const int64_t middle = begin + round_up((end - begin) / 2, job->leaf_size);
-    wide_block later;
-    reduce_range(job, part, begin, middle, totals);
-    reduce_range(job, part, middle, end, &later);
-    job->fold(totals, &later, part->width, 1, 1, 0);
+    wide_block own;
+    void *later = spare ? spare : (void *)&own;
+    reduce_range(job, part, begin, middle, totals, spare);
+    reduce_range(job, part, middle, end, later, spare ? spare + job->totals_bytes : NULL);
+    job->fold(totals, later, part->width, 1, 1, 0);
     return;
   }
   if (job->type == WIDE_FLOAT32) {
-    for (int64_t j = 0; j < part->width; j++) totals->float32[j] = job->identity.float32;
+    for (int64_t j = 0; j < part->width; j++) ((float *)totals)[j] = job->identity.float32;
   } else {
-    for (int64_t j = 0; j < part->width; j++) totals->uint64[j] = job->identity.uint64;
+    for (int64_t j = 0; j < part->width; j++)
+      memcpy((uint64_t *)totals + j, &job->identity, sizeof(uint64_t));
   }
   const int64_t size = (int64_t)od_dtype_size(job->input->dtype);
   od_cursor cursor;
@@ -101,16 +108,16 @@ static void reduce_range(const reduce_job *job, const strip *part, int64_t begin
 }
 
 // The mean of nothing is NaN for floats and zero for integers.
-static void divide_totals(wide_type type, wide_block *totals, int64_t width, int64_t count) {
+static void divide_totals(wide_type type, void *totals, int64_t width, int64_t count) {
   for (int64_t j = 0; j < width; j++) {
-    if (type == WIDE_FLOAT32) totals->float32[j] /= (float)count;
-    if (type == WIDE_FLOAT64) totals->float64[j] /= (double)count;
-    if (type == WIDE_SIGNED && count > 0) totals->int64[j] /= count;
-    if (type == WIDE_UNSIGNED && count > 0) totals->uint64[j] /= (uint64_t)count;
+    if (type == WIDE_FLOAT32) ((float *)totals)[j] /= (float)count;
+    if (type == WIDE_FLOAT64) ((double *)totals)[j] /= (double)count;
+    if (type == WIDE_SIGNED && count > 0) ((int64_t *)totals)[j] /= count;
+    if (type == WIDE_UNSIGNED && count > 0) ((uint64_t *)totals)[j] /= (uint64_t)count;
   }
 }
 
-static void write_strip(const reduce_job *job, const strip *part, wide_block *totals) {
+static void write_strip(const reduce_job *job, const strip *part, void *totals) {
   if (job->op->averages) divide_totals(job->type, totals, part->width, job->plan.reduced.count);
   const od_dtype dtype = job->output->dtype;
   narrow(dtype, totals,
@@ -119,27 +126,35 @@ static void write_strip(const reduce_job *job, const strip *part, wide_block *to
 }
 
 static void reduce_items(const void *context, int64_t begin, int64_t end, void *scratch) {
-  (void)scratch;
   const reduce_job *job = context;
+  char *spare = scratch ? (char *)scratch + job->totals_bytes : NULL;
   for (int64_t item = begin; item < end; item++) {
     const strip part = find_strip(job, item / job->part_count);
     const int64_t first = item % job->part_count * job->part_size;
     wide_block own;
-    wide_block *totals = job->parts ? &job->parts[item] : &own;
+    void *totals = scratch ? scratch : &own;
+    if (job->parts) totals = job->parts + item * job->totals_bytes;
     reduce_range(job, &part, first, min_int(first + job->part_size, job->plan.reduced.count),
-                 totals);
+                 totals, spare);
     if (!job->parts) write_strip(job, &part, totals);
   }
 }
 
 static void join_parts(const reduce_job *job, int64_t strip_count) {
-  const int64_t stride = (int64_t)sizeof(wide_block) / wide_size(job->type);
   for (int64_t i = 0; i < strip_count; i++) {
     const strip part = find_strip(job, i);
-    wide_block *totals = &job->parts[i * job->part_count];
-    job->fold(totals, totals + 1, part.width, 1, job->part_count - 1, stride);
+    char *totals = job->parts + i * job->part_count * job->totals_bytes;
+    job->fold(totals, totals + job->totals_bytes, part.width, 1, job->part_count - 1,
+              job->totals_bytes / wide_size(job->type));
     write_strip(job, &part, totals);
   }
+}
+
+// For the totals at each level of a part's tree.
+static int64_t scratch_bytes(const reduce_job *job) {
+  if (job->totals_bytes <= (int64_t)sizeof(wide_block)) return 0;
+  const uint64_t leaves = (uint64_t)divide_up(job->part_size, job->leaf_size);
+  return (2 + 64 - __builtin_clzll(leaves)) * job->totals_bytes;
 }
 
 // Sizes the leaves, strips and parts, and returns the number of strips.
@@ -150,9 +165,12 @@ static int64_t divide_work(reduce_job *job) {
   const int64_t run = od_loops_inner_stride(reduced, 0) == 1 ? od_loops_inner_size(reduced) : 1;
   job->leaf_size = min_int(LEAF_ELEMENTS, LEAF_ROWS * min_int(max_int(run, 1), LEAF_ELEMENTS));
   // A strip of contiguous runs is a few leaves long.
+  const int64_t widest_bytes =
+      dtype_is_wide(job->input->dtype) ? WIDEST_STRIP_BYTES : (int64_t)sizeof(wide_block);
   const int64_t widest = run > 1 ? max_int(1, min_int(WIDE_BLOCK, LEAF_ELEMENTS * 4L / run))
-                                 : (int64_t)sizeof(wide_block) / wide_size(job->type);
+                                 : widest_bytes / wide_size(job->type);
   job->strip_width = min_int(widest, od_loops_inner_size(kept));
+  job->totals_bytes = round_up(job->strip_width * wide_size(job->type), CACHE_LINE);
   job->strips_per_row = divide_up(od_loops_inner_size(kept), job->strip_width);
   const int64_t strip_count = kept->count / od_loops_inner_size(kept) * job->strips_per_row;
   const int64_t wanted = min_int(ENOUGH_ITEMS / strip_count, count * job->strip_width / TASK_COST);
@@ -179,10 +197,10 @@ od_status reduce_compute(void *kernel, od_compute *call) {
   const int64_t strip_count = divide_work(&job);
   const int64_t item_count = strip_count * job.part_count;
   void *parts = NULL;
-  if (job.part_count > 1) OD_TRY(scratch_elements(call, item_count, sizeof(wide_block), &parts));
+  if (job.part_count > 1) OD_TRY(scratch_elements(call, item_count, job.totals_bytes, &parts));
   job.parts = parts;
-  OD_TRY(parallel_items(call, item_count, (double)job.part_size * (double)job.strip_width, 0,
-                        reduce_items, &job));
+  OD_TRY(parallel_items(call, item_count, (double)job.part_size * (double)job.strip_width,
+                        scratch_bytes(&job), reduce_items, &job));
   if (job.parts) join_parts(&job, strip_count);
   return OD_OK;
 }

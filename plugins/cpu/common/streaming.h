@@ -19,22 +19,25 @@ static inline int64_t streamed_piece_bytes(const void *target, int64_t most) {
   return min_int(most, STREAMED_PIECE_BYTES - (int64_t)((uintptr_t)target % CACHE_LINE));
 }
 
-static inline void prefetch_piece(const void *source) {
-#pragma GCC unroll 8
-  for (int64_t offset = 0; offset < STREAMED_PIECE_BYTES; offset += CACHE_LINE)
-    prefetch_at(source, STREAMED_AHEAD_BYTES + offset);
-}
-
-static inline void stream_piece(void *target, const void *piece, int64_t bytes) {
+// Meanwhile it fetches ahead of `first` and `second`, where the inputs are being read, unless they
+// are null. Doing that in a burst would fill the queues.
+static inline void stream_piece(char *target, const void *piece, int64_t bytes, const void *first,
+                                const void *second) {
 #ifdef __x86_64__
   if (((uintptr_t)target | (uintptr_t)bytes) % CACHE_LINE == 0) {
+    for (int64_t line = 0; line < bytes; line += CACHE_LINE) {
+      if (first) prefetch_at(first, STREAMED_AHEAD_BYTES + line);
+      if (second) prefetch_at(second, STREAMED_AHEAD_BYTES + line);
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < bytes / (int64_t)sizeof(__m128i); i++) {
-      _mm_stream_si128((__m128i *)target + i, _mm_loadu_si128((const __m128i *)piece + i));
+      for (int i = 0; i < CACHE_LINE / 16; i++) {
+        _mm_stream_si128((__m128i *)(target + line) + i,
+                         _mm_loadu_si128((const __m128i *)((const char *)piece + line) + i));
+      }
     }
     return;
   }
 #endif
+  (void)first, (void)second;
   memcpy(target, piece, (size_t)bytes);
 }
 

@@ -14,9 +14,9 @@ enum {
 bool winograd_pays(const od_window *window) {
   double tiles = 1;
   for (const od_window_axis *axis = window->axes; axis < window->axes + 2; axis++) {
-    if (axis->size != 3 || axis->stride != 1 || axis->dilation != 1 || axis->output < 3)
-      return false;
-    tiles *= (double)divide_up(axis->output, WINOGRAD_OUTPUT_SIDE);
+    if (axis->size != 3 || axis->stride != 1 || axis->dilation != 1) return false;
+    if (axis->output >= 0 && axis->output < 3) return false;
+    tiles *= axis->output < 0 ? LEAST_TILES : (double)divide_up(axis->output, WINOGRAD_OUTPUT_SIDE);
   }
   return window->groups == 1 && tiles >= LEAST_TILES &&
          min_int(window->input_channels, window->output_channels) >= LEAST_CHANNELS;
@@ -130,9 +130,10 @@ static void convolve_blocks(const void *context, int64_t begin, int64_t end, voi
                 &(winograd_terms){factors + i * inputs, job->input_stride, inputs});
     }
     for (int64_t term = 0; term < WINOGRAD_TERMS; term++) {
-      gemm_multiply_packed(job->gemm, factors + term * job->input_stride,
-                           (const float *)job->filter->data + term * job->filter->packed_stride,
-                           sums + term * job->output_stride, count, inputs, outputs);
+      const float *weights = (const float *)job->filter->data + term * job->filter->packed_stride;
+      gemm_multiply_packed(job->gemm, &(packed_product){factors + term * job->input_stride, weights,
+                                                        sums + term * job->output_stride, count,
+                                                        inputs, outputs, NULL});
     }
     for (int64_t i = 0; i < count; i++) {
       const winograd_terms terms = {sums + i * outputs, job->output_stride, outputs};

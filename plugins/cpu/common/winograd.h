@@ -33,7 +33,7 @@ typedef struct winograd_routines {
                            int64_t row_stride, int64_t rows, int64_t columns);
 } winograd_routines;
 
-// For a window that has been fitted to shapes which may be partly known.
+// For a window that has been fitted. Images of unknown size are taken to be large.
 bool winograd_pays(const od_window *window);
 
 // For a Create_fn. The caller frees `out->data`.

@@ -139,9 +139,16 @@ SIMD_INLINE vec vec_erf(vec x) {
   // erf(a) / a, in powers of a^2, for a in [0, 1]
   static const float terms[] = {7.85385782e-05f, -0.000801019254f, 0.00518832775f, -0.026853811f,
                                 0.112835854f,    -0.37612626f,     1.12837911f};
+  // The fourth root of erfc(a), in powers of a - 3/2, for a in [1, 4]
+  static const float tail_terms[] = {-0.000170664804f, 0.00130346254f, -0.00152903481f,
+                                     -0.0125326086f,   0.0329381712f,  0.0693339631f,
+                                     -0.376383871f,    0.429075211f};
   const vec a = vec_min(vec_splat(4), vec_abs(x));
   const vec near_zero = a * POLYNOMIAL(a * a, terms);
-  return vec_with_sign(vec_select(WHERE(a >= 1.0f), 1.0f - erfc_bounded(a), near_zero), x);
+  const vec root = POLYNOMIAL(a - 1.5f, tail_terms);
+  const vec square = root * root;
+  return vec_with_sign(
+      vec_select(WHERE(a >= 1.0f), vec_fma(-square, square, vec_splat(1)), near_zero), x);
 }
 
 #endif  // PLUGINS_CPU_VECTOR_FUNCTIONS_H_

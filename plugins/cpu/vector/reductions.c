@@ -8,7 +8,7 @@
 enum { SHORTEST_VECTOR_RUN = 8 };
 
 // Memory gives one thread more when it reads several distant places at once.
-enum { STREAMS = 4, STARTING_LINES = 4, SHORTEST_STREAM = 16 * LANES };
+enum { STREAMS = 4, SHORTEST_STREAM = 16 * LANES };
 
 // Folds STREAMS runs of `count` elements, `distance` apart, into a vector each.
 SIMD_INLINE void fold_streams(const real *x, int64_t distance, int64_t count, vec_combiner combine,
@@ -80,11 +80,6 @@ SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const r
   }
   const int64_t part = width > 2 * LANES ? count / STREAMS : 0;
   for (int64_t i = 0; i < part; i++) {
-    // The next rows start elsewhere, where the processor would not look ahead by itself.
-    for (int64_t line = 0; stride > width && i + 1 < part && line < STARTING_LINES; line++) {
-      UNROLLED for (int s = 0; s < STREAMS; s++)
-          prefetch_at(x + (i + 1 + s * part) * stride, line * CACHE_LINE);
-    }
     FOR_EACH_VECTOR(width, fold_columns, combine, totals, x + i * stride, STREAMS, part * stride);
   }
   if (STREAMS * part < count)

@@ -268,11 +268,33 @@ TEST_P(Fusions, AnExportedBlockIsOneStep) {
                                                          testing::HasSubstr("+Erf+"))));
 }
 
+TEST_P(Fusions, APointwiseAndADepthwiseConvolutionAreOneStep) {
+  for (uint32_t seed = 0; seed < 12; seed++) {
+    Network net(MakeLevelContext(GetParam(), 1 + seed % 3), seed);
+    const int64_t channels = seed % 2 ? 300 : 21, size = seed % 4 == 3 ? 5 : 3;
+    const auto layer = [&](const char *op, od_output x, const Dims &filter, int64_t stride,
+                           const char *padding) {
+      const Dims strides = {1, stride, stride, 1};
+      x = net.Op(op, {x, net.Const(net.Random(filter))},
+                 {IntsAttr("strides", strides), od_attr_string("padding", padding)});
+      return net.Op("Relu6", {net.Op("BiasAdd", {x, net.Const(net.Random({channels}))})});
+    };
+    od_output y = layer("Conv2D", net.Feed({kOpen, 1 + net.Below(22), 3 + net.Below(30), 3}),
+                        {1, 1, 3, channels}, 1, "SAME");
+    const bool is_padded = net.Below(2);
+    if (is_padded) y = net.Op("Pad", {y, net.Integers({4, 2}, {0, 0, 6, 1, 0, 2, 0, 0})});
+    y = layer("DepthwiseConv2dNative", y, {size, size, channels, 1}, 1 + net.Below(4),
+              is_padded ? "VALID" : "SAME");
+    EXPECT_THAT(OpsOf(net.Compare({y})), testing::SizeIs(1)) << "seed " << seed;
+  }
+}
+
 TEST_P(Fusions, WinogradKeepsInfinitiesWhereTheyBelong) {
   for (const float odd : {0.5F, INFINITY, NAN, 3e38F}) {
     Network net(context_, 2);
-    const od_output y =
-        net.Convolve("Conv2D", net.Feed({kOpen, 13, 10, 19}), {3, 3, 19, 37}, 1, "SAME");
+    const od_output x = net.Feed({kOpen, std::isnan(odd) ? kOpen : 13, 10, 19});
+    net.feed_dims[0][1] = 13;
+    const od_output y = net.Convolve("Conv2D", x, {3, 3, 19, 37}, 1, "SAME");
     net.Compare({y}, [&](std::vector<Tensor> *inputs) {
       static_cast<float *>(inputs->front()->data)[1000] = odd;
     });
@@ -293,11 +315,48 @@ TEST_P(Fusions, ChainsTakeLongRowsAndBroadcastMasks) {
   }
 }
 
-TEST_P(Fusions, AnInfiniteFactorIsNotFolded) {
-  Network net(context_, 4);
-  od_output y = net.Op("MatMul", {net.Feed({kOpen, 9}), net.Const(net.Random({9, 20}))});
-  y = net.Op("Mul", {net.Op("BiasAdd", {y, net.Const(net.Random({20}))}), net.Scalar(INFINITY)});
-  EXPECT_THAT(OpsOf(net.Compare({y})), ElementsAre("MatMul+BiasAdd", "Mul"));
+TEST_P(Fusions, FoldingKeepsInfinitiesSignedZerosAndRounding) {
+  const struct {
+    float x;
+    std::vector<std::pair<const char *, float>> steps;
+    float wanted;
+  } cases[] = {{1, {{"AddV2", -2}, {"Mul", INFINITY}}, -INFINITY},
+               {INFINITY, {{"Mul", 1e-30F}, {"Mul", 1e-30F}}, INFINITY},
+               {2.4F, {{"AddV2", 0x1.8p23F}, {"Sub", 0x1.8p23F}}, 2},
+               {0, {{"Mul", -1}}, -0.0F}};
+  for (const auto &[x, steps, wanted] : cases) {
+    Network net(context_, 4);
+    od_output y =
+        net.Op("MatMul", {net.Feed({1, 1}), net.Const(Floats({1, 64}, std::vector<float>(64, 1)))});
+    for (const auto &[op, term] : steps) y = net.Op(op, {y, net.Scalar(term)});
+    const float got =
+        Values<float>(Session(net.graph, net.feeds, {y}).Run({Floats({1, 1}, {x})})[0])[63];
+    EXPECT_TRUE(got == wanted && std::signbit(got) == std::signbit(wanted))
+        << got << ", not " << wanted;
+  }
+}
+
+TEST_P(Fusions, ADeclaredWidthAloneGetsNoVectors) {
+  Network net(context_, 5);
+  const od_output y =
+      net.Op("Relu", {net.Op("MatMul", {net.Feed({0, 0}), net.Feed({0, 1 << 24})})});
+  EXPECT_THAT(OpsOf(Session(net.graph, net.feeds, {y})), ElementsAre("MatMul", "Relu"));
+}
+
+TEST_P(Fusions, AGroupOnABranchRunsOnlyIfThatIsTaken) {
+  Network net(context_, 6);
+  const Outputs feeds = {net.Feed({2}), net.graph.Placeholder("taken", {}, OD_BOOL)};
+  const od_output otherwise = net.Op("Switch", feeds), taken = {otherwise.operation, 1};
+  const od_output doubled =
+      net.Op("Mul", {net.Op("Neg", {feeds[0]}), net.Op("AddV2", {taken, taken})});
+  const Session session(net.graph, feeds, {net.Op("Merge", {doubled, otherwise})});
+  EXPECT_THAT(OpsOf(session), testing::SizeIs(1));
+  const auto run = [&](uint8_t truth) {
+    return Values<float>(
+        session.Run({Floats({2}, {1, 3}), MakeTensor<uint8_t>(OD_BOOL, {}, {truth})})[0]);
+  };
+  EXPECT_THAT(run(true), ElementsAre(-2, -18));
+  EXPECT_THAT(run(false), ElementsAre(1, 3));
 }
 
 TEST_P(Fusions, AThirdPartysKernelIsNotBypassed) {

@@ -36,7 +36,7 @@ typedef struct od_epilogue {
   float highest;
 } od_epilogue;
 
-// A group in the making. The anchor's two inputs come first.
+// A group in the making. The product's two inputs come first.
 typedef struct od_epilogue_match {
   od_epilogue epilogue;
   od_node *nodes[OD_EPILOGUE_MOST_NODES + 1];  // One is left for the caller.
@@ -46,11 +46,11 @@ typedef struct od_epilogue_match {
   od_tensor_id output;
 } od_epilogue_match;
 
-// Follows the anchor's output as far as it can; perhaps nowhere. `channels`
+// Follows the product's output as far as it can; perhaps nowhere. `channels`
 // is the size of some of that output's last axes. If that is unknown, or the dtype is not float32,
 // it is UNIMPLEMENTED.
-od_status od_epilogue_find(od_fusion *fusion, int64_t channels, uint32_t abilities,
-                           od_epilogue_match *out);
+od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels,
+                           uint32_t abilities, od_epilogue_match *out);
 
 // Claims the match, for a kernel that is given as in od_group.
 od_status od_epilogue_claim(od_fusion *fusion, const od_epilogue_match *match,
