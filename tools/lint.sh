@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# The formatters, linters and type checks. Sourced by ./dev, after setup.sh and python.sh.
+# The formatters, linters and type checks. Sourced by ./dev, after the other scripts.
 
 BUILDIFIER_VERSION=8.5.1
 FAST_CLANG_VERSION=22.1.0
+export READS_FRAMEWORKS='tests/python/benchmark/|tests/benchmarks/peers/.*(_calls|_once)'
 
 # of_kind PATTERN COMMAND...: runs the command on those of FILES that match, if any do.
 of_kind() {
@@ -39,7 +40,7 @@ tidy_one() {
   local flags stamp output tidy=(clang-tidy)
   read -r -d '' -a flags < <(tidy_flags "$1") || true
   # The frameworks' headers take minutes to read.
-  if [ -z "${OPDOCK_THOROUGH:-}" ] && [[ $1 == tests/python/benchmark/* ]]; then return 0; fi
+  if [ -z "${OPDOCK_THOROUGH:-}" ] && [[ $1 =~ $READS_FRAMEWORKS ]]; then return 0; fi
   if [ -z "$CUDA_INCLUDE" ] && [[ $1 == *cuda* ]]; then return 0; fi
   [[ $1 == *.cc ]] || flags+=(-Xclang -analyzer-config -Xclang "max-nodes=$ANALYZER_NODES")
   stamp=$({ echo "${flags[*]}" && cat .clang-tidy "$1" && clang -E -P "${flags[@]}" "$1"; } | sha256sum)
@@ -81,8 +82,9 @@ tidy_all() {
   # The first is the analyser's own limit on the paths through one function.
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then ANALYZER_NODES=225000; else ANALYZER_NODES=40000; fi
   choose_cxx_tidy "$@"
-  if [ -n "${OPDOCK_THOROUGH:-}" ] && [[ $* == *tests/python/benchmark/* ]]; then
+  if [ -n "${OPDOCK_THOROUGH:-}" ] && [[ $* =~ $READS_FRAMEWORKS ]]; then
     need_benchmark_headers
+    need_peers
   fi
   export CACHE CUDA_INCLUDE ANALYZER_NODES CXX_TIDY CXX_CHECKS CXX_PCH FAST_CLANG_FLAGS
   export -f tidy_one tidy_flags

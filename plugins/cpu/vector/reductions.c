@@ -13,22 +13,27 @@ enum { STREAMS = 4, SHORTEST_STREAM = 16 * LANES };
 // Folds STREAMS runs of `count` elements, `distance` apart, into a vector each.
 SIMD_INLINE void fold_streams(const real *x, int64_t distance, int64_t count, vec_combiner combine,
                               real identity, vec *totals) {
-  vec others[STREAMS];
-  UNROLLED for (int s = 0; s < STREAMS; s++) totals[s] = others[s] = vec_splat(identity);
+  enum { BLOCK = 64 * LANES };  // Each is added to the total as one term, for accuracy.
+  UNROLLED for (int s = 0; s < STREAMS; s++) totals[s] = vec_splat(identity);
   int64_t i = 0;
-  for (; i + 2 * LANES <= count; i += 2 * LANES) {
-    UNROLLED for (int s = 0; s < STREAMS; s++) {
-      totals[s] = combine(totals[s], vec_load(x + s * distance + i));
-      others[s] = combine(others[s], vec_load(x + s * distance + i + LANES));
+  while (i + 2 * LANES <= count) {
+    vec even[STREAMS], odd[STREAMS];
+    UNROLLED for (int s = 0; s < STREAMS; s++) even[s] = odd[s] = vec_splat(identity);
+    for (const int64_t end = min_int(count, i + BLOCK); i + 2 * LANES <= end; i += 2 * LANES) {
+      UNROLLED for (int s = 0; s < STREAMS; s++) {
+        even[s] = combine(even[s], vec_load(x + s * distance + i));
+        odd[s] = combine(odd[s], vec_load(x + s * distance + i + LANES));
+      }
     }
+    UNROLLED for (int s = 0; s < STREAMS; s++) totals[s] =
+        combine(totals[s], combine(even[s], odd[s]));
   }
   for (; i < count; i += LANES) {
     UNROLLED for (int s = 0; s < STREAMS; s++) {
-      totals[s] = combine(totals[s], vec_fill_from(vec_load_up_to(x + s * distance + i, count - i),
-                                                   count - i, identity));
+      const vec rest = vec_load_up_to(x + s * distance + i, count - i);
+      totals[s] = combine(totals[s], vec_fill_from(rest, count - i, identity));
     }
   }
-  UNROLLED for (int s = 0; s < STREAMS; s++) totals[s] = combine(totals[s], others[s]);
 }
 
 // For contiguous runs. Returns how many of them it has done, which are the first.

@@ -90,6 +90,23 @@ TEST_P(Elementwise, EveryLengthOfTailAndSeveralTasks) {
   }
 }
 
+TEST_P(Elementwise, OutputsTooLargeForTheCache) {
+  if (GetParam() == Level::kAvx512Emulated) GTEST_SKIP() << "emulation is too slow";
+  constexpr int64_t kRows = 2050, kColumns = 4099;
+  std::vector<float> values(kRows * kColumns);
+  float *x = values.data();
+  for (int64_t i = 0; i < kRows * kColumns; i++) x[i] = static_cast<float>(i % 1021);
+  const Tensor whole = Floats({kRows, kColumns}, values),
+               row = Floats({kColumns}, {x, x + kColumns});
+  const Tensor results[] = {RunOp(context_, "Neg", {whole}), RunOp(context_, "Sub", {row, whole})};
+  const auto *negated = static_cast<float *>(results[0]->data),
+             *gaps = static_cast<float *>(results[1]->data);
+  int64_t wrong = 0;
+  for (int64_t i = 0; i < kRows * kColumns; i++)
+    wrong += negated[i] != -x[i] || gaps[i] != x[i % kColumns] - x[i];
+  EXPECT_EQ(wrong, 0);
+}
+
 TEST_P(Elementwise, PredicatesAndAlpha) {
   for (od_dtype dtype : kFloating) {
     const Array x(dtype, {4}, {kNan, -kInfinity, -2, 2});

@@ -43,7 +43,7 @@ double SumScale(int64_t terms) { return 2 * std::sqrt(static_cast<double>(terms)
 const Dims kSizes[] = {{1, 1, 1},     {2, 0, 3},      {0, 2, 3},    {3, 5, 7},    {8, 1, 40},
                        {7, 9, 17},    {9, 16, 64},    {13, 20, 50}, {4, 11, 41},  {1, 70, 301},
                        {5, 70, 290},  {301, 70, 1},   {14, 67, 3},  {1, 4200, 1}, {7, 4200, 2},
-                       {53, 401, 19}, {14, 390, 370}, {1600, 3, 9}};
+                       {53, 401, 19}, {14, 390, 370}, {1600, 3, 9}, {1, 7, 4200}, {1, 4203, 270}};
 
 TEST_P(MatMul, EveryPathInEveryOrientation) {
   for (od_dtype dtype : {OD_FLOAT32, OD_FLOAT64}) {

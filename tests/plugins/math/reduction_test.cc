@@ -77,6 +77,18 @@ TEST_P(Reduction, LongSumsStayAccurate) {
   EXPECT_THAT(Compute("Sum", {ones, IntVector({0})}).values, ElementsAre(5000));
 }
 
+TEST_P(Reduction, ManyLongRunsAndVeryWideRows) {
+  for (const Dims &dims : {Dims{9, 1031}, Dims{3, 4099}, Dims{131, 2050}}) {
+    const Array x = Random(OD_FLOAT32, dims);
+    for (const int64_t axis : {0, 1}) {
+      Array sums(OD_FLOAT32, {dims[1 - axis]});
+      for (size_t i = 0; i < x.values.size(); i++)
+        sums.values[axis ? i / dims[1] : i % dims[1]] += x.values[i];
+      EXPECT_TRUE(IsClose(Compute("Sum", {x, IntVector({axis})}), sums, 8, std::sqrt(dims[axis])));
+    }
+  }
+}
+
 TEST_P(Reduction, NanSpreadsFromAnyPlace) {
   for (int place = 0; place < 70; place += 3) {
     Array x = Random(OD_FLOAT32, {70, 70});
