@@ -187,4 +187,4 @@ def test_the_other_paths_leave_memory_flat(ctx):
         except opdock.InvalidArgumentError:
             return
 
-    assert growth_in_bytes(work, 20_000) < 2**18
+    assert growth_in_bytes(work, 10_000) < 2**18

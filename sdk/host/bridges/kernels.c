@@ -143,7 +143,7 @@ static od_status find_or_add(const bridge_call *call, bool is_sized, od_prepared
 od_status kernels_find(const bridge_call *call, od_prepared **out_prepared, bool *out_is_kept) {
   const bool is_stateful = call->op->schema->flags & OD_OP_STATEFUL;
   *out_prepared = NULL;
-  if (!is_stateful) OD_TRY(find_or_add(call, true, out_prepared));
+  if (!is_stateful && !call->lane) OD_TRY(find_or_add(call, true, out_prepared));
   if (!*out_prepared) OD_TRY(find_or_add(call, false, out_prepared));
   *out_is_kept = *out_prepared;
   if (*out_is_kept) return OD_OK;

@@ -1,5 +1,5 @@
 // Keeps an op's kernels: one for each set of attributes, dtypes and stream, which serves all
-// shapes. The first few shapes of a stateless op get kernels of their own, which need no shape
+// shapes. On the CPU, a stateless op's first few shapes get their own, which need no shape
 // function.
 #ifndef SDK_HOST_BRIDGES_KERNELS_H_
 #define SDK_HOST_BRIDGES_KERNELS_H_
