@@ -6,6 +6,9 @@
 #include "plugins/cpu/vector/finish_vector.h"
 #include "plugins/cpu/vector/transpose_matrix.h"
 
+// Weights come from memory for the first rows, and the processor looks no further than a page.
+enum { PANEL_AHEAD_BYTES = 1024 };
+
 // A tile with fewer than `rows` rows computes its first row again, and drops the result.
 SIMD_INLINE void load_row_pointers(const gemm_tile *tile, int rows, int64_t real_rows,
                                    int64_t offset, const real **a) {
@@ -31,8 +34,10 @@ SIMD_INLINE void multiply_panel(const gemm_tile *tile, const real *panel, int64_
     const real *a[GEMM_TILE_ROWS];
     load_row_pointers(tile, rows, real_rows, tile->runs[run].offset, a);
     const int64_t length = tile->runs[run].length;
-    _Pragma("GCC unroll 2") for (int64_t k = 0; k < length; k++, panel_offset += panel_stride) {
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < length; k++, panel_offset += panel_stride) {
       vec b[GEMM_TILE_VECTORS];
+      UNROLLED for (int line = 0; line < vectors * VECTOR_BYTES; line += CACHE_LINE)
+          prefetch_at(panel + panel_offset, PANEL_AHEAD_BYTES + line);
       UNROLLED for (int v = 0; v < vectors; v++) b[v] = vec_load(panel + panel_offset + v * LANES);
       UNROLLED for (int r = 0; r < rows; r++) {
         const vec factor = vec_splat(a[r][k]);

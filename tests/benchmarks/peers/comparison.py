@@ -1,5 +1,6 @@
 """Timing contestants in turn, and judging the result."""
 
+import operator
 import statistics
 import time
 from dataclasses import dataclass
@@ -32,8 +33,14 @@ class Comparison:
 
     @property
     def ratio(self):
-        """Against the best peer; above one, opdock is ahead."""
-        return self.median(self.peers[0]) / self.median(OURS)
+        """Against the best peer; above one, opdock is ahead.
+
+        It is taken within each round, so that a change in the machine's speed cancels.
+        """
+        return min(
+            statistics.median(map(operator.truediv, self.samples[peer], self.samples[OURS]))
+            for peer in self.peers
+        )
 
     @property
     def is_missed(self):
