@@ -18,7 +18,8 @@ need_python_environments() {
   need_venv frameworks "$ROOT/tests/frameworks/requirements.txt"
   # This one sees the packages of that one, so TensorFlow is installed once.
   packages=$(cd "$CACHE/frameworks" && echo lib/python3*/site-packages)
-  mkdir -p "$CACHE/python/$packages"
+  # It is made first, or it would find that one's pip and get none of its own.
+  [ -x "$CACHE/python/bin/pip" ] || python3 -m venv "$CACHE/python"
   echo "$CACHE/frameworks/$packages" >"$CACHE/python/$packages/frameworks.pth"
   need_venv python "$ROOT/tests/python/requirements.txt"
   need_torch "$TORCH_RELEASE"

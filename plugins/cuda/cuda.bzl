@@ -1,6 +1,6 @@
 """Builds CUDA kernels into a plugin, where there is a toolkit."""
 
-load("@cuda_toolkit//:toolkit.bzl", "NVCC", "WHY_MISSING")
+load("@cuda_toolkit//:toolkit.bzl", "ARCHITECTURES", "NVCC", "WHY_MISSING")
 
 # For `target_compatible_with`: skips the target where there is no toolkit.
 NEEDS_CUDA = ["//plugins/cuda:never"] if WHY_MISSING else []
@@ -13,7 +13,7 @@ _NVCC_FLAGS = [
     "-fmad=false",
     "-Xfatbin=-compress=false",
     "-Werror=all-warnings",
-    "'-gencode=arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]'",
+    "'-gencode=arch=compute_75,code=[%s,compute_75]'" % ",".join(["sm_" + each for each in ARCHITECTURES]),
     "-I.",
     "-Iinclude",
 ]

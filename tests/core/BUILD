@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "od_test")
+load("//tools:rules.bzl", "TEST_FLAGS", "od_test")
 
 od_test(
     name = "tensor_test",
@@ -62,10 +62,7 @@ cc_library(
     testonly = True,
     srcs = ["lazy_device.cc"],
     hdrs = ["lazy_device.h"],
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
+    copts = TEST_FLAGS,
     linkstatic = True,
     visibility = ["//tests:__subpackages__"],
     deps = ["//tests/support"],

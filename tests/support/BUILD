@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "TEST_FLAGS")
+
 package(default_visibility = ["//tests:__subpackages__"])
 
 cc_library(
@@ -5,15 +7,12 @@ cc_library(
     testonly = True,
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = [
-        "-O1",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-Wno-missing-field-initializers",
-    ],
+    copts = TEST_FLAGS,
     linkstatic = True,
-    deps = ["//core:opdock"],
+    deps = [
+        "//core:opdock",
+        "//tools:precompiled_googletest",
+    ],
 )
 
 exports_files(["shell.py"])

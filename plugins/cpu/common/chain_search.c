@@ -156,7 +156,7 @@ static bool write_steps(const search *self, const node_set *members, od_tensor_i
 // A buffer is free again once the last step that reads it is over.
 static void assign_buffers(chain *self) {
   int last_readers[CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS] = {0};
-  int busy_until[CHAIN_MOST_STEPS];
+  int busy_until[CHAIN_MOST_STEPS] = {0};
   for (int i = 0; i < self->step_count; i++) {
     last_readers[self->steps[i].operands[0]] = last_readers[self->steps[i].operands[1]] = i;
   }

@@ -30,9 +30,9 @@ SIMD_INLINE vector_finish finish_at(const finish *terms, int64_t channel, int64_
 
 SIMD_INLINE void store_finished(const vector_finish *terms, real *target, vec sum, int64_t count) {
   sum = vec_fma(sum, terms->scale, terms->shift);
+  const intptr_t residual = (intptr_t)target + terms->residual_distance;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the two tensors are different objects.
-  if (terms->has_residual)
-    sum += vec_load_up_to((const real *)((intptr_t)target + terms->residual_distance), count);
+  if (terms->has_residual) sum += vec_load_up_to((const real *)residual, count);
   vec_store_up_to(target, vec_min(terms->highest, vec_max(terms->lowest, sum)), count);
 }
 

@@ -65,7 +65,7 @@ HEADER = "| Work | opdock | Beside | Ratio | Target |\n|---|---|---|---|---|"
 
 
 def race(contestants, seconds=4.0, pause=0.0):
-    """Wall times of the functions, which take turns. `pause` lets each one's threads stop spinning."""
+    """Wall times of the functions, in turn. `pause` lets each one's threads stop spinning."""
     calls = {}
     for name, work in contestants.items():
         work()

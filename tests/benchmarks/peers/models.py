@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import onnx_writer
 import onnxruntime
-import opdock
 import tensorflow as tf
 import tensorflow_writer
 from comparison import OURS, Comparison, race
 from networks import NETWORKS
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
+
+import opdock
 
 v1 = tf.compat.v1
 onnxruntime.disable_telemetry_events()

@@ -1,7 +1,7 @@
 """Writes a network for ONNX Runtime in the form that suits it best.
 
-That is NCHW, with batch norm and padding folded in, a fixed batch, and ONNX's own ops for layer norm
-and GELU.
+That is NCHW, with batch norm and padding folded in, a fixed batch, and ONNX's own ops for layer
+norm and GELU.
 """
 
 import numpy as np

@@ -1,5 +1,5 @@
 load("//plugins/cuda:cuda.bzl", "NEEDS_CUDA")
-load("//tools:rules.bzl", "WARNINGS", "od_test")
+load("//tools:rules.bzl", "TEST_FLAGS", "od_test")
 
 cc_library(
     name = "suite",
@@ -8,10 +8,7 @@ cc_library(
         "*.cc",
         "*.h",
     ]),
-    copts = WARNINGS + [
-        "-O1",
-        "-Wno-missing-field-initializers",
-    ],
+    copts = TEST_FLAGS,
     data = [
         "//plugins/cpu:cpu.so",
         "//plugins/std:std.so",
@@ -28,6 +25,7 @@ STANDARD_PLUGINS = "plugins/std/std.so plugins/cpu/cpu.so "
     od_test(
         name = name,
         timeout = "long",
+        args = ["--gtest_filter=" + tests],
         data = [
             "//plugins/vulkan:vulkan.so",
             "//tests/plugins/vulkan:leaks.supp",
@@ -39,13 +37,14 @@ STANDARD_PLUGINS = "plugins/std/std.so plugins/cpu/cpu.so "
             "OPDOCK_VULKAN_STAGING": staging,
             "OPDOCK_VULKAN_VALIDATE": "1",
         },
-        tags = ["slow-under-sanitizer"] if staging == "0" else [],
+        tags = ["slow-under-sanitizer"] if tests == "*" else [],
         deps = [":suite"],
     )
-    for name, staging in {
-        "vulkan_staging_test": "1",
-        "vulkan_test": "0",
-    }.items()
+    # Staging changes only how tensors are copied.
+    for name, staging, tests in [
+        ("vulkan_staging_test", "1", "*"),
+        ("vulkan_test", "0", "Streams.*"),
+    ]
 ]
 
 od_test(

@@ -1,5 +1,5 @@
 load("//sdk/plugin:plugin.bzl", "opdock_plugin")
-load("//tools:rules.bzl", "C_FLAGS", "WARNINGS", "od_c_library", "od_test")
+load("//tools:rules.bzl", "C_FLAGS", "TEST_FLAGS", "od_c_library", "od_test")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -43,7 +43,7 @@ cc_library(
     testonly = True,
     srcs = ["fixture.cc"],
     hdrs = ["fixture.h"],
-    copts = WARNINGS + ["-Wno-missing-field-initializers"],
+    copts = TEST_FLAGS,
     data = [
         "leaks.supp",
         ":third_party.so",

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "WARNINGS")
+load("//tools:rules.bzl", "TEST_FLAGS", "WARNINGS")
 
 # These need TensorFlow's own headers and library, so they are run by tools/tensorflow_c.sh.
 package(default_testonly = True)
@@ -34,7 +34,7 @@ LINKED_TO_TENSORFLOW = [
 cc_binary(
     name = "suite",
     srcs = glob(["*_test.cc"]) + ["support.h"],
-    copts = FLAGS,
+    copts = TEST_FLAGS,
     data = [
         ":clashing_plugin.so",
         ":kernel_plugin.so",
@@ -46,6 +46,7 @@ cc_binary(
     tags = ["manual"],
     deps = [
         "//third_party:googletest_main",
+        "//tools:precompiled_googletest",
         "@tensorflow//:c_api",
     ],
 )
