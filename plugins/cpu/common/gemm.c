@@ -362,7 +362,9 @@ od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contr
   gemm_job job = new_job(gemm, product);
   choose_method(&job);
   if (job.tile == gemm->panel_tile) job.finish = product->finish;
-  divide_work(&job, od_compute_thread_count(call));
+  const double cost = (double)(product->batch.count * product->rows.count * product->columns) *
+                      (double)product->depth.count / MULTIPLICATIONS_PER_COST;
+  divide_work(&job, cost > TASK_COST ? od_compute_thread_count(call) : 1);
   const double item_cost = (double)job.item_rows * (double)job.block_columns *
                            (double)product->depth.count / MULTIPLICATIONS_PER_COST;
   OD_TRY(parallel_items(call, product->batch.count * job.row_blocks * job.column_blocks, item_cost,

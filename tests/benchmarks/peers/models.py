@@ -65,7 +65,7 @@ def race_network(name, batch, threads, folder):
             "exported": lambda: np.from_dlpack(exported.run({"x": x})["y"]),
         }
         require_agreement([run() for run in (peers | ours).values()])
-        samples = race(peers | ours, pause=0.1 * (threads > 1))
+        samples = race(peers | ours, 8, pause=0.1 * (threads > 1))
     group, targets = ("Networks", (1, 1.3)) if threads == 1 else ("Networks on two threads", ())
     for style in ours:
         chosen = {OURS: samples[style]} | {peer: samples[peer] for peer in peers}
