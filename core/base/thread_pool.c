@@ -126,7 +126,8 @@ void thread_pool_destroy(thread_pool *pool) {
 }
 
 void thread_pool_run(thread_pool *pool, const parallel_loop *loop) {
-  if (pool->thread_count == 1 || loop->count <= loop->grain || atomic_exchange(&pool->busy, true)) {
+  if (pool->thread_count == 1 || loop->count / 2 < loop->grain ||
+      atomic_exchange(&pool->busy, true)) {
     loop->task(loop->user_data, 0, loop->count, 0, loop->scratch);
     return;
   }

@@ -163,8 +163,8 @@ static inline int64_t od_compute_thread_count(od_compute *call) {
 }
 
 // Runs `task` over [0, count) on the host's threads, and returns when all of it is done. Ranges
-// start at multiples of `grain`, which should be worth some tens of microseconds; a loop of one
-// grain stays on the calling thread. A task must not call the host.
+// start at multiples of `grain`, which should be worth some tens of microseconds; a loop of under
+// two grains stays on the calling thread. A task must not call the host.
 static inline od_status od_compute_parallel_for(od_compute *call, int64_t count, int64_t grain,
                                                 uint64_t scratch_bytes, od_task_fn task,
                                                 void *user_data) {
