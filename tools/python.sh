@@ -11,6 +11,14 @@ need_torch() {
     die "the tests take PyTorch from conda-forge: install micromamba or conda"
 }
 
+need_jax_beside_torch() {
+  local prefix=$CACHE/pytorch-$TORCH_RELEASE requirements=$ROOT/tests/python/torch-requirements.txt
+  ! cmp -s "$requirements" "$prefix/.requirements" || return 0
+  say "installing $requirements into $prefix"
+  "$prefix/bin/python" -m pip install -q --root-user-action=ignore -r "$requirements" >&2
+  cp "$requirements" "$prefix/.requirements"
+}
+
 # All that the tests download. It needs no build, so it can run beside one.
 need_python_environments() {
   local packages
@@ -23,6 +31,7 @@ need_python_environments() {
   echo "$CACHE/frameworks/$packages" >"$CACHE/python/$packages/frameworks.pth"
   need_venv python "$ROOT/tests/python/requirements.txt"
   need_torch "$TORCH_RELEASE"
+  need_jax_beside_torch
 }
 
 # What the wheel's build backend adds to the package's Python.
@@ -119,5 +128,15 @@ run_staged_benchmarks() {
 }
 
 run_python_tests() { with_staged_python run_staged_tests "$@"; }
+
+run_staged_faults() {
+  cd "$1" || exit
+  PREFIX=$OPDOCK_TEST_STAGE/site/opdock/prefix PYTHON=$CACHE/python/bin/python \
+    TORCH_PYTHON=$CACHE/pytorch-$TORCH_RELEASE/bin/python ./run "${@:2}"
+}
+
+# run_faults FOLDER CHECK...: calls FOLDER/run on the wheel, with checks that are named from FOLDER,
+# as in `run_faults ../shared/faults bridges calls`. The caller has sourced package.sh too.
+run_faults() (with_staged_python run_staged_faults "$(realpath -- "$1")" "${@:2}")
 
 run_python_benchmarks() { with_staged_python run_staged_benchmarks; }
