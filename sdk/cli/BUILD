@@ -2,6 +2,7 @@ load("//tools:rules.bzl", "od_c_library")
 
 SUPPORT = [
     "installation",
+    "interrupts",
     "options",
     "output_files",
     "table",

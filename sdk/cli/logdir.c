@@ -44,25 +44,33 @@ static od_status write_events(const workload *work, int64_t first_summary, const
   return status ? status : od_event_writer_close(context, writer);
 }
 
+static od_status open_log(od_context *context, const char *folder, od_tensor **out_writer,
+                          event_log *log) {
+  od_tensor *path;
+  OD_TRY(od_event_writer_open(context, folder, out_writer, &path));
+  const od_string *name = path->data;
+  log->path = strndup(name->data, name->size);
+  od_tensor_release(path);
+  if (!log->path) return od_out_of_memory();
+  interrupts_watch_file(&log->unfinished, log->path);
+  return OD_OK;
+}
+
 od_status record_summaries(const workload *work, int64_t first_summary, const char *folder,
-                           od_tensor **out_file) {
-  od_context *context = od_graph_context(work->graph);
+                           event_log *log) {
   od_tensor *graph_def, *writer = NULL;
-  *out_file = NULL;
   od_status status = od_graphdef_export(work->graph, &graph_def);
-  if (!status) status = od_event_writer_open(context, folder, &writer, out_file);
+  interrupts_defer();
+  if (!status) status = open_log(od_graph_context(work->graph), folder, &writer, log);
+  interrupts_resume();
   if (!status) status = write_events(work, first_summary, writer, graph_def);
   od_tensor_release(writer);
   od_tensor_release(graph_def);
   return od_status_prefix(status, "--logdir");
 }
 
-void finish_summaries(od_tensor *file, bool succeeded) {
-  if (file && !succeeded) {
-    const od_string *name = file->data;
-    char *path = strndup(name->data, name->size);
-    if (path) remove(path);
-    free(path);
-  }
-  od_tensor_release(file);
+void finish_summaries(event_log *log, bool succeeded) {
+  if (log->path && !succeeded) remove(log->path);
+  interrupts_forget_file(&log->unfinished);
+  free(log->path);
 }

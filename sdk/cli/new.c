@@ -7,6 +7,7 @@
 
 #include "sdk/cli/commands.h"
 #include "sdk/cli/installation.h"
+#include "sdk/cli/interrupts.h"
 #include "sdk/cli/text.h"
 
 // What the template calls the plugin and its op.
@@ -206,7 +207,10 @@ od_status command_new(od_context *context, const cli_options *options) {
   OD_TRY(installed_path("../share/opdock/template", self.templates));
   OD_TRY(choose_name(&self));
   OD_TRY(choose_op(&self, context));
-  OD_TRY(make_folder(&self));
+  interrupts_defer();
+  od_status status = make_folder(&self);
+  interrupts_resume();
+  OD_TRY(status);
   print_next_steps(&self);
   return OD_OK;
 }

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "sdk/cli/interrupts.h"
 #include "sdk/cli/text.h"
 
 typedef struct output_file {
@@ -17,6 +18,7 @@ typedef struct output_file {
   // A file that is replaced has these. `place` always has a '/', and is no symbolic link.
   char *place;
   char *temporary;  // Holds the new content; after an exchange, the old.
+  unfinished_file unfinished;
   // Any other has these.
   char *bytes;
   size_t size;
@@ -131,6 +133,7 @@ static int create_temporary(output_file *file, int64_t index) {
         open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file->exists ? 0600 : 0666);
     if (descriptor >= 0) {
       file->temporary = path;
+      interrupts_watch_file(&file->unfinished, path);
       return descriptor;
     }
     free(path);
@@ -140,7 +143,9 @@ static int create_temporary(output_file *file, int64_t index) {
 }
 
 static FILE *open_temporary(output_file *file, int64_t index) {
+  interrupts_defer();
   const int descriptor = create_temporary(file, index);
+  interrupts_resume();
   if (descriptor < 0) return NULL;
   if (file->exists) {
     // As far as it goes: only root may give a file away, and some file systems have no modes.
@@ -190,12 +195,17 @@ static int exchange(const output_file *file) {
   return renameat2(AT_FDCWD, file->temporary, AT_FDCWD, file->place, RENAME_EXCHANGE);
 }
 
+static void forget_temporary(output_file *file) {
+  interrupts_forget_file(&file->unfinished);
+  free(file->temporary);
+  file->temporary = NULL;
+}
+
 // An exchange can be undone. Not every file system has it.
 static od_status put_in_place(output_file *file) {
   if (file->exists && exchange(file) == 0) return OD_OK;
   if (rename(file->temporary, file->place) != 0) return write_error(file);
-  free(file->temporary);
-  file->temporary = NULL;
+  forget_temporary(file);
   return OD_OK;
 }
 
@@ -207,10 +217,7 @@ static void take_back(const output_file *file) {
   }
 }
 
-od_status output_files_commit(output_files *files) {
-  for (int64_t i = 0; i < files->count; i++) {
-    if (files->files[i].bytes) OD_TRY(write_directly(&files->files[i]));
-  }
+static od_status put_all_in_place(output_files *files) {
   for (int64_t i = 0; i < files->count; i++) {
     od_status status = files->files[i].temporary ? put_in_place(&files->files[i]) : OD_OK;
     if (!status) continue;
@@ -220,11 +227,21 @@ od_status output_files_commit(output_files *files) {
   return OD_OK;
 }
 
+od_status output_files_commit(output_files *files) {
+  for (int64_t i = 0; i < files->count; i++) {
+    if (files->files[i].bytes) OD_TRY(write_directly(&files->files[i]));
+  }
+  interrupts_defer();
+  od_status status = put_all_in_place(files);
+  interrupts_resume();
+  return status;
+}
+
 void output_files_free(output_files *files) {
   for (int64_t i = 0; files && i < files->count; i++) {
     output_file *file = &files->files[i];
     if (file->temporary) unlink(file->temporary);
-    free(file->temporary);
+    forget_temporary(file);
     free(file->place);
     free(file->bytes);
   }

@@ -1,4 +1,5 @@
-// A set of files that are all replaced, or all left as they were.
+// A set of files that are all replaced, or all left as they were, even if a signal ends the
+// process.
 //
 // Each is written beside its final place and renamed when all are whole. A symbolic link is
 // followed, and a replaced file keeps its permissions. What cannot be replaced, such as a pipe or

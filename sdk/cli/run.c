@@ -11,8 +11,8 @@
 
 typedef struct execution {
   const cli_options *options;
-  output_files *files;    // The outputs, and then the trace.
-  od_tensor *event_file;  // Its path, once --logdir has made one.
+  output_files *files;  // The outputs, and then the trace.
+  event_log log;
   workload work;
   run_profile profile;
 } execution;
@@ -49,7 +49,7 @@ static od_status run_and_save(execution *job) {
   OD_TRY(workload_print_fallbacks(&job->work, stderr));
   OD_TRY(flush_stdout());
   if (options->logdir) {
-    OD_TRY(record_summaries(&job->work, options->outputs.count, options->logdir, &job->event_file));
+    OD_TRY(record_summaries(&job->work, options->outputs.count, options->logdir, &job->log));
   }
   return output_files_commit(job->files);
 }
@@ -138,7 +138,7 @@ static od_status carry_out(od_context *context, execution *job, bool timed) {
 static od_status execute(od_context *context, const cli_options *options, bool timed) {
   execution job = {.options = options};
   od_status status = carry_out(context, &job, timed);
-  finish_summaries(job.event_file, !status);
+  finish_summaries(&job.log, !status);
   profile_free(&job.profile);
   workload_close(&job.work);
   output_files_free(job.files);

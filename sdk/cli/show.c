@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "sdk/cli/dot.h"
+#include "sdk/cli/kernel_search.h"
 #include "sdk/cli/table.h"
 #include "sdk/cli/text.h"
 #include "sdk/cli/workload.h"
@@ -81,7 +82,48 @@ static od_status list_needed_ops(const od_model *model, const od_signature *sign
   return OD_OK;
 }
 
-static od_status print_ops(od_context *context, const od_model *model) {
+typedef struct kernel_gaps {
+  const workload *work;
+  char **cases;  // One for each operation that no kernel fits.
+  size_t count;
+} kernel_gaps;
+
+static od_status add_kernel_gap(void *found, od_operation *operation) {
+  kernel_gaps *gaps = found;
+  OD_TRY(find_unserved_case(gaps->work->graph, operation, gaps->work->stream,
+                            &gaps->cases[gaps->count]));
+  if (gaps->cases[gaps->count]) gaps->count++;
+  return OD_OK;
+}
+
+// Sorted. The caller frees them, even after a failure.
+static od_status list_kernel_gaps(const od_signature *signature, size_t operation_count,
+                                  kernel_gaps *gaps) {
+  gaps->cases = calloc(operation_count + 1, sizeof *gaps->cases);
+  if (!gaps->cases) return od_out_of_memory();
+  OD_TRY(od_model_visit_needed(gaps->work->model, signature, add_kernel_gap, gaps));
+  qsort(gaps->cases, gaps->count, sizeof *gaps->cases, compare_names);
+  return OD_OK;
+}
+
+static void free_kernel_gaps(kernel_gaps *gaps) {
+  for (size_t i = 0; gaps->cases && i <= gaps->count; i++) free(gaps->cases[i]);
+  free(gaps->cases);
+}
+
+static od_status print_what_is_missing(od_context *context, op_names *ops,
+                                       const kernel_gaps *gaps) {
+  const size_t missing = keep_missing(context, ops->items, ops->count);
+  if (!missing && !gaps->count) puts("\nEvery op is provided.");
+  if (missing) puts("\nOps that no plugin provides:");
+  OD_TRY(print_tally(ops->items, missing));
+  if (gaps->count) puts("\nOps that no kernel fits (`opdock explain` says why):");
+  return print_tally((const char **)gaps->cases, gaps->count);
+}
+
+static od_status print_ops(od_context *context, const workload *work) {
+  const od_model *model = work->model;
+  kernel_gaps gaps = {.work = work};
   const od_signature *signature = od_model_chosen_signature(model);
   op_names ops = {0};
   od_status status = list_needed_ops(model, signature, &ops);
@@ -91,11 +133,9 @@ static od_status print_ops(od_context *context, const od_model *model) {
     printf(": %zu\n", ops.count);
     status = print_tally(ops.items, ops.count);
   }
-  if (!status) {
-    const size_t missing = keep_missing(context, ops.items, ops.count);
-    puts(missing ? "\nOps that no plugin provides:" : "\nEvery op is provided.");
-    status = print_tally(ops.items, missing);
-  }
+  if (!status) status = list_kernel_gaps(signature, ops.count, &gaps);
+  if (!status) status = print_what_is_missing(context, &ops, &gaps);
+  free_kernel_gaps(&gaps);
   free(ops.items);
   return status;
 }
@@ -111,26 +151,35 @@ static void add_tensor_rows(text_table *table, const char *role,
   }
 }
 
-static od_status print_signature(od_context *context, const od_model *model,
+static void add_need_rows(text_table *table, const char *const *sorted, size_t count,
+                          const char *remark) {
+  for (size_t i = 0; i < count; i++) {
+    if (i && strcmp(sorted[i - 1], sorted[i]) == 0) continue;
+    table_cell(table, "needs");
+    table_cell(table, "%s", sorted[i]);
+    table_cell(table, "%s", remark);
+  }
+}
+
+static od_status print_signature(od_context *context, const workload *work,
                                  const od_signature *signature) {
   fputs("Signature ", stdout);
   print_text(stdout, TEXT_LINE, signature->key);
   puts(":");
   op_names ops = {0};
-  od_status status = list_needed_ops(model, signature, &ops);
+  kernel_gaps gaps = {.work = work};
+  od_status status = list_needed_ops(work->model, signature, &ops);
+  if (!status) status = list_kernel_gaps(signature, ops.count, &gaps);
   if (!status) {
     text_table table = {.alignment = "lll", .indent = "  "};
     add_tensor_rows(&table, "input", signature->inputs, signature->input_count);
     add_tensor_rows(&table, "output", signature->outputs, signature->output_count);
     const size_t missing = keep_missing(context, ops.items, ops.count);
-    for (size_t i = 0; i < missing; i++) {
-      if (i && strcmp(ops.items[i - 1], ops.items[i]) == 0) continue;
-      table_cell(&table, "needs");
-      table_cell(&table, "%s", ops.items[i]);
-      table_cell(&table, "which no plugin provides");
-    }
+    add_need_rows(&table, ops.items, missing, "which no plugin provides");
+    add_need_rows(&table, (const char *const *)gaps.cases, gaps.count, "which no kernel fits");
     status = table_finish(&table, stdout);
   }
+  free_kernel_gaps(&gaps);
   free(ops.items);
   return status;
 }
@@ -153,13 +202,14 @@ static od_status show(od_context *context, const cli_options *options, workload 
       options->dot || options->device || options->inputs.count || options->outputs.count;
   OD_TRY(workload_load(context, options, !plans, work));
   if (!options->dot) {
+    OD_TRY(od_context_stream(context, chosen_device(options), &work->stream));
     const int64_t signature_count = od_model_signature_count(work->model);
     for (int64_t i = 0; i < signature_count; i++) {
       if (i) putchar('\n');
-      OD_TRY(print_signature(context, work->model, od_model_signature(work->model, i)));
+      OD_TRY(print_signature(context, work, od_model_signature(work->model, i)));
     }
     if (!signature_count) OD_TRY(print_ends(work->graph));
-    OD_TRY(print_ops(context, work->model));
+    OD_TRY(print_ops(context, work));
     if (!plans) return OD_OK;
   }
   OD_TRY(workload_plan(context, options, true, work));

@@ -107,6 +107,16 @@ TEST_F(Show, NamesEveryMissingOp) {
                     ContainsRegex("\n  c +\\?\n"), Not(HasSubstr("\n  a "))));
 }
 
+TEST_F(Show, NamesEveryCaseThatNoKernelFits) {
+  // The last gives its dtype; the others leave it to their inputs.
+  Write("model.pb", Read("model.pb") + PlaceholderDef("z", OD_COMPLEX64, {-1}) +
+                        NodeDef("a", "Neg", {"z"}) + NodeDef("b", "Mul", {"a", "a"}) +
+                        NodeDef("c", "Neg", {"b"}, {{"T", TypeAttr(OD_COMPLEX64)}}));
+  EXPECT_THAT(Printed("opdock show model.pb"),
+              AllOf(HasSubstr("says why):\n  1  Mul (T=complex64)\n  2  Neg (T=complex64)\n"),
+                    Not(HasSubstr("Every op")), Not(HasSubstr("T=float32"))));
+}
+
 TEST_F(Show, DrawsTheChosenPartOfTheGraph) {
   EXPECT_THAT(
       Printed("opdock show model.pb --dot"),

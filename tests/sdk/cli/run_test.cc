@@ -2,6 +2,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "tests/sdk/cli/command.h"
 
 namespace odtest {
@@ -43,6 +45,23 @@ TEST_F(RunCommand, LeavesOutASummaryThatNeedsAFunctionAsAnOp) {
             NodeDef("loss", "ScalarSummary", {"tag", "call"}, {{"T", TypeAttr(OD_FLOAT32)}}));
   EXPECT_TRUE(Exits(0, "opdock run calls.pb --input x=x.npy --output y=y.npy --logdir logs",
                     {"not recording 'loss': no plugin provides 'f'"}));
+  EXPECT_THAT(Elements(Read("y.npy")), ElementsAre(-11, -12));
+}
+
+// Nobody reads the pipe, so the run waits with its other files written but not yet in place.
+TEST_F(RunCommand, ASignalLeavesEveryFileAsItWas) {
+  Printed("mkfifo pipe && mkdir logs && echo old >y.npy");
+  const std::set<std::string> before = Files();
+  const std::string run = kRun + "--output y=y.npy sum=pipe --trace trace.json --logdir logs";
+  const std::string until_it_waits = " & until [ -n \"$(ls logs)\" ]; do sleep 0.01; done; ";
+  const std::string waiting = "env --default-signal " + run + until_it_waits;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGRTMIN}) {
+    const std::string stop = "kill -" + std::to_string(number) + " $!; wait $!";
+    EXPECT_TRUE(Exits(128 + number, waiting + stop, {}));
+    EXPECT_EQ(Files(), before);
+    EXPECT_EQ(Printed("ls logs; cat y.npy"), "old\n");
+  }
+  Printed("env --ignore-signal=HUP " + run + until_it_waits + "kill -HUP $!; cat pipe; wait $!");
   EXPECT_THAT(Elements(Read("y.npy")), ElementsAre(-11, -12));
 }
 
