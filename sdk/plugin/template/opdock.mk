@@ -1,7 +1,8 @@
-# Finds opdock and, if PLUGIN is set, builds $(PLUGIN).so from the C files of this folder.
+# Finds opdock and, if PLUGIN is set, builds $(PLUGIN).so from the C and C++ files of this folder.
 #
-# X.cu becomes X.fatbin, which X_cuda.c embeds; X.comp becomes X.spv, which X_vulkan.c embeds. Such
-# a pair is left out if its compiler is missing, or with `make NVCC=` or `make GLSLC=`.
+# X.cu becomes X.fatbin, which X_cuda.c embeds; X.comp becomes X.spv, which X_vulkan.c embeds. Those
+# may be C++ too. Such a pair is left out if its compiler is missing, or with `make NVCC=` or
+# `make GLSLC=`.
 #
 # The installation is OPDOCK_PREFIX if that is set. Otherwise it is the first of: the link .opdock,
 # the one that this example lies in, that of the opdock on PATH, and the one that pkg-config knows.
@@ -25,6 +26,7 @@ endif
 # Quoted for the shell.
 OPDOCK := '$(subst ','\'',$(OPDOCK_PREFIX))'
 CFLAGS ?= -O2 -g -Wall -Wextra
+CXXFLAGS ?= -O2 -g -Wall -Wextra
 .DELETE_ON_ERROR:
 
 ifdef PLUGIN
@@ -33,18 +35,32 @@ GLSLC ?= $(shell command -v glslc)
 # Code for compute capability 7.5, and PTX that the driver compiles for every later one.
 NVCCFLAGS ?= -arch=sm_75 -Xfatbin=-compress=false
 GLSLCFLAGS ?= -O --target-env=vulkan1.2
+CXX_LIBRARY ?= -lstdc++
 
 CUDA_KERNELS := $(basename $(wildcard *.cu))
 VULKAN_KERNELS := $(basename $(wildcard *.comp))
-LEFT_OUT := $(strip $(if $(NVCC),,$(CUDA_KERNELS:=_cuda.c)) \
-  $(if $(GLSLC),,$(VULKAN_KERNELS:=_vulkan.c)))
-SOURCES := $(filter-out $(LEFT_OUT),$(sort $(wildcard *.c)))
+CXX_PATTERNS := %.cc %.cpp %.cxx %.c++ %.C
+ALL_SOURCES := $(filter %.c $(CXX_PATTERNS),$(sort $(wildcard *)))
+LEFT_OUT := $(filter $(if $(NVCC),,$(CUDA_KERNELS:=_cuda.%)) \
+  $(if $(GLSLC),,$(VULKAN_KERNELS:=_vulkan.%)),$(ALL_SOURCES))
+SOURCES := $(filter-out $(LEFT_OUT),$(ALL_SOURCES))
+CXX_SOURCES := $(filter $(CXX_PATTERNS),$(SOURCES))
 EMBEDDED := $(if $(NVCC),$(CUDA_KERNELS:=.fatbin)) $(if $(GLSLC),$(VULKAN_KERNELS:=.spv))
+HEADERS := $(wildcard *.h *.hh *.hpp *.hxx)
+PLUGIN_FLAGS = -fPIC -fvisibility=hidden -I $(OPDOCK)/include $(CPPFLAGS)
 
-$(PLUGIN).so: $(SOURCES) $(EMBEDDED) $(wildcard *.h) $(MAKEFILE_LIST)
+# One command compiles the C files and links, so C++ files become objects first.
+$(PLUGIN).so: $(filter %.c,$(SOURCES)) $(CXX_SOURCES:=.o) $(EMBEDDED) $(HEADERS) $(MAKEFILE_LIST)
 	$(if $(LEFT_OUT),@echo 'Leaving out $(LEFT_OUT): CUDA needs nvcc; Vulkan needs glslc.')
-	$(CC) -shared -fPIC -fvisibility=hidden -I $(OPDOCK)/include $(CPPFLAGS) $(CFLAGS) $(SOURCES) \
-	  $(OPDOCK)/lib/libopdock_sdk.a -Wl,--exclude-libs,ALL $(LDFLAGS) $(LDLIBS) -lm -o $@
+	$(CC) -shared $(PLUGIN_FLAGS) $(CFLAGS) $(filter %.c,$(SOURCES)) $(CXX_SOURCES:=.o) \
+	  $(OPDOCK)/lib/libopdock_sdk.a -Wl,--exclude-libs,ALL $(LDFLAGS) $(LDLIBS) \
+	  $(if $(CXX_SOURCES),$(CXX_LIBRARY)) -lm -o $@
+
+$(CXX_SOURCES:=.o): %.o: % $(EMBEDDED) $(HEADERS) $(MAKEFILE_LIST)
+	$(CXX) -c $(PLUGIN_FLAGS) $(CXXFLAGS) $< -o $@
+
+# Otherwise a built-in rule would make X.cc from X.cc.o.
+$(CXX_SOURCES): ;
 
 %.fatbin: %.cu $(wildcard *.h *.cuh)
 	CPATH=$(OPDOCK)/include$${CPATH:+:$$CPATH} "$(NVCC)" -fatbin $(NVCCFLAGS) $< -o $@
@@ -60,7 +76,8 @@ install: $(PLUGIN).so
 	install -D -m 755 -t "$${XDG_DATA_HOME:-$$HOME/.local/share}/opdock/plugins" $<
 
 clean:
-	rm -f $(PLUGIN).so $(CUDA_KERNELS:=.fatbin) $(VULKAN_KERNELS:=.spv)
+	rm -f $(PLUGIN).so $(addsuffix .o,$(filter $(CXX_PATTERNS),$(ALL_SOURCES))) \
+	  $(CUDA_KERNELS:=.fatbin) $(VULKAN_KERNELS:=.spv)
 
 .PHONY: check install clean
 endif

@@ -22,6 +22,13 @@ flags=(--bazel --vulkan)
 ! command -v nvcc >/dev/null || flags+=(--cuda)
 "$opdock" new "$work/scale" "${flags[@]}"
 cd "$work/scale"
+cat >extra.cc <<'TEXT'
+#include <opdock/plugin.h>
+OD_OP("Extra", "(x: float32) -> (y: float32)", od_shape_like_first_input);
+TEXT
+build
+"$opdock" ops Extra --plugin bazel-bin/out/scale.so
+rm extra.cc
 build
 "$opdock" check bazel-bin/out/scale.so --strict
 

@@ -14,6 +14,19 @@ from shell import RUNFILES, ShellTest
 
 WITHOUT_OPDOCK = 'PATH="${PATH#*:}"; '
 
+# It needs the C++ library.
+CXX_SOURCE = """
+#include <opdock/plugin.h>
+#include <string>
+
+static od_status refuse(void *, od_compute *call) {
+  return od_errorf(OD_UNKNOWN, "%s", std::string(call->inputs[0]->count, '!').c_str());
+}
+
+OD_OP("NAME", "(x: float32) -> (y: float32)", od_shape_like_first_input);
+OD_KERNEL("NAME", "cpu", "", OD_PRIORITY_DEFAULT, refuse);
+"""
+
 
 class SdkTest(ShellTest):
     def devices(self) -> list[str]:
@@ -43,6 +56,19 @@ class New(SdkTest):
         self.assertIn("Leaving out 3d-op_cuda.c 3d-op_vulkan.c", printed)
         op = json.loads(self.sh("opdock ops My3dOp --json --plugin 3d-op/3d-op.so"))
         self.assertEqual({kernel["device"] for kernel in op["kernels"]}, {"cpu"})
+
+    def test_cxx_files_are_built_in(self) -> None:
+        self.sh("opdock new mixed --cmake")
+        ops = {"cc": "First", "cpp": "Second", "cxx": "Third"}
+        for suffix, op in ops.items():
+            (self.folder / f"mixed/extra.{suffix}").write_text(CXX_SOURCE.replace("NAME", op))
+        self.make("mixed")
+        self.sh("cmake -S mixed -B build; cmake --build build")
+        for plugin in ("mixed/mixed.so", "build/mixed.so"):
+            listed = json.loads(self.sh(f"opdock ops --json --plugin {plugin}"))
+            own = {op["name"] for op in listed if op["plugin"] == "mixed"}
+            self.assertEqual(own, {"Mixed", *ops.values()})
+        self.assertNotIn(".o\n", self.sh("make -sC mixed clean; ls mixed"))
 
     def test_names(self) -> None:
         self.sh('mkdir "it\'s here"')
