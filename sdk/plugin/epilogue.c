@@ -1,6 +1,5 @@
 #include "opdock/sdk/epilogue.h"
 
-#include <float.h>
 #include <math.h>
 
 #include "opdock/sdk/matmul.h"
@@ -10,12 +9,12 @@ enum {
   MOST_CHANNELS = 1 << 24,
   // More must be backed by constant weights, so that a small model cannot ask for large vectors.
   MOST_UNBACKED_CHANNELS = 4096,
-  LARGEST_FOLDED_SHIFT = 1 << 12,
-  BATCH_NORM_INPUTS = 5
 };
 
+enum { INPUT_SCALE = 1, INPUT_OFFSET, INPUT_MEAN, INPUT_VARIANCE, BATCH_NORM_INPUTS };
+
 // Adding it changes nothing, not even the sign of a zero.
-#define NO_SHIFT (-0.0)
+#define NO_ADDEND (-0.0f)
 
 // The parts of the formula come in this order.
 typedef enum stage { STAGE_START, STAGE_SCALED, STAGE_BIASED, STAGE_SUMMED, STAGE_CLAMPED } stage;
@@ -25,8 +24,9 @@ typedef struct search {
   uint32_t abilities;
   od_epilogue_match *match;
   stage reached;
-  double *scale, *shift;            // So far.
-  double *next_scale, *next_shift;  // With the node at hand.
+  int offset_count;
+  bool has_factor;
+  bool has_shift;
 } search;
 
 static bool is_op(const od_node *node, const char *op) { return strcmp(node->op, op) == 0; }
@@ -43,64 +43,100 @@ static int64_t period_of(const search *self, od_shape operand) {
   return operand.rank >= 0 && self->match->epilogue.channels % period == 0 ? period : 0;
 }
 
-static bool is_normal_or_zero(double term) {
-  return term == 0 || (fabs(term) >= FLT_MIN && fabs(term) <= FLT_MAX);
-}
-
-// Keeps the next terms, unless folding would change how infinities and NaN come out, or drop a
-// rounding that the graph asks for by adding a large number and taking it off again.
-static bool accept_terms(search *self) {
-  const int64_t channels = self->match->epilogue.channels;
-  for (int64_t c = 0; c < channels; c++) {
-    const bool rounds = fabs(self->shift[c]) > LARGEST_FOLDED_SHIFT;
-    if (rounds || !is_normal_or_zero(self->next_scale[c]) ||
-        !(fabs(self->next_shift[c]) <= FLT_MAX))
-      return false;
-  }
-  memcpy(self->scale, self->next_scale, 2 * (size_t)channels * sizeof(double));
-  self->reached = STAGE_SCALED;
-  return true;
-}
-
 static bool may_scale(const search *self) {
   return self->abilities & OD_EPILOGUE_SCALING && self->reached <= STAGE_SCALED;
 }
 
+// Whether the shift so far, and then `count` more addends, can all go before a factor.
+static bool has_room_for_offsets(const search *self, int count) {
+  const int room = self->abilities & OD_EPILOGUE_OFFSETS ? OD_EPILOGUE_MAX_OFFSETS : 0;
+  return !self->has_factor && self->offset_count + self->has_shift + count <= room;
+}
+
+// An addend is the shift until another term follows it, and then becomes an offset.
+static void vacate_shift(search *self) {
+  od_epilogue *epilogue = &self->match->epilogue;
+  self->reached = STAGE_SCALED;
+  if (!self->has_shift) return;
+  for (int64_t c = 0; c < epilogue->channels; c++) {
+    epilogue->offsets[self->offset_count][c] = epilogue->shift[c];
+    epilogue->shift[c] = NO_ADDEND;
+  }
+  self->offset_count++;
+  self->has_shift = false;
+  epilogue->is_scaled = true;
+}
+
+// Returns the vector of factors, for the caller to fill.
+static float *next_factor(search *self) {
+  vacate_shift(self);
+  self->has_factor = self->match->epilogue.is_scaled = true;
+  return self->match->epilogue.scale;
+}
+
+static void add_constant(search *self, const od_tensor *value, bool subtracts) {
+  const od_epilogue *epilogue = &self->match->epilogue;
+  const float *terms = value->data;
+  vacate_shift(self);
+  self->has_shift = true;
+  for (int64_t c = 0; c < epilogue->channels; c++)
+    epilogue->shift[c] = subtracts ? -terms[c % value->count] : terms[c % value->count];
+}
+
+// As the op's own kernels have it: (x - mean) * factor + offset.
 static bool take_batch_norm(search *self, od_node *node) {
-  if (!may_scale(self) || od_node_bool(node, "is_training") || od_node_channels_first(node))
+  if (!may_scale(self) || !has_room_for_offsets(self, 1) || od_node_bool(node, "is_training") ||
+      od_node_channels_first(node)) {
     return false;
-  const float *terms[BATCH_NORM_INPUTS];
-  int64_t period = 0;
-  for (int64_t i = 1; i < BATCH_NORM_INPUTS; i++) {
-    const od_tensor *value = od_node_input_value(node, i);
-    if (!value || (period && value->count != period)) return false;
-    period = period_of(self, od_tensor_shape(value));
-    if (!period) return false;
-    terms[i] = value->data;
   }
+  const od_tensor *terms[BATCH_NORM_INPUTS];
+  for (int64_t i = INPUT_SCALE; i < BATCH_NORM_INPUTS; i++) {
+    terms[i] = od_node_input_value(node, i);
+    if (!terms[i] || !period_of(self, od_tensor_shape(terms[i])) ||
+        terms[i]->count != terms[INPUT_SCALE]->count) {
+      return false;
+    }
+  }
+  add_constant(self, terms[INPUT_MEAN], true);
+  const float *scales = terms[INPUT_SCALE]->data, *variances = terms[INPUT_VARIANCE]->data;
   const float epsilon = (float)od_node_float(node, "epsilon");
-  for (int64_t c = 0, i = 0; c < self->match->epilogue.channels; c++, i = c % period) {
-    const double factor = terms[1][i] / sqrt((double)(terms[4][i] + epsilon));
-    self->next_scale[c] = self->scale[c] * factor;
-    self->next_shift[c] = (self->shift[c] - terms[3][i]) * factor + terms[2][i];
+  float *factors = next_factor(self);
+  for (int64_t c = 0; c < self->match->epilogue.channels; c++) {
+    const int64_t i = c % terms[INPUT_SCALE]->count;
+    factors[c] = scales[i] / sqrtf(variances[i] + epsilon);
   }
-  return accept_terms(self);
+  add_constant(self, terms[INPUT_OFFSET], false);
+  return true;
+}
+
+// Only then does multiplying by the reciprocals round as dividing does.
+static bool are_powers_of_two(const od_tensor *value) {
+  for (int64_t i = 0; i < value->count; i++) {
+    const float divisor = ((const float *)value->data)[i];
+    int exponent;
+    if (!isnormal(divisor) || !isnormal(1 / divisor) || fabsf(frexpf(divisor, &exponent)) != 0.5f)
+      return false;
+  }
+  return true;
 }
 
 // `symbol` is that of the arithmetic, and the constant is input `side`.
 static bool take_constant(search *self, char symbol, const od_tensor *value, int side) {
-  const int64_t period = period_of(self, od_tensor_shape(value));
-  if (!period || (symbol == '/' && side == 0)) return false;
-  for (int64_t c = 0; c < self->match->epilogue.channels; c++) {
-    const double term = ((const float *)value->data)[c % period];
-    double factor = symbol == '-' && side == 0 ? -1 : 1;
-    if (symbol == '*' || symbol == '/') factor = symbol == '*' ? term : 1 / term;
-    self->next_scale[c] = self->scale[c] * factor;
-    self->next_shift[c] = self->shift[c] == 0 ? NO_SHIFT : self->shift[c] * factor;
-    if (symbol == '+' || symbol == '-')
-      self->next_shift[c] += symbol == '-' && side == 1 ? -term : term;
+  if (!period_of(self, od_tensor_shape(value))) return false;
+  if (symbol == '+' || (symbol == '-' && side == 1)) {
+    if (self->has_shift && !has_room_for_offsets(self, 0)) return false;
+    add_constant(self, value, symbol == '-');
+    return true;
   }
-  return accept_terms(self);
+  if (!has_room_for_offsets(self, 0) || (symbol == '/' && (side == 0 || !are_powers_of_two(value))))
+    return false;
+  float *factors = next_factor(self);
+  for (int64_t c = 0; c < self->match->epilogue.channels; c++) {
+    const float term = ((const float *)value->data)[c % value->count];
+    factors[c] = symbol == '-' ? -1 : (symbol == '/' ? 1 / term : term);
+  }
+  if (symbol == '-') add_constant(self, value, false);
+  return true;
 }
 
 static int64_t add_input(search *self, od_node *node, int side) {
@@ -181,27 +217,15 @@ static void follow(search *self) {
   }
 }
 
-static od_status follow_with_terms(search *self) {
-  od_epilogue *epilogue = &self->match->epilogue;
-  const int64_t channels = epilogue->channels;
-  double *terms = calloc(4 * (size_t)channels, sizeof *terms);
-  epilogue->scale = terms ? malloc(2 * (size_t)channels * sizeof(float)) : NULL;
-  if (!epilogue->scale) {
-    free(terms);
-    return od_out_of_memory();
-  }
+// They are one allocation, and start as terms that change nothing.
+static od_status allocate_terms(od_epilogue *epilogue, int64_t offset_count) {
+  const int64_t channels = epilogue->channels, count = (2 + offset_count) * channels;
+  epilogue->scale = malloc((size_t)count * sizeof(float));
+  if (!epilogue->scale) return od_out_of_memory();
+  for (int64_t i = 0; i < count; i++) epilogue->scale[i] = i < channels ? 1 : NO_ADDEND;
   epilogue->shift = epilogue->scale + channels;
-  self->scale = terms;
-  self->shift = terms + channels;
-  self->next_scale = terms + 2 * channels;
-  self->next_shift = terms + 3 * channels;
-  for (int64_t c = 0; c < channels; c++) {
-    self->scale[c] = 1;
-    self->shift[c] = NO_SHIFT;
-  }
-  follow(self);
-  for (int64_t i = 0; i < 2 * channels; i++) epilogue->scale[i] = (float)terms[i];
-  free(terms);
+  for (int64_t i = 0; i < offset_count; i++)
+    epilogue->offsets[i] = epilogue->scale + (2 + i) * channels;
   return OD_OK;
 }
 
@@ -223,9 +247,11 @@ od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels
       .inputs = {od_fusion_input(fusion, product, 0), od_fusion_input(fusion, product, 1)},
       .input_count = 2,
       .output = od_fusion_output(fusion, product, 0)};
-  search searching = {.fusion = fusion, .abilities = abilities, .match = out};
-  if (abilities & OD_EPILOGUE_SCALING) return follow_with_terms(&searching);
-  follow(&searching);
+  if (abilities & OD_EPILOGUE_SCALING) {
+    OD_TRY(allocate_terms(&out->epilogue,
+                          abilities & OD_EPILOGUE_OFFSETS ? OD_EPILOGUE_MAX_OFFSETS : 0));
+  }
+  follow(&(search){.fusion = fusion, .abilities = abilities, .match = out});
   return OD_OK;
 }
 

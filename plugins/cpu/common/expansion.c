@@ -162,12 +162,13 @@ static od_status pack_weights(expansion_kernel *self, const od_tensor *filter) {
 
 static od_status match_pair(od_fusion *fusion, expansion_kernel *self, od_epilogue_match *matches) {
   const od_tensor *weights = od_node_input_value(fusion->anchor, 1);
-  OD_TRY(
-      od_epilogue_find(fusion, fusion->anchor, weights->dims[3], OD_EPILOGUE_SCALING, &matches[0]));
+  OD_TRY(od_epilogue_find(fusion, fusion->anchor, weights->dims[3], CPU_CONSTANT_ABILITIES,
+                          &matches[0]));
   self->epilogues[0] = matches[0].epilogue;
   od_node *depthwise;
   OD_TRY(find_depthwise(fusion, &matches[0], &self->window, &depthwise));
-  OD_TRY(od_epilogue_find(fusion, depthwise, weights->dims[3], OD_EPILOGUE_SCALING, &matches[1]));
+  OD_TRY(
+      od_epilogue_find(fusion, depthwise, weights->dims[3], CPU_CONSTANT_ABILITIES, &matches[1]));
   self->epilogues[1] = matches[1].epilogue;
   return matches[1].input_count > 2 ? no_pair() : pack_weights(self, weights);
 }

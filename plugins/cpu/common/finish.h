@@ -6,12 +6,14 @@
 #include "plugins/cpu/common/kernel.h"
 
 enum {
-  CPU_EPILOGUE_ABILITIES = OD_EPILOGUE_SCALING | OD_EPILOGUE_RESIDUAL | OD_EPILOGUE_RESHAPING
+  CPU_CONSTANT_ABILITIES = OD_EPILOGUE_SCALING | OD_EPILOGUE_OFFSETS,
+  CPU_EPILOGUE_ABILITIES = CPU_CONSTANT_ABILITIES | OD_EPILOGUE_RESIDUAL | OD_EPILOGUE_RESHAPING
 };
 
 // An epilogue with the tensors of one call.
 typedef struct finish {
-  const float *scale;
+  const float *offsets[OD_EPILOGUE_MAX_OFFSETS];
+  const float *scale;  // Null if it and the offsets would change nothing.
   const float *shift;
   const float *residual;  // Laid out like the output; or null.
   float *output;

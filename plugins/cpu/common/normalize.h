@@ -20,6 +20,7 @@ typedef struct channel_terms {
 } channel_terms;
 
 // y[i] = (x[i] - mean[c]) * factor[c] + offset[c], where c = i * step and the step is zero or one.
+// Each operation rounds, so that every level and a fused epilogue give the same bits.
 typedef void (*batch_norm_row_fn)(const float *x, channel_terms terms, int64_t step, float *y,
                                   int64_t count);
 

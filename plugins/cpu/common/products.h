@@ -4,7 +4,6 @@
 
 #include "plugins/cpu/common/gemm.h"
 #include "plugins/cpu/common/permute.h"
-#include "plugins/cpu/common/winograd.h"
 
 enum { DEPTHWISE_PIXELS = 7, DEPTHWISE_SHARED_TAPS = 3 };
 
@@ -29,7 +28,6 @@ typedef struct product_routines {
   const gemm_routines *gemm;
   transpose_fn transpose;
   void (*depthwise)(const depthwise_work *work);
-  const winograd_routines *winograd;
 } product_routines;
 
 // The fields of a row.
@@ -41,8 +39,8 @@ typedef struct product_routines {
   .user_data = &routines
 #define CONV(routines) \
   .compute = conv_compute, .create = conv_create, .destroy = conv_destroy, .user_data = &routines
-#define CONV_BACKPROP(routines)                                                              \
-  .compute = conv_backprop_compute, .create = conv_backprop_create, .destroy = conv_destroy, \
+#define CONV_BACKPROP(routines)                                                      \
+  .compute = conv_backprop_compute, .create = conv_backprop_create, .destroy = free, \
   .host_memory = "input_sizes", .user_data = &routines
 
 od_status matmul_create(void *user_data, od_node *node, void **out_kernel);

@@ -5,10 +5,13 @@
 #include "plugins/cpu/common/products.h"
 #include "plugins/cpu/vector/finish_vector.h"
 
-SIMD_INLINE void store_pixels(const depthwise_work *work, int64_t first, int64_t count,
-                              const vec *sums) {
+SIMD_INLINE void store_pixels(const depthwise_work *work, int64_t first, int64_t count, vec *sums) {
   real *output = (real *)work->output + first;
   if (HAS_FINISH(work->epilogue)) {
+    if (work->epilogue->scale) {
+      const vector_scaling scaling = scaling_at(work->epilogue, first, count);
+      UNROLLED for (int p = 0; p < DEPTHWISE_PIXELS; p++) sums[p] = scaled(&scaling, sums[p]);
+    }
     const vector_finish terms = finish_at(work->epilogue, first, count);
     UNROLLED for (int p = 0; p < DEPTHWISE_PIXELS; p++) {
       if (p < work->pixels) store_finished(&terms, output + p * work->channels, sums[p], count);

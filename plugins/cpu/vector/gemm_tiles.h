@@ -54,6 +54,10 @@ SIMD_INLINE void store_tile(const gemm_tile *tile, int64_t first, tile_size size
   }
   if (tile->accumulates) FOR_EACH_PART(, sums[r][v] += vec_load_up_to(c[r] + v * LANES, count))
   if (HAS_FINISH(epilogue)) {
+    if (epilogue->scale) {
+      FOR_EACH_PART(const vector_scaling terms = scaling_at(epilogue, channel + v * LANES, count),
+                    sums[r][v] = scaled(&terms, sums[r][v]))
+    }
     FOR_EACH_PART(const vector_finish terms = finish_at(epilogue, channel + v * LANES, count),
                   store_finished(&terms, c[r] + v * LANES, sums[r][v], count))
   } else {

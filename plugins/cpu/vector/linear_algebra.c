@@ -2,12 +2,8 @@
 #include "plugins/cpu/common/products.h"
 #include "plugins/cpu/vector/depthwise_pixels.h"
 #include "plugins/cpu/vector/gemm_tiles.h"
-#ifndef SIMD_FLOAT64
-#include "plugins/cpu/vector/winograd_transforms.h"
-#endif
 
-static product_routines routines = {&vector_gemm, transpose_matrix, depthwise,
-                                    SIMD_PICK(&vector_winograd, NULL)};
+static product_routines routines = {&vector_gemm, transpose_matrix, depthwise};
 
 VECTOR_KERNEL("MatMul", T_WIDENED, MATMUL(routines), .fuse = matmul_fuse);
 VECTOR_KERNEL("BatchMatMulV2", T_WIDENED, MATMUL(routines), .fuse = matmul_fuse);

@@ -50,7 +50,7 @@ SIMD_INLINE void normalize(int64_t i, int64_t count, const float *x, channel_ter
       spans_channels ? vec_load_up_to(terms.factor + i, count) : vec_splat(*terms.factor);
   const vec offset =
       spans_channels ? vec_load_up_to(terms.offset + i, count) : vec_splat(*terms.offset);
-  vec_store_up_to(y + i, vec_fma(vec_load_up_to(x + i, count) - mean, factor, offset), count);
+  vec_store_up_to(y + i, (vec_load_up_to(x + i, count) - mean) * factor + offset, count);
 }
 
 static void batch_norm_row(const float *x, channel_terms terms, int64_t step, float *y,

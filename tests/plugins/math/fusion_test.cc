@@ -289,18 +289,6 @@ TEST_P(Fusions, APointwiseAndADepthwiseConvolutionAreOneStep) {
   }
 }
 
-TEST_P(Fusions, WinogradKeepsInfinitiesWhereTheyBelong) {
-  for (const float odd : {0.5F, INFINITY, NAN, 3e38F}) {
-    Network net(context_, 2);
-    const od_output x = net.Feed({kOpen, std::isnan(odd) ? kOpen : 13, 10, 19});
-    net.feed_dims[0][1] = 13;
-    const od_output y = net.Convolve("Conv2D", x, {3, 3, 19, 37}, 1, "SAME");
-    net.Compare({y}, [&](std::vector<Tensor> *inputs) {
-      static_cast<float *>(inputs->front()->data)[1000] = odd;
-    });
-  }
-}
-
 TEST_P(Fusions, ChainsTakeLongRowsAndBroadcastMasks) {
   for (const int64_t length : {1, 33, 1500, 70000}) {
     Network net(context_, 3);

@@ -1,9 +1,14 @@
 // Finds, for a `fuse`, the operations after a float32 product or convolution that its kernel can
 // apply to each sum before it stores it:
 //
-//   y = clamp(sum * scale[c] + shift[c] + residual, lowest, highest)
+//   y = clamp((sum + offsets[0][c] + offsets[1][c]) * scale[c] + shift[c] + residual,
+//             lowest, highest)
 //
 // where c is the element's index modulo the number of channels. NaN passes through the clamp.
+//
+// Each term stands for one operation of the graph, and constants are never combined. A kernel that
+// works from left to right and rounds each step gives the same bits as those operations do. A fused
+// multiply-add does not: it leaves a remainder where the graph's result is exactly zero.
 #ifndef OPDOCK_SDK_EPILOGUE_H_
 #define OPDOCK_SDK_EPILOGUE_H_
 
@@ -15,12 +20,13 @@ extern "C" {
 
 // What a kernel can do besides a bias, Relu and Relu6.
 enum {
-  OD_EPILOGUE_SCALING = 1,  // Batch norm, and arithmetic with constants, folded into two vectors.
+  OD_EPILOGUE_SCALING = 1,  // A factor and then an addend, which are constants.
   OD_EPILOGUE_RESIDUAL = 2,
-  OD_EPILOGUE_RESHAPING = 4  // The output may have another shape than the product.
+  OD_EPILOGUE_RESHAPING = 4,  // The output may have another shape than the product.
+  OD_EPILOGUE_OFFSETS = 8     // With scaling: addends before the factor, which batch norm needs.
 };
 
-enum { OD_EPILOGUE_MAX_NODES = 16 };
+enum { OD_EPILOGUE_MAX_NODES = 16, OD_EPILOGUE_MAX_OFFSETS = 2 };
 
 // What the kernel keeps, and in the end gives to od_epilogue_free.
 typedef struct od_epilogue {
@@ -33,6 +39,8 @@ typedef struct od_epilogue {
   int64_t residual_input;
   float lowest;
   float highest;
+  float *offsets[OD_EPILOGUE_MAX_OFFSETS];  // They exist with OD_EPILOGUE_OFFSETS.
+  bool is_scaled;  // If not, `offsets` and `scale` change nothing, and a kernel may skip them.
 } od_epilogue;
 
 // Accepts one that is all zeros.
