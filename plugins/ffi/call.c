@@ -1,14 +1,13 @@
 #include "plugins/ffi/call.h"
 
-#include <pthread.h>
-
+#include "opdock/sdk/lock.h"
 #include "opdock/sdk/state.h"
 #include "plugins/ffi/sizes.h"
 
 enum { ELEMENTS_PER_TASK = 1 << 11, ELEMENTS_PER_POLL = 1 << 18 };
 
 // One for the process, because a library's state is shared by all its ops and by every context.
-static pthread_mutex_t unsafe_calls = PTHREAD_MUTEX_INITIALIZER;
+static od_lock unsafe_calls = OD_LOCK_INIT;
 
 typedef struct bound_kernel {
   binding *binding;
@@ -108,9 +107,10 @@ static od_status call_elements(call_job *job, int64_t count, od_compute *call) {
   if (self->is_thread_safe && self->returns != RETURNS_STATUS) {
     return od_compute_parallel_for(call, count, ELEMENTS_PER_TASK, 0, call_range, job);
   }
-  if (!self->is_thread_safe) pthread_mutex_lock(&unsafe_calls);
+  if (!self->is_thread_safe)
+    OD_TRY(od_status_prefix(od_lock_acquire(&unsafe_calls), "the lock of the C libraries"));
   call_range(job, 0, count, 0, NULL);
-  if (!self->is_thread_safe) pthread_mutex_unlock(&unsafe_calls);
+  if (!self->is_thread_safe) od_lock_release(&unsafe_calls);
   if (!job->status) return OD_OK;
   return od_errorf(OD_UNKNOWN, "%s returned the status %lld", self->c.function.name.text,
                    (long long)job->status);

@@ -12,16 +12,23 @@
 // that.
 enum { MOST_CALLERS = 16 };
 
-static struct {
+typedef struct caller_gate {
   pthread_mutex_t lock;
-  pthread_cond_t one_left;
+  pthread_cond_t changed;
   int count;
-} callers = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+  int waiting_forks;
+} caller_gate;
+
+#define OPEN_GATE \
+  { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0 }
+
+static caller_gate callers = OPEN_GATE;
 
 static void enter_blas(void) {
   const int most = openblas_get_parallel() == OPENBLAS_SEQUENTIAL ? 1 : MOST_CALLERS;
   pthread_mutex_lock(&callers.lock);
-  while (callers.count >= most) pthread_cond_wait(&callers.one_left, &callers.lock);
+  while (callers.count >= most || callers.waiting_forks)
+    pthread_cond_wait(&callers.changed, &callers.lock);
   callers.count++;
   pthread_mutex_unlock(&callers.lock);
 }
@@ -29,8 +36,34 @@ static void enter_blas(void) {
 static void leave_blas(void) {
   pthread_mutex_lock(&callers.lock);
   callers.count--;
-  pthread_cond_signal(&callers.one_left);
+  pthread_cond_broadcast(&callers.changed);
   pthread_mutex_unlock(&callers.lock);
+}
+
+// OpenBLAS stops its threads before a fork, which hangs a call that is using them. It registered
+// that handler before this one, and so runs it afterwards.
+static void before_fork(void) {
+  pthread_mutex_lock(&callers.lock);
+  callers.waiting_forks++;
+  while (callers.count) pthread_cond_wait(&callers.changed, &callers.lock);
+  pthread_mutex_unlock(&callers.lock);
+}
+
+static void after_fork_in_parent(void) {
+  pthread_mutex_lock(&callers.lock);
+  callers.waiting_forks--;
+  pthread_cond_broadcast(&callers.changed);
+  pthread_mutex_unlock(&callers.lock);
+}
+
+static void after_fork_in_child(void) {
+  callers = (caller_gate)OPEN_GATE;
+  // GNU OpenMP would wait for threads that only the parent has.
+  if (openblas_get_parallel() == OPENBLAS_OPENMP) openblas_set_num_threads(1);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 static od_status require_blas_size(int64_t size) {

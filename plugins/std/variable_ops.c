@@ -1,8 +1,7 @@
 // Resource variables. A value is never changed in place: an update stores a new tensor, so a read
 // costs no copy, and what it gave stays as it was.
-#include <pthread.h>
-
 #include "opdock/sdk/half.h"
+#include "opdock/sdk/lock.h"
 #include "opdock/sdk/object.h"
 #include "opdock/sdk/state.h"
 #include "plugins/std/arguments.h"
@@ -14,15 +13,14 @@ enum { READS = OD_OP_STATEFUL | OD_OP_READS_STORE_ONLY };
 
 typedef struct variable {
   const od_host *host;
-  pthread_mutex_t lock;
+  od_lock lock;
   od_tensor *value;  // Null until it is assigned; wherever it was computed.
   char name[];
 } variable;
 
 static void destroy_variable(void *object) {
   variable *self = object;
-  self->host->tensor_release(self->value);
-  pthread_mutex_destroy(&self->lock);
+  if (!od_lock_is_abandoned(&self->lock)) self->host->tensor_release(self->value);
   free(self);
 }
 
@@ -35,7 +33,7 @@ static od_status new_variable(const od_host *host, const char *container, const 
   variable *self = *out_variable = calloc(1, sizeof *self + name_bytes);
   if (!self) return od_out_of_memory();
   self->host = host;
-  pthread_mutex_init(&self->lock, NULL);
+  self->lock = (od_lock)OD_LOCK_INIT;
   (void)snprintf(self->name, name_bytes, "%s%s%s", container, *container ? ":" : "", name);
   return OD_OK;
 }
@@ -96,8 +94,8 @@ static od_status access_variable(void *kernel, od_compute *call) {
   const access *how = kernel;
   variable *self;
   OD_TRY(od_compute_input_object(call, 0, &variable_type, (void **)&self));
-  pthread_mutex_lock(&self->lock);
-  od_status status;
+  od_status status = od_lock_acquire(&self->lock);
+  if (status) return od_status_prefix(status, "variable '%s'", self->name);
   if (how->writes && call->inputs[0]->flags & OD_TENSOR_READ_ONLY) {
     status = od_errorf(OD_FAILED_PRECONDITION, "it cannot change, because its store is frozen");
   } else if (how->needs_value && !self->value) {
@@ -105,7 +103,7 @@ static od_status access_variable(void *kernel, od_compute *call) {
   } else {
     status = how->apply(how, self, call);
   }
-  pthread_mutex_unlock(&self->lock);
+  od_lock_release(&self->lock);
   return status ? od_status_prefix(status, "variable '%s'", self->name) : OD_OK;
 }
 

@@ -15,6 +15,7 @@ enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2 };
 enum { LENGTH_BYTES = 8, CHECKSUM_BYTES = 4, HEADER_BYTES = LENGTH_BYTES + CHECKSUM_BYTES };
 
 struct event_file {
+  pid_t process;  // That made it.
   pthread_mutex_t lock;
   int descriptor;  // Negative once it is closed.
   off_t size;      // Of the whole records.
@@ -85,6 +86,7 @@ od_status event_file_create(const char *folder, event_file **out_file) {
   event_file *file = calloc(1, sizeof *file);
   if (!file) return od_out_of_memory();
   pthread_mutex_init(&file->lock, NULL);
+  file->process = getpid();
   file->descriptor = -1;
   od_status status = open_new_file(file, folder);
   if (!status)
@@ -164,7 +166,16 @@ static od_status append_record(event_file *file, const char *bytes, off_t size) 
   return OD_OK;
 }
 
+// The child of a fork would write over its parent's records, and may have a lock that is held.
+static od_status require_own(const event_file *file) {
+  if (file->process == getpid()) return OD_OK;
+  return od_errorf(OD_FAILED_PRECONDITION,
+                   "the event file '%s' was opened before this process was forked; open another",
+                   file->path);
+}
+
 od_status event_file_write(event_file *file, int64_t step, event_kind kind, od_string content) {
+  OD_TRY(require_own(file));
   od_wire_writer record = {0};
   od_status status = encode_record(&record, step, kind, content);
   pthread_mutex_lock(&file->lock);
@@ -180,6 +191,7 @@ static od_status synchronize(const event_file *file) {
 }
 
 od_status event_file_flush(event_file *file) {
+  OD_TRY(require_own(file));
   pthread_mutex_lock(&file->lock);
   od_status status = synchronize(file);
   pthread_mutex_unlock(&file->lock);
@@ -187,6 +199,7 @@ od_status event_file_flush(event_file *file) {
 }
 
 od_status event_file_close(event_file *file) {
+  OD_TRY(require_own(file));
   od_status status = OD_OK;
   pthread_mutex_lock(&file->lock);
   if (file->descriptor >= 0) {

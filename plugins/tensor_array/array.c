@@ -53,8 +53,7 @@ void array_close(tensor_array *array) {
 
 static void destroy_array(void *object) {
   tensor_array *array = object;
-  array_close(array);
-  pthread_mutex_destroy(&array->lock);
+  if (!od_lock_is_abandoned(&array->lock)) array_close(array);
   free(array);
 }
 
@@ -86,7 +85,7 @@ static od_status output_array(od_compute *call, const array_settings *settings, 
   OD_TRY(check_element_count(size));
   tensor_array *array = calloc(1, sizeof *array + strlen(name) + strlen(source) + sizeof "@");
   if (!array) return od_out_of_memory();
-  pthread_mutex_init(&array->lock, NULL);
+  array->lock = (od_lock)OD_LOCK_INIT;
   array->host = call->host;
   array->settings = *settings;
   array->split_size = -1;

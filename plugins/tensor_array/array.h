@@ -3,8 +3,7 @@
 #ifndef PLUGINS_TENSOR_ARRAY_ARRAY_H_
 #define PLUGINS_TENSOR_ARRAY_ARRAY_H_
 
-#include <pthread.h>
-
+#include "opdock/sdk/lock.h"
 #include "plugins/tensor_array/elements.h"
 
 typedef struct array_settings {
@@ -26,7 +25,7 @@ typedef struct array_slot {
 } array_slot;
 
 typedef struct tensor_array {
-  pthread_mutex_t lock;
+  od_lock lock;
   const od_host *host;
   array_settings settings;
   bool is_closed;

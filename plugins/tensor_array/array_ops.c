@@ -13,10 +13,10 @@ static od_status act_on_array(array_action action, const void *kernel, od_comput
   void *object;
   OD_TRY(od_compute_input_object(call, 0, &array_type, &object));
   tensor_array *array = object;
-  pthread_mutex_lock(&array->lock);
+  OD_TRY(named(array->name, od_lock_acquire(&array->lock)));
   od_status status = array->is_closed ? od_errorf(OD_INVALID_ARGUMENT, "it has been closed")
                                       : action(kernel, call, array);
-  pthread_mutex_unlock(&array->lock);
+  od_lock_release(&array->lock);
   return named(array->name, status);
 }
 
@@ -330,9 +330,9 @@ static od_status close_array(void *kernel, od_compute *call) {
   void *object;
   OD_TRY(od_compute_input_object(call, 0, &array_type, &object));
   tensor_array *array = object;
-  pthread_mutex_lock(&array->lock);
+  OD_TRY(named(array->name, od_lock_acquire(&array->lock)));
   array_close(array);
-  pthread_mutex_unlock(&array->lock);
+  od_lock_release(&array->lock);
   return OD_OK;
 }
 

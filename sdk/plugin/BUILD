@@ -17,7 +17,10 @@ od_c_library(
     name = "opdock_sdk",
     srcs = glob(["*.c"]),
     hdrs = [":headers"],
-    linkopts = ["-lm"],
+    linkopts = [
+        "-lm",
+        "-pthread",
+    ],
     strip_include_prefix = "include",
     deps = ["//include:plugin"],
 )

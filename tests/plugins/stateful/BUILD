@@ -2,7 +2,10 @@ load("//tools:rules.bzl", "od_test")
 
 od_test(
     name = "stateful_test",
-    srcs = glob(["*.cc"]),
+    srcs = [
+        "containers_test.cc",
+        "events_test.cc",
+    ],
     data = [
         "//plugins/summary:summary.so",
         "//plugins/tensor_array:tensor_array.so",
@@ -12,5 +15,19 @@ od_test(
         "//sdk/host:model",
         "//sdk/plugin:opdock_sdk",
         "//tests/core:lazy_device",
+        "//tests/plugins:child",
     ],
+)
+
+# A sanitizer's own locks do not survive a fork.
+od_test(
+    name = "fork_test",
+    srcs = ["fork_test.cc"],
+    data = [
+        "//plugins/ffi:ffi.so",
+        "//plugins/std:std.so",
+        "//plugins/tensor_array:tensor_array.so",
+    ],
+    tags = ["no-sanitizer"],
+    deps = ["//tests/plugins:child"],
 )

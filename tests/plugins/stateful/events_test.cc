@@ -8,6 +8,7 @@
 #include "opdock/sdk/crc32c.h"
 #include "opdock/sdk/wire.h"
 #include "opdock/summary.h"
+#include "tests/plugins/child.h"
 #include "tests/support/graphs.h"
 
 namespace odtest {
@@ -90,6 +91,15 @@ TEST(Crc32c, MatchesTheStandardWholeOrInPieces) {
       EXPECT_EQ(so_far, checksum);
     }
   }
+}
+
+TEST_F(Events, AChildDoesNotWriteOverItsParentsRecords) {
+  EXPECT_TRUE(HoldsInChild([&] {
+    return Fails(Write("child", one_), OD_FAILED_PRECONDITION, {"forked"}) &&
+           Fails(od_event_writer_close(context_.get(), writer_.get()), OD_FAILED_PRECONDITION);
+  }));
+  ASSERT_OK(Write("p", one_));
+  EXPECT_EQ(Tags(), Texts{"p"});
 }
 
 TEST_F(Events, OptionsBecomeMetadataInEagerAndGraphAlike) {

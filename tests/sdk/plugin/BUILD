@@ -3,7 +3,10 @@ load("//tools:rules.bzl", "od_test")
 od_test(
     name = "helpers_test",
     srcs = glob(["*_test.cc"]),
-    deps = ["//sdk/plugin:opdock_sdk"],
+    deps = [
+        "//sdk/plugin:opdock_sdk",
+        "//tests/plugins:child",
+    ],
 )
 
 # It links the installed library with a plain compiler.
