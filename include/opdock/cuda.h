@@ -76,6 +76,10 @@ typedef struct od_cuda {
   // the order is the caller's to keep, and a copy to or from the host is FAILED_PRECONDITION.
   od_status (*with_native_stream)(od_stream *stream, void *native,
                                   od_status (*body)(void *user_data), void *user_data);
+
+  // How many calls of cuBLAS the plugin's own kernels have queued on the stream. They do without
+  // that library if it is missing. Test for this field with OD_HAS_FIELD.
+  uint64_t (*count_cublas_calls)(od_stream *stream);
 } od_cuda;
 
 #ifdef __CUDACC__

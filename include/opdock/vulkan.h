@@ -44,6 +44,8 @@ typedef struct od_vulkan_binding {
   uint64_t written;  // Zero if the shader declares the buffer `readonly`, else one.
 } od_vulkan_binding;
 
+// A driver resets a device that spends too long on one submit. So a costly dispatch is split into
+// ranges of work groups that are submitted apart, unless its shader reads `gl_NumWorkGroups`.
 typedef struct od_vulkan_dispatch {
   uint32_t struct_size;
   uint32_t group_counts[3];  // Each at most its `max_group_counts`. A zero dispatches nothing.
@@ -55,6 +57,9 @@ typedef struct od_vulkan_dispatch {
   // Entry i is the bits of specialisation constant i, which is a bool or has 32 bits. Each distinct
   // list costs a pipeline, which is compiled on first use and cached.
   const uint32_t *constants;
+  // Roughly how many instructions all the invocations run together. Reading or writing each bound
+  // word once is counted besides. Zero suits a shader that does little for each word.
+  uint64_t cost;
 } od_vulkan_dispatch;
 
 // What a stream has done since it was made. The caller sets `struct_size`.
@@ -114,7 +119,8 @@ typedef struct od_vulkan {
 
   // The VkCommandBuffer that is being recorded, for compute and transfer commands of the caller's
   // own. They run after all earlier work and before all later work; barriers among them are the
-  // caller's. It is valid until the next call that names the stream.
+  // caller's. It is valid until the next call that names the stream. Nothing can split them, so ask
+  // for it again after each part of a long piece of work.
   od_status (*native_commands)(od_stream *stream, void **out_command_buffer);
 
   void (*read_counters)(od_stream *stream, od_vulkan_counters *counters);

@@ -1,35 +1,49 @@
 load("//sdk/plugin:plugin.bzl", "opdock_plugin")
-load("//tools:rules.bzl", "C_FLAGS")
+load("//tools:rules.bzl", "C_FLAGS", "od_c_library")
+load(":shaders.bzl", "embedded_shaders")
 
-genrule(
-    name = "embedded_shaders",
-    srcs = glob(["shaders/*"]),
-    outs = ["embedded_shaders.c"],
-    cmd = "$(location embed_shaders.sh) %s > $@" % " ".join([
-        "$(location %s)" % shader
-        for shader in glob(["shaders/*.comp"])
-    ]),
-    tools = ["embed_shaders.sh"],
+package(default_visibility = ["//tests/plugins/vulkan:__pkg__"])
+
+exports_files(["embed_shaders.sh"])
+
+filegroup(
+    name = "shaders",
+    srcs = glob(["shaders/*.comp"]),
 )
 
-opdock_plugin(
-    name = "vulkan",
+filegroup(
+    name = "shader_includes",
+    srcs = glob([
+        "shaders/*.glsl",
+        "shaders/*.h",
+    ]),
+)
+
+embedded_shaders(name = "embedded_shaders")
+
+# All of the plugin but its shaders, of which a test has another build.
+od_c_library(
+    name = "host_code",
     srcs = glob([
         "device/*",
-        "kernels/*",
-    ]) + [
-        "plugin.c",
-        "shaders/interface.h",
-        ":embedded_shaders",
-    ],
-    copts = C_FLAGS,
+        "kernels/*.c",
+    ]) + ["plugin.c"],
+    hdrs = glob(["kernels/*.h"]) + ["shaders/interface.h"],
     linkopts = [
         "-ldl",
         "-pthread",
     ],
+    deps = ["//sdk/plugin:opdock_sdk"],
+    alwayslink = True,
+)
+
+opdock_plugin(
+    name = "vulkan",
+    srcs = [":embedded_shaders"],
+    copts = C_FLAGS,
     visibility = [
         "//:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = ["//sdk/plugin:opdock_sdk"],
+    deps = [":host_code"],
 )

@@ -6,6 +6,8 @@
 #include "plugins/vulkan/device/shader.h"
 #include "plugins/vulkan/device/transfer.h"
 
+#define SOFTWARE_NOTE " (not a GPU)"
+
 enum { MAX_DEVICES = 64 };
 
 static void on_release(void *device) {
@@ -98,9 +100,12 @@ static void on_event_destroy(void *device, void *event) {
 // Takes the device over.
 static od_status register_device(od_registrar *registrar, vulkan_device *device) {
   extension_set_functions(&device->extension);
+  char description[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE + sizeof SOFTWARE_NOTE];
+  (void)snprintf(description, sizeof description, "%s%s", device->properties.deviceName,
+                 device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? SOFTWARE_NOTE : "");
   const od_device_def def = {.struct_size = sizeof def,
                              .kind = OD_DEVICE_VULKAN,
-                             .description = device->properties.deviceName,
+                             .description = description,
                              .memory_bytes = device->memory_bytes,
                              .max_allocation = device->max_allocation_bytes,
                              .alignment = LARGEST_ALIGNMENT,

@@ -92,6 +92,7 @@ static od_status queue_products(const blas_library *library, cuda_stream *stream
   const cublasOperation_t b_operation = job->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
   const int a_width = job->transpose_a ? job->rows : job->depth;
   const int b_width = job->transpose_b ? job->depth : job->columns;
+  stream->blas_calls++;
   if (job->count == 1) {
     return BLAS_CALL(library, cublasSgemm, stream->blas.handle, b_operation, a_operation,
                      job->columns, job->rows, job->depth, &one, job->b, b_width, job->a, a_width,

@@ -8,6 +8,7 @@ enum { ALLOCATION_ALIGNMENT = 256 };
 
 static od_status open_device(void *user_data) {
   cuda_device *self = user_data;
+  OD_TRY(driver_require_own_process());
   CUcontext context = NULL;
   OD_TRY(DRIVER_CALL(&self->driver, cuDevicePrimaryCtxRetain, &context, self->handle));
   self->context = context;

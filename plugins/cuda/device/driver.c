@@ -1,5 +1,8 @@
 #include "plugins/cuda/device/driver.h"
 
+#include <stdatomic.h>
+#include <unistd.h>
+
 static od_code code_of(CUresult result) {
   switch (result) {
     case CUDA_ERROR_OUT_OF_MEMORY:
@@ -37,6 +40,16 @@ od_status driver_error(const cuda_driver *driver, const char *function, CUresult
   return od_errorf(code_of(result), "%s failed with %s (%s)", function, name, text);
 }
 
+od_status driver_require_own_process(void) {
+  static _Atomic pid_t first_user;
+  pid_t found = 0;
+  if (atomic_compare_exchange_strong(&first_user, &found, getpid()) || found == getpid())
+    return OD_OK;
+  return od_errorf(OD_UNAVAILABLE,
+                   "CUDA was started before this process was forked, and its driver does not "
+                   "survive that; fork earlier, or start a new program");
+}
+
 #define DRIVER_SYMBOL(function) LIBRARY_SYMBOL(cuda_driver, function)
 
 od_status driver_open(cuda_driver *driver) {
@@ -44,6 +57,7 @@ od_status driver_open(cuda_driver *driver) {
   static const library_symbol symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL){NULL, 0}};
   static const library_def library = {"OPDOCK_CUDA_DRIVER", files, symbols};
   OD_TRY(od_status_prefix(library_open(&library, driver), "no CUDA driver"));
+  OD_TRY(driver_require_own_process());
   OD_TRY(DRIVER_CALL(driver, cuInit, 0));
   int version = 0;
   OD_TRY(DRIVER_CALL(driver, cuDriverGetVersion, &version));

@@ -52,6 +52,10 @@ typedef struct cuda_driver {
 // Opens and initialises a driver that can run this build's code.
 od_status driver_open(cuda_driver *driver);
 
+// UNAVAILABLE in the child of a process that had opened the driver, whose threads and locks a fork
+// does not carry over.
+od_status driver_require_own_process(void);
+
 // The error for a failed call of `function`.
 __attribute__((returns_nonnull)) od_status driver_error(const cuda_driver *driver,
                                                         const char *function, CUresult result);

@@ -159,6 +159,10 @@ static od_status import_memory(od_stream *stream, void *address, uint64_t bytes,
                           address);
 }
 
+static uint64_t count_cublas_calls(od_stream *stream) {
+  return ((const cuda_stream *)stream->handle)->blas_calls;
+}
+
 const od_cuda extension_functions = {.struct_size = sizeof(od_cuda),
                                      .native_context = native_context,
                                      .native_stream = native_stream,
@@ -169,4 +173,5 @@ const od_cuda extension_functions = {.struct_size = sizeof(od_cuda),
                                      .launch = launch_function,
                                      .with_context = with_context,
                                      .import_memory = import_memory,
-                                     .with_native_stream = with_native_stream};
+                                     .with_native_stream = with_native_stream,
+                                     .count_cublas_calls = count_cublas_calls};

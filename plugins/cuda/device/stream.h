@@ -16,6 +16,7 @@ typedef struct cuda_stream {
   CUdeviceptr fault_word_on_device;
   staging_ring staging;
   blas_handle blas;
+  uint64_t blas_calls;
 } cuda_stream;
 
 // Where the stream's work goes now. The device's context must be current.

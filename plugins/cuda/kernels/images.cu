@@ -34,8 +34,10 @@ struct Depthwise {
     for (uint32_t row = 0, tap = 0; row < args.down.size.value; row++) {
       for (uint32_t column = 0; column < args.across.size.value; column++, tap++) {
         const Pixel pixel = window_tap(args, corner, row, column);
-        if (!contains(args.source, pixel)) continue;
-        const auto x = load_pack<kWidth>(element<T>(args.source, pixel, source_channel));
+        // Padding is zeros, as in Conv2D, which matters under an infinite weight.
+        const auto x = contains(args.source, pixel)
+                           ? load_pack<kWidth>(element<T>(args.source, pixel, source_channel))
+                           : repeat<kWidth>(T{0});
         const auto weight = load_pack<kWidth>(weights + tap * args.target.channels.value);
         for (int i = 0; i < kWidth; i++)
           sums.at[i] = multiply_add(x.at[i], weight.at[i], sums.at[i]);

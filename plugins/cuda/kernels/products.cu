@@ -2,6 +2,8 @@
 //
 // A problem describes one product: `a(row(i), k)` and `b(k, j)` read the operands, and
 // `result(i, j)` is where their sum goes. Its flags say which way each of the three lies in memory.
+#include <type_traits>
+
 #include "plugins/cuda/kernels/images.cuh"
 
 constexpr int kTileDepth = 16;
@@ -28,6 +30,20 @@ using Tile = Pack<T, QUAD>[kTileDepth][kQuadsPerSide + 1];
 template <typename T>
 DEVICE void put(Tile<T> &tile, TileSlot slot, T value) {
   tile[slot.depth][slot.side / QUAD].at[slot.side % QUAD] = value;
+}
+
+// In the tiles, a zero stands for each term that a sum lacks. Times a weight that is not finite,
+// that gives NaN, so such results are summed again from the terms that they have.
+template <typename Problem>
+DEVICE void resum_if_nan(const Problem &problem, uint32_t depth, uint32_t i, uint32_t j) {
+  float *result = problem.result(i, j);
+  if (*result == *result) return;
+  const typename Problem::Row row = problem.row(i);
+  float sum = 0;
+  for (uint32_t k = 0; k < depth; k++) {
+    if (const float *a = problem.find_a(row, k)) sum = multiply_add(*a, problem.b(k, j), sum);
+  }
+  *result = sum;
 }
 
 // The block makes one tile of the result. The operands pass through shared memory kTileDepth terms
@@ -97,12 +113,19 @@ DEVICE void multiply(const Arguments &args) {
           finished(args.epilogue, sums[i][j], problem.first_target_channel + first_column + j);
     }
   }
+  if constexpr (Problem::kResumsNan) {
+    for (uint32_t i = first_row; i < smaller(first_row + QUAD, shape.rows); i++) {
+      for (uint32_t j = first_column; j < smaller(first_column + QUAD, shape.columns); j++)
+        resum_if_nan(problem, shape.depth, i, j);
+    }
+  }
 }
 
 template <typename T>
 struct Matrices {
   using Element = T;
   using Row = uint32_t;
+  static constexpr bool kResumsNan = false;
   static constexpr uint32_t first_target_channel = 0;
   const product_shape &shape;
   const bool a_runs_along_depth, b_runs_along_depth, result_runs_down = false;
@@ -133,6 +156,8 @@ template <typename T, bool kTransposed>
 struct Convolution {
   using Element = T;
   using Row = Pixel;
+  // The forward convolution's padding is zeros, but the transposed one has no terms there.
+  static constexpr bool kResumsNan = kTransposed && std::is_same_v<T, float>;
   const window_args &args;
   const uint32_t first_source_channel, first_target_channel;
   const bool a_runs_along_depth, b_runs_along_depth = kTransposed, result_runs_down;
@@ -156,14 +181,20 @@ struct Convolution {
     return start >= 0 && split(window, axis.stride) == 0 ? int32_t(window) : -1;
   }
 
-  DEVICE T a(Row from, uint32_t k) const {
+  // Null outside the source.
+  DEVICE const T *find_a(Row from, uint32_t k) const {
     const uint32_t channel = split(k, args.channel_group);
     const uint32_t tap_column = split(k, args.across.size), tap_row = k;
     const Pixel pixel = kTransposed ? Pixel{from.image, covering_window(args.down, from.y, tap_row),
                                             covering_window(args.across, from.x, tap_column)}
                                     : window_tap(args, from, tap_row, tap_column);
-    if (!contains(args.source, pixel)) return 0;
-    return *element<T>(args.source, pixel, first_source_channel + channel);
+    if (!contains(args.source, pixel)) return nullptr;
+    return element<T>(args.source, pixel, first_source_channel + channel);
+  }
+
+  DEVICE T a(Row from, uint32_t k) const {
+    const T *found = find_a(from, k);
+    return found ? *found : T{0};
   }
 
   DEVICE T b(uint32_t k, uint32_t j) const {

@@ -27,6 +27,12 @@ static void read_memory(vulkan_device *self) {
   }
 }
 
+// Watchdogs allow a submit two seconds or more. A slow GPU of each type needs a few tenths of one
+// for this much; less would leave a fast one idle between the parts of a dispatch.
+static uint64_t submit_cost_for(VkPhysicalDeviceType type) {
+  return (uint64_t)1 << (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 37 : 34);
+}
+
 static void read_capabilities(vulkan_device *self, const vulkan_settings *settings) {
   VkPhysicalDeviceVulkan12Properties v12 = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
@@ -57,6 +63,8 @@ static void read_capabilities(vulkan_device *self, const vulkan_settings *settin
   self->max_allocation_bytes =
       smaller(v11.maxMemoryAllocationSize, self->memory_bytes) & ~(uint64_t)(LARGEST_ALIGNMENT - 1);
   self->max_allocations = smaller(limits->maxMemoryAllocationCount, settings->max_allocations);
+  self->max_submit_cost =
+      smaller(submit_cost_for(self->properties.deviceType), settings->max_submit_cost);
   // The least common multiple of powers of two, of which one is a shader's word.
   self->binding_alignment =
       align_up(align_up(sizeof(uint32_t), limits->minStorageBufferOffsetAlignment),
@@ -150,6 +158,7 @@ static od_status create_logical_device(const vulkan_device *self, VkDevice *out_
 }
 
 od_status device_open(vulkan_device *self) {
+  OD_TRY(instance_require_own_process());
   VkDevice handle = NULL;
   OD_TRY(create_logical_device(self, &handle));
 #define LOAD_FUNCTION(name) \

@@ -12,7 +12,7 @@
 #define DEVICE_FUNCTIONS(X)                                                                      \
   X(AllocateCommandBuffers) X(AllocateDescriptorSets) X(AllocateMemory) X(BeginCommandBuffer)    \
   X(BindBufferMemory) X(CmdBindDescriptorSets) X(CmdBindPipeline) X(CmdCopyBuffer)               \
-  X(CmdDispatch) X(CmdFillBuffer) X(CmdPipelineBarrier) X(CmdPushConstants) X(CreateBuffer)      \
+  X(CmdDispatchBase) X(CmdFillBuffer) X(CmdPipelineBarrier) X(CmdPushConstants) X(CreateBuffer)  \
   X(CreateCommandPool) X(CreateComputePipelines) X(CreateDescriptorPool)                         \
   X(CreateDescriptorSetLayout) X(CreatePipelineLayout) X(CreateSemaphore) X(CreateShaderModule)  \
   X(DestroyBuffer) X(DestroyCommandPool) X(DestroyDescriptorPool) X(DestroyDescriptorSetLayout)  \
@@ -36,6 +36,7 @@ typedef struct vulkan_device {
   uint64_t memory_bytes;  // Of the largest device-local heap.
   uint64_t max_allocation_bytes;
   uint64_t max_allocations;
+  uint64_t max_submit_cost;  // In the units of od_vulkan_dispatch.
   uint64_t binding_alignment;
   bool forces_flushes;
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "plugins/vulkan/device/shader.h"
+#include "plugins/vulkan/device/split.h"
 #include "plugins/vulkan/device/transfer.h"
 
 static od_status load_shader(od_stream *stream, const uint32_t *code, uint64_t code_bytes,
@@ -138,14 +139,13 @@ static od_status write_descriptors(vulkan_stream *self, const od_vulkan_shader *
   return OD_OK;
 }
 
-static od_status record_dispatch(vulkan_stream *self, const od_vulkan_dispatch *dispatch,
-                                 const od_vulkan_binding *placed) {
+static od_status record_part(vulkan_stream *self, const od_vulkan_dispatch *dispatch,
+                             const od_vulkan_binding *placed, VkPipeline pipeline,
+                             const dispatch_part *part) {
   vulkan_device *device = self->device;
   const od_vulkan_shader *shader = dispatch->shader;
-  VkPipeline pipeline;
   VkDescriptorSet set;
-  OD_TRY(shader_find_pipeline(device, dispatch, &self->counters.pipelines, &pipeline));
-  OD_TRY(stream_make_room(self));
+  OD_TRY(stream_make_room(self, part->cost));
   OD_TRY(write_descriptors(self, shader, placed, &set));
   VkCommandBuffer commands = stream_order_command(self, placed, shader->binding_count);
   device->CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
@@ -155,9 +155,21 @@ static od_status record_dispatch(vulkan_stream *self, const od_vulkan_dispatch *
   if (dispatch->push_bytes) memcpy(push, dispatch->push_constants, dispatch->push_bytes);
   device->CmdPushConstants(commands, shader->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof push,
                            push);
-  const uint32_t *groups = dispatch->group_counts;
-  device->CmdDispatch(commands, groups[0], groups[1], groups[2]);
+  device->CmdDispatchBase(commands, part->first[0], part->first[1], part->first[2], part->counts[0],
+                          part->counts[1], part->counts[2]);
   self->counters.dispatches++;
+  return OD_OK;
+}
+
+static od_status record_dispatch(vulkan_stream *self, const od_vulkan_dispatch *dispatch,
+                                 const od_vulkan_binding *placed) {
+  VkPipeline pipeline;
+  OD_TRY(shader_find_pipeline(self->device, dispatch, &self->counters.pipelines, &pipeline));
+  dispatch_split split;
+  split_begin(&split, dispatch, self->device->max_submit_cost);
+  do {
+    OD_TRY(record_part(self, dispatch, placed, pipeline, &split.part));
+  } while (split_next(&split));
   return OD_OK;
 }
 
@@ -204,8 +216,10 @@ static od_span fault_word(od_stream *stream) {
 }
 
 static od_status native_commands(od_stream *stream, void **out_command_buffer) {
-  OD_TRY(stream_make_room(stream->handle));
-  *out_command_buffer = stream_order_command(stream->handle, NULL, 0);
+  enum { CALLS_PER_SUBMIT = 16 };  // What the caller's commands cost is unknown.
+  vulkan_stream *self = stream->handle;
+  OD_TRY(stream_make_room(self, self->device->max_submit_cost / CALLS_PER_SUBMIT));
+  *out_command_buffer = stream_order_command(self, NULL, 0);
   return OD_OK;
 }
 

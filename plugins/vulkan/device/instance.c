@@ -1,6 +1,8 @@
 #include "plugins/vulkan/device/instance.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #define LOADER_FILE "libvulkan.so.1"
 #define VALIDATION_LAYER "VK_LAYER_KHRONOS_validation"
@@ -120,11 +122,22 @@ static od_status start(vulkan_instance *self, bool validates) {
   return status;
 }
 
+od_status instance_require_own_process(void) {
+  static _Atomic pid_t first_user;
+  pid_t found = 0;
+  if (atomic_compare_exchange_strong(&first_user, &found, getpid()) || found == getpid())
+    return OD_OK;
+  return od_errorf(OD_UNAVAILABLE,
+                   "Vulkan was started before this process was forked, and its drivers do not "
+                   "survive that; fork earlier, or start a new program");
+}
+
 od_status instance_get(bool validates, vulkan_instance **out_instance) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   static vulkan_instance plain = {.complaint_lock = PTHREAD_MUTEX_INITIALIZER};
   static vulkan_instance validating = {.complaint_lock = PTHREAD_MUTEX_INITIALIZER};
   *out_instance = validates ? &validating : &plain;
+  OD_TRY(instance_require_own_process());
   pthread_mutex_lock(&lock);
   od_status status = (*out_instance)->handle ? OD_OK : start(*out_instance, validates);
   pthread_mutex_unlock(&lock);

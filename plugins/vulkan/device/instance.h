@@ -30,6 +30,10 @@ typedef struct vulkan_instance {
 // the drivers, and not all of them clean up after themselves. Any failure is UNAVAILABLE.
 od_status instance_get(bool validates, vulkan_instance **out_instance);
 
+// UNAVAILABLE in the child of a process that had asked for an instance: a driver's threads stay in
+// the parent, and work that is given to them never ends.
+od_status instance_require_own_process(void);
+
 // What the validation layer has said since the last call, as an error.
 od_status instance_take_complaint(vulkan_instance *self);
 

@@ -13,11 +13,10 @@ static bool read_limit(const char **text, vulkan_settings *settings) {
     const char *prefix;
     uint64_t *value;
     uint64_t lowest;
-  } limits[] = {{"groups=", &settings->max_groups, 1},
-                {"range=", &settings->max_binding_bytes, 4},
-                {"allocations=", &settings->max_allocations, 0},
-                {"alignment=", &settings->binding_alignment, 1},
-                {"features=", &settings->feature_mask, 0}};
+  } limits[] = {
+      {"groups=", &settings->max_groups, 1},           {"range=", &settings->max_binding_bytes, 4},
+      {"allocations=", &settings->max_allocations, 0}, {"cost=", &settings->max_submit_cost, 1},
+      {"alignment=", &settings->binding_alignment, 1}, {"features=", &settings->feature_mask, 0}};
   for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
     const size_t length = strlen(limits[i].prefix);
     if (strncmp(*text, limits[i].prefix, length) != 0) continue;
@@ -36,6 +35,7 @@ od_status settings_read(vulkan_settings *out) {
                            .max_groups = UINT64_MAX,
                            .max_binding_bytes = UINT64_MAX,
                            .max_allocations = UINT64_MAX,
+                           .max_submit_cost = UINT64_MAX,
                            .binding_alignment = 1,
                            .feature_mask = UINT64_MAX};
   const char *limits = secure_getenv("OPDOCK_VULKAN_LIMITS");

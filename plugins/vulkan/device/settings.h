@@ -11,6 +11,7 @@ typedef struct vulkan_settings {
   uint64_t max_groups;
   uint64_t max_binding_bytes;
   uint64_t max_allocations;
+  uint64_t max_submit_cost;
   uint64_t binding_alignment;
   uint64_t feature_mask;
 } vulkan_settings;

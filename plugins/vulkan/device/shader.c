@@ -64,6 +64,20 @@ static VkResult build_shader(const vulkan_device *device, od_vulkan_shader *self
   return result;
 }
 
+static bool reads_group_counts(const uint32_t *code, uint64_t word_count) {
+  enum { OP_DECORATE = 71, OP_MEMBER_DECORATE = 72, BUILT_IN = 11, NUM_WORKGROUPS = 24 };
+  for (uint64_t at = SPIRV_HEADER_BYTES / sizeof *code, length; at < word_count; at += length) {
+    const uint32_t opcode = code[at] & 0xffff;
+    length = code[at] >> 16;
+    if (length == 0 || length > word_count - at) break;
+    const bool decorates =
+        (opcode == OP_DECORATE && length == 4) || (opcode == OP_MEMBER_DECORATE && length == 5);
+    if (decorates && code[at + length - 2] == BUILT_IN && code[at + length - 1] == NUM_WORKGROUPS)
+      return true;
+  }
+  return false;
+}
+
 static od_status find_or_add_shader(vulkan_device *device, const uint32_t *code,
                                     uint64_t code_bytes, uint32_t binding_count,
                                     od_vulkan_shader **out_shader) {
@@ -78,6 +92,7 @@ static od_status find_or_add_shader(vulkan_device *device, const uint32_t *code,
   if (!self) return od_out_of_memory();
   self->next = device->shaders;
   self->binding_count = binding_count;
+  self->reads_group_counts = reads_group_counts(code, code_bytes / sizeof *code);
   self->code_bytes = code_bytes;
   memcpy(self->code, code, code_bytes);
   od_status status = vulkan_check(build_shader(device, self), "load a shader");
@@ -121,6 +136,7 @@ static VkResult compile(const vulkan_device *device, const od_vulkan_shader *sha
                                           pipeline->constants};
   const VkComputePipelineCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = shader->module,

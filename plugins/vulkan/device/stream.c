@@ -96,6 +96,7 @@ static void begin_batch(vulkan_stream *self, command_batch *batch) {
   const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                          .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   retire(self, batch);
+  batch->cost = 0;
   batch->is_recording =
       self->failure == VK_SUCCESS &&
       note(self, device->ResetCommandPool(device->handle, batch->pool, 0)) &&
@@ -103,13 +104,16 @@ static void begin_batch(vulkan_stream *self, command_batch *batch) {
       note(self, device->BeginCommandBuffer(batch->commands, &info));
 }
 
-od_status stream_make_room(vulkan_stream *self) {
+od_status stream_make_room(vulkan_stream *self, uint64_t cost) {
   const command_batch *batch = stream_batch(self);
+  const uint64_t budget = self->device->max_submit_cost;
+  cost = smaller(cost, budget);
   if (batch->command_count == BATCH_COMMANDS || batch->download_count == BATCH_DOWNLOADS ||
-      batch->staged_bytes == STAGING_BYTES) {
+      batch->staged_bytes == STAGING_BYTES || batch->cost + cost > budget) {
     OD_TRY(stream_submit(self));
   }
   if (!stream_batch(self)->is_recording) begin_batch(self, stream_batch(self));
+  stream_batch(self)->cost += cost;
   return health(self);
 }
 

@@ -1,6 +1,6 @@
-// A stream records commands into a batch, and submits it when it is full or somebody waits. Each
-// batch ends with a full barrier, so hazards need tracking only within one, and work that any
-// stream submits later runs after it.
+// A stream records commands into a batch, and submits it when it is full, when it holds as much
+// work as one submit may, or when somebody waits. Each batch ends with a full barrier, so hazards
+// need tracking only within one, and work that any stream submits later runs after it.
 #ifndef PLUGINS_VULKAN_DEVICE_STREAM_H_
 #define PLUGINS_VULKAN_DEVICE_STREAM_H_
 
@@ -11,7 +11,8 @@ enum {
   BATCH_COMMANDS = 512,
   BATCH_DOWNLOADS = 32,
   STAGING_BYTES = 16 << 20,
-  TRACKED_ACCESSES = 256
+  TRACKED_ACCESSES = 256,
+  COST_PER_BYTE = 16  // Of reading or writing memory, in instructions.
 };
 
 typedef struct pending_download {
@@ -27,6 +28,7 @@ typedef struct command_batch {
   bool is_recording;
   uint64_t ticket;  // Not zero from its submit until the stream has waited for it.
   uint32_t command_count;
+  uint64_t cost;
   uint64_t staged_bytes;
   uint32_t download_count;
   pending_download downloads[BATCH_DOWNLOADS];
@@ -55,9 +57,10 @@ static inline command_batch *stream_batch(vulkan_stream *self) {
   return &self->batches[self->current];
 }
 
-// Leaves the current batch recording, with room for one more command and one more download, and
-// with some staging memory unused.
-od_status stream_make_room(vulkan_stream *self);
+// Leaves the current batch recording, with room for one more download and for one more command of
+// this cost, which it counts, and with some staging memory unused. A command that costs more than a
+// submit may gets a batch of its own.
+od_status stream_make_room(vulkan_stream *self, uint64_t cost);
 
 // Counts the next command, and first records a barrier if it conflicts with an earlier one. Null
 // `accesses` stand for all memory. The result is where to record the command.

@@ -21,12 +21,12 @@ static od_status ensure_staging(vulkan_stream *stream) {
   if (!status || !stream->batches[0].staging) return status;
   od_status_free(status);
   OD_TRY(stream_finish(stream));
-  return stream_make_room(stream);
+  return stream_make_room(stream, 0);
 }
 
 // Makes room for one copy, and takes up to `bytes` of staging memory for it.
 static od_status take_staging(vulkan_stream *stream, uint64_t bytes, od_span *out_span) {
-  OD_TRY(stream_make_room(stream));
+  OD_TRY(stream_make_room(stream, smaller(bytes, STAGING_BYTES) * COST_PER_BYTE));
   OD_TRY(ensure_staging(stream));
   command_batch *batch = stream_batch(stream);
   *out_span = (od_span){batch->staging, batch->staged_bytes,
@@ -58,12 +58,23 @@ od_status transfer_download(vulkan_stream *stream, void *target, od_span source)
   return OD_OK;
 }
 
+// Makes room for one command on the span's bytes from `first` on, and gives as many as a submit may
+// both read and write.
+static od_status take_part(vulkan_stream *stream, od_span span, uint64_t first, od_span *out_part) {
+  const uint64_t byte_cost = 2 * (uint64_t)COST_PER_BYTE;
+  const uint64_t most =
+      align_up((stream->device->max_submit_cost + byte_cost - 1) / byte_cost, sizeof(uint32_t));
+  *out_part = part_of(span, first, smaller(span.length - first, most));
+  return stream_make_room(stream, out_part->length * byte_cost);
+}
+
 od_status transfer_copy(vulkan_stream *stream, od_span target, od_span source) {
-  if (!target.length || (target.handle == source.handle && target.offset == source.offset)) {
-    return OD_OK;
+  if (target.handle == source.handle && target.offset == source.offset) return OD_OK;
+  od_span part = {0};
+  for (uint64_t done = 0; done < target.length; done += part.length) {
+    OD_TRY(take_part(stream, target, done, &part));
+    record_copy(stream, part, part_of(source, done, part.length));
   }
-  OD_TRY(stream_make_room(stream));
-  record_copy(stream, target, source);
   return OD_OK;
 }
 
@@ -74,10 +85,12 @@ od_status transfer_zero(vulkan_stream *stream, od_span target) {
   const uint64_t tail = (target.length - head) % sizeof zero;
   OD_TRY(transfer_upload(stream, part_of(target, 0, head), &zero));
   OD_TRY(transfer_upload(stream, part_of(target, target.length - tail, tail), &zero));
-  const od_vulkan_binding words = {part_of(target, head, target.length - head - tail), true};
-  if (!words.span.length) return OD_OK;
-  OD_TRY(stream_make_room(stream));
-  stream->device->CmdFillBuffer(stream_order_command(stream, &words, 1), buffer_of(target),
-                                words.span.offset, words.span.length, zero);
+  const od_span words = part_of(target, head, target.length - head - tail);
+  od_vulkan_binding part = {.written = true};
+  for (uint64_t done = 0; done < words.length; done += part.span.length) {
+    OD_TRY(take_part(stream, words, done, &part.span));
+    stream->device->CmdFillBuffer(stream_order_command(stream, &part, 1), buffer_of(target),
+                                  part.span.offset, part.span.length, zero);
+  }
   return OD_OK;
 }

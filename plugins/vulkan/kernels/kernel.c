@@ -70,14 +70,17 @@ static od_status load_shader(vulkan_kernel *kernel, od_stream *stream, shader_id
                                      &kernel->shaders[id]);
 }
 
-// Spreads the groups evenly over as few axes as the device's limits allow.
+// Lines are short, because the last one is filled up with spare groups.
+static uint32_t groups_per_line(const od_vulkan *vulkan) {
+  return (uint32_t)at_most(vulkan->max_group_counts[0], 256);
+}
+
 static void spread_groups(const od_vulkan *vulkan, int64_t count, uint32_t *out_counts) {
-  for (int axis = 0; axis < 2; axis++) {
-    const int64_t lines = divide_up(count, vulkan->max_group_counts[axis]);
-    out_counts[axis] = (uint32_t)divide_up(count, lines);
-    count = lines;
+  const int64_t limits[] = {groups_per_line(vulkan), vulkan->max_group_counts[1], UINT32_MAX};
+  for (int axis = 0; axis < 3; axis++) {
+    out_counts[axis] = (uint32_t)at_most(count, limits[axis]);
+    count = divide_up(count, limits[axis]);
   }
-  out_counts[2] = (uint32_t)at_most(count, UINT32_MAX);
 }
 
 od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *work,
@@ -95,15 +98,17 @@ od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *w
   }
   bindings[1 + operand_count] =
       (od_vulkan_binding){kernel->fault ? kernel->vulkan->fault_word(call->stream) : result, true};
-  const uint32_t specialisation[] = {work->operation, (uint32_t)work->input_dtype,
-                                     (uint32_t)work->result->dtype, work->variant};
+  const uint32_t specialisation[] = {
+      work->operation, (uint32_t)work->input_dtype,     (uint32_t)work->result->dtype,
+      work->variant,   groups_per_line(kernel->vulkan), kernel->vulkan->max_group_counts[1]};
   od_vulkan_dispatch dispatch = {.struct_size = sizeof dispatch,
                                  .shader = kernel->shaders[work->shader],
                                  .bindings = bindings,
                                  .push_constants = work->constants,
                                  .push_bytes = work->constant_bytes,
                                  .constant_count = sizeof specialisation / sizeof *specialisation,
-                                 .constants = specialisation};
+                                 .constants = specialisation,
+                                 .cost = work->cost};
   spread_groups(kernel->vulkan, group_count, dispatch.group_counts);
   return kernel->vulkan->dispatch(call->stream, &dispatch);
 }

@@ -29,6 +29,10 @@ typedef enum shader_id {
 // cut long shaders short: GPUs by a watchdog, and lavapipe silently after 65,535 iterations.
 enum { TERMS_PER_PASS = 8192 };
 
+// The instructions that one term of a sum takes, in a tile of a product and anywhere else. Most of
+// them compute addresses.
+enum { TILED_TERM_COST = 4, PLAIN_TERM_COST = 128 };
+
 typedef struct vulkan_kernel {
   const od_vulkan *vulkan;
   od_vulkan_shader *shaders[SHADER_COUNT];  // Loaded on first use.
@@ -80,6 +84,7 @@ typedef struct launch {
   const od_tensor *operands[MAX_OPERANDS];
   const void *constants;
   uint32_t constant_bytes;
+  uint64_t cost;  // As in od_vulkan_dispatch.
 } launch;
 
 #define PUSH(value) .constants = &(value), .constant_bytes = sizeof(value)

@@ -35,15 +35,17 @@ static od_status compute_pool(void *state, od_compute *call) {
     uint32_t count, tap_begin, tap_end;
   } constants = {.count = (uint32_t)call->outputs[0]->count};
   OD_TRY(window_pack(&window, false, &constants.window));
+  const int64_t most_taps = at_most(window.axes[0].size, window.axes[0].input) *
+                            at_most(window.axes[1].size, window.axes[1].input);
+  const int64_t terms = call->outputs[0]->count * at_most(most_taps, TERMS_PER_PASS);
   const launch work = {.shader = SHADER_POOL,
                        .operation = kernel->operation,
                        .input_dtype = images->dtype,
                        .variant = window.channels_first ? CHANNELS_FIRST : 0,
                        .result = call->outputs[0],
                        .operands = {images},
-                       PUSH(constants)};
-  const int64_t most_taps = at_most(window.axes[0].size, window.axes[0].input) *
-                            at_most(window.axes[1].size, window.axes[1].input);
+                       PUSH(constants),
+                       .cost = (uint64_t)terms * PLAIN_TERM_COST};
   do {
     constants.tap_begin = constants.tap_end;
     constants.tap_end += TERMS_PER_PASS;

@@ -40,11 +40,14 @@ static od_status launch_product(vulkan_kernel *kernel, od_compute *call, launch 
       is_tiled
           ? batches * divide_up(sizes->rows, PRODUCT_TILE) * divide_up(sizes->columns, PRODUCT_TILE)
           : divide_up(batches * sizes->rows * sizes->columns, GROUP_SIZE);
+  const uint64_t group_cost =
+      is_tiled ? PRODUCT_TILE * PRODUCT_TILE * TILED_TERM_COST : GROUP_SIZE * PLAIN_TERM_COST;
   sizes->depth_end = 0;
   do {
     sizes->depth_begin = sizes->depth_end;
     sizes->depth_end =
         (uint32_t)at_most((int64_t)sizes->depth_begin + TERMS_PER_PASS, sizes->depth);
+    work.cost = (uint64_t)group_count * group_cost * (sizes->depth_end - sizes->depth_begin);
     OD_TRY(launch_groups(kernel, call, &work, group_count));
   } while (sizes->depth_end < sizes->depth);
   return OD_OK;

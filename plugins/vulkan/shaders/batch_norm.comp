@@ -1,7 +1,6 @@
 #version 450
 // Normalises [outer, channels, inner] by the statistics of each channel.
 #include "common.glsl"
-#include "functions.glsl"
 
 layout(binding = 1) readonly buffer X { float xs[]; };
 layout(binding = 2) readonly buffer Scale { float scales[]; };
@@ -20,7 +19,7 @@ void main() {
   const uint i = invocation_index();
   if (i >= batch.count) return;
   const uint channel = i / batch.inner % batch.channels;
-  const float factor = scales[channel] / square_root(variances[channel] + batch.epsilon);
-  precise float deviation = xs[i] - means[channel];
-  store(i, from_float(deviation * factor + offsets[channel]));
+  const float factor = quotient(scales[channel], square_root(variances[channel] + batch.epsilon));
+  precise float value = (xs[i] - means[channel]) * factor + offsets[channel];
+  store(i, from_float(value));
 }

@@ -19,6 +19,8 @@ layout(constant_id = 0) const uint OPERATION = 0;
 layout(constant_id = 1) const uint INPUT = DTYPE_FLOAT32;
 layout(constant_id = 2) const uint OUTPUT = DTYPE_FLOAT32;
 layout(constant_id = 3) const uint VARIANT = 1;
+layout(constant_id = 4) const uint GROUPS_PER_LINE = 1;
+layout(constant_id = 5) const uint LINES_PER_PLANE = 1;
 
 #include "int64.glsl"
 
@@ -29,9 +31,10 @@ layout(binding = 0) buffer Result { uint result[]; };
 
 bool has(uint flag) { return (VARIANT & flag) != 0; }
 
-// Groups are spread over three axes to stay within the device's limits, and a few may be spare.
+// Groups are spread over three axes to stay within the device's limits, and some may be spare. A
+// shader that read the number of groups could not have its dispatches split.
 uint group_index() {
-  return (gl_WorkGroupID.z * gl_NumWorkGroups.y + gl_WorkGroupID.y) * gl_NumWorkGroups.x +
+  return (gl_WorkGroupID.z * LINES_PER_PLANE + gl_WorkGroupID.y) * GROUPS_PER_LINE +
          gl_WorkGroupID.x;
 }
 
@@ -70,6 +73,8 @@ void store(uint index, uvec2 value) {
 
 bool is_nan(float x) { return (floatBitsToUint(x) & 0x7fffffffu) > 0x7f800000u; }
 bool is_nan(uvec2 x) { return INPUT == DTYPE_FLOAT32 && is_nan(as_float(x)); }
+
+#include "division.glsl"
 
 uvec2 number(int value) { return INPUT == DTYPE_FLOAT32 ? from_float(value) : from_int(value); }
 

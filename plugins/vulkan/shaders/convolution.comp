@@ -19,22 +19,30 @@ layout(push_constant) uniform Product {
 bool left_runs_along_depth() { return !has(CHANNELS_FIRST); }
 bool right_runs_along_depth() { return has(BACKWARDS); }
 
+// The forward convolution's padding is zeros, but the transposed one has no terms there, nor between
+// its strides. That differs under a weight that is not finite. One NaN's bits mark such a gap.
+const uint GAP = ~0u;
+bool has_gaps() { return has(BACKWARDS) && INPUT == DTYPE_FLOAT32; }
+bool is_gap(uint left) { return has_gaps() && left == GAP; }
+
 uvec2 left_at(uint group, uint row, uint k) {
   const uint tap = k / product.group_channels;
   const uint channel = group * product.group_channels + k % product.group_channels;
   const uvec2 reach = uvec2(tap / WINDOW.size.y, tap % WINDOW.size.y) * WINDOW.dilation;
+  const uvec2 outside = uvec2(has_gaps() ? GAP : 0, 0);
   uvec3 pixel = split_pixel(row, WINDOW.target_size);
   // A position before the image wraps round to one far beyond it.
   if (has(BACKWARDS)) {
     const uvec2 spread = pixel.xy + WINDOW.padding - reach;
     pixel.xy = spread / WINDOW.stride;
-    if (pixel.xy * WINDOW.stride != spread) return uvec2(0);
+    if (pixel.xy * WINDOW.stride != spread) return outside;
   } else {
     pixel.xy = pixel.xy * WINDOW.stride + reach - WINDOW.padding;
   }
-  if (any(greaterThanEqual(pixel.xy, WINDOW.source_size))) return uvec2(0);
+  if (any(greaterThanEqual(pixel.xy, WINDOW.source_size))) return outside;
   const uint index = element_index(pixel, channel, WINDOW.source_size, WINDOW.source_channels);
-  return uvec2(images[index], 0);
+  const uint element = images[index];
+  return uvec2(is_gap(element) ? floatBitsToUint(NAN) : element, 0);
 }
 
 uvec2 right_at(uint group, uint k, uint column) {

@@ -17,7 +17,7 @@ float apply_to_floats(float x, float y, float z) {
     case OP_BLEND: return nest.alpha * x + nest.beta * y;
     case OP_CEIL: return ceil(x);
     case OP_COS: return cosine(x);
-    case OP_DIV_NO_NAN: return y == 0 ? 0 : quotient(x, y);
+    case OP_DIV_NO_NAN: return is_zero(y) ? 0 : quotient(x, y);
     case OP_ELU: return x < 0 ? expm1(x) : x;
     case OP_ERF: return erf(x);
     case OP_EXP: return exponential(x);
@@ -26,15 +26,15 @@ float apply_to_floats(float x, float y, float z) {
     case OP_LOG: return logarithm(x);
     case OP_LOG1P: return log1p(x);
     case OP_LOG_SOFTMAX: return (x - y) - logarithm(z);
-    case OP_RSQRT: return 1 / square_root(x);
+    case OP_RSQRT: return quotient(1, square_root(x));
     case OP_SCALE: return nest.alpha * x;
     case OP_SELU: return SELU_SCALE * (x < 0 ? SELU_ALPHA * expm1(x) : x);
     case OP_SIGMOID: {
       const float decay = exponential(-abs(x));
-      return (x < 0 ? decay : 1) / (1 + decay);
+      return quotient(x < 0 ? decay : 1, 1 + decay);
     }
     case OP_SIN: return sine(x);
-    case OP_SOFTMAX: return exponential(x - y) / z;
+    case OP_SOFTMAX: return quotient(exponential(x - y), z);
     case OP_SOFTPLUS: return (x > 0 ? x : 0) + log1p(exponential(-abs(x)));
     case OP_SOFTSIGN: return quotient(x, 1 + abs(x));
     case OP_SQRT: return square_root(x);

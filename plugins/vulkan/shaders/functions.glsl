@@ -6,21 +6,11 @@
 const float LN2_HIGH = 0.693145751953125;
 const float LN2_LOW = 1.42860682e-6;
 
-bool is_finite(float x) { return (floatBitsToUint(x) & 0x7fffffffu) < 0x7f800000u; }
 bool is_infinite(float x) { return !is_finite(x) && !is_nan(x); }
 
 float with_sign_of(float magnitude, float x) {
   return uintBitsToFloat(floatBitsToUint(magnitude) | floatBitsToUint(x) & 0x80000000u);
 }
-
-// A GPU multiplies by the reciprocal, which underflows for the very largest divisors.
-float quotient(float x, float y) {
-  precise float scale = abs(y) > two_to_the(126) ? 0.25 : 1.0;
-  precise float value = (x * scale) / (y * scale);
-  return value;
-}
-
-float square_root(float x) { return x < 0 ? NAN : (x == 0 || !is_finite(x) ? x : sqrt(x)); }
 
 // ---- Exponentials.
 
@@ -48,7 +38,7 @@ float expm1(float x) { return abs(x) < 0.34 ? small_expm1(x) : exponential(x) - 
 
 float hyperbolic_tangent(float x) {
   const float decay = expm1(-2 * abs(x));
-  return with_sign_of(abs(x) > 10 ? 1 : abs(decay / (2 + decay)), x);
+  return with_sign_of(abs(x) > 10 ? 1 : abs(quotient(decay, 2 + decay)), x);
 }
 
 float erf(float x) {
@@ -61,7 +51,7 @@ float erf(float x) {
     return 1.12837917 * x * series;
   }
   // A least-squares fit of erfc(x) exp(x^2) on [1, 4].
-  const float t = 1 / abs(x) - 0.625;
+  const float t = DEVICE_DIVIDE(1.0, abs(x)) - 0.625;
   const float tail = 0.0233592544 + t * (-0.0474125732 + t * (0.04310668 + t * -0.02069971));
   const float fit =
       0.305952994 + t * (0.382283688 + t * (-0.172395476 + t * (0.0437793476 + t * tail)));
@@ -93,17 +83,16 @@ vec2 extended_log(float x) {
   const int exponent = bits - floatBitsToInt(0.70710678) >> 23;
   const float m = intBitsToFloat(bits - (exponent << 23));
   const vec2 denominator = exact_sum(m, 1);
-  precise float s = (m - 1) / denominator.x;
+  precise float s = DEVICE_DIVIDE(m - 1, denominator.x);
   const vec2 back = exact_product(s, denominator.x);
-  precise float s_error = ((((m - 1) - back.x) - back.y) - s * denominator.y) / denominator.x;
+  precise float s_error =
+      DEVICE_DIVIDE((((m - 1) - back.x) - back.y) - s * denominator.y, denominator.x);
   const float z = s * s;
   const float series = 1.0 / 3 + z * (1.0 / 5 + z * (1.0 / 7 + z * (1.0 / 9 + z * (1.0 / 11))));
   const vec2 head = exact_sum(exponent * LN2_HIGH, 2 * s);
   const float tail = exponent * LN2_LOW + 2 * (s_error + z * (s_error + s * series));
   return exact_sum(head.x, head.y + tail);
 }
-
-bool is_zero(float x) { return floatBitsToUint(x) << 1 == 0; }
 
 float logarithm(float x) {
   if (is_zero(x)) return -INFINITY;
@@ -114,7 +103,7 @@ float logarithm(float x) {
 float log1p(float x) {
   const vec2 sum = exact_sum(1, x);
   if (sum.x == 1) return x;
-  return logarithm(sum.x) + (sum.x > 0 && is_finite(x) ? sum.y / sum.x : 0);
+  return logarithm(sum.x) + (sum.x > 0 && is_finite(x) ? DEVICE_DIVIDE(sum.y, sum.x) : 0);
 }
 
 // For x >= 0, and neither of them NaN.
@@ -170,9 +159,10 @@ float turned_sine(float x, uint quarter_turns) {
   uint taken = 0;
   const float r = x < 0.785 ? x : reduce_angle(x, taken), z = r * r;
   const uint quadrant = quarter_turns + taken;
-  const float odd = r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * (-1.0 / 5040 + z / 362880)));
+  const float odd =
+      r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * (-1.0 / 5040 + z * (1.0 / 362880))));
   const float even =
-      1 + z * (-0.5 + z * (1.0 / 24 + z * (-1.0 / 720 + z * (1.0 / 40320 - z / 3628800))));
+      1 + z * (-0.5 + z * (1.0 / 24 + z * (-1.0 / 720 + z * (1.0 / 40320 - z * (1.0 / 3628800)))));
   const float value = (quadrant & 1) == 0 ? odd : even;
   return (quadrant & 2) == 0 ? value : -value;
 }

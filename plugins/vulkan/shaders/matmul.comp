@@ -19,6 +19,7 @@ uvec2 matrix_firsts(uint batch) {
 
 bool left_runs_along_depth() { return !has(TRANSPOSED_LEFT); }
 bool right_runs_along_depth() { return has(TRANSPOSED_RIGHT); }
+bool is_gap(uint left) { return false; }
 
 uvec2 left_at(uint batch, uint row, uint k) {
   const uint index = matrix_firsts(batch).x +

@@ -40,6 +40,8 @@ void main() {
     const uvec2 earlier = LOAD(result, INPUT, i);
     total = OPERATION == OP_MEAN ? add(earlier, total) : maximum(earlier, total);
   }
-  if (OPERATION == OP_MEAN && taps <= pool.tap_end) total = from_float(as_float(total) / taps);
+  if (OPERATION == OP_MEAN && taps <= pool.tap_end) {
+    total = from_float(quotient(as_float(total), taps));
+  }
   store(i, total);
 }

@@ -2,6 +2,7 @@
 // The shader that includes this defines, in terms of a uvec3 of (batch, row, column):
 //   product               its sizes, as in product_constants of kernels/product.c
 //   left_at, right_at     the operands' elements
+//   is_gap                whether such an element of the left stands for no term at all
 //   result_index          where an element of the result lies, and result_place, the inverse
 //   left_runs_along_depth, right_runs_along_depth     which way the operands are contiguous
 
@@ -26,7 +27,8 @@ void multiply_untiled() {
   const uvec3 place = result_place(index);
   uvec2 sum = uvec2(0);
   for (uint k = product.depth_begin; k < product.depth_end; k++) {
-    sum = add(sum, multiply(left_at(place.x, place.y, k), right_at(place.x, k, place.z)));
+    const uvec2 left = left_at(place.x, place.y, k);
+    if (!is_gap(left.x)) sum = add(sum, multiply(left, right_at(place.x, k, place.z)));
   }
   accumulate(index, sum);
 }
@@ -68,7 +70,8 @@ void load_tiles(uvec3 corner, uint first_k) {
 
 uvec4 multiply_add(uint a, uvec4 b, uvec4 sum) {
   if (INPUT != DTYPE_FLOAT32) return a * b + sum;
-  return floatBitsToUint(uintBitsToFloat(a) * uintBitsToFloat(b) + uintBitsToFloat(sum));
+  const vec4 total = uintBitsToFloat(a) * uintBitsToFloat(b) + uintBitsToFloat(sum);
+  return is_gap(a) ? sum : floatBitsToUint(total);
 }
 
 // A group makes one square tile of the result, and an invocation 8 rows by 4 columns of it.

@@ -35,9 +35,7 @@ uvec3 term(uint outer, uint position, uint inner) {
 
 // The mean of nothing is NaN for floats and zero for integers.
 uvec2 average(uvec2 sum) {
-  if (INPUT == DTYPE_FLOAT32) {
-    return from_float(pass.whole_length == 0 ? NAN : as_float(sum) / pass.whole_length);
-  }
+  if (INPUT == DTYPE_FLOAT32) return from_float(quotient(as_float(sum), pass.whole_length));
   return divide64(sum, uvec2(max(pass.whole_length, 1), 0));
 }
 

@@ -26,6 +26,7 @@ void main() {
   const float log_sum = logarithm(sum);
   for (uint i = begin; i < end; i += rows.lanes) {
     precise float shifted = logits[i] - largest;
-    store(i, from_float(OPERATION == OP_SOFTMAX ? exponential(shifted) / sum : shifted - log_sum));
+    const bool takes_log = OPERATION == OP_LOG_SOFTMAX;
+    store(i, from_float(takes_log ? shifted - log_sum : quotient(exponential(shifted), sum)));
   }
 }

@@ -47,13 +47,17 @@ class PathsTest : public CudaTest {
   std::mt19937 random_{1};
 };
 
-TEST_F(PathsTest, ProductsThroughCublas) { ExpectProductsMatch(); }
+TEST_F(PathsTest, ProductsThroughCublas) {
+  ExpectProductsMatch();
+  EXPECT_GT(cuda_->count_cublas_calls(stream_), 0);
+}
 
 TEST_F(PathsTest, ProductsWithoutCublas) {
   SetVariable("OPDOCK_CUBLAS", "tests/plugins/cuda/absent.so");
   Open();
   test_driver_fail("cublasCreate", 1, 1);
   ExpectProductsMatch();
+  EXPECT_EQ(cuda_->count_cublas_calls(stream_), 0);
 }
 
 TEST_F(PathsTest, Tf32IsUsedOnlyWhenAskedFor) {

@@ -2,11 +2,22 @@ load("//plugins/cuda:cuda.bzl", "NEEDS_CUDA")
 load("//tools:rules.bzl", "TEST_FLAGS", "od_test")
 
 cc_library(
+    name = "exactness",
+    testonly = True,
+    srcs = ["exactness.cc"],
+    hdrs = ["exactness.h"],
+    copts = TEST_FLAGS,
+    linkstatic = True,
+    visibility = ["//tests/plugins/math:__pkg__"],
+    deps = ["//tests/support"],
+)
+
+cc_library(
     name = "suite",
     testonly = True,
     srcs = glob([
-        "*.cc",
-        "*.h",
+        "*_test.cc",
+        "device_fixture.*",
     ]),
     copts = TEST_FLAGS,
     data = [
@@ -14,8 +25,15 @@ cc_library(
         "//plugins/std:std.so",
     ],
     linkstatic = True,
-    visibility = ["//tests/gpu_bundle:__pkg__"],
-    deps = ["//tests/support"],
+    visibility = [
+        "//tests/gpu_bundle:__pkg__",
+        "//tests/plugins/vulkan:__pkg__",
+    ],
+    deps = [
+        ":exactness",
+        "//tests/plugins:child",
+        "//tests/support",
+    ],
     alwayslink = True,
 )
 

@@ -39,10 +39,14 @@ std::string Difference(const Tensor &got, const Tensor &wanted, double tolerance
 
 }  // namespace
 
-void DeviceTest::SetUpTestSuite() {
+Context DeviceTest::NewContext() {
   std::istringstream files(Setting("OPDOCK_TEST_PLUGINS"));
-  context_ = MakeContext({std::istream_iterator<std::string>(files), {}},
-                         {.disabled_cpu_features = "avx"});
+  return MakeContext({std::istream_iterator<std::string>(files), {}},
+                     {.disabled_cpu_features = "avx"});
+}
+
+void DeviceTest::SetUpTestSuite() {
+  context_ = NewContext();
   Require(od_context_stream(context_.get(), Setting("OPDOCK_TEST_DEVICE").c_str(), &stream_));
 }
 

@@ -29,6 +29,9 @@ class DeviceTest : public testing::Test {
                                          const std::vector<Tensor> &inputs, od_output fetch,
                                          int64_t step_count);
 
+  // Another with the same plugins.
+  static Context NewContext();
+
   static Tensor MoveTo(const Tensor &tensor, od_stream *stream);
 
   static inline Context context_;

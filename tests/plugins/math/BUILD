@@ -64,3 +64,12 @@ cc_library(
         "window",
     ]
 ]
+
+od_test(
+    name = "exactness_test",
+    srcs = ["exactness_test.cc"],
+    deps = [
+        ":levels",
+        "//tests/plugins/devices:exactness",
+    ],
+)

@@ -1,3 +1,4 @@
+load("//plugins/vulkan:shaders.bzl", "embedded_shaders")
 load("//sdk/plugin:plugin.bzl", "opdock_plugin")
 load("//tools:rules.bzl", "C_FLAGS", "TEST_FLAGS", "od_c_library", "od_test")
 
@@ -66,6 +67,7 @@ od_test(
         "device_test.cc",
         "extension_test.cc",
         "kernel_test.cc",
+        "submit_test.cc",
     ],
     env = ENVIRONMENT,
     deps = [
@@ -81,4 +83,38 @@ od_test(
     env = ENVIRONMENT,
     linkopts = ["-ldl"],
     deps = [":fixture"],
+)
+
+# As AMD's driver does, these multiply by a reciprocal. It is then as far off as Vulkan allows, in a
+# direction that depends on the operand, and so is the square root.
+embedded_shaders(
+    name = "reciprocal_shaders",
+    glslc_flags = [
+        "-DNUDGED(x)=intBitsToFloat(floatBitsToInt(x)+floatBitsToInt(x)/8%5-2)",
+        "-DDEVICE_DIVIDE(x,y)=((x)*NUDGED(1.0/abs(y))*sign(y))",
+        "-DDEVICE_SQRT(x)=NUDGED(sqrt(x))",
+    ],
+)
+
+opdock_plugin(
+    name = "reciprocal",
+    testonly = True,
+    srcs = [":reciprocal_shaders"],
+    copts = C_FLAGS,
+    deps = ["//plugins/vulkan:host_code"],
+)
+
+od_test(
+    name = "reciprocal_test",
+    args = ["--gtest_filter=Division.*:Kernels.Unary"],
+    data = [
+        "leaks.supp",
+        ":reciprocal.so",
+    ],
+    env = dict(
+        ENVIRONMENT,
+        OPDOCK_TEST_DEVICE = "vulkan",
+        OPDOCK_TEST_PLUGINS = "plugins/std/std.so plugins/cpu/cpu.so tests/plugins/vulkan/reciprocal.so",
+    ),
+    deps = ["//tests/plugins/devices:suite"],
 )
