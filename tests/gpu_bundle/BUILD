@@ -1,6 +1,6 @@
 # What `./dev gpu-bundle` puts beside an installed prefix.
 
-load("//tools:rules.bzl", "WARNINGS")
+load("//tools:rules.bzl", "C_FLAGS", "WARNINGS")
 
 cc_binary(
     name = "device_suite",
@@ -20,4 +20,19 @@ cc_binary(
     ],
     copts = WARNINGS,
     deps = ["//core:opdock"],
+)
+
+cc_binary(
+    name = "uses_cublas",
+    srcs = ["uses_cublas.c"],
+    copts = C_FLAGS,
+    deps = ["//core:opdock"],
+)
+
+sh_test(
+    name = "check_test",
+    size = "small",
+    srcs = ["check_test.py"],
+    data = ["check"],
+    tags = ["no-sanitizer"],
 )
