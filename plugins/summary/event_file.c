@@ -3,22 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "opdock/sdk/crc32c.h"
+#include "opdock/sdk/lock.h"
 #include "opdock/sdk/wire_writer.h"
 
 enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2 };
 enum { LENGTH_BYTES = 8, CHECKSUM_BYTES = 4, HEADER_BYTES = LENGTH_BYTES + CHECKSUM_BYTES };
 
 struct event_file {
-  pid_t process;  // That made it.
-  pthread_mutex_t lock;
+  od_lock lock;
   int descriptor;  // Negative once it is closed.
-  off_t size;      // Of the whole records.
   char path[PATH_MAX];
 };
 
@@ -73,7 +71,7 @@ static od_status open_new_file(event_file *file, const char *folder) {
                  folder, now, (int)getpid(), number);
     if (length < 0 || length >= PATH_MAX) return system_error(ENAMETOOLONG, "write in", folder);
     if (number == 0) OD_TRY(make_parents(file->path));
-    file->descriptor = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    file->descriptor = open(file->path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->descriptor < 0 && (errno != EEXIST || number == MOST_TRIES)) {
       return system_error(errno, "make a file in", folder);
     }
@@ -85,8 +83,7 @@ od_status event_file_create(const char *folder, event_file **out_file) {
   static const char version[] = "brain.Event:2";
   event_file *file = calloc(1, sizeof *file);
   if (!file) return od_out_of_memory();
-  pthread_mutex_init(&file->lock, NULL);
-  file->process = getpid();
+  file->lock = (od_lock)OD_LOCK_INIT;
   file->descriptor = -1;
   od_status status = open_new_file(file, folder);
   if (!status)
@@ -102,8 +99,7 @@ od_status event_file_create(const char *folder, event_file **out_file) {
 
 void event_file_destroy(void *file) {
   event_file *self = file;
-  if (self->descriptor >= 0) close(self->descriptor);
-  pthread_mutex_destroy(&self->lock);
+  if (!od_lock_is_abandoned(&self->lock) && self->descriptor >= 0) close(self->descriptor);
   free(self);
 }
 
@@ -145,42 +141,38 @@ static od_status require_open(const event_file *file) {
 
 // Readers stop at a torn record, so one is cut off again. If even that fails, nothing may follow
 // it.
-static od_status undo_write(event_file *file, int number) {
-  if (ftruncate(file->descriptor, file->size) != 0) {
+static od_status undo_write(event_file *file, off_t written, int number) {
+  if (written && ftruncate(file->descriptor, lseek(file->descriptor, 0, SEEK_END) - written) != 0) {
     close(file->descriptor);
     file->descriptor = -1;
   }
   return system_error(number, "write", file->path);
 }
 
+// The child of a fork shares the file, so only the system knows where it ends.
 static od_status append_record(event_file *file, const char *bytes, off_t size) {
   OD_TRY(require_open(file));
   for (off_t done = 0; done < size;) {
-    const ssize_t written =
-        pwrite(file->descriptor, bytes + done, (size_t)(size - done), file->size + done);
+    const ssize_t written = write(file->descriptor, bytes + done, (size_t)(size - done));
     if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) return undo_write(file, written ? errno : ENOSPC);
+    if (written <= 0) return undo_write(file, done, written ? errno : ENOSPC);
     done += written;
   }
-  file->size += size;
   return OD_OK;
 }
 
-// The child of a fork would write over its parent's records, and may have a lock that is held.
-static od_status require_own(const event_file *file) {
-  if (file->process == getpid()) return OD_OK;
-  return od_errorf(OD_FAILED_PRECONDITION,
-                   "the event file '%s' was opened before this process was forked; open another",
-                   file->path);
+static od_status lock_file(event_file *file) {
+  return od_status_prefix(od_lock_acquire(&file->lock), "the event file '%s'", file->path);
 }
 
 od_status event_file_write(event_file *file, int64_t step, event_kind kind, od_string content) {
-  OD_TRY(require_own(file));
   od_wire_writer record = {0};
   od_status status = encode_record(&record, step, kind, content);
-  pthread_mutex_lock(&file->lock);
-  if (!status) status = append_record(file, record.data, (off_t)record.size);
-  pthread_mutex_unlock(&file->lock);
+  if (!status) status = lock_file(file);
+  if (!status) {
+    status = append_record(file, record.data, (off_t)record.size);
+    od_lock_release(&file->lock);
+  }
   free(record.data);
   return status;
 }
@@ -191,22 +183,20 @@ static od_status synchronize(const event_file *file) {
 }
 
 od_status event_file_flush(event_file *file) {
-  OD_TRY(require_own(file));
-  pthread_mutex_lock(&file->lock);
+  OD_TRY(lock_file(file));
   od_status status = synchronize(file);
-  pthread_mutex_unlock(&file->lock);
+  od_lock_release(&file->lock);
   return status;
 }
 
 od_status event_file_close(event_file *file) {
-  OD_TRY(require_own(file));
   od_status status = OD_OK;
-  pthread_mutex_lock(&file->lock);
+  OD_TRY(lock_file(file));
   if (file->descriptor >= 0) {
     status = synchronize(file);
     if (close(file->descriptor) != 0 && !status) status = system_error(errno, "close", file->path);
     file->descriptor = -1;
   }
-  pthread_mutex_unlock(&file->lock);
+  od_lock_release(&file->lock);
   return status;
 }

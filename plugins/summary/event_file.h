@@ -1,5 +1,5 @@
-// An event file: Event messages, each in a record with a length and checksums. Any thread of the
-// process that made it may call these functions. The child of a fork can only destroy it.
+// An event file: Event messages, each in a record with a length and checksums. Any thread may call
+// these functions.
 #ifndef PLUGINS_SUMMARY_EVENT_FILE_H_
 #define PLUGINS_SUMMARY_EVENT_FILE_H_
 

@@ -29,5 +29,8 @@ od_test(
         "//plugins/tensor_array:tensor_array.so",
     ],
     tags = ["no-sanitizer"],
-    deps = ["//tests/plugins:child"],
+    deps = [
+        "//sdk/host:headers",
+        "//tests/plugins:child",
+    ],
 )

@@ -93,13 +93,10 @@ TEST(Crc32c, MatchesTheStandardWholeOrInPieces) {
   }
 }
 
-TEST_F(Events, AChildDoesNotWriteOverItsParentsRecords) {
-  EXPECT_TRUE(HoldsInChild([&] {
-    return Fails(Write("child", one_), OD_FAILED_PRECONDITION, {"forked"}) &&
-           Fails(od_event_writer_close(context_.get(), writer_.get()), OD_FAILED_PRECONDITION);
-  }));
-  ASSERT_OK(Write("p", one_));
-  EXPECT_EQ(Tags(), Texts{"p"});
+TEST_F(Events, AChildAndItsParentKeepEachOthersRecords) {
+  EXPECT_TRUE(HoldsInChild([&] { return IsOk(Write("child", one_)); }));
+  ASSERT_OK(Write("parent", one_));
+  EXPECT_EQ(Tags(), Texts({"child", "parent"}));
 }
 
 TEST_F(Events, OptionsBecomeMetadataInEagerAndGraphAlike) {
