@@ -26,16 +26,17 @@ static od_status create(void *user_data, od_node *node, void **out_kernel) {
 static od_status compute(void *kernel, od_compute *call) {
   const vulkan_kernel *self = kernel;
   // The dispatch refuses a tensor that is too large for a 32-bit count.
-  const struct {
-    uint32_t count;
-    float factor;
-  } arguments = {(uint32_t)call->inputs[0]->count, self->factor};
-  const uint32_t groups = (arguments.count + GROUP_SIZE - 1) / GROUP_SIZE;
+  const uint32_t count = (uint32_t)call->inputs[0]->count;
+  const uint32_t groups = (count + GROUP_SIZE - 1) / GROUP_SIZE;
   const uint32_t limit = self->vulkan->max_group_counts[0];
+  const struct {
+    uint32_t count, groups;
+    float factor;
+  } arguments = {count, groups < limit ? groups : limit, self->factor};
   const od_vulkan_binding bindings[BINDING_COUNT] = {
       {.span = call->inputs[0]->span}, {.span = call->outputs[0]->span, .written = 1}};
   const od_vulkan_dispatch dispatch = {.struct_size = sizeof dispatch,
-                                       .group_counts = {groups < limit ? groups : limit, 1, 1},
+                                       .group_counts = {arguments.groups, 1, 1},
                                        .shader = self->shader,
                                        .bindings = bindings,
                                        .push_constants = &arguments,

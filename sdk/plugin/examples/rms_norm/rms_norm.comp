@@ -9,25 +9,46 @@ layout(binding = 2) writeonly buffer Y { float y[]; };
 layout(push_constant) uniform Arguments {
   uint rows;
   uint width;
+  uint groups;  // A dispatch that read gl_NumWorkGroups could not be split.
   float epsilon;
 };
 
-shared float sums[GROUP_SIZE];
+shared float shares[GROUP_SIZE];
+
+// The sum, or the largest, of every lane's share.
+float combine(float share, bool sums) {
+  const uint lane = gl_LocalInvocationID.x;
+  barrier();  // The last result has been read.
+  shares[lane] = share;
+  barrier();
+  for (uint lanes = GROUP_SIZE / 2; lanes > 0; lanes /= 2) {
+    if (lane < lanes) {
+      const float other = shares[lane + lanes];
+      shares[lane] = sums ? shares[lane] + other : max(shares[lane], other);
+    }
+    barrier();
+  }
+  return shares[0];
+}
 
 void main() {
   const uint lane = gl_LocalInvocationID.x;
-  for (uint row = gl_WorkGroupID.x; row < rows; row += gl_NumWorkGroups.x) {
+  for (uint row = gl_WorkGroupID.x; row < rows; row += groups) {
     const uint first = row * width;
-    float sum = 0;
-    for (uint i = lane; i < width; i += GROUP_SIZE) sum += x[first + i] * x[first + i];
-    sums[lane] = sum;
-    barrier();
-    for (uint lanes = GROUP_SIZE / 2; lanes > 0; lanes /= 2) {
-      if (lane < lanes) sums[lane] += sums[lane + lanes];
-      barrier();
+    float largest = sqrt(epsilon);
+    for (uint i = lane; i < width; i += GROUP_SIZE) largest = max(largest, abs(x[first + i]));
+    // This power of two brings the largest near one, so that no square overflows.
+    const uint exponent = min(floatBitsToUint(combine(largest, false)) >> 23 & 255, 253);
+    const float unit = uintBitsToFloat(254 - exponent << 23);
+    precise float sum = 0;
+    for (uint i = lane; i < width; i += GROUP_SIZE) {
+      const float scaled = x[first + i] * unit;
+      sum += scaled * scaled;
     }
-    const float scale = 1 / sqrt(sums[0] / float(width) + epsilon);
-    barrier();  // The next row overwrites the sums.
-    for (uint i = lane; i < width; i += GROUP_SIZE) y[first + i] = x[first + i] * scale * gamma[i];
+    precise float scale = inversesqrt(combine(sum, true) / float(width) + epsilon * unit * unit);
+    for (uint i = lane; i < width; i += GROUP_SIZE) {
+      precise float value = x[first + i] * unit * scale * gamma[i];
+      y[first + i] = value;
+    }
   }
 }

@@ -27,20 +27,20 @@ static od_status compute(void *kernel, od_compute *call) {
   const vulkan_norm *norm = kernel;
   const od_tensor *x = call->inputs[0], *gamma = call->inputs[1];
   // The dispatch refuses a tensor that is too large for 32-bit sizes.
-  const struct {
-    uint32_t rows, width;
-    float epsilon;
-  } arguments = {(uint32_t)(x->count / gamma->count), (uint32_t)gamma->count, norm->epsilon};
+  const uint32_t rows = (uint32_t)(x->count / gamma->count);
   const uint32_t limit = norm->vulkan->max_group_counts[0];
+  const struct {
+    uint32_t rows, width, groups;
+    float epsilon;
+  } arguments = {rows, (uint32_t)gamma->count, rows < limit ? rows : limit, norm->epsilon};
   const od_vulkan_binding bindings[BINDING_COUNT] = {
       {.span = x->span}, {.span = gamma->span}, {.span = call->outputs[0]->span, .written = 1}};
-  const od_vulkan_dispatch dispatch = {
-      .struct_size = sizeof dispatch,
-      .group_counts = {arguments.rows < limit ? arguments.rows : limit, 1, 1},
-      .shader = norm->shader,
-      .bindings = bindings,
-      .push_constants = &arguments,
-      .push_bytes = sizeof arguments};
+  const od_vulkan_dispatch dispatch = {.struct_size = sizeof dispatch,
+                                       .group_counts = {arguments.groups, 1, 1},
+                                       .shader = norm->shader,
+                                       .bindings = bindings,
+                                       .push_constants = &arguments,
+                                       .push_bytes = sizeof arguments};
   return norm->vulkan->dispatch(call->stream, &dispatch);
 }
 
