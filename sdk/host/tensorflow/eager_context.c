@@ -133,9 +133,9 @@ TF_API void TFE_ContextRemoveFunction(TFE_Context *context, const char *name, TF
   pthread_mutex_lock(&context->lock);
   const int64_t index = function_list_find(functions, name);
   if (index >= 0) {
+    forget_calls_of(context, name);
     free(functions->items[index]);
     functions->items[index] = functions->items[--functions->count];
-    forget_kept_calls(context);
   }
   pthread_mutex_unlock(&context->lock);
   report(status,

@@ -4,11 +4,14 @@
 
 #include "opdock/session.h"
 #include "sdk/host/model/attr_export.h"
+#include "sdk/host/model/session_state.h"
 #include "sdk/host/tensorflow/eager.h"
 #include "sdk/host/tensorflow/graph_copy.h"
 
-// A call is not kept if its attributes are large, as a constant's may be.
-enum { MOST_KEPT_CALLS = 256, LONGEST_KEY = 4096 };
+// A call is not kept if its attributes are large, as a constant's may be. But one that has a
+// stateful op is always kept, and never evicted, because its kernels hold the state.
+enum { MOST_KEPT_CALLS = 256, MOST_STATEFUL_CALLS = 4096, LONGEST_KEY = 4096 };
+enum { KEY_OP = 1, KEY_STREAM, KEY_DTYPE, KEY_ATTR };
 
 typedef struct kept_call {
   atomic_long references;  // The context's, and one for each run.
@@ -33,11 +36,40 @@ static void forget_from(kept_call **link) {
   }
 }
 
-void forget_kept_calls(TFE_Context *context) { forget_from(&context->kept_calls); }
+static od_string key_of(const kept_call *call) {
+  return (od_string){call->key.data, call->key.size};
+}
+
+void forget_kept_calls(TFE_Context *context) {
+  forget_from(&context->kept_calls);
+  forget_from(&context->stateful_calls);
+}
+
+// Whether the function is the call's op, or may be named by one of its attributes.
+static bool names_function(const kept_call *call, od_string name) {
+  for (od_wire_reader each = od_wire_open(key_of(call)); od_wire_next(&each);) {
+    if (each.field == KEY_OP && same_bytes(each.bytes, name)) return true;
+    if (each.field == KEY_ATTR && memmem(each.bytes.data, each.bytes.size, name.data, name.size))
+      return true;
+  }
+  return false;
+}
+
+void forget_calls_of(TFE_Context *context, const char *function) {
+  forget_from(&context->kept_calls);
+  for (kept_call **link = &context->stateful_calls; *link;) {
+    kept_call *each = *link;
+    if (names_function(each, text_bytes(function))) {
+      *link = each->next;
+      release_call(each);
+    } else {
+      link = &each->next;
+    }
+  }
+}
 
 static od_status write_key(od_wire_writer *key, const od_op_call *call,
                            const od_tensor *const *inputs, int64_t input_count) {
-  enum { KEY_OP = 1, KEY_STREAM, KEY_DTYPE, KEY_ATTR };
   od_wire_put_text(key, KEY_OP, call->op);
   od_wire_put_number(key, KEY_STREAM, OD_WIRE_64, (uintptr_t)call->stream);
   for (int64_t i = 0; i < input_count; i++)
@@ -85,18 +117,35 @@ static bool may_call_functions(const TFE_Context *context, const od_op_call *cal
   return function_list_find(&context->functions, call->op) >= 0;
 }
 
+// Moves an equal call to the front of the list and gives it, or gives null and counts the list.
+static kept_call *find_kept(kept_call **list, const kept_call *wanted, int *out_count) {
+  *out_count = 0;
+  for (kept_call **link = list; *link; link = &(*link)->next, ++*out_count) {
+    kept_call *each = *link;
+    if (!same_bytes(key_of(each), key_of(wanted))) continue;
+    *link = each->next;
+    each->next = *list;
+    return *list = each;
+  }
+  return NULL;
+}
+
+static void keep(kept_call **list, kept_call *call) {
+  atomic_fetch_add(&call->references, 1);
+  call->next = *list;
+  *list = call;
+}
+
 // Plans `*chosen`, which has its key, or swaps it for an equal call that is planned already.
 static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
                               const od_tensor *const *inputs, int64_t input_count,
                               kept_call **chosen) {
-  kept_call *fresh = *chosen, **link = &context->kept_calls;
-  for (int count = 1; *link && count < MOST_KEPT_CALLS; count++, link = &(*link)->next) {
-    if (!same_bytes((od_string){(*link)->key.data, (*link)->key.size},
-                    (od_string){fresh->key.data, fresh->key.size})) {
-      continue;
-    }
-    *chosen = *link;
-    atomic_fetch_add(&(*chosen)->references, 1);
+  int count, stateful_count;
+  kept_call *fresh = *chosen, *found = find_kept(&context->kept_calls, fresh, &count);
+  if (!found) found = find_kept(&context->stateful_calls, fresh, &stateful_count);
+  if (found) {
+    *chosen = found;
+    atomic_fetch_add(&found->references, 1);
     release_call(fresh);
     return OD_OK;
   }
@@ -108,11 +157,22 @@ static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
   od_status status = plan_call(context, graph, &memory, call, inputs, input_count, fresh);
   pool_free(&memory);
   od_graph_release(graph);
-  if (status || fresh->key.size > LONGEST_KEY) return status;
-  forget_from(link);
-  atomic_fetch_add(&fresh->references, 1);
-  fresh->next = context->kept_calls;
-  context->kept_calls = fresh;
+  OD_TRY(status);
+  bool has_state;
+  OD_TRY(session_has_state(context->core, fresh->session, &has_state));
+  if (has_state && stateful_count == MOST_STATEFUL_CALLS) {
+    return od_errorf(OD_RESOURCE_EXHAUSTED,
+                     "%s: the context already keeps the state of %d calls; clear its caches",
+                     call->op, MOST_STATEFUL_CALLS);
+  }
+  if (has_state) {
+    keep(&context->stateful_calls, fresh);
+  } else if (fresh->key.size <= LONGEST_KEY) {
+    keep(&context->kept_calls, fresh);
+    kept_call **link = &context->kept_calls;
+    for (int i = 0; i <= count && i < MOST_KEPT_CALLS; i++) link = &(*link)->next;
+    forget_from(link);
+  }
   return OD_OK;
 }
 

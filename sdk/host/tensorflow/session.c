@@ -6,6 +6,7 @@
 #include "sdk/host/tensorflow/device.h"
 #include "sdk/host/tensorflow/graph_copy.h"
 #include "sdk/host/tensorflow/import.h"
+#include "sdk/host/tensorflow/kernel.h"
 #include "sdk/host/tensorflow/runtime.h"
 
 enum { RUN_OPTIONS_TIMEOUT = 2, META_INFO = 1, META_GRAPH = 2, META_INFO_TAG = 4 };
@@ -189,7 +190,9 @@ static od_status plan_core(TF_Session *session, pool *memory, const run_ends *en
     OD_TRY(recode(find_copy(session, ends->targets[i], &targets[i]), OD_INVALID_ARGUMENT,
                   OD_NOT_FOUND));
   }
+  graph_being_planned = session->copy;
   od_status status = od_session_create(session->copy, &options, out_core);
+  graph_being_planned = NULL;
   // In a graph, TensorFlow keeps NOT_FOUND for a missing op, and does not use it for a kernel.
   return session->has_undefined_ops ? status : recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
 }

@@ -109,11 +109,10 @@ void Forward(void *, TF_OpKernelContext *context) {
   TF_DeleteTensor(y);
 }
 
-void Count(void *, TF_OpKernelContext *context) {
-  static int32_t calls;
+void Count(void *calls, TF_OpKernelContext *context) {
   Status status;
   TF_Tensor *count = TF_AllocateTemp(context, TF_INT32, nullptr, 0, nullptr, status);
-  *static_cast<int32_t *>(TF_TensorData(count)) = ++calls;
+  *static_cast<int32_t *>(TF_TensorData(count)) = ++*static_cast<int32_t *>(calls);
   TF_SetOutput(context, 0, count, status);
   TF_DeleteTensor(count);
 }
@@ -347,7 +346,9 @@ void TF_InitKernel() {
   Define("Forward", {"x: float"}, {}, {"y: float"});
   Register(TF_NewKernelBuilder("Forward", "CPU", nullptr, Forward, nullptr));
   Define("Count", {}, {}, {"calls: int32"});
-  Register(TF_NewKernelBuilder("Count", "CPU", nullptr, Count, nullptr));
+  Register(TF_NewKernelBuilder(
+      "Count", "CPU", [](TF_OpKernelConstruction *) -> void * { return new int32_t(0); }, Count,
+      [](void *calls) { delete static_cast<int32_t *>(calls); }));
   Define("SetsNothing", {}, {}, {"y: float"});
   Register(TF_NewKernelBuilder(
       "SetsNothing", "CPU", nullptr, [](void *, TF_OpKernelContext *) {}, nullptr));

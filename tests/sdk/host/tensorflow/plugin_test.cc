@@ -90,11 +90,32 @@ TEST_F(Plugin, InputsAreAlignedAndForwardedOnlyIfNothingElseReadsThem) {
   EXPECT_EQ(Run(y, {x}, {Vector({5, 6, 7})}), (Floats{-1, 0}));
 }
 
-TEST_F(Plugin, AStatefulOpRunsEachTime) {
-  const TF_Output count = Add("Count", "count");
-  const std::vector<int32_t> first = Elements<int32_t>(Fetch(count));
-  ASSERT_OK();
-  EXPECT_EQ(Elements<int32_t>(Fetch(count)), std::vector<int32_t>{first[0] + 1});
+TEST_F(Plugin, ANodeHasOneStateWhateverIsFetched) {
+  using Counts = std::vector<int32_t>;
+  const TF_Output count = Add("Count", "count"), other = Add("Count", "other");
+  const TF_Output squared = Add("Square", "squared", {count});
+  EXPECT_EQ(Elements<int32_t>(Fetch(count)), Counts{1});
+  EXPECT_EQ(Elements<int32_t>(Fetch(squared)), Counts{4});
+  EXPECT_EQ(Elements<int32_t>(Fetch(other)), Counts{1});
+  EXPECT_EQ(Elements<int32_t>(Fetch(count)), Counts{3});
+}
+
+TEST_F(Plugin, AFunctionKeepsItsStateAmongManyOtherCalls) {
+  const std::string counting =
+      Bytes(1,
+            Bytes(1, "Counting") + Bytes(3, Bytes(1, "y") + Number(3, TF_INT32)) + Number(17, 1)) +
+      Bytes(3, NodeDef("node", "Count", {}, "")) +
+      Bytes(4, Bytes(1, "y") + Bytes(2, "node:calls:0"));
+  TFE_ContextAddFunctionDef(Context(), counting.data(), counting.size(), status_);
+  const auto count = [&] { return Elements<int32_t>(Resolve(Execute(Op("Counting"))[0])); };
+  EXPECT_EQ(count(), std::vector<int32_t>{1});
+  for (int i = 0; i < 300; i++) {
+    const std::string name = "Negate" + std::to_string(i), negate = UnaryFunction(name, "Neg");
+    TFE_ContextAddFunctionDef(context_, negate.data(), negate.size(), status_);
+    EXPECT_EQ(Result(Op(name.c_str(), {Handle(Vector({3}))})), Floats{-3});
+  }
+  TFE_ContextRemoveFunction(context_, "Negate0", status_);
+  EXPECT_EQ(count(), std::vector<int32_t>{2});
 }
 
 TEST_F(Plugin, AKernelReadsDefaults) {
