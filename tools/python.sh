@@ -19,6 +19,17 @@ need_jax_beside_torch() {
   cp "$requirements" "$prefix/.requirements"
 }
 
+# conda-forge's build of Python lacks some of `os`. This one is of Debian's release, so it can use
+# the packages of that one, and TensorFlow is installed once.
+need_tensorflow_on_conda_python() {
+  local release packages
+  release=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+  packages=lib/python$release/site-packages
+  need_conda conda-python "python=$release" ||
+    die "the tests need conda-forge's Python: install micromamba or conda"
+  echo "$CACHE/frameworks/$packages" >"$CACHE/conda-python/$packages/frameworks.pth"
+}
+
 # All that the tests download. It needs no build, so it can run beside one.
 need_python_environments() {
   local packages
@@ -32,6 +43,7 @@ need_python_environments() {
   need_venv python "$ROOT/tests/python/requirements.txt"
   need_torch "$TORCH_RELEASE"
   need_jax_beside_torch
+  need_tensorflow_on_conda_python
 }
 
 # What the wheel's build backend adds to the package's Python.
@@ -94,17 +106,19 @@ pytest_in() {
   "$CACHE/$1/bin/python" -m pytest -q -p no:cacheprovider "${@:2}" || [ $? -eq 5 ]
 }
 
-# The two environments run side by side.
+# PyTorch's environment runs beside the others.
 run_staged_tests() {
   local status=0 torch_tests log=$OPDOCK_TEST_STAGE/torch.txt
-  pytest_in "pytorch-$TORCH_RELEASE" test_torch.py "$@" >"$log" 2>&1 &
+  run_bazel build --show_result=0 //tests/plugins/cuda:test_driver
+  pytest_in "pytorch-$TORCH_RELEASE" test_torch*.py test_jax.py "$@" >"$log" 2>&1 &
   torch_tests=$!
-  pytest_in python --ignore test_torch.py "$@" || status=1
+  pytest_in python --ignore-glob 'test_torch*.py' "$@" || status=1
+  pytest_in conda-python test_tensorflow.py "$@" || status=1
   wait "$torch_tests" || status=1
   cat "$log"
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then
     need_torch "$OLDEST_TORCH_RELEASE"
-    pytest_in "pytorch-$OLDEST_TORCH_RELEASE" test_torch.py "$@" || status=1
+    pytest_in "pytorch-$OLDEST_TORCH_RELEASE" test_torch*.py "$@" || status=1
   fi
   return "$status"
 }

@@ -20,6 +20,12 @@ cc_library(
     deps = ["//include:host"],
 )
 
+cc_library(
+    name = "session_state",
+    hdrs = ["model/session_state.h"],
+    deps = ["//include:host"],
+)
+
 # libtensorflow has its own copy, because it also needs the parts that are not exported.
 od_c_library(
     name = "model_code",
@@ -29,6 +35,7 @@ od_c_library(
     visibility = ["//sdk/host/tensorflow:__pkg__"],
     deps = [
         ":headers",
+        "//sdk/host/bridges:attr_encoding",
         "//sdk/plugin:opdock_sdk",
     ],
     alwayslink = True,

@@ -133,7 +133,18 @@ class PyTorch(unittest.TestCase):
             shared = torch.from_dlpack(result)
             assert_normalized(shared.cpu())
         self.assertEqual(address_of(ctx.ops.Locate(result)), shared.data_ptr())
-        assert_normalized(ctx.ops.RmsNorm(self.x[::2], gamma), X[::2])
+
+    def test_dlpack_takes_strided_and_negated_views_in_order(self):
+        ctx = opdock.Context(plugins=[RMS_NORM])
+        assert_normalized(ctx.ops.RmsNorm(self.late_copy()[::2], self.gamma), X[::2])
+        np.testing.assert_array_equal(ctx.tensor(self.late_copy().t()), X.T)
+        np.testing.assert_array_equal(ctx.tensor(torch.complex(self.x, self.x).conj().imag), -X)
+
+    @unittest.skipUnless(torch and torch.cuda.device_count() > 1, "needs two GPUs")
+    def test_dlpack_takes_a_tensor_that_is_not_on_the_current_device(self):
+        y = opdock.Context(plugins=[RMS_NORM]).ops.RmsNorm(self.x.to("cuda:1"), GAMMA)
+        self.assertEqual((y.device, torch.cuda.current_device()), ("cuda:1", 0))
+        assert_normalized(y)
 
 
 @unittest.skipUnless(jax and jax.default_backend() == "gpu", "needs JAX with CUDA")

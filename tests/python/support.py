@@ -1,7 +1,9 @@
 """The files that `./dev python` staged, and NumPy's versions of the plugins' ops."""
 
 import os
+import pickle
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +15,7 @@ import opdock
 ROOT = Path(__file__).resolve().parents[2]
 STAGE = Path(os.environ["OPDOCK_TEST_STAGE"])
 RMS_NORM, TAPS, PROBES = (STAGE / "plugins" / f"{x}.so" for x in ("rms_norm", "taps", "probes"))
+QUIRKS = STAGE / "plugins/quirks.so"
 CPU, STD = (opdock.prefix() / "lib/opdock/plugins" / f"{x}.so" for x in ("cpu", "std"))
 DIGITS = opdock.prefix() / "share/opdock/examples/digits"
 IS_THOROUGH = bool(os.environ.get("OPDOCK_THOROUGH"))
@@ -68,6 +71,26 @@ def run(*command, **options):
 
 def run_python(code, *arguments, **options):
     return run(sys.executable, "-c", code, *arguments, **options)
+
+
+def in_fork(function):
+    """The function's result in a forked child, or the message of its error. A hang fails."""
+    reader, writer = os.pipe()
+    child = os.fork()
+    if not child:
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(30)
+            os.write(writer, pickle.dumps(function()))
+        except Exception as error:
+            os.write(writer, pickle.dumps(str(error)))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        result = pipe.read()
+    assert os.waitpid(child, 0)[1] == 0
+    return pickle.loads(result)
 
 
 def doc_samples(page, kind="python"):

@@ -1,4 +1,5 @@
 import functools
+import gc
 import pickle
 
 import jax
@@ -9,6 +10,7 @@ from shared_cases import SharedCases, convert, leaves
 from support import (
     CPU,
     PROBES,
+    QUIRKS,
     RMS_NORM,
     TAPS,
     address_of,
@@ -77,10 +79,86 @@ def test_a_gradient_can_be_attached():
     assert_close(jax.jit(jax.grad(lambda x: square(x).sum()))(sample(4)), 2 * sample(4))
 
 
+def kernels_alive():
+    return int(load(QUIRKS).CountKernels(np.int32([0, 0]))[1])
+
+
 def test_a_stateful_op_is_not_dropped():
-    delay = load(PROBES).Delay
-    jax.jit(lambda x: (delay(x + 1), x)[1])(np.float32([2])).block_until_ready()
-    assert delay(np.float32([0])) == 3
+    with pytest.raises(jax.errors.JaxRuntimeError, match="x must be one number"):
+        jax.jit(lambda x: (load(PROBES).Delay(x), x)[1])(np.float32([1, 2])).block_until_ready()
+
+
+def test_each_node_of_each_executable_has_its_own_state():
+    op, one = load(QUIRKS).RunningSum, np.float32([1])
+    before = kernels_alive()
+    pair, other = jax.jit(lambda x: op(x) + 10 * op(x)), jax.jit(lambda x: op(x))
+    assert [float(each(one)[0]) for each in (pair, pair, other, pair)] == [11, 22, 1, 33]
+    assert kernels_alive() == before + 3
+    del pair, other
+    jax.clear_caches()
+    gc.collect()
+    assert kernels_alive() == before
+
+
+def test_eager_calls_keep_one_state_whatever_is_compiled():
+    op = functools.partial(load(QUIRKS).RunningSum, key=1)
+    assert op(np.float32([1])).tolist() == [1]
+    jax.clear_caches()
+    assert op(np.float32([1, 1])).tolist() == [2, 3]
+    assert jax.vmap(op)(np.float32([[1]])).tolist() == [[4]]
+
+
+def test_a_guessed_size_is_checked_in_an_export():
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+    exported = jax.export.export(
+        jax.jit(lambda x: jnp.asarray(load(QUIRKS).Dip(x, at=7).shape[0])),
+        disabled_checks=[jax.export.DisabledSafetyCheck.custom_call("opdock_Dip")],
+    )(spec)
+    assert exported.call(sample(6)) == 6
+    with pytest.raises(Exception, match="not what XLA expects"):
+        exported.call(sample(7)).block_until_ready()
+
+
+def sharded(function, in_specs, out_specs, kind="Auto"):
+    kinds = (getattr(jax.sharding.AxisType, kind),) * 2
+    mesh = jax.make_mesh((2, 2), ("a", "b"), kinds)
+    mapped = jax.shard_map(function, mesh=mesh, in_specs=in_specs, out_specs=out_specs)
+    places = [jax.NamedSharding(mesh, spec) for spec in in_specs]
+    return lambda *arrays: mapped(*map(jax.device_put, arrays, places))
+
+
+@pytest.mark.parametrize("kind", ["Auto", "Explicit"])
+@pytest.mark.parametrize("wrap", [jax.jit, lambda function: function], ids=["jit", "eager"])
+def test_in_shard_map_an_output_varies_as_all_the_inputs_do(wrap, kind):
+    add = load(CPU).AddV2
+
+    def body(x, y, z):
+        for left, right, axes in [(x, y, "ab"), (z, y, "b"), (x, x, "a"), (z, z, "")]:
+            assert jax.typeof(add(left, right)).manual_axis_type.varying == set(axes)
+        return jax.lax.fori_loop(0, 2, lambda _, total: add(total, z), add(x, y))
+
+    x, y, z = sample(2, 1), sample(1, 2), sample(1, 1)
+    function = sharded(body, (jax.P("a"), jax.P(None, "b"), jax.P()), jax.P("a", "b"), kind)
+    assert_close(wrap(function)(x, y, z), x + y + z + z)
+
+
+def test_gradients_in_shard_map():
+    square = jax.custom_vjp(lambda x: load(CPU).Square(x))
+    square.defvjp(lambda x: (square(x), x), lambda x, gradient: (2 * x * gradient,))
+
+    def step(w, x):
+        return jax.grad(lambda w: jax.lax.psum((w * square(x) + square(w * x)).sum(), "a"))(w)
+
+    w, x = sample(1), sample(4)
+    actual = jax.jit(sharded(step, (jax.P(), jax.P("a")), jax.P()))(w, x)
+    assert_close(actual, (1 + 2 * w) * (x * x).sum())
+
+
+def test_in_shard_map_each_device_has_its_own_state():
+    split = jax.P(("a", "b"))
+    function = jax.jit(sharded(load(QUIRKS).RunningSum, (split,), split))
+    x = np.float32([1, 2, 3, 4])
+    assert [function(x).tolist() for _ in range(2)] == [[1, 2, 3, 4], [2, 4, 6, 8]]
 
 
 def test_lists_of_strings_and_empty_lists_cross():

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from support import DIGITS
+from support import DIGITS, QUIRKS
 
 import opdock
 
@@ -61,6 +61,20 @@ def test_a_variable_does_not_keep_the_callers_array(ctx, tmp_path):
     model.run({"x": x}, "store")
     x[...] = 6
     assert model.run({}, "v")["v"].tolist() == 5
+
+
+def test_a_state_outlasts_other_plans_and_the_order_of_names(ctx, tmp_path):
+    float32 = field(5, field(1, b"dtype") + field(2, b"\x30\x01"))
+    graph = [node(b"x", b"Placeholder", float32), node(b"sum", b"RunningSum", field(3, b"x"))]
+    graph += [node(b"n%d" % i, b"Neg", field(3, b"x")) for i in range(40)]
+    (tmp_path / "sum.pb").write_bytes(b"".join(graph))
+    ctx.load_plugin(QUIRKS)
+    model = ctx.load_model(tmp_path / "sum.pb")
+    assert model.run({"x": [1.0]}, ["sum", "n0"])["sum"].tolist() == [1]
+    for i in range(40):
+        model.run({"x": [1.0]}, f"n{i}")
+    results = model.run({"x": [1.0]}, ["n0", "sum"])
+    assert [(name, y.tolist()) for name, y in results.items()] == [("n0", [-1]), ("sum", [2])]
 
 
 def test_ctrl_c_stops_a_run(waiting_model):

@@ -3,7 +3,18 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from shared_cases import EagerCases, leaves
-from support import CPU, PROBES, RMS_NORM, TAPS, assert_close, rms_norm, sample, taps
+from support import (
+    CPU,
+    PROBES,
+    QUIRKS,
+    RMS_NORM,
+    TAPS,
+    assert_close,
+    growth_in_bytes,
+    rms_norm,
+    sample,
+    taps,
+)
 
 import opdock
 
@@ -99,3 +110,24 @@ def test_what_cannot_cross_is_refused_at_load():
         opdock.UnimplementedError, match="Join: attribute 'words' is a list of strings"
     ):
         opdock.onnxruntime.register(onnxruntime.SessionOptions(), PROBES)
+
+
+def test_each_node_of_each_session_has_its_own_state():
+    def kernels_alive():
+        return TestSession().call(QUIRKS, "CountKernels", np.int32([0, 0]))[0][1]
+
+    before = kernels_alive()
+    nodes = [node("RunningSum", ["x"], [output]) for output in "yz"]
+    first, second = (session_of([QUIRKS], nodes, {"x": [1]}, "yz") for _ in range(2))
+    sums = [np.ravel(each.run(None, {"x": [1.0]})).tolist() for each in (first, first, second)]
+    assert sums == [[1, 1], [2, 2], [1, 1]]
+    assert kernels_alive() == before + 4
+    del first, second
+    assert kernels_alive() == before
+
+
+def test_options_that_are_dropped_leave_memory_flat():
+    def register():
+        opdock.onnxruntime.register(onnxruntime.SessionOptions(), CPU, skip_refused=True)
+
+    assert growth_in_bytes(register, 300) < 2**20

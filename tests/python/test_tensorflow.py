@@ -8,12 +8,14 @@ from shared_cases import EagerCases, SharedCases, convert, leaves
 from support import (
     CPU,
     PROBES,
+    QUIRKS,
     RMS_NORM,
     TAPS,
     address_of,
     assert_close,
     rms_norm,
     sample,
+    taps,
     text_of,
 )
 
@@ -88,17 +90,28 @@ def test_a_gradient_can_be_attached():
         assert_close(tape.gradient(y, x), 2 * sample(4))
 
 
-def test_a_stateful_op_runs_each_time_and_may_keep_its_input():
+def test_a_stateful_op_may_keep_its_input():
     delay = load(PROBES).Delay
-
-    @tf.function
-    def twice(x):
-        return delay(x + 1), delay(x + 1)
-
-    delay([0.5])
-    assert [float(y[0]) for y in twice(tf.constant([1.0]))] == [0.5, 2.0]
+    delay(tf.constant([1.0]) + 1)
     tf.constant([7.0]) + 1
     assert float(delay([0.0])[0]) == 2.0
+
+
+def test_each_node_has_its_own_state():
+    op, one = load(QUIRKS).RunningSum, tf.ones(1)
+    pair, other = tf.function(lambda x: op(x) + 10 * op(x)), tf.function(lambda x: op(x))
+    calls = (pair, pair, other, op, op, pair)
+    assert [float(each(one)[0]) for each in calls] == [11, 22, 1, 1, 2, 33]
+    with tf.Graph().as_default():
+        y = op([1.0])
+        first, second = tf.compat.v1.Session(), tf.compat.v1.Session()
+        assert [each.run(y)[0] for each in (first, first, second)] == [1, 2, 1]
+
+
+def test_xla_refuses_the_op_by_name():
+    op = load(RMS_NORM).RmsNorm
+    with pytest.raises(tf.errors.InvalidArgumentError, match="OpdockRmsNorm"):
+        tf.function(lambda x: op(x, x), jit_compile=True)(tf.ones(2))
 
 
 def test_a_list_of_strings_crosses():
@@ -133,3 +146,21 @@ def test_the_package_runs_a_saved_model(ctx, tmp_path):
         {"y": ("float32", (None, 2))},
     )
     assert_close(model.run({"x": tf.constant(sample(4, 3))})["y"], sample(4, 3) @ sample(3, 2))
+
+
+@pytest.mark.parametrize(("extent", "shown"), [([2, -1], "[2,?]"), ([], "[]"), ([-2], "[*]")])
+def test_the_package_runs_a_saved_model_that_has_bridged_ops(ctx, tmp_path, extent, shown):
+    def serve(x):
+        y, peak = load(TAPS).Taps(x, offsets=[0, 2], weights=[0.1, -0.5])
+        text = load(PROBES).Echo(x, limit=1e-5, extent=extent, flags=[])
+        return {"y": load(CPU).Pack([y, y]), "peak": peak, "text": text}
+
+    serve = tf.function(serve, [tf.TensorSpec([None, 5], name="x")], autograph=False)
+    tf.saved_model.save(tf.Module(), tmp_path, serve.get_concrete_function())
+    results = ctx.load_model(tmp_path).run({"x": sample(4, 5)})
+    y, peak = taps(sample(4, 5), [0, 2], [0.1, -0.5])
+    assert_close(results["y"], np.stack([y, y]))
+    assert_close(results["peak"], peak)
+    assert text_of(results["text"]) == f'-3 1e-05 1 a"b int8 {shown} float16'
+    with pytest.raises(opdock.NotFoundError, match="OpdockTaps"):
+        opdock.Context().load_model(tmp_path).run({"x": sample(4, 5)})

@@ -1,6 +1,7 @@
 import functools
 import inspect
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support import (
     CPU,
     IS_THOROUGH,
     PROBES,
+    QUIRKS,
     RMS_NORM,
     STD,
     TAPS,
@@ -17,6 +19,7 @@ from support import (
     assert_close,
     follow_frameworks_page,
     growth_in_bytes,
+    in_fork,
     rms_norm,
     sample,
     taps,
@@ -272,3 +275,57 @@ def test_tensors_cross_to_the_package_by_dlpack(ctx):
     shared = torch.from_dlpack(result)
     assert shared.data_ptr() == address_of(ctx.ops.Locate(result))
     assert torch.equal(shared, x.float())
+
+
+def test_lazily_negated_and_conjugated_views_cross_with_their_signs(ctx):
+    z = torch.tensor([5 + 1j, 6 - 3j])
+    assert ctx.tensor(z.conj()).tolist() == [5 - 1j, 6 + 3j]
+    assert ctx.ops.Neg(z.conj().imag).tolist() == [1, -3]
+    ctx.define_op("Minus", "(x: float32) -> (y: float32)", shape=lambda x: x)
+    ctx.kernel("Minus")(lambda: lambda x: torch._neg_view(torch.tensor(x)))
+    assert ctx.ops.Minus([1.0, -2.0]).tolist() == [-1, 2]
+
+
+def test_an_op_with_no_outputs():
+    op = load(QUIRKS).RequirePositive
+    assert op(torch.ones(2, requires_grad=True)) is None
+    torch.library.opcheck(op, (torch.ones(2),))
+    with pytest.raises(RuntimeError, match="an element is not positive"):
+        op(torch.zeros(2))
+
+
+def test_kernels_are_evicted_and_their_choice_depends_on_the_call_alone():
+    ops = load(QUIRKS)
+
+    def counts():
+        return ops.CountKernels(torch.zeros(2, dtype=torch.int32)).tolist()
+
+    sizes = range(1, 3000)
+    for size in [*sizes, *reversed(sizes)]:
+        assert ops.Picky(torch.zeros(size))[0] == (size % 2 == 0)
+    made, alive = counts()
+    assert alive == 1024
+    for size in range(5000, 7000):
+        ops.Picky(torch.zeros(size)), ops.Picky(torch.zeros(4000))
+    assert counts() == [made + 2001, alive]
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_child_that_is_forked_among_calls_gets_a_result():
+    op, x, has_ended = load(TAPS).Taps, torch.ones(1, 3), threading.Event()
+
+    def call():
+        return op(x, **FILTER)[0].tolist()
+
+    def keep_calling():
+        while not has_ended.is_set():
+            call()
+
+    call()
+    thread = threading.Thread(target=keep_calling)
+    thread.start()
+    try:
+        assert [in_fork(call) for _ in range(10)] == [[[0.5]]] * 10
+    finally:
+        has_ended.set()
+        thread.join()

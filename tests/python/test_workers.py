@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 from distributed import Client, LocalCluster
 from support import (
+    QUIRKS,
     RMS_NORM,
     assert_close,
     compile_plugin,
@@ -50,3 +51,11 @@ def test_a_pickle_follows_reloads_and_unloads(tmp_path):
     assert [op(np.float32([0])).tolist() for op in (first, second)] == [[1], [2]]
     ctx.unload_plugin("answer")
     assert not hasattr(pickle.loads(pickle.dumps(ctx)).ops, "Answer")
+
+
+def test_an_unpickled_op_keeps_its_state_among_many_contexts():
+    pickled = pickle.dumps(opdock.Context(plugins=[QUIRKS]).ops.RunningSum)
+    assert pickle.loads(pickled)([1.0]).tolist() == [1]
+    for _ in range(12):
+        pickle.loads(pickle.dumps(opdock.Context(threads=1).ops.Neg))
+    assert pickle.loads(pickled)([1.0]).tolist() == [2]

@@ -21,6 +21,14 @@ od_c_library(
     deps = ["//include:host"],
 )
 
+# What the model reader needs for nodes that the TensorFlow bridge wrote.
+cc_library(
+    name = "attr_encoding",
+    hdrs = ["support/attr_encoding.h"],
+    visibility = ["//sdk/host:__pkg__"],
+    deps = ["//include:host"],
+)
+
 od_installed_binary(
     name = "libopdock_bridges.so",
     srcs = glob(

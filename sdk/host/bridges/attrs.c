@@ -1,6 +1,5 @@
 #include "sdk/host/bridges/attrs.h"
 
-#include <float.h>
 #include <inttypes.h>
 
 // Narrows the integers where they lie.
@@ -32,9 +31,7 @@ od_status attr_from_items(const od_attr_schema *schema, attr_items items, const 
     out_attr->count = items.count;
     out_attr->value.items = items.any;
   } else if (schema->kind == OD_ATTR_SHAPE) {
-    const bool is_unknown = items.count == 1 && items.integers[0] == UNKNOWN_RANK_MARK;
-    out_attr->value.shape =
-        is_unknown ? od_shape_unknown() : od_shape_of(items.count, items.integers);
+    out_attr->value.shape = attr_shape_of(items.count, items.integers);
   } else if (items.count != 1) {
     return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' takes one value, not %" PRId64,
                      schema->name, items.count);
@@ -44,14 +41,4 @@ od_status attr_from_items(const od_attr_schema *schema, attr_items items, const 
     memcpy(&out_attr->value, items.any, sizeof(int64_t));
   }
   return OD_OK;
-}
-
-double attr_widen(float value) {
-  for (int digits = FLT_DIG; digits < FLT_DECIMAL_DIG; digits++) {
-    char text[32];
-    (void)snprintf(text, sizeof text, "%.*g", digits, value);
-    const double wide = strtod(text, NULL);
-    if ((float)wide == value) return wide;
-  }
-  return value;
 }

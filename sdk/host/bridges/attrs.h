@@ -4,11 +4,9 @@
 #define SDK_HOST_BRIDGES_ATTRS_H_
 
 #include "opdock/inspect.h"
+#include "sdk/host/bridges/support/attr_encoding.h"
 #include "sdk/host/bridges/support/dtype_map.h"
 #include "sdk/host/bridges/support/scratch.h"
-
-// The one size of a shape whose rank is unknown.
-enum { UNKNOWN_RANK_MARK = -2 };
 
 typedef struct attr_items {
   int64_t count;
@@ -38,8 +36,5 @@ static inline od_status attr_items_reserve(scratch *memory, od_attr_kind kind, i
 // numbers are opdock's.
 OD_MUST_USE od_status attr_from_items(const od_attr_schema *schema, attr_items items,
                                       const dtype_code *dtypes, od_attr *out_attr);
-
-// The shortest decimal that rounds to `value`, so that 1e-5 arrives as it was written.
-double attr_widen(float value);
 
 #endif  // SDK_HOST_BRIDGES_ATTRS_H_

@@ -24,7 +24,11 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_torch_dtype(const char *name, int32_t 
 // Gives a kernel to the operator of the op's name in `space`. Its arguments are the inputs, and
 // then the attributes that those do not decide, in the schema's order.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_implement(od_bridge_op *op, const char *space,
-                                                          const char *dispatch_key);
+                                                          const char *dispatch_key,
+                                                          void **out_registration);
+
+// Takes that kernel away again.
+OD_EXPORT OD_MUST_USE od_status od_bridge_torch_withdraw(void *registration);
 
 // Queues an op and its kernel. Each list is in TensorFlow's own syntax, and ends with a null.
 OD_EXPORT OD_MUST_USE od_status od_bridge_tensorflow_queue(od_bridge_op *op, const char *name,
@@ -36,13 +40,28 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_tensorflow_queue(od_bridge_op *op, con
 // library, so the constructor of one calls this.
 OD_EXPORT void od_bridge_tensorflow_register_queued(void);
 
-// An XLA FFI handler for buffers on the CPU, or on a CUDA device.
-OD_EXPORT OD_MUST_USE od_status od_bridge_xla_handler(od_bridge_op *op, int is_for_cuda,
+enum {
+  OD_BRIDGE_XLA_CUDA = 1,  // The buffers are on a CUDA device, rather than the CPU.
+  // Each custom call of each executable has its own kernels. The handler then serves XLA's
+  // instantiate stage too.
+  OD_BRIDGE_XLA_NODE_STATE = 2
+};
+
+// An XLA FFI handler.
+OD_EXPORT OD_MUST_USE od_status od_bridge_xla_handler(od_bridge_op *op, int flags,
                                                       void **out_handler);
+
+// The XLA_FFI_TypeId and XLA_FFI_TypeInfo of a node's state on the platform that `flags` name. They
+// must be registered before a handler that has OD_BRIDGE_XLA_NODE_STATE.
+OD_EXPORT OD_MUST_USE od_status od_bridge_xla_state_type(int flags, void **out_type_id,
+                                                         const void **out_type_info);
 
 // After ONNX Runtime has loaded this library on this thread, the domain "opdock" that it added to
 // the session's options.
 OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_take_domain(void **out_domain);
+
+// Call it once those options are gone. Any thread may do so.
+OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_release_domain(void *domain);
 
 // One overload of an op. Each list names the dtypes of parameters, with "" for any, and ends with
 // a null. The last parameter may take any number of tensors.

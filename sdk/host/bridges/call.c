@@ -20,7 +20,9 @@ od_status od_bridge_op_create(od_context *context, const char *name, od_bridge_o
   if (!self) return od_out_of_memory();
   self->context = context;
   self->schema = schema;
-  return OD_OK;
+  od_status status = kernel_cache_create(&self->kernels);
+  if (status) free(self);
+  return status;
 }
 
 static inline od_status borrow(od_stream *stream, const bridge_input *memory, uint64_t flags,
@@ -122,14 +124,16 @@ static od_status run_prepared(bridge_call *call, od_prepared *prepared) {
   return status;
 }
 
-static od_status find_and_run(void *untyped) {
-  bridge_call *call = untyped;
+typedef struct attempt {
+  bridge_call *call;
+  kept_kernel *kernel;
+} attempt;
+
+static od_status take_and_run(void *untyped) {
+  attempt *self = untyped;
   od_prepared *prepared;
-  bool is_kept;
-  OD_TRY(kernels_find(call, &prepared, &is_kept));
-  od_status status = run_prepared(call, prepared);
-  if (!is_kept) od_prepared_release(prepared);
-  return status;
+  OD_TRY(kernel_take(self->call, &self->kernel, &prepared));
+  return run_prepared(self->call, prepared);
 }
 
 od_status bridge_run(bridge_call *call) {
@@ -138,5 +142,8 @@ od_status bridge_run(bridge_call *call) {
     return od_errorf(OD_INVALID_ARGUMENT, "%s: input %" PRId64 " has a dtype that cannot be passed",
                      call->op->schema->name, i);
   }
-  return call->lane ? lane_run(call->lane, find_and_run, call) : find_and_run(call);
+  attempt made = {.call = call};
+  od_status status = call->lane ? lane_run(call->lane, take_and_run, &made) : take_and_run(&made);
+  if (made.kernel) kernel_give_back(made.kernel);
+  return status;
 }

@@ -7,13 +7,12 @@
 #include "sdk/host/bridges/lanes.h"
 #include "sdk/host/bridges/support/scratch.h"
 
-enum { KERNEL_SLOTS = 256, SIZED_KERNEL_SLOTS = 32 };
+typedef struct kernel_cache kernel_cache;
 
 struct od_bridge_op {
   od_context *context;
   const od_schema *schema;
-  _Atomic(struct kept_kernel *) kernels[KERNEL_SLOTS];
-  _Atomic(struct kept_kernel *) sized_kernels[SIZED_KERNEL_SLOTS];
+  kernel_cache *kernels;  // For all calls but those of a node that has its own.
 };
 
 // An input, which need stay valid only during the call.
@@ -38,7 +37,9 @@ typedef struct bridge_call {
   int64_t attr_count;
   bridge_input *inputs;
   int64_t input_count;
-  lane *lane;  // Null for the CPU.
+  lane *lane;                  // Null for the CPU.
+  kernel_cache *node_kernels;  // From kernel_cache_for_node, or null.
+  int32_t replica;  // Tells apart the devices that run one node, so that each has its own state.
   // Called once for each output, with a shape that is known in full.
   od_status (*allocate)(void *user_data, int64_t index, od_tensor_spec spec,
                         bridge_output *out_output);

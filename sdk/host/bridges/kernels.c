@@ -1,87 +1,73 @@
 #include "sdk/host/bridges/kernels.h"
 
-#include <stdatomic.h>
+#include <sys/queue.h>
 
-#include "sdk/host/bridges/attrs.h"
+#include "sdk/host/bridges/kernel_key.h"
 
-enum { MAX_PROBES = 16, SIZED_PROBES = 4, USUAL_KEY_WORDS = 48 };
+enum { BUCKETS = 256, LOCKS = 16, USUAL_KEY_WORDS = 48 };
 
-typedef struct kept_kernel {
+struct kept_kernel {
+  LIST_ENTRY(kept_kernel) in_bucket;
+  TAILQ_ENTRY(kept_kernel) by_age;
+  kernel_cache *cache;
+  int64_t users;
+  lane *lane;
   od_prepared *prepared;
   size_t length;
   uint64_t key[];
-} kept_kernel;
+};
 
-// Words beyond the capacity are counted, but not stored.
-typedef struct key_writer {
-  uint64_t *words;
-  size_t capacity;
-  size_t length;
-  uint64_t hash;
-} key_writer;
+struct kernel_cache {
+  pthread_mutex_t *lock;  // Guards the rest, and each kernel's links and users.
+  int64_t count;
+  TAILQ_HEAD(, kept_kernel) by_age;  // The one that was used longest ago comes first.
+  LIST_HEAD(, kept_kernel) buckets[BUCKETS];
+};
 
-static inline void put_word(key_writer *key, uint64_t word) {
-  if (key->length < key->capacity) key->words[key->length] = word;
-  key->length++;
-  key->hash = (key->hash << 7 | key->hash >> 57) ^ word;
+// Caches share a fixed set of locks, so that a fork can take them all and leave every cache whole
+// in the child. No plugin's code runs under one.
+static struct { _Alignas(64) pthread_mutex_t mutex; } locks[LOCKS];
+
+static void lock_all(void) {
+  for (int i = 0; i < LOCKS; i++) pthread_mutex_lock(&locks[i].mutex);
 }
 
-static inline void put_bytes(key_writer *key, const void *data, size_t size) {
-  put_word(key, size);
-  const unsigned char *bytes = data;
-  uint64_t word;
-  for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
-    memcpy(&word, bytes, sizeof word);
-    put_word(key, word);
+static void unlock_all(void) {
+  for (int i = 0; i < LOCKS; i++) pthread_mutex_unlock(&locks[i].mutex);
+}
+
+__attribute__((constructor)) static void set_up_locks(void) {
+  for (int i = 0; i < LOCKS; i++) pthread_mutex_init(&locks[i].mutex, NULL);
+  pthread_atfork(lock_all, unlock_all, unlock_all);
+}
+
+static bool is_stateful(const od_bridge_op *op) { return op->schema->flags & OD_OP_STATEFUL; }
+
+od_status kernel_cache_create(kernel_cache **out_cache) {
+  static _Atomic unsigned created;
+  kernel_cache *self = *out_cache = calloc(1, sizeof *self);
+  if (!self) return od_out_of_memory();
+  self->lock = &locks[created++ % LOCKS].mutex;
+  TAILQ_INIT(&self->by_age);
+  return OD_OK;
+}
+
+od_status kernel_cache_for_node(const od_bridge_op *op, kernel_cache **out_cache) {
+  *out_cache = NULL;
+  return is_stateful(op) ? kernel_cache_create(out_cache) : OD_OK;
+}
+
+static void destroy_kernel(kept_kernel *kernel) {
+  lane_release_prepared(kernel->lane, kernel->prepared);
+  free(kernel);
+}
+
+void kernel_cache_destroy(kernel_cache *self) {
+  for (kept_kernel *each = self ? TAILQ_FIRST(&self->by_age) : NULL, *next; each; each = next) {
+    next = TAILQ_NEXT(each, by_age);
+    destroy_kernel(each);
   }
-  if (!size) return;
-  for (word = 0; size; size--) word = word << 8 | *bytes++;
-  put_word(key, word);
-}
-
-static inline void put_shape(key_writer *key, od_shape shape) {
-  put_word(key, (uint64_t)shape.rank);
-  for (int64_t axis = 0; axis < shape.rank; axis++) put_word(key, (uint64_t)shape.dims[axis]);
-}
-
-// The name is the schema's own, so its address tells attributes apart.
-static inline void put_attr(key_writer *key, const od_attr *attr) {
-  const bool is_list = attr->kind & OD_ATTR_LIST;
-  const size_t count = is_list ? (size_t)attr->count : 1;
-  const void *items = is_list ? attr->value.items : &attr->value;
-  put_word(key, (uintptr_t)attr->name);
-  switch (attr_item_kind(attr->kind)) {
-    case OD_ATTR_BOOL:
-      put_bytes(key, items, count);
-      break;
-    case OD_ATTR_TYPE:
-      put_bytes(key, items, count * sizeof(od_dtype));
-      break;
-    case OD_ATTR_STRING:
-      put_word(key, count);
-      for (const od_string *each = items; each < (const od_string *)items + count; each++) {
-        put_bytes(key, each->data, each->size);
-      }
-      break;
-    case OD_ATTR_SHAPE:
-      put_shape(key, attr->value.shape);
-      break;
-    default:
-      put_bytes(key, items, count * sizeof(int64_t));
-  }
-}
-
-static key_writer write_key(const bridge_call *call, bool is_sized, uint64_t *words,
-                            size_t capacity) {
-  key_writer key = {.words = words, .capacity = capacity};
-  put_word(&key, (uintptr_t)call->lane);
-  put_word(&key, (uint64_t)call->input_count);
-  for (int64_t i = 0; i < call->input_count; i++) {
-    put_word(&key, (uint64_t)call->inputs[i].dtype);
-    if (is_sized) put_shape(&key, call->inputs[i].shape);
-  }
-  for (int64_t i = 0; i < call->attr_count; i++) put_attr(&key, &call->attrs[i]);
-  return key;
+  free(self);
 }
 
 static od_status prepare(const bridge_call *call, bool is_sized, od_prepared **out_prepared) {
@@ -100,55 +86,83 @@ static od_status prepare(const bridge_call *call, bool is_sized, od_prepared **o
   return od_prepare(call->op->context, &request, specs, call->input_count, out_prepared);
 }
 
-// Fills the slot, unless another thread does so first.
-static od_status fill_slot(const bridge_call *call, bool is_sized, const key_writer *key,
-                           _Atomic(kept_kernel *) *slot) {
-  kept_kernel *made = malloc(sizeof *made + key->length * sizeof(uint64_t));
-  if (!made) return od_out_of_memory();
-  made->length = key->length;
-  memcpy(made->key, key->words, key->length * sizeof(uint64_t));
-  od_status status = prepare(call, is_sized, &made->prepared);
-  kept_kernel *empty = NULL;
-  if (!status && atomic_compare_exchange_strong(slot, &empty, made)) return OD_OK;
-  if (!status) od_prepared_release(made->prepared);
-  free(made);
-  return status;
+// Call it with the lock held. Gives null if the cache has no such kernel.
+static kept_kernel *take_kept(kernel_cache *self, const kernel_key *key) {
+  kept_kernel *each = LIST_FIRST(&self->buckets[key->hash % BUCKETS]);
+  while (each && (each->length != key->length ||
+                  memcmp(each->key, key->words, key->length * sizeof(uint64_t)) != 0)) {
+    each = LIST_NEXT(each, in_bucket);
+  }
+  if (!each) return NULL;
+  each->users++;
+  TAILQ_REMOVE(&self->by_age, each, by_age);
+  TAILQ_INSERT_TAIL(&self->by_age, each, by_age);
+  return each;
 }
 
-// Gives null if the table has no room for it.
-static od_status find_or_add(const bridge_call *call, bool is_sized, od_prepared **out_prepared) {
+// Adds `made`, unless another thread has added its equal. Gives null if there is no room.
+static kept_kernel *take_or_add(kept_kernel *made, const kernel_key *key, bool may_evict) {
+  kernel_cache *self = made->cache;
+  pthread_mutex_lock(self->lock);
+  kept_kernel *taken = take_kept(self, key);
+  if (!taken && (may_evict || self->count < MOST_KEPT_KERNELS)) {
+    taken = made;
+    self->count++;
+    LIST_INSERT_HEAD(&self->buckets[key->hash % BUCKETS], made, in_bucket);
+    TAILQ_INSERT_TAIL(&self->by_age, made, by_age);
+  }
+  pthread_mutex_unlock(self->lock);
+  return taken;
+}
+
+static od_status take_new(kernel_cache *self, const bridge_call *call, bool is_sized,
+                          const kernel_key *key, kept_kernel **out_kernel) {
+  kept_kernel *made = malloc(sizeof *made + key->length * sizeof(uint64_t));
+  if (!made) return od_out_of_memory();
+  *made = (kept_kernel){.cache = self, .users = 1, .lane = call->lane, .length = key->length};
+  memcpy(made->key, key->words, key->length * sizeof(uint64_t));
+  od_status status = prepare(call, is_sized, &made->prepared);
+  if (!status) *out_kernel = take_or_add(made, key, !is_stateful(call->op));
+  if (*out_kernel == made) return OD_OK;
+  od_prepared_release(made->prepared);
+  free(made);
+  if (status || *out_kernel) return status;
+  return od_errorf(OD_RESOURCE_EXHAUSTED,
+                   "%s: it already keeps a state for %d sets of attributes and dtypes",
+                   call->op->schema->name, MOST_KEPT_KERNELS);
+}
+
+od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
+                      od_prepared **out_prepared) {
+  kernel_cache *self = call->node_kernels ? call->node_kernels : call->op->kernels;
+  const bool is_sized = !is_stateful(call->op) && !call->lane;
   uint64_t usual[USUAL_KEY_WORDS];
-  key_writer key = write_key(call, is_sized, usual, USUAL_KEY_WORDS);
+  kernel_key key = kernel_key_write(call, is_sized, usual, USUAL_KEY_WORDS);
   if (key.length > key.capacity) {
     uint64_t *larger = SCRATCH_NEW(call->memory, uint64_t, key.length);
     if (!larger) return od_out_of_memory();
-    key = write_key(call, is_sized, larger, key.length);
+    key = kernel_key_write(call, is_sized, larger, key.length);
   }
-  const uint64_t start = (key.hash ^ key.hash >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
-  for (size_t probe = 0; probe < (is_sized ? SIZED_PROBES : MAX_PROBES); probe++) {
-    const size_t index = start + probe;
-    _Atomic(kept_kernel *) *slot = is_sized ? &call->op->sized_kernels[index % SIZED_KERNEL_SLOTS]
-                                            : &call->op->kernels[index % KERNEL_SLOTS];
-    if (!atomic_load(slot)) OD_TRY(fill_slot(call, is_sized, &key, slot));
-    const kept_kernel *kept = atomic_load(slot);
-    if (kept->length == key.length &&
-        memcmp(kept->key, key.words, key.length * sizeof(uint64_t)) == 0) {
-      *out_prepared = kept->prepared;
-      break;
-    }
-  }
-  return OD_OK;
+  pthread_mutex_lock(self->lock);
+  *out_kernel = take_kept(self, &key);
+  pthread_mutex_unlock(self->lock);
+  od_status status = *out_kernel ? OD_OK : take_new(self, call, is_sized, &key, out_kernel);
+  *out_prepared = *out_kernel ? (*out_kernel)->prepared : NULL;
+  return status;
 }
 
-od_status kernels_find(const bridge_call *call, od_prepared **out_prepared, bool *out_is_kept) {
-  const bool is_stateful = call->op->schema->flags & OD_OP_STATEFUL;
-  *out_prepared = NULL;
-  if (!is_stateful && !call->lane) OD_TRY(find_or_add(call, true, out_prepared));
-  if (!*out_prepared) OD_TRY(find_or_add(call, false, out_prepared));
-  *out_is_kept = *out_prepared;
-  if (*out_is_kept) return OD_OK;
-  if (!is_stateful) return prepare(call, true, out_prepared);
-  return bridge_error(
-      call->op,
-      od_errorf(OD_RESOURCE_EXHAUSTED, "it has too many sets of attributes to keep a state for"));
+// A call adds at most one kernel, so evicting one at its end keeps the cache to its size.
+void kernel_give_back(kept_kernel *kernel) {
+  kernel_cache *self = kernel->cache;
+  pthread_mutex_lock(self->lock);
+  kernel->users--;
+  kept_kernel *evicted = self->count > MOST_KEPT_KERNELS ? TAILQ_FIRST(&self->by_age) : NULL;
+  while (evicted && evicted->users) evicted = TAILQ_NEXT(evicted, by_age);
+  if (evicted) {
+    self->count--;
+    LIST_REMOVE(evicted, in_bucket);
+    TAILQ_REMOVE(&self->by_age, evicted, by_age);
+  }
+  pthread_mutex_unlock(self->lock);
+  if (evicted) destroy_kernel(evicted);
 }

@@ -6,6 +6,19 @@
 #include "sdk/host/bridges/support/cuda_sharing.h"
 
 static _Atomic(lane *) latest;
+static bool are_inherited;
+
+static void note_fork(void) { are_inherited = atomic_load(&latest); }
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, note_fork);
+}
+
+// The driver does not survive a fork, and a lane's lock may be held by a thread that is gone.
+static od_status check_not_inherited(void) {
+  if (!are_inherited) return OD_OK;
+  return od_errorf(OD_FAILED_PRECONDITION, "CUDA cannot be used after a fork; use spawn instead");
+}
 
 // Two threads may each add one for the same stream, which does no harm.
 static od_status add_lane(lane wanted, lane **out_lane) {
@@ -25,6 +38,7 @@ static od_status add_lane(lane wanted, lane **out_lane) {
 }
 
 od_status lane_find(od_context *context, int32_t ordinal, void *foreign_stream, lane **out_lane) {
+  OD_TRY(check_not_inherited());
   for (lane *each = atomic_load(&latest); each; each = each->next) {
     if (each->foreign_stream == foreign_stream && each->ordinal == ordinal &&
         each->context == context) {
@@ -44,7 +58,15 @@ od_status lane_run(lane *self, od_status (*body)(void *user_data), void *user_da
   return status;
 }
 
+void lane_release_prepared(lane *self, od_prepared *prepared) {
+  if (self && are_inherited) return;
+  if (self) pthread_mutex_lock(&self->lock);
+  od_prepared_release(prepared);
+  if (self) pthread_mutex_unlock(&self->lock);
+}
+
 od_status od_bridge_synchronize(void) {
+  OD_TRY(check_not_inherited());
   for (lane *each = atomic_load(&latest); each; each = each->next) {
     pthread_mutex_lock(&each->lock);
     od_status status = od_stream_synchronize(each->stream);

@@ -1,7 +1,7 @@
 // Custom ops for ONNX Runtime's CPU provider.
 #include <inttypes.h>
 
-#include "sdk/host/bridges/call.h"
+#include "sdk/host/bridges/kernels.h"
 #include "sdk/host/bridges/onnxruntime_api.h"
 #include "sdk/host/bridges/onnxruntime_attrs.h"
 
@@ -31,6 +31,7 @@ typedef struct custom_op {
 
 typedef struct node {
   od_bridge_op *op;
+  kernel_cache *kernels;
   ort_attrs attrs;
   scratch memory;
 } node;
@@ -52,8 +53,11 @@ static void *to_ort_error(od_status status) {
 }
 
 static void destroy(void *kernel) {
-  if (kernel) scratch_end(&((node *)kernel)->memory);
-  free(kernel);
+  node *self = kernel;
+  if (!self) return;
+  kernel_cache_destroy(self->kernels);
+  scratch_end(&self->memory);
+  free(self);
 }
 
 static void *create(const ort_op *op, const void *table, const void *info, void **out_kernel) {
@@ -62,7 +66,8 @@ static void *create(const ort_op *op, const void *table, const void *info, void 
   if (!self) return to_ort_error(od_out_of_memory());
   self->op = op_of(op);
   scratch_begin(&self->memory);
-  od_status status = ort_attrs_of_node(self->op->schema, info, &self->memory, &self->attrs);
+  od_status status = kernel_cache_for_node(self->op, &self->kernels);
+  if (!status) status = ort_attrs_of_node(self->op->schema, info, &self->memory, &self->attrs);
   if (status) {
     destroy(self);
     *out_kernel = NULL;
@@ -118,6 +123,7 @@ static void *compute(void *kernel, void *context) {
                       .memory = &memory,
                       .attrs = self->attrs.items,
                       .attr_count = self->attrs.count,
+                      .node_kernels = self->kernels,
                       .allocate = allocate,
                       .user_data = context};
   od_status status = bridge_error(self->op, read_inputs(context, &call));
@@ -271,6 +277,11 @@ od_status od_bridge_onnxruntime_op(od_bridge_op *op, const char *const *inputs,
 
 od_status od_bridge_onnxruntime_add(void *domain, const void *op) {
   return ort_check(ort.add_to_domain(domain, op));
+}
+
+od_status od_bridge_onnxruntime_release_domain(void *domain) {
+  ort.release_domain(domain);
+  return OD_OK;
 }
 
 od_status od_bridge_onnxruntime_take_domain(void **out_domain) {

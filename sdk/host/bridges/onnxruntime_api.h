@@ -38,6 +38,7 @@ enum { ORT_ABSENT, ORT_INT, ORT_INTS, ORT_FLOAT, ORT_FLOATS, ORT_STRING };
                               void **out))                                                         \
   X(93, void, release_error, (void *error))                                                        \
   X(99, void, release_spec, (void *spec))                                                          \
+  X(101, void, release_domain, (void *domain))                                                     \
   X(162, void *, node_floats, (const void *node, const char *name, float *out, size_t *count))     \
   X(163, void *, node_ints, (const void *node, const char *name, int64_t *out, size_t *count))     \
   X(267, void *, inference_input_count, (const void *inference, size_t *out))                      \

@@ -1,7 +1,7 @@
 // Ops and CPU kernels for TensorFlow.
 #include "sdk/host/bridges/attrs.h"
-#include "sdk/host/bridges/call.h"
 #include "sdk/host/bridges/closure.h"
+#include "sdk/host/bridges/kernels.h"
 #include "sdk/host/bridges/support/symbols.h"
 #include "sdk/host/bridges/tensorflow_api.h"
 
@@ -19,6 +19,7 @@ static queued_op *queue;
 // TensorFlow's kernel for one node.
 typedef struct node {
   od_bridge_op *op;
+  kernel_cache *kernels;
   od_attr *attrs;
   scratch memory;
 } node;
@@ -107,6 +108,7 @@ static od_status read_attr(request from, const od_attr_schema *schema, scratch *
 static od_status fill_node(node *self, od_bridge_op *op, request from) {
   self->op = op;
   scratch_begin(&self->memory);
+  OD_TRY(kernel_cache_for_node(op, &self->kernels));
   self->attrs = SCRATCH_NEW(&self->memory, od_attr, op->schema->attr_count);
   if (!self->attrs) return od_out_of_memory();
   for (int64_t i = 0; i < op->schema->attr_count; i++) {
@@ -126,8 +128,11 @@ static void create(ffi_cif *signature, void *out_result, void **arguments, void 
 }
 
 static void destroy(void *kernel) {
-  if (kernel) scratch_end(&((node *)kernel)->memory);
-  free(kernel);
+  node *self = kernel;
+  if (!self) return;
+  kernel_cache_destroy(self->kernels);
+  scratch_end(&self->memory);
+  free(self);
 }
 
 static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, bridge_output *out) {
@@ -180,6 +185,7 @@ static void compute(void *kernel, void *context) {
                       .memory = &memory,
                       .attrs = self->attrs,
                       .attr_count = self->op->schema->attr_count,
+                      .node_kernels = self->kernels,
                       .allocate = allocate,
                       .user_data = &from};
   od_status status = bridge_error(self->op, read_inputs(from, &call));

@@ -322,20 +322,27 @@ static torch_op *describe(od_bridge_op *op) {
   return self;
 }
 
-od_status od_bridge_torch_implement(od_bridge_op *op, const char *space, const char *dispatch_key) {
+od_status od_bridge_torch_implement(od_bridge_op *op, const char *space, const char *dispatch_key,
+                                    void **out_registration) {
   static ffi_type *parameters[] = {&ffi_type_pointer, &ffi_type_uint64, &ffi_type_uint64};
   torch_op *definition = describe(op);
   if (!definition) return od_out_of_memory();
-  void *kernel, *library;
+  void *kernel;
   od_status status = closure_make(&ffi_type_void, parameters, 3, boxed_kernel, definition, &kernel);
   if (!status &&
-      (api.aoti_torch_library_init_impl(space, dispatch_key, __FILE__, __LINE__, &library) ||
-       api.torch_library_impl(library, op->schema->name, kernel, TORCH_TARGET_VERSION))) {
+      (api.aoti_torch_library_init_impl(space, dispatch_key, __FILE__, __LINE__,
+                                        out_registration) ||
+       api.torch_library_impl(*out_registration, op->schema->name, kernel, TORCH_TARGET_VERSION))) {
     status = od_errorf(OD_INTERNAL, "PyTorch refused the %s kernel of %s::%s", dispatch_key, space,
                        op->schema->name);
   }
   if (status) free(definition);
   return status;
+}
+
+od_status od_bridge_torch_withdraw(void *registration) {
+  if (!api.aoti_torch_delete_library_object(registration)) return OD_OK;
+  return od_errorf(OD_INTERNAL, "PyTorch cannot remove a kernel");
 }
 
 od_status od_bridge_torch_dtype(const char *name, int32_t *out_code) {

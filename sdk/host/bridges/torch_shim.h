@@ -22,6 +22,7 @@ typedef union torch_value {
   X(void, aoti_torch_check, (bool holds, const char *function, const char *file, uint32_t line,    \
                              const char *message))                                                 \
   X(int32_t, aoti_torch_copy_, (void *target, void *source, int32_t is_non_blocking))              \
+  X(int32_t, aoti_torch_delete_library_object, (void *library))                                    \
   X(int32_t, aoti_torch_delete_tensor_object, (void *tensor))                                      \
   X(int32_t, aoti_torch_device_type_cpu, (void))                                                   \
   X(int32_t, aoti_torch_device_type_cuda, (void))                                                  \

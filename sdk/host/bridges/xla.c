@@ -1,8 +1,8 @@
 // XLA FFI handlers, for JAX. A number is an int64 or a float64, a sequence of numbers an array,
 // and a list of strings a dictionary whose names sort in the list's order.
 #include "sdk/host/bridges/attrs.h"
-#include "sdk/host/bridges/call.h"
 #include "sdk/host/bridges/closure.h"
+#include "sdk/host/bridges/kernels.h"
 #include "sdk/host/bridges/xla_ffi.h"
 
 static const dtype_code dtypes[] = {
@@ -101,57 +101,104 @@ static void *to_xla_error(const xla_frame *frame, od_status status) {
   return error;
 }
 
-static od_status run(od_bridge_op *op, const xla_frame *frame, lane *where) {
+// `call` has its op and says where it runs.
+static od_status run(bridge_call *call, const xla_frame *frame) {
   scratch memory;
   scratch_begin(&memory);
-  bridge_call call = {.op = op,
-                      .memory = &memory,
-                      .lane = where,
-                      .allocate = find_result,
-                      .user_data = (void *)&frame->results};
-  od_status status = bridge_error(op, read_arguments(frame, &call));
-  if (!status) status = bridge_run(&call);
+  call->memory = &memory;
+  call->allocate = find_result;
+  call->user_data = (void *)&frame->results;
+  od_status status = bridge_error(call->op, read_arguments(frame, call));
+  if (!status) status = bridge_run(call);
   scratch_end(&memory);
-  if (status || call.output_count == frame->results.count) return status;
-  return bridge_error(op, od_errorf(OD_INVALID_ARGUMENT, "XLA expects more outputs than it has"));
+  call->memory = NULL;
+  if (status || call->output_count == frame->results.count) return status;
+  return bridge_error(call->op,
+                      od_errorf(OD_INVALID_ARGUMENT, "XLA expects more outputs than it has"));
 }
 
-// XLA also calls a handler to ask for its version.
-static bool is_execution(const xla_frame *frame) {
+typedef struct handler {
+  od_bridge_op *op;
+  int flags;
+  struct handler *next;
+} handler;
+
+// They last as long as the process. The list shows that to a leak checker.
+static handler *handlers;
+
+// XLA gives the type of a node's kernel cache its number, on each platform.
+static int64_t state_types[2];
+
+static int64_t *state_type(int flags) { return &state_types[flags & OD_BRIDGE_XLA_CUDA]; }
+
+static void destroy_state(void *cache) { kernel_cache_destroy(cache); }
+
+static xla_state_request state_request(const handler *self, const xla_frame *frame) {
+  return (xla_state_request){.header = {sizeof(xla_state_request), NULL},
+                             .context = frame->context,
+                             .stage = XLA_STAGE_INSTANTIATE,
+                             .type = state_type(self->flags)};
+}
+
+static void *instantiate(const handler *self, const xla_frame *frame) {
+  kernel_cache *cache;
+  od_status status = kernel_cache_create(&cache);
+  if (status) return to_xla_error(frame, status);
+  xla_state_request request = state_request(self, frame);
+  request.state = cache;
+  void *error = frame->api->set_state(&request);
+  if (error) kernel_cache_destroy(cache);
+  return error;
+}
+
+static void *execute(const handler *self, const xla_frame *frame) {
+  xla_device_request device = {{sizeof device, NULL}, frame->context, 0};
+  xla_stream_request stream = {{sizeof stream, NULL}, frame->context, NULL};
+  xla_state_request state = state_request(self, frame);
+  const bool is_on_cuda = self->flags & OD_BRIDGE_XLA_CUDA;
+  void *error = is_on_cuda || self->op->schema->flags & OD_OP_STATEFUL
+                    ? frame->api->get_device(&device)
+                    : NULL;
+  if (!error && is_on_cuda) error = frame->api->get_stream(&stream);
+  if (!error && self->flags & OD_BRIDGE_XLA_NODE_STATE) error = frame->api->get_state(&state);
+  if (error) return error;
+  bridge_call call = {.op = self->op, .node_kernels = state.state, .replica = device.ordinal};
+  od_status status =
+      is_on_cuda ? lane_find(self->op->context, device.ordinal, stream.stream, &call.lane) : OD_OK;
+  return to_xla_error(frame, status ? bridge_error(self->op, status) : run(&call, frame));
+}
+
+// XLA also calls a handler to ask for its version, and for the type of its state.
+static void *handle(const handler *self, const xla_frame *frame) {
+  const bool has_state = self->flags & OD_BRIDGE_XLA_NODE_STATE;
   for (xla_extension *each = frame->header.extensions; each; each = each->next) {
     if (each->type != XLA_EXTENSION_METADATA) continue;
     each->metadata->version =
         (xla_version){{sizeof(xla_version), NULL}, XLA_MAJOR_VERSION, XLA_MINOR_VERSION};
     each->metadata->traits = 0;
-    return false;
+    if (has_state) each->metadata->state_type = *state_type(self->flags);
+    return NULL;
   }
-  return frame->stage == XLA_STAGE_EXECUTE;
+  if (frame->stage == XLA_STAGE_INSTANTIATE && has_state) return instantiate(self, frame);
+  return frame->stage == XLA_STAGE_EXECUTE ? execute(self, frame) : NULL;
 }
 
-static void *run_on_cuda(od_bridge_op *op, const xla_frame *frame) {
-  xla_stream_request stream = {{sizeof stream, NULL}, frame->context, NULL};
-  xla_device_request device = {{sizeof device, NULL}, frame->context, 0};
-  void *error = frame->api->get_stream(&stream);
-  if (!error) error = frame->api->get_device(&device);
-  if (error) return error;
-  lane *where = NULL;
-  od_status status =
-      bridge_error(op, lane_find(op->context, device.ordinal, stream.stream, &where));
-  return to_xla_error(frame, status ? status : run(op, frame, where));
-}
-
-static void cuda_handler(ffi_cif *signature, void *out_error, void **arguments, void *op) {
+static void handler_body(ffi_cif *signature, void *out_error, void **arguments, void *self) {
   (void)signature;
-  const xla_frame *frame = *(xla_frame **)arguments[0];
-  *(void **)out_error = is_execution(frame) ? run_on_cuda(op, frame) : NULL;
+  *(void **)out_error = handle(self, *(xla_frame **)arguments[0]);
 }
 
-static void cpu_handler(ffi_cif *signature, void *out_error, void **arguments, void *op) {
-  (void)signature;
-  const xla_frame *frame = *(xla_frame **)arguments[0];
-  *(void **)out_error = is_execution(frame) ? to_xla_error(frame, run(op, frame, NULL)) : NULL;
+od_status od_bridge_xla_handler(od_bridge_op *op, int flags, void **out_handler) {
+  handler *self = malloc(sizeof *self);
+  if (!self) return od_out_of_memory();
+  *self = (handler){op, flags, handlers};
+  handlers = self;
+  return closure_make_unary(handler_body, self, out_handler);
 }
 
-od_status od_bridge_xla_handler(od_bridge_op *op, int is_for_cuda, void **out_handler) {
-  return closure_make_unary(is_for_cuda ? cuda_handler : cpu_handler, op, out_handler);
+od_status od_bridge_xla_state_type(int flags, void **out_type_id, const void **out_type_info) {
+  static const xla_type_info info = {{sizeof info, NULL}, destroy_state};
+  *out_type_id = state_type(flags);
+  *out_type_info = &info;
+  return OD_OK;
 }

@@ -8,7 +8,7 @@
 
 enum { XLA_MAJOR_VERSION = 0, XLA_MINOR_VERSION = 3 };
 enum { XLA_EXTENSION_METADATA = 1 };
-enum { XLA_STAGE_EXECUTE = 3 };
+enum { XLA_STAGE_INSTANTIATE = 0, XLA_STAGE_EXECUTE = 3 };
 enum { XLA_ATTR_ARRAY = 1, XLA_ATTR_DICTIONARY = 2, XLA_ATTR_SCALAR = 3, XLA_ATTR_STRING = 4 };
 enum { XLA_INT64 = 5, XLA_FLOAT64 = 12 };
 
@@ -27,6 +27,7 @@ typedef struct xla_metadata {
   size_t struct_size;
   xla_version version;
   uint32_t traits;
+  int64_t state_type;
 } xla_metadata;
 
 typedef struct xla_extension {
@@ -94,6 +95,20 @@ typedef struct xla_device_request {
   int32_t ordinal;
 } xla_device_request;
 
+typedef struct xla_type_info {
+  xla_header header;
+  void (*destroy)(void *object);
+} xla_type_info;
+
+// Sets or gets what one custom call of one executable keeps.
+typedef struct xla_state_request {
+  xla_header header;
+  void *context;
+  int32_t stage;
+  int64_t *type;
+  void *state;
+} xla_state_request;
+
 // Each function returns an error, or null.
 typedef struct xla_api {
   xla_header header;
@@ -102,7 +117,10 @@ typedef struct xla_api {
   void *(*create_error)(xla_error_request *request);
   void *before_stream[3];
   void *(*get_stream)(xla_stream_request *request);
-  void *before_device[12];
+  void *before_state[2];
+  void *(*set_state)(xla_state_request *request);
+  void *(*get_state)(xla_state_request *request);
+  void *before_device[8];
   void *(*get_device)(xla_device_request *request);
 } xla_api;
 

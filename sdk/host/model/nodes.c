@@ -2,6 +2,7 @@
 
 #include "opdock/sdk/wire.h"
 #include "sdk/host/model/attr_proto.h"
+#include "sdk/host/model/bridged.h"
 #include "sdk/host/model/output_args.h"
 #include "sdk/host/model/upgrade.h"
 
@@ -55,6 +56,7 @@ static od_status import_node(node_importer *self, od_string message) {
   OD_TRY(od_status_prefix(
       decode_attrs(self->decoder, message, NODE_ATTRS, &node.attrs, &node.attr_count), "node '%s'",
       node.name));
+  OD_TRY(unwrap_bridged_node(self->decoder->context, &node));
   return upgrade_and_add(self, &node);
 }
 

@@ -23,6 +23,7 @@ cc_binary(
     linkshared = True,
     deps = [
         "//sdk/host:headers",
+        "//sdk/host:session_state",
         "//sdk/host/bridges:support",
         "@python_headers//:headers",
     ],

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "opdock/tensor.h"
 #include "sdk/host/bridges/support/symbols.h"
 
 #define DRIVER_FUNCTIONS(X)                               \
@@ -48,6 +49,64 @@ od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address)
   borrowed->data = NULL;
   borrowed->stream = stream;
   return cuda_of(stream)->import_memory(stream, address, bytes, &borrowed->span);
+}
+
+bool cuda_is_dense(const od_borrowed *borrowed) {
+  bool is_dense = true;
+  uint64_t stride = 1;
+  for (int64_t axis = borrowed->shape.rank - 1; borrowed->strides && axis >= 0; axis--) {
+    const int64_t size = borrowed->shape.dims[axis];
+    // The core accepts an empty tensor with any strides, and names a size that is negative.
+    if (size <= 0) return true;
+    is_dense &= size == 1 || (uint64_t)borrowed->strides[axis] == stride;
+    stride *= (uint64_t)size;
+  }
+  return is_dense;
+}
+
+// How many elements lie from the lowest address to the highest, and how many before the first one.
+static od_status measure(const od_borrowed *strided, int64_t *out_count, int64_t *out_before) {
+  *out_count = 1;
+  *out_before = 0;
+  for (int64_t axis = 0; axis < strided->shape.rank; axis++) {
+    int64_t reach;
+    if (__builtin_mul_overflow(strided->shape.dims[axis] - 1, strided->strides[axis], &reach) ||
+        reach == INT64_MIN || __builtin_add_overflow(*out_count, llabs(reach), out_count)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "the tensor's strides are too large");
+    }
+    if (reach < 0) *out_before -= reach;
+  }
+  return OD_OK;
+}
+
+static od_status download(od_borrowed *borrowed, od_stream *stream, void *address,
+                          od_tensor **out_tensor) {
+  od_tensor *on_device;
+  OD_TRY(cuda_point_at(borrowed, stream, address));
+  OD_TRY(od_tensor_borrow(borrowed, &on_device));
+  od_status status = od_tensor_move_to(on_device, NULL, out_tensor);
+  od_tensor_release(on_device);
+  return status;
+}
+
+od_status cuda_gather(const od_borrowed *strided, od_stream *stream, od_tensor **out_tensor) {
+  int64_t count, before;
+  OD_TRY(measure(strided, &count, &before));
+  const uint64_t offset = (uint64_t)before * od_dtype_size(strided->dtype);
+  od_borrowed whole = {
+      .struct_size = sizeof whole, .dtype = strided->dtype, .shape = od_shape_of(1, &count)};
+  od_tensor *on_host = NULL, *view;
+  OD_TRY(download(&whole, stream, (char *)strided->data - offset, &on_host));
+  od_status status = od_tensor_borrow(&(od_borrowed){.struct_size = sizeof(od_borrowed),
+                                                     .dtype = strided->dtype,
+                                                     .shape = strided->shape,
+                                                     .strides = strided->strides,
+                                                     .data = (char *)on_host->data + offset},
+                                      &view);
+  if (!status) status = od_tensor_move_to(view, stream, out_tensor);
+  od_tensor_release(view);
+  od_tensor_release(on_host);
+  return status;
 }
 
 static od_status order_in_context(void *user_data) {

@@ -17,6 +17,14 @@ OD_MUST_USE od_status cuda_default_stream(od_context *context, int32_t ordinal,
 // Points `borrowed`, which has its dtype and shape, at dense memory on the stream's device.
 OD_MUST_USE od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address);
 
+// Whether the strides of `borrowed` are those of a contiguous tensor.
+bool cuda_is_dense(const od_borrowed *borrowed);
+
+// A contiguous copy on `stream` of the strided device memory at `strided->data`. It goes by way of
+// the host, and has read the memory by the time that it returns.
+OD_MUST_USE od_status cuda_gather(const od_borrowed *strided, od_stream *stream,
+                                  od_tensor **out_tensor);
+
 // Makes later work on the CUstream `follower` wait for what `leader` has queued, without blocking
 // the caller. Both are on the device of `stream`.
 OD_MUST_USE od_status cuda_order(od_stream *stream, void *leader, void *follower);

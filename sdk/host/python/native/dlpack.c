@@ -131,9 +131,21 @@ static od_status copy_to(const od_tensor *source, od_stream *stream, od_tensor *
   return status;
 }
 
+// Reading one element waits for the kernel that makes the tensor, and fails if that kernel raised
+// an error. The consumer would have no way to learn of it later.
+static od_status check_valid(const od_tensor *tensor) {
+  if (!tensor->stream || !tensor->count) return OD_OK;
+  od_tensor *element;
+  OD_TRY(od_tensor_allocate(NULL, tensor->dtype, od_shape_of(0, NULL), &element));
+  od_status status = od_tensor_copy_elements(element, 0, tensor, 0, 1);
+  od_tensor_release(element);
+  return status;
+}
+
 // On failure `*out_tensor` may still need releasing.
 static od_status ready_for_consumer(const od_tensor *source, od_stream *stream, bool copies,
                                     void *consumer, od_tensor **out_tensor) {
+  if (stream) OD_TRY(check_valid(source));
   if (copies) {
     OD_TRY(copy_to(source, stream, out_tensor));
   } else {
@@ -195,13 +207,17 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
   return NULL;
 }
 
-static od_status point_at_cuda(od_context *context, int32_t ordinal, od_borrowed *borrowed) {
+// Sets `*out_tensor` to a copy if the memory is strided, and otherwise points `borrowed` at it.
+static od_status import_from_cuda(od_context *context, int32_t ordinal, od_borrowed *borrowed,
+                                  od_tensor **out_tensor) {
   od_stream *stream;
   OD_TRY(cuda_default_stream(context, ordinal, &stream));
-  return cuda_point_at(borrowed, stream, borrowed->data);
+  return cuda_is_dense(borrowed) ? cuda_point_at(borrowed, stream, borrowed->data)
+                                 : cuda_gather(borrowed, stream, out_tensor);
 }
 
-static bool describe_import(context_object *self, const dl_tensor *given, od_borrowed *borrowed) {
+static bool describe_import(context_object *self, const dl_tensor *given, od_borrowed *borrowed,
+                            od_tensor **out_copy) {
   borrowed->dtype = dtype_of_code(dtypes, DL_DTYPE(given->kind, given->bits));
   borrowed->shape = od_shape_of(given->rank, given->dims);
   borrowed->strides = given->strides;
@@ -216,7 +232,7 @@ static bool describe_import(context_object *self, const dl_tensor *given, od_bor
     return PyErr_Format(PyExc_BufferError, "opdock cannot use memory on DLPack's device type %d",
                         given->device_type);
   }
-  return IN_CONTEXT(self, point_at_cuda(self->context, given->device_index, borrowed));
+  return IN_CONTEXT(self, import_from_cuda(self->context, given->device_index, borrowed, out_copy));
 }
 
 PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
@@ -232,10 +248,12 @@ PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
       .flags = is_versioned && versioned->flags & DL_READ_ONLY ? OD_TENSOR_READ_ONLY : 0,
       .release = is_versioned ? release_versioned : release_legacy,
       .user_data = managed};
-  od_tensor *tensor;
-  if (!describe_import(self, is_versioned ? &versioned->tensor : &((dl_legacy *)managed)->tensor,
-                       &borrowed) ||
-      PyCapsule_SetName(capsule, is_versioned ? "used_dltensor_versioned" : "used_dltensor") < 0 ||
+  const dl_tensor *given = is_versioned ? &versioned->tensor : &((dl_legacy *)managed)->tensor;
+  od_tensor *tensor = NULL;
+  if (!describe_import(self, given, &borrowed, &tensor)) return NULL;
+  // A copy needs the memory no longer, so the capsule keeps it and releases it.
+  if (tensor) return tensor_wrap(tensor);
+  if (PyCapsule_SetName(capsule, is_versioned ? "used_dltensor_versioned" : "used_dltensor") < 0 ||
       !raise_unless_ok(od_tensor_borrow(&borrowed, &tensor))) {
     return NULL;
   }

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "sdk/host/model/session_state.h"
 #include "sdk/host/python/native/native.h"
 
 // Taking the GIL may mean waiting for another thread, so a run does it seldom.
@@ -16,7 +17,7 @@ typedef struct session_object {
   PyObject_HEAD od_session *session;
   int64_t feed_count;
   int64_t fetch_count;
-  bool may_keep_feeds;
+  bool has_state;
 } session_object;
 
 static bool load(PyObject *untyped, PyObject *args, scratch *memory) {
@@ -98,18 +99,6 @@ static od_status plan_on(od_graph *graph, const char *device, od_session_options
   return od_session_create(graph, options, out_session);
 }
 
-// Whether a step has state, such as a variable, in which it could leave one of its inputs.
-static od_status find_keeper(od_context *context, const od_session *session, bool *out_found) {
-  for (int64_t i = 0; !*out_found && i < od_session_step_count(session); i++) {
-    const char *op = od_session_step(session, i)->op;
-    if (strchr(op, '+')) continue;  // A group has no stateful op.
-    const od_schema *schema;
-    OD_TRY(od_context_find_op(context, op, &schema));
-    *out_found = schema->flags & OD_OP_STATEFUL && !(schema->flags & OD_OP_READS_STORE_ONLY);
-  }
-  return OD_OK;
-}
-
 static bool plan(PyObject *untyped, PyObject *args, scratch *memory) {
   session_object *self = (session_object *)untyped;
   model_object *from;
@@ -128,7 +117,7 @@ static bool plan(PyObject *untyped, PyObject *args, scratch *memory) {
   return options.fetches &&
          raise_unless_ok(WITHOUT_GIL(plan_on(graph, device, &options, &self->session))) &&
          raise_unless_ok(WITHOUT_GIL(
-             find_keeper(od_graph_context(graph), self->session, &self->may_keep_feeds)));
+             session_has_state(od_graph_context(graph), self->session, &self->has_state)));
 }
 
 static PyObject *new_session(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -199,8 +188,8 @@ static PyObject *run(session_object *self, PyObject *args) {
   return fetches;
 }
 
-static PyObject *may_keep_feeds(session_object *self, PyObject *unused) {
-  return (void)unused, PyBool_FromLong(self->may_keep_feeds);
+static PyObject *has_state(session_object *self, PyObject *unused) {
+  return (void)unused, PyBool_FromLong(self->has_state);
 }
 
 static PyMethodDef model_methods[] = {{"input_dtype", (PyCFunction)input_dtype, METH_O, NULL},
@@ -211,10 +200,9 @@ static PyType_Slot model_slots[] = {
 PyType_Spec model_spec = {"opdock._native.Model", sizeof(model_object), 0, Py_TPFLAGS_DEFAULT,
                           model_slots};
 
-static PyMethodDef session_methods[] = {
-    {"may_keep_feeds", (PyCFunction)may_keep_feeds, METH_NOARGS, NULL},
-    {"run", (PyCFunction)run, METH_VARARGS, NULL},
-    {0}};
+static PyMethodDef session_methods[] = {{"has_state", (PyCFunction)has_state, METH_NOARGS, NULL},
+                                        {"run", (PyCFunction)run, METH_VARARGS, NULL},
+                                        {0}};
 static PyType_Slot session_slots[] = {
     {Py_tp_new, new_session}, {Py_tp_dealloc, free_session}, {Py_tp_methods, session_methods}, {0}};
 PyType_Spec session_spec = {"opdock._native.Session", sizeof(session_object), 0, Py_TPFLAGS_DEFAULT,

@@ -105,7 +105,6 @@ PyMODINIT_FUNC PyInit__native(void) {
   tensor_type = context_type ? add_type(module, &tensor_spec) : NULL;
   model_type = tensor_type ? add_type(module, &model_spec) : NULL;
   if (!model_type || !add_type(module, &session_spec) || !add_type(module, &op_spec) ||
-      !add_type(module, &torch_shortcut_spec) ||
       PyModule_AddStringConstant(module, "version", od_version()) < 0) {
     Py_CLEAR(module);
   }

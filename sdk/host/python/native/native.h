@@ -136,9 +136,17 @@ PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
 PyObject *context_from_capsule(context_object *self, PyObject *capsule);
 PyObject *context_cuda_stream(context_object *self, PyObject *args);
 
-// ---- op.c, kernel.c, model.c, torch_shortcut.c
+// ---- sweep.c
 
-extern PyType_Spec op_spec, model_spec, session_spec, torch_shortcut_spec;
+// Runs a shape function for each size of a range, and gives the first at which an output's size is
+// not that size, or else the range's end. `args` are those of Op._first_unequal, whose inputs are
+// `specs`; the sweep writes into their dims.
+PyObject *sweep_sizes(od_context *context, const od_op_call *call, const od_tensor_spec *specs,
+                      PyObject *args, scratch *memory);
+
+// ---- op.c, kernel.c, model.c
+
+extern PyType_Spec op_spec, model_spec, session_spec;
 extern PyTypeObject *model_type;
 
 PyObject *context_register_op(context_object *self, PyObject *args);

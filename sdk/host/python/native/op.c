@@ -199,9 +199,9 @@ static od_status append_spec(void *list, int64_t index, od_tensor_spec output) {
 }
 
 // Each input is a tensor, whose value is then known, or a pair of dtype and shape.
-static PyObject *infer_flat(op_object *self, request *made, PyObject *given) {
-  od_tensor_spec *specs = SCRATCH_NEW(&made->memory, od_tensor_spec, Py_SIZE(given));
-  if (!specs) return PyErr_NoMemory();
+static od_tensor_spec *read_specs(PyObject *given, scratch *memory) {
+  od_tensor_spec *specs = SCRATCH_NEW(memory, od_tensor_spec, Py_SIZE(given));
+  if (!specs) return (od_tensor_spec *)PyErr_NoMemory();
   for (int64_t i = 0; i < Py_SIZE(given); i++) {
     PyObject *input = PyTuple_GetItem(given, i), *dtype, *shape;
     specs[i] = (od_tensor_spec){0};
@@ -209,10 +209,16 @@ static PyObject *infer_flat(op_object *self, request *made, PyObject *given) {
       specs[i].value = tensor_unwrap(input);
     } else if (!PyArg_Parse(input, "(OO)", &dtype, &shape) ||
                !dtype_from_python(dtype, &specs[i].dtype) ||
-               !shape_from_python(shape, &made->memory, &specs[i].shape)) {
+               !shape_from_python(shape, memory, &specs[i].shape)) {
       return NULL;
     }
   }
+  return specs;
+}
+
+static PyObject *infer_flat(op_object *self, request *made, PyObject *given) {
+  const od_tensor_spec *specs = read_specs(given, &made->memory);
+  if (!specs) return NULL;
   PyObject *outputs = PyList_New(0);
   if (outputs && !raise_unless_ok(WITHOUT_GIL(od_infer(self->context->context, &made->call, specs,
                                                        Py_SIZE(given), append_spec, outputs)))) {
@@ -221,8 +227,9 @@ static PyObject *infer_flat(op_object *self, request *made, PyObject *given) {
   return outputs;
 }
 
-// `args` has a tuple of inputs, with lists flattened, and a dict of attributes.
-static PyObject *with_request(op_object *self, PyObject *args,
+// `args` has a tuple of inputs, with lists flattened, and a dict of attributes. `body` is given
+// `argument`, or the inputs if that is null.
+static PyObject *with_request(op_object *self, PyObject *args, PyObject *argument,
                               PyObject *(*body)(op_object *self, request *made, PyObject *inputs)) {
   PyObject *inputs, *attrs;
   if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &inputs, &PyDict_Type, &attrs) ||
@@ -230,16 +237,32 @@ static PyObject *with_request(op_object *self, PyObject *args,
     return NULL;
   }
   request made;
-  PyObject *result = request_begin(&made, self, attrs) ? body(self, &made, inputs) : NULL;
+  PyObject *result =
+      request_begin(&made, self, attrs) ? body(self, &made, argument ? argument : inputs) : NULL;
   request_end(&made);
   context_leave(self->context);
   return result;
 }
 
-static PyObject *run(op_object *self, PyObject *args) { return with_request(self, args, run_flat); }
+static PyObject *run(op_object *self, PyObject *args) {
+  return with_request(self, args, NULL, run_flat);
+}
 
 static PyObject *infer(op_object *self, PyObject *args) {
-  return with_request(self, args, infer_flat);
+  return with_request(self, args, NULL, infer_flat);
+}
+
+static PyObject *sweep_flat(op_object *self, request *made, PyObject *args) {
+  od_tensor_spec *specs = read_specs(PyTuple_GetItem(args, 0), &made->memory);
+  return specs ? sweep_sizes(self->context->context, &made->call, specs, args, &made->memory)
+               : NULL;
+}
+
+static PyObject *first_unequal(op_object *self, PyObject *args) {
+  PyObject *first_two = PyTuple_GetSlice(args, 0, 2);
+  PyObject *result = first_two ? with_request(self, first_two, args, sweep_flat) : NULL;
+  Py_XDECREF(first_two);
+  return result;
 }
 
 static PyObject *describe(op_object *self, PyObject *unused) {
@@ -259,6 +282,7 @@ static PyObject *always_call_in_general(op_object *self, PyObject *unused) {
 static PyMethodDef methods[] = {
     {"_always_call_in_general", (PyCFunction)always_call_in_general, METH_NOARGS, NULL},
     {"_describe", (PyCFunction)describe, METH_NOARGS, NULL},
+    {"_first_unequal", (PyCFunction)first_unequal, METH_VARARGS, NULL},
     {"_infer", (PyCFunction)infer, METH_VARARGS, NULL},
     {"_run", (PyCFunction)run, METH_VARARGS, NULL},
     {0}};

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,16 +12,17 @@ from opdock import _native
 from opdock._context import Context
 from opdock._errors import UnimplementedError
 from opdock._installation import StrPath
+from opdock._locks import Lock
 from opdock._op import Op
 from opdock._schema import Schema
 
 LIBRARY = Path(__file__).resolve().with_name("libopdock_bridges.so")
 
-# The one size of a shape attribute whose rank is unknown, as in the bridges' attrs.h.
+# The one size of a shape attribute whose rank is unknown, as in the bridges' attr_encoding.h.
 UNKNOWN_RANK_MARK = -2
 
 # Held while ops are being added to any framework.
-lock = threading.RLock()
+lock = Lock("loading a plugin into a framework")
 
 DTYPES = ["bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"]
 DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]

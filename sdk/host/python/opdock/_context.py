@@ -1,13 +1,14 @@
 """Contexts, and making one again in another process."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
 from opdock import _kernels, _native
+from opdock._cache import Cache
 from opdock._installation import StrPath, offered_folders
+from opdock._locks import Lock
 from opdock._model import Model
 from opdock._native import Tensor
 from opdock._op import Op, Ops
@@ -243,16 +244,21 @@ def _replay(recipe: _Recipe) -> Context:
     return context
 
 
-_restored: dict[tuple[bytes, int, int], Context] = {}
-_restored_lock = threading.RLock()
+def _start_restoring() -> None:
+    _restored.append(Cache(_MOST_RESTORED, "unpickled contexts", Lock("unpickling an op")))
+
+
+# The last is this process's: a forked child makes its own contexts, and leaves its parent's alone.
+_restored: list[Cache[Context]] = []
+_start_restoring()
+os.register_at_fork(after_in_child=_start_restoring)
 
 
 def _restore_op(recipe: _Recipe, name: str) -> Op:
     """A worker is sent the same op with each task, so it keeps the contexts that it last made."""
-    key = (recipe.identity, len(recipe.steps), os.getpid())
-    with _restored_lock:
-        context = _restored.pop(key) if key in _restored else _replay(recipe)
-        _restored[key] = context
-        if len(_restored) > _MOST_RESTORED:
-            del _restored[next(iter(_restored))]
+    context = _restored[-1].get(
+        (recipe.identity, len(recipe.steps)),
+        lambda: _replay(recipe),
+        lambda context: context.ops[name].schema.is_stateful,
+    )
     return context.ops[name]

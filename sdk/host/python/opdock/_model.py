@@ -1,12 +1,12 @@
 """TensorFlow's models."""
 
-import functools
 import math
-import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opdock import _native
+from opdock._cache import Cache
+from opdock._locks import Lock
 from opdock._native import Tensor
 from opdock._schema import Spec
 from opdock._tensors import as_input, is_literal
@@ -27,11 +27,12 @@ class Model:
     ) -> None:
         self._context = context
         self._model = model
-        self._lock = threading.Lock()
-        flags = 0 if fallback else _NO_FALLBACK
-        self._plan = functools.lru_cache(_MOST_PLANS)(
-            lambda feeds, fetches: _native.Session(model, feeds, fetches, device, flags)
-        )
+        self._device = device
+        self._flags = 0 if fallback else _NO_FALLBACK
+        # Only one thread at a time may use the graph.
+        self._lock = Lock("planning this model")
+        self._sessions: Cache[_native.Session] = Cache(_MOST_PLANS, "plans", self._lock)
+        self._input_dtypes: dict[str, str | None] = {}
         self.inputs, self.outputs = (
             {key: Spec(dtype, shape) for key, dtype, shape in side} for side in model.signature()
         )
@@ -53,19 +54,24 @@ class Model:
         if timeout is not None and not timeout > 0:
             raise ValueError(f"the timeout must be above 0, not {timeout}")
         wanted = self.outputs if outputs is None else outputs
-        fetches = (wanted,) if isinstance(wanted, str) else tuple(wanted)
-        with self._lock:
-            session = self._plan(tuple(inputs), fetches)
-        is_kept = session.may_keep_feeds()
-        feeds = tuple(self._feed(name, value, is_kept) for name, value in inputs.items())
+        names = (wanted,) if isinstance(wanted, str) else tuple(wanted)
+        # The order of the names must not choose another session, which would have another state.
+        fed, fetches = tuple(sorted(inputs)), tuple(sorted(set(names)))
+        session = self._sessions.get(
+            (fed, fetches),
+            lambda: _native.Session(self._model, fed, fetches, self._device, self._flags),
+            _native.Session.has_state,
+        )
+        feeds = tuple(self._feed(name, inputs[name], session.has_state()) for name in fed)
         timeout_ns = math.ceil(min(timeout * 1e9, _MOST_NANOSECONDS)) if timeout else 0
-        return dict(zip(fetches, session.run(feeds, timeout_ns), strict=True))
+        results = dict(zip(fetches, session.run(feeds, timeout_ns), strict=True))
+        return {name: results[name] for name in names}
 
     def _feed(self, name: str, value: Any, is_kept: bool) -> Tensor:
-        dtype = None
-        if is_literal(value):
+        if is_literal(value) and name not in self._input_dtypes:
             with self._lock:
-                dtype = self._model.input_dtype(name)
+                self._input_dtypes[name] = self._model.input_dtype(name)
+        dtype = self._input_dtypes.get(name)
         try:
             return as_input(self._context, value, dtype, is_kept)
         except TypeError as error:

@@ -89,6 +89,16 @@ class Op:
     def __call__(self, *inputs: Any, **attrs: Any) -> Any: ...
     def _always_call_in_general(self) -> None: ...
     def _describe(self) -> tuple[Any, ...]: ...
+    def _first_unequal(
+        self,
+        inputs: tuple[Any, ...],
+        attrs: dict[str, Any],
+        sizes: tuple[tuple[int, int], ...],
+        result: tuple[int, int],
+        start: int,
+        stop: int,
+        /,
+    ) -> int: ...
     def _infer(
         self, inputs: tuple[Any, ...], attrs: dict[str, Any], /
     ) -> list[tuple[str, _Shape]]: ...
@@ -118,25 +128,8 @@ class Session:
         flags: int,
         /,
     ) -> Self: ...
-    def may_keep_feeds(self) -> bool: ...
+    def has_state(self) -> bool: ...
     def run(self, feeds: tuple[Tensor, ...], timeout_ns: int, /) -> tuple[Tensor, ...]: ...
-
-@final
-class TorchShortcut:
-    def __new__(
-        cls,
-        direct: Any,
-        general: Any,
-        arity: int,
-        tensor_class: type,
-        parameter_class: type,
-        is_grad_enabled: Any,
-        is_tracing: Any,
-        has_torch_function: Any,
-        forward_ad: Any,
-        /,
-    ) -> Self: ...
-    def __call__(self, *args: Any, **attrs: Any) -> Any: ...
 
 def check_status(address: int, /) -> None: ...
 def from_buffer(value: object, /) -> Tensor | None: ...

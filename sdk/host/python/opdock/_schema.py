@@ -1,11 +1,10 @@
 """An op's schema, and the arranging of a call's arguments and results by it."""
 
-import functools
 import inspect
 import itertools
 import keyword
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from opdock import _native
@@ -61,6 +60,16 @@ class Schema:
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
     attrs: Mapping[str, Attr]
+    # The attributes that the inputs do not decide.
+    _free_attrs: tuple[Attr, ...] = field(init=False, repr=False)
+    _python_signature: inspect.Signature = field(init=False, repr=False)
+
+    # Python 3.11's cached_property takes a lock, on which a forked child could wait for ever.
+    def __post_init__(self) -> None:
+        decided = {name for arg in self.inputs for name in (arg.type_attr, arg.count_attr)}
+        free = tuple(attr for attr in self.attrs.values() if attr.name not in decided)
+        object.__setattr__(self, "_free_attrs", free)
+        object.__setattr__(self, "_python_signature", self._make_signature())
 
     @staticmethod
     def _of(op: _native.Op) -> "Schema":
@@ -82,14 +91,7 @@ class Schema:
             return arg.type_attr
         return arg.count_attr
 
-    @functools.cached_property
-    def _free_attrs(self) -> tuple[Attr, ...]:
-        """Those that the inputs do not decide."""
-        decided = {name for arg in self.inputs for name in (arg.type_attr, arg.count_attr)}
-        return tuple(attr for attr in self.attrs.values() if attr.name not in decided)
-
-    @functools.cached_property
-    def _python_signature(self) -> inspect.Signature:
+    def _make_signature(self) -> inspect.Signature:
         """The inputs, and then the attributes as keywords. None lets the inputs decide one."""
         Parameter = inspect.Parameter
         parameters = {

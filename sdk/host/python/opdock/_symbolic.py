@@ -30,11 +30,10 @@ def _infer(
 
 def infer_symbolic(
     op: Op, inputs: Sequence[SymbolicSpec | Tensor], attrs: dict[str, Any]
-) -> tuple[list[SymbolicSpec], set[str]]:
-    """The outputs, and the names of the symbols that unknown sizes are computed from.
+) -> list[SymbolicSpec]:
+    """An output's size is given as an input's symbol if it equals that in every accepted trial.
 
-    An output's size is given as an input's symbol if it equals that in every trial that the op
-    accepts.
+    That is a guess, so the caller must have the program check it each time that it runs.
     """
     outputs: list[SymbolicSpec] = [
         (dtype, None if shape is None else list(shape))
@@ -42,7 +41,6 @@ def infer_symbolic(
     ]
     shapes = [x[1] for x in inputs if not isinstance(x, Tensor)]
     symbols = {str(dim): dim for shape in shapes for dim in shape if type(dim) is not int}
-    deciding = set()
     for name, symbol in symbols.items():
         trials = {}
         for size in _TRIAL_SIZES:
@@ -53,9 +51,7 @@ def infer_symbolic(
                 found = {size: trial[index][1][axis] for size, trial in trials.items()}
                 if len(found) >= _FEWEST_TRIALS and list(found) == list(found.values()):
                     shape[axis] = symbol
-                elif any(size is not None for size in found.values()):
-                    deciding.add(name)
-    return outputs, deciding
+    return outputs
 
 
 def is_known(outputs: Sequence[SymbolicSpec]) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import numbers
 import reprlib
+import sys
 from typing import Any
 
 import numpy
@@ -119,17 +120,39 @@ def _from_literal(value: Any, dtype: str | None) -> Tensor:
     return _from_array(array if converted is None else converted)
 
 
-def _from_dlpack(context: _native.Context, value: Any) -> Tensor:
+def _capsule_of(context: _native.Context, value: Any, **options: Any) -> Any:
     device_type, index = value.__dlpack_device__()
-    options = {"stream": context.cuda_stream(index)} if device_type == _DLPACK_CUDA else {}
+    if device_type == _DLPACK_CUDA:
+        options["stream"] = context.cuda_stream(index)
     try:
-        capsule = value.__dlpack__(max_version=_DLPACK_VERSION, **options)
+        return value.__dlpack__(max_version=_DLPACK_VERSION, **options)
     except TypeError:
-        return context.from_capsule(value.__dlpack__(**options))
-    with contextlib.suppress(InvalidArgumentError):
+        return value.__dlpack__(**options)
+
+
+def _from_dlpack(context: _native.Context, value: Any) -> Tensor:
+    capsule = _capsule_of(context, value)
+    try:
         return context.from_capsule(capsule)
-    # It is misaligned, or strided on a device, and only its owner can copy it.
-    return context.from_capsule(value.__dlpack__(max_version=_DLPACK_VERSION, copy=True, **options))
+    except InvalidArgumentError:
+        # On CUDA, an owner may queue its copy after it has ordered opdock's stream.
+        if value.__dlpack_device__()[0] == _DLPACK_CUDA:
+            raise
+    # It is misaligned, and only its owner can copy it.
+    return context.from_capsule(_capsule_of(context, value, copy=True))
+
+
+def _from_torch(context: _native.Context | None, torch: Any, value: Any) -> Tensor:
+    """DLPack has no way to say that a view is negated or conjugated lazily."""
+    value = value.resolve_conj().resolve_neg()
+    if context is None:
+        return _from_array(numpy.asarray(value))
+    if not value.is_cuda:
+        return _from_dlpack(context, value)
+    # PyTorch exports only from its current device. The copy is queued before the export, which
+    # then orders opdock's stream after it.
+    with torch.cuda.device(value.device):
+        return _from_dlpack(context, value.contiguous())
 
 
 def as_tensor(context: _native.Context | None, value: Any, dtype: str | None = None) -> Tensor:
@@ -140,6 +163,9 @@ def as_tensor(context: _native.Context | None, value: Any, dtype: str | None = N
         return _from_array(numpy.asarray(value))
     if is_literal(value):
         return _from_literal(value, dtype)
+    torch = sys.modules.get("torch")
+    if isinstance(value, getattr(torch, "Tensor", ())):
+        return _from_torch(context, torch, value)
     if context is not None and hasattr(value, "__dlpack__"):
         return _from_dlpack(context, value)
     shared = _native.from_buffer(value)

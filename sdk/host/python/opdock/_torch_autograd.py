@@ -1,8 +1,8 @@
 """Makes a derivative that a PyTorch operator lacks an error.
 
 PyTorch's C interface cannot tell whether a tensor needs a gradient, so an operator's autograd
-kernel is in Python. Its twin in a second namespace has none, and serves calls that need no
-derivative.
+kernel is in Python. Its twin in a second namespace has none, and is only called from below
+that kernel.
 """
 
 import functools
@@ -69,7 +69,8 @@ def guard_autograd(op: Any) -> None:
             raise UnimplementedError(f"{op} has no forward-mode derivative")
         if torch.is_grad_enabled() and torch_c._any_requires_grad(*inputs):
             return general.call_boxed(keys, *inputs, **attrs)
-        return redispatch(keys & below_autograd, *inputs, **attrs)
+        with torch_c._AutoDispatchBelowAutograd():
+            return redispatch(keys & below_autograd, *inputs, **attrs)
 
     for key in ("AutogradCPU", "AutogradCUDA", "AutogradMeta"):
         _library.impl(op, kernel, key, with_keyset=True)

@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import os
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,10 +21,11 @@ DOMAIN = "opdock"
 _DTYPES = [dtype for dtype in _bridge.DTYPES if "complex" not in dtype]
 _MOST_OVERLOADS = 256
 
-# ONNX Runtime takes a domain once, so a second plugin joins the first one's. This entry of the
-# session's options has its place in the list below.
-_DOMAIN_ENTRY = "opdock.domain"
-_domains: list[tuple[ctypes.c_void_p, set[str]]] = []
+# ONNX Runtime takes a domain once, so a second plugin joins the first one's. This has the domain of
+# each SessionOptions, and the names of its ops.
+_domains: weakref.WeakKeyDictionary[Any, tuple[ctypes.c_void_p, set[str]]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def _allowed(schema: Schema, arg: Arg) -> tuple[str, ...] | None:
@@ -98,13 +100,16 @@ def _overloads(op: Op) -> list[ctypes.c_void_p]:
 
 
 def _domain_of(session_options: Any) -> tuple[ctypes.c_void_p, set[str]]:
-    try:
-        return _domains[int(session_options.get_session_config_entry(_DOMAIN_ENTRY))]
-    except RuntimeError:
+    if session_options not in _domains:
         session_options.register_custom_ops_library(os.fspath(_bridge.LIBRARY))
-    _domains.append((_bridge.fetch("onnxruntime_take_domain"), set()))
-    session_options.add_session_config_entry(_DOMAIN_ENTRY, str(len(_domains) - 1))
-    return _domains[-1]
+        domain = _bridge.fetch("onnxruntime_take_domain")
+        _domains[session_options] = domain, set()
+        # A session reads the domain only while it is being made, from options that still live.
+        release = weakref.finalize(
+            session_options, _bridge.call, "onnxruntime_release_domain", domain
+        )
+        release.atexit = False
+    return _domains[session_options]
 
 
 def register(session_options: Any, path: StrPath, *, skip_refused: bool = False) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A plugin's ops as TensorFlow ops for the CPU, each with "Opdock" before its name."""
 
+import ctypes
 import functools
 import os
 import re
@@ -21,6 +22,7 @@ __all__ = ["Library", "load"]
 _PREFIX = "Opdock"
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _MOST_CONSTANT_ELEMENTS = 1024
+_MFD_CLOEXEC = 1
 
 # Holds the function that TensorFlow generates for an op. A partial adds no Python frame, and unlike
 # a subclass it passes keywords on without making a dict of them.
@@ -139,7 +141,11 @@ def _register_queued() -> Any:
     The descriptor stays open, so that no later copy has the same path.
     """
     trigger = _bridge.LIBRARY.with_name("libopdock_tensorflow_trigger.so")
-    descriptor = os.memfd_create(trigger.name)
+    # A Python that was built for an old C library, as conda-forge's is, lacks os.memfd_create.
+    libc = ctypes.CDLL(None, use_errno=True)
+    descriptor = libc.memfd_create(os.fsencode(trigger.name), _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), trigger.name)
     with open(descriptor, "wb", closefd=False) as copy:
         copy.write(trigger.read_bytes())
     return tf.load_op_library(f"/proc/self/fd/{descriptor}")

@@ -4,21 +4,19 @@ import ctypes
 import functools
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
 
-from opdock import _bridge, _native
+from opdock import _bridge
 from opdock._bridge import Library, synchronize
-from opdock._errors import UnimplementedError
 from opdock._installation import StrPath
 from opdock._op import Op
 from opdock._schema import Arg, Attr, Schema, python_name
-from opdock._symbolic import SymbolicSpec, infer_symbolic, is_known
 from opdock._tensors import dtype_name
 from opdock._torch_autograd import DETACHED_NAMESPACE, NAMESPACE, forbid_gradient, guard_autograd
+from opdock._torch_shapes import fake_outputs
 
 __all__ = ["Library", "Operator", "load", "synchronize"]
 
@@ -30,24 +28,24 @@ _detached_library = torch.library.Library(DETACHED_NAMESPACE, "FRAGMENT")
 class Operator(torch.library.CustomOpDef):  # type: ignore[misc, unused-ignore]
     """An op as `torch.library.custom_op` makes one, with `register_autograd` and the rest."""
 
+    _native_kernels: list[ctypes.c_void_p]
 
-def _shortcut(public: Any, detached: Any, arity: int, defaults: dict[str, Any]) -> Any:
-    """What calling an Operator does. `defaults` are those that its schema lacks."""
+    def register_kernel(self, device_types: Any, fn: Any = None, /) -> Any:
+        """As for any custom op. The plugin's kernel stays the default for other devices."""
+        # These save a call through Python, but would stand before what the user registers.
+        with _bridge.lock:
+            while self._native_kernels:
+                _bridge.call("torch_withdraw", self._native_kernels.pop())
+        return super().register_kernel(device_types, fn)
 
-    def entry(op: Any) -> Any:
-        return functools.partial(op, **defaults) if defaults else getattr(op, "_op", op)
 
-    return _native.TorchShortcut(
-        entry(detached),
-        entry(public),
-        arity,
-        torch.Tensor,
-        torch.nn.Parameter,
-        torch.is_grad_enabled,
-        getattr(torch._C, "_is_tracing", torch.jit.is_tracing),
-        torch.overrides.has_torch_function,
-        forward_ad,
-    )
+class _OperatorWithDefaults(Operator):
+    """One with defaults that its schema cannot spell."""
+
+    _unwritten_defaults: dict[str, Any]
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self._opoverload(*args, **{**self._unwritten_defaults, **keywords})
 
 
 def _objections(schema: Schema) -> Iterator[str]:
@@ -116,22 +114,6 @@ def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
     )
 
 
-def _infer_outputs(op: Op, tensors: list[Any], attrs: dict[str, Any]) -> list[SymbolicSpec]:
-    """Reads as few symbols as it can: PyTorch compiles again when one that was read changes."""
-
-    def infer(is_read: Callable[[str], bool]) -> tuple[list[SymbolicSpec], set[str]]:
-        specs = [
-            (dtype_name(x.dtype), [int(n) if is_read(str(n)) else n for n in x.shape])
-            for x in tensors
-        ]
-        return infer_symbolic(op, specs, attrs)
-
-    outputs, deciding = infer(lambda symbol: False)
-    if not is_known(outputs):
-        outputs, _ = infer(lambda symbol: symbol in deciding)
-    return outputs if is_known(outputs) else infer(lambda symbol: True)[0]
-
-
 def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
     schema = op.schema
     groups, attrs = schema._bind(args, keywords)
@@ -142,49 +124,35 @@ def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
         elif attr.kind == "type" and attr.is_list and attr.name in attrs:
             attrs[attr.name] = list(map(_as_dtype, attrs[attr.name]))
     tensors = [tensor for group in groups for tensor in group]
-    outputs = _infer_outputs(op, tensors, attrs)
-    device = next((x.device for x in tensors if x.device.type != "cpu"), "cpu")
-    results = []
-    for dtype, shape in outputs:
-        if shape is None:
-            raise UnimplementedError(f"{schema.name} cannot be traced: an output's rank is unknown")
-        sizes = [torch.library.get_ctx().new_dynamic_size() if n is None else n for n in shape]
-        results.append(torch.empty(sizes, dtype=getattr(torch, dtype), device=device))
-    return schema._pack_results(results, attrs)
+    return schema._pack_results(fake_outputs(op, tensors, attrs), attrs)
 
 
 def _define(op: Op) -> Operator:
     _open()
     schema, name = op.schema, op.schema.name
     text, unwritten_defaults = _torch_schema(schema)
-    fake = functools.partial(_fake_results, op)
     _detached_library.define(name + text)
     _detached_library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     detached = getattr(getattr(torch.ops, DETACHED_NAMESPACE), name).default
 
-    # For a call with no tensors, which has no device to dispatch on.
+    def implement(namespace: str, key: str) -> ctypes.c_void_p:
+        return _bridge.fetch("torch_implement", _bridge.native_op(name), namespace, key)
+
+    # The custom op's default kernel. A call with no tensors has no device, and so comes here.
     def forward(*args: Any, **attrs: Any) -> Any:
         return detached(*args, **attrs)
 
+    implement(DETACHED_NAMESPACE, "CompositeExplicitAutograd")
     operator: Any = torch.library.custom_op(
         f"{NAMESPACE}::{name}", forward, mutates_args=(), schema=text
     )
-    operator.register_fake(fake)
-    torch.library.register_fake(detached, fake)
-    forbid_gradient(operator, name)
-    for namespace, key in (
-        (NAMESPACE, "CPU"),
-        (NAMESPACE, "CUDA"),
-        (DETACHED_NAMESPACE, "CompositeExplicitAutograd"),
-    ):
-        _bridge.call("torch_implement", _bridge.native_op(name), namespace, key)
-
-    public = getattr(getattr(torch.ops, NAMESPACE), name).default
-    guard_autograd(public)
-    call = _shortcut(public, detached, len(schema.inputs), unwritten_defaults)
-    operator.__class__ = type(name, (Operator,), {"__call__": call})
-    # The compiler cannot read a call in C, but can run it on its own tensors.
-    torch.compiler.allow_in_graph(operator)
+    operator.__class__ = _OperatorWithDefaults if unwritten_defaults else Operator
+    operator._unwritten_defaults = unwritten_defaults
+    operator._native_kernels = [implement(NAMESPACE, key) for key in ("CPU", "CUDA")]
+    operator.register_fake(functools.partial(_fake_results, op))
+    if schema.outputs:
+        forbid_gradient(operator, name)
+        guard_autograd(operator._opoverload)
     defined: Operator = operator
     return defined
 
