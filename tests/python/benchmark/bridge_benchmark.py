@@ -45,10 +45,16 @@ def time_torch():
     flags = ["-std=c++20", f"-I{sys.prefix}/include", f"-L{sys.prefix}/lib", "-ltorch_cpu", "-lc10"]
     torch.ops.load_library(build("torch_op", *flags))
     torch.set_num_threads(1)
+
+    # Like the bridged op, and unlike the bare one, this refuses a gradient that it lacks.
+    @torch.library.custom_op("by_hand::Wrapped", mutates_args=())
+    def under_custom_op(x: torch.Tensor, gamma: torch.Tensor, *, epsilon: float) -> torch.Tensor:
+        return torch.ops.by_hand.RmsNorm(x, gamma, epsilon=epsilon)
+
     ops = {
         "by hand": torch.ops.by_hand.RmsNorm,
         "opdock": opdock.torch.load(RMS_NORM).RmsNorm,
-        "opdock, through torch.ops.opdock": torch.ops.opdock.RmsNorm,
+        "by hand, under custom_op": under_custom_op,
     }
     compare_calls(f"PyTorch {torch.__version__}", ops, torch.tensor(X), torch.tensor(GAMMA))
 
