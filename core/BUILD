@@ -1,9 +1,8 @@
-load("//tools:rules.bzl", "ABI_FLAGS", "od_installed_binary", "od_shared_library")
+load("//tools:rules.bzl", "od_installed_binary", "od_shared_library")
+load(":layers.bzl", "LAYERS")
 
 od_shared_library(
     name = "libopdock.so.1",
-    srcs = [":sources"],
-    copts = ABI_FLAGS,
     # Threads run its code when they end, and so does fork.
     linkopts = ["-Wl,-z,nodelete"],
     visibility = [
@@ -11,17 +10,17 @@ od_shared_library(
         "//sdk/host:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//include:host"],
+    deps = ["//core/api"],
 )
 
 od_installed_binary(
     name = "opdock-trial",
-    srcs = [
-        "base/clock.h",
-        "loader/identity.h",
-        "loader/trial.h",
-        "loader/verdicts.h",
-        "trial/main.c",
+    srcs = glob(["trial/*"]) + [
+        "//core/base:clock.h",
+        "//core/base:containers.h",
+        "//core/loader:identity.h",
+        "//core/loader:trial.h",
+        "//core/loader:trial_cache.h",
     ],
     libraries = [":libopdock.so.1"],
     run_path = "../../lib",
@@ -47,28 +46,37 @@ cc_library(
 
 filegroup(
     name = "sources",
-    srcs = glob(
-        [
-            "**/*.c",
-            "**/*.h",
-        ],
-        exclude = ["trial/*"],
-    ),
+    srcs = ["layers.bzl"] + ["//core/%s:sources" % layer for layer in LAYERS],
     visibility = ["//tests/compatibility:__pkg__"],
 )
 
 # What reads a plugin's file before it is mapped.
 filegroup(
     name = "file_parsers",
-    srcs = [
-        "base/arena.c",
-        "base/containers.c",
-        "base/cpu.c",
-    ] + glob([
-        "base/*.h",
-        "loader/copy_patch.*",
-        "loader/elf_file.*",
-        "loader/manifest.*",
-    ]),
+    srcs = ["//core/base:limits.h"] + [
+        "//core/%s.%s" % (name, ending)
+        for name in [
+            "base:arena",
+            "base:containers",
+            "base:cpu",
+            "loader:copy_patch",
+            "loader:elf_file",
+            "loader:manifest",
+        ]
+        for ending in [
+            "c",
+            "h",
+        ]
+    ],
     visibility = ["//tests/fuzz:__pkg__"],
+)
+
+# What reads the limits of control groups, so that a test can give it a tree of its own.
+filegroup(
+    name = "control_groups",
+    srcs = [
+        "//core/base:control_groups.c",
+        "//core/base:control_groups.h",
+    ],
+    visibility = ["//tests/core:__pkg__"],
 )

@@ -5,6 +5,7 @@ PLUGIN_HEADERS = [
     "opdock/cuda.h",
     "opdock/device.h",
     "opdock/fusion.h",
+    "opdock/guard.h",
     "opdock/manifest.h",
     "opdock/plugin.h",
     "opdock/status.h",
@@ -28,7 +29,7 @@ cc_library(
     ),
     strip_include_prefix = "/include",
     visibility = [
-        "//core:__pkg__",
+        "//core:__subpackages__",
         "//sdk/cli:__subpackages__",
         "//sdk/conformance:__subpackages__",
         "//sdk/host:__subpackages__",

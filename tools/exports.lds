@@ -1,6 +1,8 @@
-/* Name each function that a later release adds, in that release's own node:
-   OPDOCK_1.1 { global: od_new; } OPDOCK_1.0; */
+/* Each function that a release after 1.0 adds is named in that release's node. */
 OPDOCK_1.0 {
   global: od_*;
   local: *;
 };
+OPDOCK_1.1 {
+  global: od_tensor_validate;
+} OPDOCK_1.0;

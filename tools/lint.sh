@@ -109,7 +109,7 @@ may_depend() {
 
 check_dependency_rules() {
   local for_plugins='//include:plugin + //include:plugin_headers + //sdk/plugin:all + //:plugin'
-  may_depend //core/... //include:all
+  may_depend //core/... '//include:all + //core/...'
   may_depend '//plugins/... + //sdk/plugin/...' "$for_plugins"
   may_depend '//sdk/... - //sdk/plugin/...' \
     '//sdk/... + //include:all + //:all + //core:opdock + //core:libopdock.so.1'

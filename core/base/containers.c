@@ -73,6 +73,18 @@ od_status map_insert(name_map *map, const char *name, void *value) {
   return OD_OK;
 }
 
+// Each item in the run of slots that follows is put in again, so that no search stops at the gap.
+void map_remove(name_map *map, const char *name) {
+  struct name_map_slot *removed = find_slot(map, name);
+  *removed = (struct name_map_slot){0};
+  map->count--;
+  for (int64_t i = removed - map->slots + 1; map->slots[i & (map->capacity - 1)].name; i++) {
+    const struct name_map_slot moved = map->slots[i & (map->capacity - 1)];
+    map->slots[i & (map->capacity - 1)] = (struct name_map_slot){0};
+    *find_slot(map, moved.name) = moved;
+  }
+}
+
 void map_free(name_map *map) {
   free(map->slots);
   *map = (name_map){0};

@@ -47,6 +47,8 @@ void *map_find(const name_map *map, const char *name);
 
 // The name must not be there yet.
 OD_MUST_USE od_status map_insert(name_map *map, const char *name, void *value);
+// The name must be there. Other items may move to earlier slots.
+void map_remove(name_map *map, const char *name);
 void map_free(name_map *map);
 
 static inline uint64_t hash_word(uint64_t hash, uint64_t word) {

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "core/base/fork_guard.h"
-#include "core/base/grace.h"
+#include "core/base/fork.h"
+#include "core/base/rcu.h"
 
 // The C++ ABI's form of atexit. Unlike that, it can take a handler back, so the list does not grow.
 int __cxa_atexit(void (*handler)(void *), void *argument, void *owner);

@@ -7,10 +7,11 @@ enum {
   MAX_GRAPH_OPERATIONS = 1 << 22,  // Of one graph, or of one function.
   MAX_NODE_TENSORS = 1 << 20,      // Inputs of one node, and outputs.
   MAX_NODE_ATTRS = 1024,
-  MAX_ATTR_NESTING = 16,      // Of functions within a function attribute.
-  MAX_SIGNATURE_ITEMS = 256,  // Inputs of an op, outputs, and attributes.
-  MAX_FRAME_NESTING = 64,     // Of Enter within Enter.
-  MAX_RUN_NESTING = 2048,     // Of the calls, branches and loops that a run is inside.
+  MAX_ATTR_NESTING = 16,           // Of functions within a function attribute.
+  MAX_SIGNATURE_ITEMS = 256,       // Inputs of an op, outputs, and attributes.
+  MAX_FRAME_NESTING = 64,          // Of Enter within Enter.
+  MAX_RUN_NESTING = 2048,          // Of the calls, branches and loops that a run is inside.
+  MAX_STATEFUL_KERNELS = 1 << 20,  // That calls by name keep in one context.
   MAX_THREADS = 1024,
   MAX_MANIFEST_BYTES = 64 << 20
 };

@@ -34,16 +34,16 @@ static void destroy(scratch_stack *stack) {
   free(stack);
 }
 
-scratch_stack *scratch_take(scratch_shelf *shelf) {
-  for (int i = 0; i < SCRATCH_SHELF_PLACES; i++) {
-    if (!atomic_load_explicit(&shelf->places[i], memory_order_relaxed)) continue;
-    scratch_stack *stack = atomic_exchange(&shelf->places[i], NULL);
+scratch_stack *scratch_take(scratch_pool *pool) {
+  for (int i = 0; i < SCRATCH_POOL_SLOTS; i++) {
+    if (!atomic_load_explicit(&pool->slots[i], memory_order_relaxed)) continue;
+    scratch_stack *stack = atomic_exchange(&pool->slots[i], NULL);
     if (stack) return stack;
   }
   return calloc(1, sizeof(scratch_stack));
 }
 
-void scratch_put_back(scratch_shelf *shelf, scratch_stack *stack) {
+void scratch_put_back(scratch_pool *pool, scratch_stack *stack) {
   while (stack->overflows) drop_overflow(stack);
   if (stack->peak > stack->capacity) {
     free(stack->memory);
@@ -52,15 +52,15 @@ void scratch_put_back(scratch_shelf *shelf, scratch_stack *stack) {
   }
   stack->used = stack->peak = 0;
   POISON(stack->memory, stack->capacity);
-  for (int i = 0; i < SCRATCH_SHELF_PLACES; i++) {
+  for (int i = 0; i < SCRATCH_POOL_SLOTS; i++) {
     scratch_stack *empty = NULL;
-    if (atomic_compare_exchange_strong(&shelf->places[i], &empty, stack)) return;
+    if (atomic_compare_exchange_strong(&pool->slots[i], &empty, stack)) return;
   }
   destroy(stack);
 }
 
-void scratch_shelf_free(scratch_shelf *shelf) {
-  for (int i = 0; i < SCRATCH_SHELF_PLACES; i++) destroy(atomic_load(&shelf->places[i]));
+void scratch_pool_free(scratch_pool *pool) {
+  for (int i = 0; i < SCRATCH_POOL_SLOTS; i++) destroy(atomic_load(&pool->slots[i]));
 }
 
 od_status scratch_push(scratch_stack *stack, uint64_t bytes, void **out_memory) {
@@ -84,6 +84,8 @@ od_status scratch_push(scratch_stack *stack, uint64_t bytes, void **out_memory) 
   if (stack->used > stack->peak) stack->peak = stack->used;
   return OD_OK;
 }
+
+uint64_t scratch_used(const scratch_stack *stack) { return stack->used; }
 
 void scratch_pop(scratch_stack *stack, uint64_t bytes) {
   if (stack->used > stack->capacity) drop_overflow(stack);

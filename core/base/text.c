@@ -2,19 +2,30 @@
 
 enum { LONGEST_COMPARED_NAME = 255 };
 
+static bool make_room(text *out, size_t extra) {
+  const size_t needed = out->length + extra + 1;
+  if (needed <= out->capacity) return true;
+  char *chars = realloc(out->chars, 2 * needed);
+  if (!chars) return false;
+  out->chars = chars;
+  out->capacity = 2 * needed;
+  return true;
+}
+
+od_status text_append_bytes(text *out, const char *bytes, size_t size) {
+  if (!make_room(out, size)) return od_out_of_memory();
+  memcpy(out->chars + out->length, bytes, size);
+  out->length += size;
+  out->chars[out->length] = '\0';
+  return OD_OK;
+}
+
 void text_append(text *out, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   const int length = vsnprintf(NULL, 0, format, arguments);
   va_end(arguments);
-  if (length < 0) return;
-  const size_t needed = out->length + (size_t)length + 1;
-  if (needed > out->capacity) {
-    char *chars = realloc(out->chars, 2 * needed);
-    if (!chars) return;
-    out->chars = chars;
-    out->capacity = 2 * needed;
-  }
+  if (length < 0 || !make_room(out, (size_t)length)) return;
   va_start(arguments, format);
   (void)vsnprintf(out->chars + out->length, (size_t)length + 1, format, arguments);
   va_end(arguments);

@@ -14,6 +14,9 @@ typedef struct text {
 
 __attribute__((format(printf, 2, 3))) void text_append(text *out, const char *format, ...);
 
+// For text that must be whole: this one fails when memory runs out.
+OD_MUST_USE od_status text_append_bytes(text *out, const char *bytes, size_t size);
+
 static inline const char *text_chars(const text *in) { return in->chars ? in->chars : ""; }
 
 static inline bool text_ends_with(const char *whole, const char *end) {

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/float_mode.h"
+#include "core/base/fork.h"
 
 // A worker spins for long enough to bridge the gap between two kernels of a graph.
 enum { SPIN_NS = 100000, SPINS_PER_YIELD = 64, CHUNKS_PER_THREAD = 4 };
@@ -27,13 +29,15 @@ typedef struct loop_record {
 typedef struct job {
   const parallel_loop *loop;
   int64_t chunk;
+  float_mode mode;  // The caller's, so that a result does not depend on which thread made it.
   _Atomic int64_t next;
 } job;
 
 struct thread_pool {
   int64_t thread_count;
   atomic_bool busy;  // Its holder may post a job and start threads.
-  pid_t starter;     // The process that has the threads; zero before they are started.
+  bool has_threads;
+  uint32_t generation;  // The fork generation of the process that has them.
   int64_t started;
   _Atomic int64_t last_worker;
   loop_record records[REMEMBERED_LOOPS];
@@ -130,7 +134,10 @@ static void *worker_main(void *argument) {
     if (atomic_load(&pool->stopping)) return NULL;
     atomic_fetch_add(&pool->visitors, 1);
     job *current = atomic_load(&pool->posted);
-    if (current) work_on(current, worker);
+    if (current) {
+      float_mode_set(current->mode);
+      work_on(current, worker);
+    }
     atomic_fetch_sub(&pool->visitors, 1);
     await_new_epoch(pool, seen);
   }
@@ -139,6 +146,11 @@ static void *worker_main(void *argument) {
 // The host's signals are not delivered to workers, though faults still are. If a thread cannot
 // be started, the others do its share.
 static void start_threads(thread_pool *pool) {
+  // A forked child has none of its parent's threads, and must not wait for them.
+  pool->started = 0;
+  atomic_store(&pool->last_worker, 0);
+  atomic_store(&pool->visitors, 0);
+  atomic_store(&pool->sleepers, 0);
   sigset_t blocked;
   sigset_t before;
   sigfillset(&blocked);
@@ -150,7 +162,12 @@ static void start_threads(thread_pool *pool) {
     pthread_setname_np(pool->threads[pool->started++], "opdock");
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pool->starter = getpid();
+  pool->has_threads = true;
+  pool->generation = fork_generation();
+}
+
+static bool has_own_threads(const thread_pool *pool) {
+  return pool->has_threads && pool->generation == fork_generation();
 }
 
 od_status thread_pool_create(int64_t thread_count, thread_pool **out_pool) {
@@ -161,8 +178,7 @@ od_status thread_pool_create(int64_t thread_count, thread_pool **out_pool) {
 }
 
 void thread_pool_destroy(thread_pool *pool) {
-  // A forked child has none of the threads.
-  if (pool && pool->starter == getpid()) {
+  if (pool && has_own_threads(pool)) {
     atomic_store(&pool->stopping, true);
     atomic_fetch_add(&pool->epoch, 1);
     wake_sleepers(pool);
@@ -177,9 +193,10 @@ void thread_pool_run(thread_pool *pool, const parallel_loop *loop) {
     loop->task(loop->user_data, 0, loop->count, 0, loop->scratch);
     return;
   }
-  if (!pool->starter) start_threads(pool);
+  if (!has_own_threads(pool)) start_threads(pool);
   const int64_t grains = loop->count / loop->grain / (pool->thread_count * CHUNKS_PER_THREAD);
-  job current = {.loop = loop, .chunk = (grains ? grains : 1) * loop->grain};
+  job current = {
+      .loop = loop, .chunk = (grains ? grains : 1) * loop->grain, .mode = float_mode_get()};
   atomic_store(&pool->posted, &current);
   atomic_fetch_add(&pool->epoch, 1);
   if (atomic_load(&pool->sleepers)) {

@@ -20,7 +20,7 @@ typedef struct parallel_loop {
 } parallel_loop;
 
 // Thread-safe, and never waits for a lock: while the pool serves one loop, another runs on its
-// caller's thread alone.
+// caller's thread alone. Every task runs in the caller's floating-point mode.
 void thread_pool_run(thread_pool *pool, const parallel_loop *loop);
 
 #endif  // CORE_BASE_THREAD_POOL_H_

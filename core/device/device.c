@@ -2,7 +2,8 @@
 
 #include "core/base/boundary.h"
 #include "core/base/exit_watch.h"
-#include "core/loader/plugin.h"
+#include "core/base/float_mode.h"
+#include "core/device/request.h"
 
 enum { LONGEST_KIND = 32, DEFAULT_ALIGNMENT = 256, LARGEST_ALIGNMENT = 1 << 20 };
 
@@ -51,20 +52,19 @@ static od_status check_def(const od_device_def *def) {
   return OD_OK;
 }
 
-od_status device_create(const od_device_def *given, struct plugin *owner, device **out_device) {
+od_status device_create(const od_device_def *given, owner *registrant, device **out_device) {
   od_device_def def;
   OD_TRY(READ_SIZED(od_device_def, &def, given));
   od_status status = check_def(&def);
   device *self = status ? NULL : calloc(1, sizeof *self);
   if (!self) {
-    if (def.release) def.release(def.user_data);
+    owner_clean_up(registrant, def.release, def.user_data);
     return status ? status : od_out_of_memory();
   }
   if (!def.alignment) def.alignment = DEFAULT_ALIGNMENT;
   self->def = def;
-  self->plugin = plugin_retain(owner);
+  self->owner = owner_retain(registrant);
   atomic_init(&self->references, 1);
-  pthread_mutex_init(&self->lock, NULL);
   self->visible = (od_device){.struct_size = sizeof(od_device),
                               .kind = arena_text(&self->memory, def.kind),
                               .name = self->name,
@@ -84,27 +84,39 @@ void device_set_index(device *self, int32_t index) {
 }
 
 void device_release(device *self) {
-  if (!refcount_drop(&self->references) || exit_watch_has_fired()) return;
-  if (self->def.release) self->def.release(self->def.user_data);
-  plugin_release(self->plugin);
+  if (!refcount_drop(&self->references) || exit_watch_has_fired() || device_is_inherited(self))
+    return;
+  owner_clean_up(self->owner, self->def.release, self->def.user_data);
+  owner_release(self->owner);
   list_free(&self->faults);
   map_free(&self->faults_by_text);
   arena_free(&self->memory);
-  pthread_mutex_destroy(&self->lock);
   free(self);
 }
 
-od_status device_error(const device *self, od_status status) {
-  return status ? od_status_prefix(adopt_status(status), "%s", self->name) : OD_OK;
+od_status device_check_process(const device *self) {
+  if (!device_is_inherited(self)) return OD_OK;
+  return od_errorf(OD_FAILED_PRECONDITION,
+                   "%s was opened before this process was forked, and cannot be used in the child; "
+                   "start the process with spawn, or open the device only after the fork",
+                   self->name);
 }
 
 od_status device_open(device *self) {
-  pthread_mutex_lock(&self->lock);
-  od_status status = !self->is_open && self->def.open ? self->def.open(self->def.user_data) : OD_OK;
-  if (!self->is_open && plugin_stays_mapped(self->plugin)) exit_watch_arm();
-  self->is_open = !status;
-  pthread_mutex_unlock(&self->lock);
-  return device_error(self, status);
+  if (atomic_load(&self->is_open)) return device_check_process(self);
+  OD_TRY(mutex_lock_briefly(&self->lock, self->name));
+  od_status status = OD_OK;
+  if (!atomic_load(&self->is_open)) {
+    // The driver's libraries may change the mode as they load.
+    const float_mode mode = float_mode_get();
+    status = device_call(self, &(device_request){.kind = DEVICE_OPEN});
+    float_mode_set(mode);
+    if (self->owner->stays_mapped) exit_watch_arm();
+    self->fork_generation = fork_generation();
+    atomic_store(&self->is_open, !status);
+  }
+  mutex_unlock_briefly(&self->lock);
+  return status;
 }
 
 // `key` is the code as one letter, and then the message.
@@ -124,20 +136,20 @@ static od_status intern_fault(device *self, od_code code, const char *key, uint3
 
 od_status device_declare_fault(device *self, od_code code, const char *message,
                                uint32_t *out_fault) {
+  OD_TRY(mutex_lock(&self->lock, self->name));
   arena temporary = {0};
   const char *key = arena_format(&temporary, "%c%s", 'A' + (code & 31), message);
-  pthread_mutex_lock(&self->lock);
   od_status status = key ? intern_fault(self, code, key, out_fault) : od_out_of_memory();
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   arena_free(&temporary);
   return status;
 }
 
 od_status device_fault_error(device *self, uint32_t number) {
   if (!number) return OD_OK;
-  pthread_mutex_lock(&self->lock);
-  const fault *entry = number <= self->faults.count ? self->faults.items[number - 1] : NULL;
-  pthread_mutex_unlock(&self->lock);
+  OD_TRY(mutex_lock(&self->lock, self->name));
+  const fault *entry = list_item_or_null(&self->faults, (int64_t)number - 1);
+  mutex_unlock(&self->lock);
   if (entry) return od_errorf(entry->code, "%s", entry->message);
   return od_errorf(OD_INTERNAL, "%s: a kernel raised fault %u, which nobody declared", self->name,
                    number);

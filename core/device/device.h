@@ -1,31 +1,30 @@
-// A device that a plugin registered. It is reference-counted, and pins its plugin.
+// A device that a plugin registered. It is reference-counted, and keeps its plugin mapped.
 #ifndef CORE_DEVICE_DEVICE_H_
 #define CORE_DEVICE_DEVICE_H_
 
-#include <pthread.h>
-
-#include "core/base/arena.h"
 #include "core/base/containers.h"
-#include "core/base/refcount.h"
+#include "core/base/mutex.h"
+#include "core/base/owner.h"
 #include "opdock/device.h"
 
 typedef struct device {
   od_device visible;
   od_device_def def;
-  struct plugin *plugin;
+  owner *owner;
   refcount references;
   char name[64];
   od_stream *default_stream;  // Its context's, made on first use under that context's lock.
+  atomic_bool is_open;
+  uint32_t fork_generation;  // Of the process that opened it.
 
-  pthread_mutex_t lock;  // Guards the rest.
+  mutex lock;  // Guards opening, and the rest.
   arena memory;
-  bool is_open;
-  pointer_list faults;  // Fault n is item n - 1.
+  pointer_list faults;  // The declared ones. Fault n is item n - 1.
   name_map faults_by_text;
 } device;
 
 // Calls the definition's `release` if it fails.
-OD_MUST_USE od_status device_create(const od_device_def *def, struct plugin *owner,
+OD_MUST_USE od_status device_create(const od_device_def *def, owner *registrant,
                                     device **out_device);
 
 // Gives the device its place among those of its kind.
@@ -35,14 +34,20 @@ void device_release(device *self);
 
 OD_MUST_USE od_status device_open(device *self);
 
-// Names the device in an error from one of its callbacks, which it consumes.
-OD_MUST_USE od_status device_error(const device *self, od_status status);
+// Whether an ancestor of this process opened it. A driver's threads and locks do not survive a
+// fork, so the child makes no call of such a device, not even to free something.
+static inline bool device_is_inherited(const device *self) {
+  return atomic_load(&self->is_open) && self->fork_generation != fork_generation();
+}
+
+// Fails if the device is inherited.
+OD_MUST_USE od_status device_check_process(const device *self);
 
 // The same error always gets the same number, so kernels can be made again and again.
 OD_MUST_USE od_status device_declare_fault(device *self, od_code code, const char *message,
                                            uint32_t *out_fault);
 
-// Success for fault zero.
+// The error that a fault's number stands for. Zero is success.
 OD_MUST_USE od_status device_fault_error(device *self, uint32_t fault);
 
 #endif  // CORE_DEVICE_DEVICE_H_

@@ -3,57 +3,53 @@
 
 struct od_event {
   od_stream *stream;  // Null for the CPU, where an event is reached at once.
-  device *device;
   void *handle;
 };
+
+static const device *device_of(const od_event *event) { return stream_core(event->stream)->device; }
 
 od_status od_event_record(od_stream *stream, od_event **out_event) {
   od_event *event = *out_event = calloc(1, sizeof *event);
   if (!event) return od_out_of_memory();
   if (!stream) return OD_OK;
-  core_stream *core = stream_core(stream);
-  const od_device_def *def = &core->device->def;
-  pthread_mutex_lock(&core->lock);
-  od_status status = def->event_record(def->user_data, stream->handle, &event->handle);
-  pthread_mutex_unlock(&core->lock);
+  od_status status =
+      stream_call(stream, (device_request){.kind = DEVICE_EVENT_RECORD, .result = &event->handle});
   if (status) {
     free(event);
     *out_event = NULL;
-    return device_error(core->device, status);
+    return status;
   }
   event->stream = stream_retain(stream);
-  event->device = core->device;
   return OD_OK;
 }
 
 od_status od_event_query(od_event *event, uint8_t *out_reached) {
   *out_reached = !event->stream;
   if (!event->stream) return OD_OK;
-  const od_device_def *def = &event->device->def;
-  return device_error(event->device, def->event_query(def->user_data, event->handle, out_reached));
+  const device_request request = {
+      .kind = DEVICE_EVENT_QUERY, .handle = event->handle, .result = out_reached};
+  return device_call(device_of(event), &request);
 }
 
 od_status od_event_synchronize(od_event *event) {
   if (!event->stream) return OD_OK;
-  const od_device_def *def = &event->device->def;
-  return device_error(event->device, def->event_synchronize(def->user_data, event->handle));
+  return device_call(device_of(event),
+                     &(device_request){.kind = DEVICE_EVENT_SYNCHRONIZE, .handle = event->handle});
 }
 
 od_status od_stream_wait(od_stream *stream, od_event *event) {
   if (stream == event->stream) return OD_OK;
-  core_stream *core = stream_core(stream);
-  if (!core || core->device != event->device) return od_event_synchronize(event);
-  const od_device_def *def = &core->device->def;
-  pthread_mutex_lock(&core->lock);
-  od_status status = def->stream_wait(def->user_data, stream->handle, event->handle);
-  pthread_mutex_unlock(&core->lock);
-  return device_error(core->device, status);
+  if (!stream || !event->stream || stream->device != event->stream->device) {
+    return od_event_synchronize(event);
+  }
+  return stream_call(stream, (device_request){.kind = DEVICE_STREAM_WAIT, .handle = event->handle});
 }
 
 void od_event_release(od_event *event) {
   if (event && event->stream && !exit_watch_has_fired()) {
-    event->device->def.event_destroy(event->device->def.user_data, event->handle);
-    od_stream_release(event->stream);
+    device_notify(device_of(event),
+                  &(device_request){.kind = DEVICE_EVENT_DESTROY, .handle = event->handle});
+    stream_release(event->stream);
   }
   free(event);
 }

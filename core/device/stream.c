@@ -1,25 +1,20 @@
 #include "core/device/stream.h"
 
-#include <inttypes.h>
-
 #include "core/base/exit_watch.h"
 
-// Blocks grow with what is reserved already, so that a large model needs few of them: devices
-// limit the number of allocations.
-enum { SMALLEST_BLOCK = 4 << 20, LARGEST_SHARED_BLOCK = 256 << 20 };
-
-od_status stream_open(device *owner, od_stream **out_stream) {
-  OD_TRY(device_open(owner));
+od_status stream_open(device *parent, od_stream **out_stream) {
+  OD_TRY(device_open(parent));
   core_stream *self = calloc(1, sizeof *self);
   if (!self) return od_out_of_memory();
-  self->visible = (od_stream){.struct_size = sizeof(od_stream), .device = &owner->visible};
-  od_status status = owner->def.stream_create(owner->def.user_data, &self->visible.handle);
+  self->visible = (od_stream){.struct_size = sizeof(od_stream), .device = &parent->visible};
+  od_status status = device_call(
+      parent, &(device_request){.kind = DEVICE_STREAM_CREATE, .result = &self->visible.handle});
   if (status) {
     free(self);
-    return device_error(owner, status);
+    return status;
   }
-  self->device = owner;
-  refcount_add(&owner->references);
+  self->device = parent;
+  refcount_add(&parent->references);
   atomic_init(&self->references, 1);
   pthread_mutexattr_t recursive;
   pthread_mutexattr_init(&recursive);
@@ -36,51 +31,107 @@ od_status od_stream_create(od_stream *sibling, od_stream **out_stream) {
   return sibling ? stream_open(stream_core(sibling)->device, out_stream) : OD_OK;
 }
 
-// Takes the lock, and returns the device's callbacks.
-static const od_device_def *enter(od_stream *stream) {
+void stream_release(od_stream *stream) {
+  core_stream *self = stream_core(stream);
+  if (!self || !refcount_drop(&self->references) || exit_watch_has_fired() ||
+      device_is_inherited(self->device)) {
+    return;
+  }
+  od_status_free(od_stream_synchronize(stream));
+  stream_free_unused_blocks(stream);
+  device_notify(self->device,
+                &(device_request){.kind = DEVICE_STREAM_DESTROY, .stream = stream->handle});
+  device_release(self->device);
+  pthread_mutex_destroy(&self->lock);
+  pthread_mutex_destroy(&self->allocator_lock);
+  free(self);
+}
+
+typedef struct release_callback {
+  void (*run)(void *);
+  void *argument;
+} release_callback;
+
+static void run_release_callback(void *untyped) {
+  const release_callback *self = untyped;
+  if (self->run) self->run(self->argument);
+}
+
+bool stream_on_host_release(od_stream *stream, void (*callback)(void *), void *argument) {
+  core_stream *self = stream_core(stream);
+  if (device_is_inherited(self->device)) return false;
+  pthread_mutex_lock(&self->allocator_lock);
+  release_callback *added =
+      self->host_has_released ? NULL : ARENA_NEW(&self->release_callbacks, release_callback, 1);
+  // It is filled in afterwards, because an arena that has no room runs a clean-up at once.
+  od_status status =
+      added ? arena_defer(&self->release_callbacks, run_release_callback, added) : OD_OK;
+  const bool is_added = added && !status;
+  if (is_added) *added = (release_callback){callback, argument};
+  pthread_mutex_unlock(&self->allocator_lock);
+  od_status_free(status);
+  return is_added;
+}
+
+void od_stream_release(od_stream *stream) {
+  core_stream *self = stream_core(stream);
+  if (!self || device_is_inherited(self->device)) return;
+  pthread_mutex_lock(&self->allocator_lock);
+  self->host_has_released = true;
+  pthread_mutex_unlock(&self->allocator_lock);
+  arena_free(&self->release_callbacks);
+  stream_release(stream);
+}
+
+od_status stream_lock(od_stream *stream) {
+  OD_TRY(device_check_process(stream_core(stream)->device));
   pthread_mutex_lock(&stream_core(stream)->lock);
-  return &stream_core(stream)->device->def;
+  return OD_OK;
 }
 
-static od_status leave(od_stream *stream, od_status callback_status) {
-  pthread_mutex_unlock(&stream_core(stream)->lock);
-  return device_error(stream_core(stream)->device, callback_status);
+od_status stream_call(od_stream *stream, device_request request) {
+  OD_TRY(stream_lock(stream));
+  request.stream = stream->handle;
+  return stream_unlock(stream, device_call(stream_core(stream)->device, &request));
 }
 
-// Waits even after a failure, so that a download never writes late.
-static od_status wait_and_leave(od_stream *stream, od_status earlier) {
-  device *owner = stream_core(stream)->device;
-  uint32_t fault = 0;
-  od_status status = owner->def.synchronize(owner->def.user_data, stream->handle, &fault);
-  if (earlier) od_status_free(status);
-  OD_TRY(leave(stream, earlier ? earlier : status));
-  return device_fault_error(owner, fault);
+od_status stream_pending_faults(od_stream *stream, fault_record **out_record) {
+  fault_record **pending = &stream_core(stream)->pending_faults;
+  if (!*pending) {
+    *pending = calloc(1, sizeof **pending);
+    if (!*pending) return od_out_of_memory();
+    atomic_init(&(*pending)->references, 1);
+    (*pending)->is_pending = true;
+  }
+  *out_record = *pending;
+  return OD_OK;
 }
 
 od_status od_stream_synchronize(od_stream *stream) {
   if (!stream) return OD_OK;
-  enter(stream);
-  return wait_and_leave(stream, OD_OK);
+  core_stream *self = stream_core(stream);
+  OD_TRY(stream_lock(stream));
+  uint32_t fault = 0;
+  od_status status =
+      stream_call(stream, (device_request){.kind = DEVICE_SYNCHRONIZE, .result = &fault});
+  if (!status) status = device_fault_error(self->device, fault);
+  fault_record *record = self->pending_faults;
+  if (record) {
+    record->is_pending = false;
+    if (status) record->error = od_errorf(status->code, "%s", status->message);
+    fault_record_release(record);
+    self->pending_faults = NULL;
+  }
+  return stream_unlock(stream, status);
 }
 
 od_status stream_download(od_stream *stream, void *target, od_span source) {
-  const od_device_def *def = enter(stream);
-  return wait_and_leave(stream, def->download(def->user_data, stream->handle, target, source));
-}
-
-od_status stream_upload(od_stream *stream, od_span target, const void *source) {
-  const od_device_def *def = enter(stream);
-  return leave(stream, def->upload(def->user_data, stream->handle, target, source));
-}
-
-od_status stream_zero(od_stream *stream, od_span target) {
-  const od_device_def *def = enter(stream);
-  return leave(stream, def->zero(def->user_data, stream->handle, target));
-}
-
-od_status stream_flush(od_stream *stream) {
-  const od_device_def *def = enter(stream);
-  return leave(stream, def->flush ? def->flush(def->user_data, stream->handle) : OD_OK);
+  OD_TRY(stream_lock(stream));
+  od_status status = stream_call(
+      stream, (device_request){.kind = DEVICE_DOWNLOAD, .result = target, .source = source});
+  // It waits even after a failure, so that a download never writes late.
+  keep_first_error(&status, od_stream_synchronize(stream));
+  return stream_unlock(stream, status);
 }
 
 // Makes the later work of `follower` wait for all that `leader` has queued.
@@ -96,121 +147,19 @@ static od_status follow(od_stream *follower, od_stream *leader) {
 od_status stream_copy(od_stream *target_stream, od_span target, od_stream *source_stream,
                       od_span source) {
   OD_TRY(follow(target_stream, source_stream));
-  const od_device_def *def = enter(target_stream);
-  OD_TRY(leave(target_stream, def->copy(def->user_data, target_stream->handle, target, source)));
+  OD_TRY(stream_call(target_stream,
+                     (device_request){.kind = DEVICE_COPY, .target = target, .source = source}));
   // The source's memory may be reused by its own stream only once the copy has read it.
   return follow(source_stream, target_stream);
 }
 
-static od_status wait_for_queued_work(od_stream *stream) {
-  od_event *event;
-  OD_TRY(od_event_record(stream, &event));
-  od_status status = od_event_synchronize(event);
-  od_event_release(event);
-  return status;
-}
-
-void stream_drain(od_stream *stream) { od_status_free(wait_for_queued_work(stream)); }
-
-// The stream must be idle, and stay so.
-static void free_unused_blocks(core_stream *self) {
-  const od_device_def *def = &self->device->def;
-  pthread_mutex_lock(&self->allocator_lock);
-  for (void *handle; allocator_remove_unused_block(&self->allocator, &handle);) {
-    def->free(def->user_data, handle);
-  }
-  pthread_mutex_unlock(&self->allocator_lock);
-}
-
-od_status od_stream_trim_memory(od_stream *stream) {
-  if (!stream) return OD_OK;
-  enter(stream);
-  od_status status = wait_for_queued_work(stream);
-  if (!status) free_unused_blocks(stream_core(stream));
-  pthread_mutex_unlock(&stream_core(stream)->lock);
-  return status;
-}
-
-void od_stream_release(od_stream *stream) {
-  core_stream *self = stream_core(stream);
-  if (!self || !refcount_drop(&self->references) || exit_watch_has_fired()) return;
-  od_status_free(od_stream_synchronize(stream));
-  free_unused_blocks(self);
-  self->device->def.stream_destroy(self->device->def.user_data, stream->handle);
-  device_release(self->device);
-  pthread_mutex_destroy(&self->lock);
-  pthread_mutex_destroy(&self->allocator_lock);
-  free(self);
-}
-
-static uint64_t preferred_block_bytes(const core_stream *self, uint64_t needed) {
-  const od_device_def *def = &self->device->def;
-  uint64_t bytes = self->allocator.stats.reserved_bytes / 2;
-  if (bytes < SMALLEST_BLOCK) bytes = SMALLEST_BLOCK;
-  if (bytes > LARGEST_SHARED_BLOCK) bytes = LARGEST_SHARED_BLOCK;
-  if (def->max_allocation && bytes > def->max_allocation) bytes = def->max_allocation;
-  bytes &= ~(def->alignment - 1);
-  return bytes > needed ? bytes : needed;
-}
-
-// If no block has room, adds one: of just the size needed if `frugal`.
-static od_status take_chunk(core_stream *self, uint64_t bytes, bool frugal,
-                            device_chunk **out_chunk) {
-  const od_device_def *def = &self->device->def;
-  od_status status = OD_OK;
-  pthread_mutex_lock(&self->allocator_lock);
-  while (!status && !(*out_chunk = allocator_take(&self->allocator, bytes))) {
-    const uint64_t block_bytes = frugal ? bytes : preferred_block_bytes(self, bytes);
-    void *handle = NULL;
-    status = def->allocate(def->user_data, block_bytes, &handle);
-    if (status) break;
-    status = allocator_add_block(&self->allocator, handle, block_bytes);
-    if (status) def->free(def->user_data, handle);
-  }
-  pthread_mutex_unlock(&self->allocator_lock);
-  return status;
-}
-
-od_status stream_allocate(od_stream *stream, uint64_t bytes, device_chunk **out_chunk,
-                          od_span *out_span) {
-  core_stream *self = stream_core(stream);
-  const od_device_def *def = &self->device->def;
-  const uint64_t padded = (bytes + def->alignment - 1) & ~(def->alignment - 1);
-  if (def->max_allocation && padded > def->max_allocation) {
-    return od_errorf(OD_RESOURCE_EXHAUSTED, "%s holds at most %" PRIu64 " bytes in one tensor",
-                     self->device->name, def->max_allocation);
-  }
-  od_status status = take_chunk(self, padded, false, out_chunk);
-  if (od_status_code(status) == OD_RESOURCE_EXHAUSTED) {
-    od_status_free(status);
-    OD_TRY(od_stream_trim_memory(stream));
-    status = take_chunk(self, padded, true, out_chunk);
-  }
-  if (status) return device_error(self->device, status);
-  *out_span = (od_span){(*out_chunk)->span.handle, (*out_chunk)->span.offset, bytes};
-  return OD_OK;
-}
-
-void stream_free(od_stream *stream, device_chunk *chunk) {
-  core_stream *self = stream_core(stream);
-  pthread_mutex_lock(&self->allocator_lock);
-  allocator_give_back(&self->allocator, chunk);
-  pthread_mutex_unlock(&self->allocator_lock);
-}
-
-void od_stream_memory_stats(od_stream *stream, od_memory_stats *stats) {
-  od_memory_stats current = {0};
-  if (stream) {
-    pthread_mutex_lock(&stream_core(stream)->allocator_lock);
-    current = stream_core(stream)->allocator.stats;
-    pthread_mutex_unlock(&stream_core(stream)->allocator_lock);
-  }
-  const uint32_t size = current.struct_size = stats->struct_size;
-  memset(stats, 0, size);
-  memcpy(stats, &current, size < sizeof current ? size : sizeof current);
-}
+od_status stream_drain(od_stream *stream) { return follow(NULL, stream); }
 
 const void *od_stream_extension(od_stream *stream, const char *name, uint32_t revision) {
-  const od_device_def *def = stream ? &stream_core(stream)->device->def : NULL;
-  return def && def->extension ? def->extension(def->user_data, name, revision) : NULL;
+  const void *extension = NULL;
+  if (!stream) return NULL;
+  const device_request request = {
+      .kind = DEVICE_EXTENSION, .host_source = name, .number = revision, .result = &extension};
+  device_notify(stream_core(stream)->device, &request);
+  return extension;
 }

@@ -1,120 +1,101 @@
-// One call of a kernel: output shapes, output memory, compute, and what the kernel may ask for.
+// One call of a kernel. Calls by name, prepared ops and sessions all go through kernel_run, which
+// tries the fast path (fast_path.h) and otherwise takes the general routine (call.c).
 #ifndef CORE_DISPATCH_CALL_H_
 #define CORE_DISPATCH_CALL_H_
 
-#include "core/context.h"
 #include "core/dispatch/kernel.h"
 #include "core/dispatch/run_watch.h"
-#include "core/op/node_view.h"
 #include "core/tensor/recycler.h"
 
-// What only some callers have. Each may be null.
-typedef struct call_extras {
-  recycler *recycler;
-  const bool *is_last_use;  // For each input: the caller drops its reference after this call.
-  const run_watch *run;
-  od_tensor *const *destinations;  // For each output: null, or a tensor to compute straight into.
-} call_extras;
+// What only some callers have. All zeros is a call by name.
+typedef struct call_options {
+  // For prepared ops, whose callers may pass anything.
+  bool checks_inputs;
+  const od_tensor *const *constants;  // For each input: the tensor that it must be, or null.
 
+  // For sessions.
+  recycler *recycler;
+  const run_watch *run;
+  const bool *is_last_use;  // For each input: the caller drops its reference after this call.
+  // Given with `is_last_use`. If the call takes over one of those references for its first output,
+  // it stores the input's index here.
+  int64_t *taken_input;
+  // Gives input `index` contiguous and on `stream`, borrowed. By default the call makes a copy.
+  od_status (*move_input)(const struct call_options *self, int64_t index, od_stream *stream,
+                          const od_tensor **out_tensor);
+} call_options;
+
+// The state of a call. Its head is what the plugin sees.
 typedef struct kernel_call {
   od_compute visible;
   const kernel *kernel;
-  const od_shape *output_shapes;  // Null if they are those of the outputs, which all exist.
-  const call_extras *extras;
-  scratch_stack *scratch;  // Taken on first use.
+  const call_options *options;
+  const bool *is_last_use;  // Null if the kernel may take no input.
+  scratch_stack *scratch;   // Taken on first use.
+  // Null on the fast path.
+  struct general_call *general;
+  od_status task_error;  // The first exception from a parallel task.
 } kernel_call;
 
-extern const call_extras no_call_extras;
+// What only the general routine needs.
+typedef struct general_call {
+  arena memory;  // Lasts until the call ends.
+  const od_shape *output_shapes;
+  od_tensor *const *given_outputs;  // Null if the caller gave none.
+  pointer_list written_strings;     // The string tensors that the kernel was given to write.
+  bool has_work;
+} general_call;
 
 static inline kernel_call call_begin(const kernel *self, const od_tensor *const *inputs,
-                                     od_tensor **outputs, const call_extras *extras) {
+                                     od_tensor **outputs, const call_options *options) {
   return (kernel_call){.visible = {.struct_size = sizeof(od_compute),
-                                   .host = &host_table,
+                                   .host = self->host,
                                    .inputs = inputs,
                                    .outputs = outputs,
                                    .input_count = self->node.input_count,
                                    .output_count = self->node.output_count,
                                    .stream = self->stream},
                        .kernel = self,
-                       .output_shapes = NULL,
-                       .extras = extras,
-                       .scratch = NULL};
+                       .options = options,
+                       .is_last_use = options->is_last_use,
+                       .scratch = NULL,
+                       .general = NULL,
+                       .task_error = OD_OK};
 }
 
 static inline void call_end(kernel_call *call) {
-  if (call->scratch) scratch_put_back(&call->kernel->context->scratch, call->scratch);
+  if (call->scratch) scratch_put_back(&call->kernel->dispatcher->scratch, call->scratch);
 }
 
-// The layout of the output if the call needs nothing but that memory and call_compute; else zero.
-static inline uint64_t kernel_simple_output(const kernel *self, const od_tensor *const *inputs) {
-  if (!self->is_simple) return 0;
-  uint64_t key = self->settled_key;
-  if (key) {
-    for (int64_t i = 0; i < self->node.input_count; i++) {
-      if (!tensor_core(inputs[i])->layout_key) return 0;
-    }
-  } else if (!shape_memo_find_keys(&self->memo, inputs, 1, &key)) {
-    return 0;
-  }
-  return key;
+// Whether a kernel is called even if all its outputs are empty.
+static inline bool kernel_always_has_work(const kernel *self) {
+  return !self->node.output_count || self->node.op->schema.flags & OD_OP_STATEFUL;
 }
 
-// Runs a kernel that needs no lock on inputs that it accepts, into outputs that exist.
-static inline od_status call_compute(const kernel *self, const od_tensor *const *inputs,
-                                     od_tensor **outputs, const call_extras *extras) {
-  kernel_call call = call_begin(self, inputs, outputs, extras);
-  od_status status = self->compute(self->state, &call.visible);
-  call_end(&call);
-  return status ? kernel_error(self, adopt_status(status)) : OD_OK;
-}
+// The general routine. It has the contract of kernel_run.
+OD_MUST_USE od_status call_in_general(const kernel *self, const od_tensor *const *inputs,
+                                      od_tensor **outputs, const call_options *options);
 
-// Whether there is something to compute for such an output.
-static inline bool kernel_has_work(const kernel *self, const od_tensor *output) {
-  return output->count || self->node.op->schema.flags & OD_OP_STATEFUL;
-}
+// Fails unless the inputs have the dtypes and shapes that the node allows.
+OD_MUST_USE od_status call_check_inputs(const bound_node *node, const od_tensor *const *inputs);
 
-// Allocates the output that kernel_simple_output gave, and computes it. On failure it is null.
-static inline od_status kernel_invoke_simply(const kernel *self, const od_tensor *const *inputs,
-                                             uint64_t key, od_tensor **output) {
-  *output = NULL;
-  od_status status = kernel_error(self, tensor_allocate_keyed(key, output));
-  if (!status && kernel_has_work(self, *output)) {
-    status = call_compute(self, inputs, output, &no_call_extras);
-  }
-  if (!status) return OD_OK;
-  od_tensor_release(*output);
-  *output = NULL;
-  return status;
-}
-
-// Runs the kernel on inputs that it accepts and that fit its node. On success `outputs` holds new
-// references, and on failure nulls. The error names the node.
-OD_MUST_USE od_status kernel_invoke(const kernel *self, const od_tensor *const *inputs,
-                                    od_tensor **outputs, const call_extras *extras);
-
-// The same, after moving the inputs that the kernel does not accept as they are.
-OD_MUST_USE od_status kernel_stage_and_invoke(const kernel *self, const od_tensor *const *inputs,
-                                              od_tensor **outputs, const call_extras *extras);
-
-// Entries of the host table.
-od_shape host_compute_output_shape(od_compute *visible, int64_t index);
-od_status host_compute_allocate_output(od_compute *visible, int64_t index, od_shape shape);
-od_status host_compute_set_output(od_compute *visible, int64_t index, const od_tensor *tensor);
-od_status host_compute_view_output(od_compute *visible, int64_t index, const od_tensor *source,
-                                   int64_t first, od_shape shape);
-od_tensor *host_compute_take_input(od_compute *visible, int64_t index);
-od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory);
-int64_t host_compute_thread_count(od_compute *visible);
-od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t grain,
-                                    uint64_t scratch_bytes, od_task_fn task, void *user_data);
-od_status host_compute_check_cancelled(od_compute *visible);
-od_status host_compute_borrow(od_compute *visible, const od_borrowed *borrowed,
-                              od_tensor **out_tensor);
-od_status host_compute_wrap_object(od_compute *visible, od_dtype dtype, const od_object_type *type,
-                                   void *object, od_tensor **out_tensor);
-
-// Shared by the two halves of the implementation.
+// Fills a null output with a new tensor.
 OD_MUST_USE od_status call_allocate_output(kernel_call *call, int64_t index, od_shape shape);
-bool call_owns_input(const kernel_call *call, int64_t index);
+
+// Whether nothing will see the input again after this call, so that the kernel may change it.
+static inline bool call_owns_input(const kernel_call *call, int64_t index) {
+  return call->is_last_use && call->is_last_use[index] &&
+         tensor_is_exclusive(call->visible.inputs[index]);
+}
+
+// ---- compute.c
+
+// Runs the plugin's `compute` under the kernel's lock and its plugin's guard, and finishes its
+// outputs. `visible` is the head of a kernel_call. It has the type of a `compute`, so that the fast
+// path calls either in the same way.
+OD_MUST_USE od_status call_compute(void *unused, od_compute *visible);
+
+// Notes that the kernel may write to the tensor, if it holds strings.
+OD_MUST_USE od_status call_note_writable(kernel_call *call, od_tensor *tensor);
 
 #endif  // CORE_DISPATCH_CALL_H_

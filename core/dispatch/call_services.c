@@ -1,4 +1,5 @@
-// What a kernel can ask of the host while it computes.
+#include "core/dispatch/call_services.h"
+
 #include <inttypes.h>
 
 #include "core/base/limits.h"
@@ -8,8 +9,8 @@ static kernel_call *call_of(od_compute *visible) { return (kernel_call *)visible
 
 od_shape host_compute_output_shape(od_compute *visible, int64_t index) {
   if (index < 0 || index >= visible->output_count) return od_shape_unknown();
-  const od_shape *shapes = call_of(visible)->output_shapes;
-  return shapes ? shapes[index] : od_tensor_shape(visible->outputs[index]);
+  const general_call *general = call_of(visible)->general;
+  return general ? general->output_shapes[index] : od_tensor_shape(visible->outputs[index]);
 }
 
 // Later nodes were planned on the shape function's word, so a kernel is held to it.
@@ -24,7 +25,7 @@ static od_status check_new_output(od_compute *visible, int64_t index, od_dtype d
   }
   OD_TRY(shape_check(shape));
   const od_dtype wanted = self->node.output_dtypes[index];
-  const od_shape inferred = call_of(visible)->output_shapes[index];
+  const od_shape inferred = call_of(visible)->general->output_shapes[index];
   if ((!dtype || dtype == wanted) && od_shapes_compatible(shape, inferred) &&
       od_shapes_compatible(shape, self->node.output_shapes[index])) {
     return OD_OK;
@@ -57,57 +58,105 @@ od_tensor *host_compute_take_input(od_compute *visible, int64_t index) {
   if (index < 0 || index >= visible->input_count || !call_owns_input(call_of(visible), index)) {
     return NULL;
   }
-  return od_tensor_retain(visible->inputs[index]);
+  od_tensor *input = (od_tensor *)visible->inputs[index];
+  od_status status = call_note_writable(call_of(visible), input);
+  od_status_free(status);
+  return status ? NULL : od_tensor_retain(input);
 }
 
 od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory) {
   kernel_call *call = call_of(visible);
-  const memory_budget *budget = call->kernel->context->budget;
-  if ((budget || bytes > ALWAYS_PLAUSIBLE_BYTES) && !budget_has_room(budget, bytes)) {
+  const memory_budget *budget = call->kernel->dispatcher->budget;
+  uint64_t total = call->scratch ? scratch_used(call->scratch) : 0;
+  if (__builtin_add_overflow(total, bytes, &total)) total = UINT64_MAX;
+  if ((budget || total > ALWAYS_PLAUSIBLE_BYTES) && !budget_has_room(budget, total)) {
     return budget_error(budget, "a kernel's scratch memory");
   }
-  if (!call->scratch) call->scratch = scratch_take(&call->kernel->context->scratch);
+  if (!call->scratch) call->scratch = scratch_take(&call->kernel->dispatcher->scratch);
   return call->scratch ? scratch_push(call->scratch, bytes, out_memory) : od_out_of_memory();
 }
 
 int64_t host_compute_thread_count(od_compute *visible) {
-  return call_of(visible)->kernel->context->thread_count;
+  return call_of(visible)->kernel->dispatcher->thread_count;
+}
+
+// A loop whose tasks may throw. After the first exception, the remaining tasks do nothing.
+typedef struct guarded_loop {
+  const parallel_loop *loop;
+  const owner *owner;
+  _Atomic(od_status) error;
+} guarded_loop;
+
+typedef struct task_call {
+  const parallel_loop *loop;
+  int64_t begin, end, worker;
+  void *scratch;
+} task_call;
+
+static od_status call_task(void *untyped) {
+  const task_call *call = untyped;
+  call->loop->task(call->loop->user_data, call->begin, call->end, call->worker, call->scratch);
+  return OD_OK;
+}
+
+static void run_guarded_task(void *untyped, int64_t begin, int64_t end, int64_t worker,
+                             void *scratch) {
+  guarded_loop *self = untyped;
+  if (atomic_load(&self->error)) return;
+  od_status status =
+      owner_call(self->owner, call_task, &(task_call){self->loop, begin, end, worker, scratch});
+  od_status none = OD_OK;
+  if (status && !atomic_compare_exchange_strong(&self->error, &none, status))
+    od_status_free(status);
+}
+
+static od_status run_loop(kernel_call *call, const parallel_loop *loop) {
+  thread_pool *pool = call->kernel->dispatcher->pool;
+  guarded_loop guarded = {loop, kernel_owner(call->kernel), OD_OK};
+  if (!guarded.owner->guard) {
+    thread_pool_run(pool, loop);
+    return OD_OK;
+  }
+  parallel_loop wrapped = *loop;
+  wrapped.task = run_guarded_task;
+  wrapped.user_data = &guarded;
+  thread_pool_run(pool, &wrapped);
+  od_status error = atomic_load(&guarded.error);
+  if (error && !call->task_error) call->task_error = od_errorf(error->code, "%s", error->message);
+  return error;
 }
 
 od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t grain,
                                     uint64_t scratch_bytes, od_task_fn task, void *user_data) {
   if (count <= 0) return OD_OK;
-  const od_context *context = call_of(visible)->kernel->context;
   parallel_loop loop = {count, grain > 0 ? grain : 1, task, user_data, NULL, 0};
-  if (!scratch_bytes) {
-    thread_pool_run(context->pool, &loop);
-    return OD_OK;
-  }
+  if (!scratch_bytes) return run_loop(call_of(visible), &loop);
   // Past the limit, the request below is refused as it stands.
   uint64_t total = scratch_bytes;
   if (scratch_bytes <= MAX_TENSOR_BYTES && count > loop.grain) {
     loop.scratch_stride = (scratch_bytes + SCRATCH_ALIGNMENT - 1) & -(uint64_t)SCRATCH_ALIGNMENT;
-    total += loop.scratch_stride * (uint64_t)(context->thread_count - 1);
+    total += loop.scratch_stride * (uint64_t)(host_compute_thread_count(visible) - 1);
   }
   void *scratch = NULL;
   OD_TRY(host_compute_scratch(visible, total, &scratch));
   loop.scratch = scratch;
-  thread_pool_run(context->pool, &loop);
+  od_status status = run_loop(call_of(visible), &loop);
   scratch_pop(call_of(visible)->scratch, total);
-  return OD_OK;
+  return status;
 }
 
 od_status host_compute_check_cancelled(od_compute *visible) {
-  const run_watch *run = call_of(visible)->extras->run;
+  const run_watch *run = call_of(visible)->options->run;
   return run ? run_watch_poll(run) : OD_OK;
 }
 
 od_status host_compute_borrow(od_compute *visible, const od_borrowed *borrowed,
                               od_tensor **out_tensor) {
-  return tensor_borrow(borrowed, call_of(visible)->kernel->row->plugin, out_tensor);
+  return tensor_borrow(borrowed, kernel_owner(call_of(visible)->kernel), out_tensor);
 }
 
 od_status host_compute_wrap_object(od_compute *visible, od_dtype dtype, const od_object_type *type,
                                    void *object, od_tensor **out_tensor) {
-  return tensor_wrap_object(dtype, type, object, call_of(visible)->kernel->row->plugin, out_tensor);
+  return tensor_wrap_object(dtype, type, object, kernel_owner(call_of(visible)->kernel),
+                            out_tensor);
 }

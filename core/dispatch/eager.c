@@ -2,132 +2,145 @@
 
 #include <inttypes.h>
 
-#include "core/base/boundary.h"
 #include "core/base/limits.h"
 #include "core/device/stream.h"
-#include "core/dispatch/call.h"
+#include "core/dispatch/fast_path.h"
+#include "core/dispatch/op_call.h"
 #include "core/dispatch/select.h"
-#include "core/op/attr.h"
 
-enum { KNOWN_CALL_FLAGS = OD_NO_FALLBACK };
-
-od_status eager_read_call(const od_op_call *given, od_op_call *out_call) {
-  OD_TRY(READ_SIZED(od_op_call, out_call, given));
-  return check_flags(out_call->flags, KNOWN_CALL_FLAGS, "the call");
+// An op that only names or reads a store's resources has its state in the store.
+static bool may_hold_state(const op *definition) {
+  return (definition->schema.flags & (OD_OP_STATEFUL | OD_OP_READS_STORE_ONLY)) == OD_OP_STATEFUL;
 }
 
-od_status eager_check_input_count(int64_t input_count) {
-  if (input_count >= 0 && input_count <= MAX_NODE_TENSORS) return OD_OK;
-  return od_errorf(OD_INVALID_ARGUMENT, "there are %" PRId64 " inputs, but an op may have 0 to %d",
-                   input_count, MAX_NODE_TENSORS);
+static int compare_attr_names(const void *a, const void *b) {
+  return strcmp(((const od_attr *)a)->name, ((const od_attr *)b)->name);
 }
 
-od_status eager_own_spec(arena *memory, od_tensor_spec *spec) {
-  if (spec->value) {
-    OD_TRY(tensor_release_with(memory, od_tensor_retain(spec->value)));
-    od_tensor *readable;
-    OD_TRY(od_tensor_move_to(spec->value, NULL, &readable));
-    OD_TRY(tensor_release_with(memory, readable));
-    *spec = (od_tensor_spec){readable->dtype, od_tensor_shape(readable), readable};
-    return OD_OK;
+// The bound attributes stand for those that were given, so that neither their order nor a default
+// that is spelled out makes a second state. Notes, such as the label, are not bound.
+static od_status append_state_key(arena *memory, const od_op_call *call, const bound_node *node,
+                                  text *key) {
+  const od_attr op_name = od_attr_int(node->op->schema.name, (intptr_t)call->stream);
+  OD_TRY(attr_append_key(&op_name, key));
+  for (int64_t i = 0; i < node->op->schema.attr_count; i++) {
+    OD_TRY(attr_append_key(&node->attrs[i], key));
   }
-  OD_TRY(shape_check(spec->shape));
-  return arena_shape(memory, spec->shape, &spec->shape);
-}
-
-od_status eager_make_kernel(od_context *context, arena *memory, const op *definition,
-                            od_op_call *call, const od_tensor_spec *inputs, int64_t input_count,
-                            kernel **out_kernel) {
-  const char *name = definition->schema.name;
-  od_attr *attrs = NULL;
-  bound_node bound;
-  od_status status = attrs_copy(memory, call->attrs, call->attr_count, &attrs);
-  call->attrs = attrs;
-  if (!status) {
-    status =
-        node_bind(memory, definition, name, attrs, call->attr_count, inputs, input_count, &bound);
+  od_attr *given;
+  OD_TRY(attrs_copy(memory, call->attrs, call->attr_count, &given));
+  qsort(given, (size_t)call->attr_count, sizeof *given, compare_attr_names);
+  for (int64_t i = 0; i < call->attr_count; i++) {
+    if (given[i].name[0] == '_') OD_TRY(attr_append_key(&given[i], key));
   }
-  bound.store = context->store;
-  if (!status) status = node_infer_shapes(memory, &bound);
-  if (!status)
-    status = select_kernel(context, memory, &bound, call->stream, call->flags, out_kernel);
-  return node_error(name, name, status);
+  return OD_OK;
 }
 
-static inline od_status invoke(const kernel *chosen, const od_tensor *const *inputs,
-                               od_tensor **outputs, int64_t *output_count) {
-  const int64_t room = *output_count;
-  *output_count = chosen->node.output_count;
-  if (room >= *output_count) {
-    const uint64_t key = kernel_simple_output(chosen, inputs);
-    return key ? kernel_invoke_simply(chosen, inputs, key, outputs)
-               : kernel_stage_and_invoke(chosen, inputs, outputs, &no_call_extras);
-  }
-  return kernel_error(
-      chosen,
-      od_errorf(OD_OUT_OF_RANGE, "it has %" PRId64 " outputs, but there is room for %" PRId64,
-                *output_count, room));
+static od_status make_state_key(shared_kernel *made, const od_op_call *call,
+                                const bound_node *node) {
+  arena temporary = {0};
+  text key = {0};
+  od_status status = append_state_key(&temporary, call, node, &key);
+  if (!status) made->state_key = arena_text(&made->memory, key.chars);
+  text_free(&key);
+  arena_free(&temporary);
+  return status || made->state_key ? status : od_out_of_memory();
 }
 
-static void release_stream(void *stream) { od_stream_release(stream); }
-
-// The kernel is made for any shapes, so that one serves every call with these dtypes.
-static od_status fill_entry(od_context *context, cached_kernel *made,
-                            const od_tensor *const *inputs, int64_t input_count) {
-  arena *memory = &made->memory;
-  const op *definition;
-  OD_TRY(context_find_op(context, made->call.op, &definition));
-  made->entry = definition->entry;
-  made->call.op = made->entry->name;
+// The node is for any shapes, so that one kernel serves every call with these dtypes.
+static od_status bind_for_dtypes(const eager_state *self, arena *memory, const od_op_call *call,
+                                 const od_tensor *const *inputs, int64_t input_count,
+                                 bound_node *out_node) {
   od_tensor_spec *specs = ARENA_NEW(memory, od_tensor_spec, input_count);
   if (!specs) return od_out_of_memory();
   for (int64_t i = 0; i < input_count; i++) {
     specs[i] = (od_tensor_spec){inputs[i]->dtype, od_shape_unknown(), NULL};
   }
-  // The key holds the stream's address, which must not be reused.
-  OD_TRY(arena_defer(memory, release_stream, stream_retain(made->call.stream)));
-  return eager_make_kernel(context, memory, definition, &made->call, specs, input_count,
-                           &made->kernel);
+  OD_TRY(op_call_bind(self->dispatcher, memory, call, specs, input_count, out_node));
+  out_node->store = self->store;
+  return OD_OK;
 }
 
-__attribute__((noinline)) static od_status run_uncached(od_context *context, const od_op_call *call,
-                                                        const uint64_t *hash,
-                                                        const od_tensor *const *inputs,
-                                                        int64_t input_count, od_tensor **outputs,
-                                                        int64_t *output_count) {
-  arena memory = {0};
-  cached_kernel *made = ARENA_NEW(&memory, cached_kernel, 1);
-  if (!made) return od_out_of_memory();
-  *made = (cached_kernel){.hash = hash ? *hash : 0, .call = *call, .memory = memory};
-  od_status status = fill_entry(context, made, inputs, input_count);
-  bool is_kept = false;
-  if (!status && hash) {
-    context_lock(context);
-    is_kept = kernel_cache_insert(&context->cache, made, inputs);
-    context_unlock(context, OD_OK);
+// Makes the kernel in `*chosen`, or replaces that reference by one to the kernel that holds the
+// call's state.
+static od_status choose_kernel(const eager_state *self, const od_op_call *call,
+                               const bound_node *node, shared_kernel **chosen,
+                               uint64_t *out_generation) {
+  shared_kernel *made = *chosen;
+  shared_kernel *kept = NULL;
+  if (may_hold_state(node->op)) {
+    OD_TRY(make_state_key(made, call, node));
+    OD_TRY(kernel_cache_find_stateful(self->cache, made->state_key, &kept));
   }
-  if (!status) status = invoke(made->kernel, inputs, outputs, output_count);
-  if (!is_kept) arena_free(&made->memory);
-  return status;
+  const kernel_request request = {node, call->stream, call->flags, kept ? kept->kernel : NULL,
+                                  out_generation};
+  kernel *selected;
+  od_status status = select_kernel(self->dispatcher, &made->memory, &request, &selected);
+  const bool is_reused = !status && kept && selected == kept->kernel;
+  if (is_reused) *chosen = kept;
+  shared_kernel_release(is_reused ? made : kept);
+  if (status || is_reused) return status;
+  made->kernel = selected;
+  // Without a Create_fn, a kernel has nowhere to keep state.
+  return made->state_key && selected->entry->def.create
+             ? kernel_cache_keep_stateful(self->cache, chosen)
+             : OD_OK;
 }
 
-od_status od_run(od_context *context, const od_op_call *call, const od_tensor *const *inputs,
-                 int64_t input_count, od_tensor **outputs, int64_t *output_count) {
+// Gives a new reference, even on failure, unless it is null.
+__attribute__((noinline)) static od_status find_or_make_kernel(
+    const eager_state *self, const od_op_call *call, const uint64_t *hash,
+    const od_tensor *const *inputs, int64_t input_count, shared_kernel **out_kernel) {
+  arena memory = {0};
+  shared_kernel *made = *out_kernel = ARENA_NEW(&memory, shared_kernel, 1);
+  if (!made) return od_out_of_memory();
+  *made = (shared_kernel){.references = 1, .stream = stream_retain(call->stream), .memory = memory};
+  bound_node node;
+  OD_TRY(bind_for_dtypes(self, &made->memory, call, inputs, input_count, &node));
+  uint64_t generation = 0;
+  OD_TRY(node_error(call->op, call->op, choose_kernel(self, call, &node, out_kernel, &generation)));
+  if (hash) kernel_cache_add_call(self->cache, *hash, call, inputs, *out_kernel, generation);
+  return OD_OK;
+}
+
+static inline od_status run_kernel(const kernel *chosen, const od_tensor *const *inputs,
+                                   od_tensor **outputs, int64_t *output_count) {
+  const int64_t room = *output_count;
+  const int64_t count = *output_count = chosen->node.output_count;
+  if (room < count) {
+    return kernel_error(
+        chosen,
+        od_errorf(OD_OUT_OF_RANGE, "it has %" PRId64 " outputs, but there is room for %" PRId64,
+                  count, room));
+  }
+  // The first is apart because a compiler turns the loop into a call of memset.
+  if (count) outputs[0] = NULL;
+  for (int64_t i = 1; i < count; i++) outputs[i] = NULL;
+  return kernel_run(chosen, inputs, outputs, &(const call_options){0});
+}
+
+od_status eager_run(const eager_state *self, const od_op_call *call, const od_tensor *const *inputs,
+                    int64_t input_count, od_tensor **outputs, int64_t *output_count) {
   od_op_call widened;
   if (!call || call->struct_size < sizeof *call || call->flags & ~KNOWN_CALL_FLAGS) {
-    OD_TRY(eager_read_call(call, &widened));
+    OD_TRY(op_call_read(call, &widened));
     call = &widened;
   }
-  OD_TRY(eager_check_input_count(input_count));
+  if ((uint64_t)input_count > MAX_NODE_TENSORS) return op_call_check_input_count(input_count);
   for (int64_t i = 0; i < input_count; i++) {
     if (!inputs[i]) return od_errorf(OD_INVALID_ARGUMENT, "input %" PRId64 " is null", i);
   }
   uint64_t hash;
-  const bool cacheable = kernel_cache_hash(call, inputs, input_count, &hash);
-  const context_visit visit = context_enter(context);
-  const kernel *found =
-      cacheable ? kernel_cache_find(&context->cache, hash, call, inputs, input_count) : NULL;
-  return context_leave(visit, found ? invoke(found, inputs, outputs, output_count)
-                                    : run_uncached(context, call, cacheable ? &hash : NULL, inputs,
-                                                   input_count, outputs, output_count));
+  const bool has_hash = call_table_hash(call, inputs, input_count, &hash);
+  const dispatch_section section = dispatch_enter(self->dispatcher);
+  const kernel *chosen =
+      has_hash ? call_table_find(&self->cache->calls, hash, call, inputs, input_count) : NULL;
+  shared_kernel *held = NULL;
+  od_status status = OD_OK;
+  if (!chosen) {
+    status = find_or_make_kernel(self, call, has_hash ? &hash : NULL, inputs, input_count, &held);
+    if (!status) chosen = held->kernel;
+  }
+  if (!status) status = run_kernel(chosen, inputs, outputs, output_count);
+  if (held) shared_kernel_release(held);
+  return dispatch_leave(section, status);
 }

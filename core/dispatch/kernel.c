@@ -1,13 +1,15 @@
 #include "core/dispatch/kernel.h"
 
 #include "core/base/exit_watch.h"
+#include "core/base/float_mode.h"
 #include "core/device/stream.h"
+#include "core/dispatch/call.h"
 #include "core/op/node_view.h"
 #include "core/op/schema.h"
 #include "core/tensor/tensor.h"
 
 static void place_inputs(kernel *self) {
-  const od_kernel_def *def = &self->row->def;
+  const od_kernel_def *def = &self->entry->def;
   const od_schema *schema = &self->node.op->schema;
   int64_t index = 0;
   for (int64_t i = 0; i < schema->input_count; i++) {
@@ -33,7 +35,7 @@ static void place_outputs(kernel *self) {
   int64_t index = 0;
   for (int64_t i = 0; i < schema->output_count; i++) {
     const od_arg_schema *arg = schema->outputs[i];
-    const bool declared = names_include(self->row->def.host_memory, arg->name);
+    const bool declared = names_include(self->entry->def.host_memory, arg->name);
     for (int64_t left = node_arg_length(&self->node, arg); left > 0; left--, index++) {
       const bool on_host = declared || !dtype_is_plain(self->node.output_dtypes[index]);
       self->output_streams[index] = on_host ? NULL : self->stream;
@@ -41,73 +43,113 @@ static void place_outputs(kernel *self) {
   }
 }
 
-static od_status plan_shortcuts(arena *memory, kernel *self) {
+// The fast path serves CPU kernels that read and write numbers, into outputs that the core
+// provides.
+static bool may_use_fast_path(const kernel *self) {
   const bound_node *node = &self->node;
-  self->is_simple = !self->stream && !self->own_lock && !self->sets_outputs &&
-                    !self->takes_objects && node->output_count == 1 &&
-                    dtype_is_plain(node->output_dtypes[0]);
-  if (self->is_simple && node->shapes_are_settled) {
-    self->settled_key = checked_layout_key(node->output_dtypes[0], node->output_shapes[0]);
+  bool may = !self->stream && !self->sets_outputs;
+  for (int64_t i = 0; i < node->input_count; i++) may &= dtype_is_plain(node->input_dtypes[i]);
+  for (int64_t i = 0; i < node->output_count; i++) may &= dtype_is_plain(node->output_dtypes[i]);
+  return may;
+}
+
+static od_status plan_fast_path(arena *memory, kernel *self) {
+  const bound_node *node = &self->node;
+  OD_TRY(shape_cache_init(memory, node, &self->shapes));
+  if (!may_use_fast_path(self)) return OD_OK;
+  if (node->shapes_are_final) {
+    uint64_t *keys = ARENA_NEW(memory, uint64_t, node->input_count + node->output_count);
+    if (!keys) return od_out_of_memory();
+    self->layout_keys = keys;
+    for (int64_t i = 0; i < node->input_count; i++) {
+      if (!(*keys++ = checked_layout_key(node->input_dtypes[i], node->inputs[i].shape)))
+        return OD_OK;
+    }
+    for (int64_t i = 0; i < node->output_count; i++) {
+      *keys++ = checked_layout_key(node->output_dtypes[i], node->output_shapes[i]);
+    }
   }
-  return shape_memo_init(memory, node, &self->memo);
+  const bool is_bare = !self->own_lock && !kernel_owner(self)->guard;
+  self->fast_compute = is_bare ? self->entry->def.compute : call_compute;
+  return OD_OK;
 }
 
 static void destroy(void *untyped) {
   kernel *self = untyped;
-  const od_kernel_def *def = &self->row->def;
+  const od_kernel_def *def = &self->entry->def;
   if (exit_watch_has_fired()) return;
+  // A forked child cannot use the parent's device, nor the state that a lost thread was changing.
+  if ((self->stream && device_is_inherited(stream_core(self->stream)->device)) ||
+      (self->own_lock && mutex_is_abandoned(self->own_lock))) {
+    return;
+  }
   // Work that it queued may still use what its `destroy` frees.
-  if (self->stream_lock && def->destroy) stream_drain(self->stream);
-  if (def->create && def->destroy) def->destroy(self->state);
-  if (self->own_lock) pthread_mutex_destroy(self->own_lock);
-  od_stream_release(self->stream);
-  plugin_release(self->node.op->plugin);
-  plugin_release(self->row->plugin);
+  if (self->locks_stream && def->destroy) od_status_free(stream_drain(self->stream));
+  if (def->create) owner_clean_up(kernel_owner(self), def->destroy, self->state);
+  stream_release(self->stream);
+  owner_release(self->node.op->owner);
+  owner_release(kernel_owner(self));
+}
+
+typedef struct create_call {
+  kernel *kernel;
+  node_view view;
+} create_call;
+
+static od_status call_create_fn(void *untyped) {
+  create_call *call = untyped;
+  const od_kernel_def *def = &call->kernel->entry->def;
+  return def->create(def->user_data, &call->view.visible, &call->kernel->state);
 }
 
 static od_status run_create_fn(kernel *self) {
-  const od_kernel_def *def = &self->row->def;
+  const od_kernel_def *def = &self->entry->def;
   self->state = def->create ? NULL : def->user_data;
   if (!def->create) return OD_OK;
-  node_view view = node_view_for_create(&self->node, self->row->plugin, self->stream);
-  od_status status = def->create(def->user_data, &view.visible, &self->state);
-  if (!status && view.misuse && def->destroy) def->destroy(self->state);
-  return node_view_finish(&view, status);
+  create_call call = {self, node_view_for_create(&self->node, kernel_owner(self), self->stream)};
+  // A Create_fn may open a library, which may change the mode as it loads.
+  const float_mode mode = float_mode_get();
+  od_status status = owner_call(kernel_owner(self), call_create_fn, &call);
+  float_mode_set(mode);
+  self->may_fault = call.view.declared_a_fault;
+  if (!status && call.view.first_error) {
+    owner_clean_up(kernel_owner(self), def->destroy, self->state);
+  }
+  return node_view_finish(&call.view, status);
 }
 
-od_status kernel_create(od_context *context, arena *memory, const kernel_row *row,
+od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *entry,
                         const bound_node *bound, od_stream *stream, kernel **out_kernel) {
-  const od_kernel_def *def = &row->def;
+  if (stream) OD_TRY(device_check_process(stream_core(stream)->device));
+  const od_kernel_def *def = &entry->def;
   kernel *self = ARENA_NEW(memory, kernel, 1);
   if (!self) return od_out_of_memory();
-  *self = (kernel){.compute = def->compute,
-                   .context = context,
+  *self = (kernel){.host = entry->plugin->owner.host,
+                   .inputs = ARENA_NEW(memory, kernel_input, bound->input_count),
+                   .node = *bound,
+                   .dispatcher = source,
+                   .entry = entry,
                    .stream = stream,
+                   .output_streams = ARENA_NEW(memory, od_stream *, bound->output_count),
                    .sets_outputs = def->flags & OD_KERNEL_SETS_OUTPUTS,
                    .is_for_any_device = strcmp(def->device, OD_DEVICE_ANY) == 0,
-                   .node = *bound,
-                   .inputs = ARENA_NEW(memory, kernel_input, bound->input_count),
-                   .output_streams = ARENA_NEW(memory, od_stream *, bound->output_count),
-                   .row = row,
                    .choice = {.struct_size = sizeof(od_kernel_choice),
-                              .plugin = row->plugin->name,
+                              .plugin = plugin_name(entry->plugin),
                               .cpu_features = def->cpu_features,
                               .device = stream_device_name(stream)}};
   if (!self->inputs || !self->output_streams) return od_out_of_memory();
-  if (stream && !self->is_for_any_device) {
-    self->stream_lock = &stream_core(stream)->lock;
-  } else if (!(def->flags & OD_KERNEL_CONCURRENT)) {
-    self->own_lock = ARENA_NEW(memory, pthread_mutex_t, 1);
+  self->locks_stream = stream && !self->is_for_any_device;
+  if (!self->locks_stream && !(def->flags & OD_KERNEL_CONCURRENT)) {
+    self->own_lock = ARENA_NEW(memory, mutex, 1);
     if (!self->own_lock) return od_out_of_memory();
   }
   place_inputs(self);
   place_outputs(self);
-  OD_TRY(plan_shortcuts(memory, self));
+  OD_TRY(plan_fast_path(memory, self));
   OD_TRY(run_create_fn(self));
-  if (self->own_lock) pthread_mutex_init(self->own_lock, NULL);
   stream_retain(stream);
-  plugin_retain(bound->op->plugin);
-  plugin_retain(row->plugin);
+  owner_retain(bound->op->owner);
+  owner_retain(kernel_owner(self));
   *out_kernel = self;
   return arena_defer(memory, destroy, self);
 }

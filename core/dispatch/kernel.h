@@ -1,13 +1,12 @@
-// A kernel: what a Create_fn made for one node, and how its inputs and outputs are to be placed.
-// It is immutable but for its memo, so any number of calls can share it, and it pins its plugin and
-// its op's.
+// A kernel: what a Create_fn made for one node, and where its inputs and outputs must be.
+//
+// It is immutable apart from its shape cache, so any number of calls can share it. It keeps its own
+// plugin mapped, and the plugin that defines its op.
 #ifndef CORE_DISPATCH_KERNEL_H_
 #define CORE_DISPATCH_KERNEL_H_
 
-#include <pthread.h>
-
-#include "core/dispatch/shape_memo.h"
-#include "core/loader/registry.h"
+#include "core/dispatch/dispatcher.h"
+#include "core/dispatch/shape_cache.h"
 
 typedef struct kernel_input {
   od_stream *stream;    // Where it must be, unless it `stays`.
@@ -18,45 +17,40 @@ typedef struct kernel_input {
 } kernel_input;
 
 typedef struct kernel {
-  od_compute_fn compute;
-  void *state;
-  od_context *context;  // The kernel's owner keeps it alive.
-  od_stream *stream;    // Null for the CPU.
-  // Held during compute: the stream's lock, the kernel's own, or none.
-  pthread_mutex_t *stream_lock;
-  pthread_mutex_t *own_lock;
+  // What the fast path calls: the plugin's `compute` itself if that needs neither a lock nor a
+  // guard, and otherwise call_compute. Null if the kernel has no fast path.
+  od_compute_fn fast_compute;
+  void *state;  // What the Create_fn returned.
+  // If every shape is final: the layout keys of the inputs, and then of the outputs. Otherwise
+  // null.
+  const uint64_t *layout_keys;
+  const od_host *host;
+  kernel_input *inputs;
+  shape_cache shapes;
+  bound_node node;
+
+  dispatcher *dispatcher;  // The kernel's holder keeps it alive.
+  const kernel_entry *entry;
+  od_stream *stream;  // Null for the CPU.
+  od_stream **output_streams;
+  bool locks_stream;  // During `compute`. Otherwise it takes `own_lock`, if it has one.
+  mutex *own_lock;
   bool sets_outputs;
   bool takes_objects;
   bool is_for_any_device;
-  // It runs on the CPU with no lock, reads numbers, and writes one output of numbers.
-  bool is_simple;
-  uint64_t settled_key;  // The layout of that output, if the shapes are settled; or zero.
-  shape_memo memo;
-  bound_node node;
-  kernel_input *inputs;
-  od_stream **output_streams;
-  const kernel_row *row;
-  uint64_t generation;  // Of the op's rows, when this one was chosen.
+  bool may_fault;  // It declared an error that the device may raise later.
   od_kernel_choice choice;
 } kernel;
 
-// Runs the row's Create_fn. The kernel lives in `memory`, as does the node, and is destroyed with
-// it. UNIMPLEMENTED means that the row declined.
-OD_MUST_USE od_status kernel_create(od_context *context, arena *memory, const kernel_row *row,
+// Runs the entry's Create_fn. The kernel lives in `memory`, as the node does, and is destroyed with
+// it. UNIMPLEMENTED means that the Create_fn declined.
+OD_MUST_USE od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *entry,
                                     const bound_node *bound, od_stream *stream,
                                     kernel **out_kernel);
 
-// Whether the kernel can read the tensor as it is.
-static inline bool kernel_accepts(const kernel_input *input, const od_tensor *tensor) {
-  return (input->stays || tensor->stream == input->stream) &&
-         (tensor->flags & OD_TENSOR_CONTIGUOUS || input->may_be_strided);
-}
+static inline owner *kernel_owner(const kernel *self) { return &self->entry->plugin->owner; }
 
-// Where to move a tensor that it cannot.
-static inline od_stream *kernel_input_place(const kernel_input *input, const od_tensor *tensor) {
-  return input->stays ? tensor->stream : input->stream;
-}
-
+// Names the node in an error, which it consumes. Success passes through.
 static inline od_status kernel_error(const kernel *self, od_status status) {
   return status ? node_error(self->node.name, self->node.op->schema.name, status) : OD_OK;
 }

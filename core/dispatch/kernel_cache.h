@@ -1,90 +1,57 @@
-// The kernels of ops that were run by name. Finding one takes no lock: an entry is immutable, and
-// it and the table are retired rather than freed. The rest needs the context's lock.
+// The kernels of the ops that a context runs by name.
+//
+// A stateless kernel lives as long as its entry in the call table, which evicts. A kernel that may
+// hold state is also kept in a second table, which does not, so that an evicted call finds the same
+// kernel again. Both forget a stream's kernels when the host releases the stream.
 #ifndef CORE_DISPATCH_KERNEL_CACHE_H_
 #define CORE_DISPATCH_KERNEL_CACHE_H_
 
-#include "core/dispatch/kernel.h"
-#include "core/op/attr.h"
+#include "core/dispatch/call_table.h"
 
-// Past this many distinct calls, a kernel is made for its one call and destroyed.
-enum { KERNEL_CACHE_LIMIT = 4096, KERNEL_CACHE_SLOTS = 2 * KERNEL_CACHE_LIMIT };
-
-typedef struct cached_kernel {
-  uint64_t hash;
-  od_op_call call;  // With the attributes as they were given.
-  const op_entry *entry;
-  kernel *kernel;
+// A kernel that the tables and the calls in flight share.
+typedef struct shared_kernel {
+  refcount references;
+  const kernel *kernel;
+  od_stream *stream;  // That the call named. The keys hold its address, so it must not be reused.
+  // For a kernel that may hold state: its op, stream and bound attributes, as text. Otherwise null.
+  const char *state_key;
+  struct shared_kernel *next_dropped;
   arena memory;  // Holds all of this.
-  struct cached_kernel *earlier;
-} cached_kernel;
+} shared_kernel;
 
-typedef struct kernel_table {
-  _Atomic(cached_kernel *) slots[KERNEL_CACHE_SLOTS];
-  cached_kernel *latest;  // It owns these, some of which may have lost their slots.
-  int64_t count;
-  grace_link retirement;
-} kernel_table;
+// Accepts null.
+void shared_kernel_release(void *untyped);
 
-// All zeros is empty.
 typedef struct kernel_cache {
-  _Atomic(kernel_table *) table;
+  call_table calls;
+  refcount references;  // The context's, and one for each stream that it watches.
+  mutex lock;           // Guards changes to the table of calls, and the rest.
+  name_map stateful;    // Of shared_kernel, by `state_key`.
+  pointer_list watched_streams;
 } kernel_cache;
 
-// False if such a call is never cached.
-static inline bool kernel_cache_hash(const od_op_call *call, const od_tensor *const *inputs,
-                                     int64_t input_count, uint64_t *out_hash) {
-  if (!call->op) return false;
-  uint64_t dtypes = (uintptr_t)call->stream;
-  for (int64_t i = 0; i < input_count; i++) dtypes = dtypes * 31 + (uint64_t)inputs[i]->dtype;
-  *out_hash = hash_word(hash_name(call->op), dtypes);
-  return !call->attr_count || attrs_hash(call->attrs, call->attr_count, out_hash);
-}
+// Null when out of memory.
+kernel_cache *kernel_cache_create(void);
 
-static inline bool cached_matches(const cached_kernel *cached, uint64_t hash,
-                                  const od_op_call *call, const od_tensor *const *inputs,
-                                  int64_t input_count) {
-  const bound_node *bound = &cached->kernel->node;
-  if (cached->hash != hash || cached->call.stream != call->stream ||
-      cached->call.flags != call->flags || cached->call.attr_count != call->attr_count ||
-      bound->input_count != input_count || !names_are_equal(cached->call.op, call->op)) {
-    return false;
-  }
-  for (int64_t i = 0; i < input_count; i++) {
-    if (bound->input_dtypes[i] != inputs[i]->dtype) return false;
-  }
-  return !call->attr_count || attrs_equal(cached->call.attrs, call->attrs, call->attr_count);
-}
+// Destroys the kernels, and drops the context's reference. Accepts null.
+void kernel_cache_close(kernel_cache *self);
 
-// The slot that holds the call, or the empty one where it belongs.
-static inline size_t kernel_cache_probe(const kernel_table *table, uint64_t hash,
-                                        const od_op_call *call, const od_tensor *const *inputs,
-                                        int64_t input_count, const cached_kernel **out_found) {
-  for (size_t slot = hash % KERNEL_CACHE_SLOTS;; slot = (slot + 1) % KERNEL_CACHE_SLOTS) {
-    *out_found = atomic_load_explicit(&table->slots[slot], memory_order_acquire);
-    if (!*out_found || cached_matches(*out_found, hash, call, inputs, input_count)) return slot;
-  }
-}
+// For the rest, the caller is in an RCU section.
 
-static inline bool cached_is_current(const cached_kernel *cached) {
-  return cached->kernel->generation == atomic_load(&cached->entry->generation);
-}
+// A new reference to the stateful kernel that has this key; or null.
+OD_MUST_USE od_status kernel_cache_find_stateful(kernel_cache *self, const char *state_key,
+                                                 shared_kernel **out_kernel);
 
-// Null if there is none, or the op's rows have changed since. The caller is in a grace section.
-static inline const kernel *kernel_cache_find(const kernel_cache *cache, uint64_t hash,
-                                              const od_op_call *call,
-                                              const od_tensor *const *inputs, int64_t input_count) {
-  const kernel_table *table = atomic_load_explicit(&cache->table, memory_order_acquire);
-  const cached_kernel *found = NULL;
-  if (table) kernel_cache_probe(table, hash, call, inputs, input_count, &found);
-  return found && cached_is_current(found) ? found->kernel : NULL;
-}
+// Keeps a new stateful kernel. If another thread has just done so for the same call, the caller's
+// reference `*made` is replaced by one to that kernel, so that there is only one state.
+OD_MUST_USE od_status kernel_cache_keep_stateful(kernel_cache *self, shared_kernel **made);
 
-// Takes the entry over, unless it is stale already, has an equal there, or does not fit.
-bool kernel_cache_insert(kernel_cache *cache, cached_kernel *added, const od_tensor *const *inputs);
+// Tries to put the call in the table. If that fails, the next such call only has more to do.
+void kernel_cache_add_call(kernel_cache *self, uint64_t hash, const od_op_call *call,
+                           const od_tensor *const *inputs, shared_kernel *chosen,
+                           uint64_t generation);
 
-// Retires the entries that are stale, so that they keep no plugin mapped.
-void kernel_cache_sweep(kernel_cache *cache);
-
-void kernel_cache_free(kernel_cache *cache);
+// Drops the kernels of plugins that have been unloaded or replaced.
+void kernel_cache_sweep(kernel_cache *self);
 
 #endif  // CORE_DISPATCH_KERNEL_CACHE_H_

@@ -1,36 +1,17 @@
-#include "core/dispatch/select.h"
-
-#include "core/context.h"
+#include "core/base/clock.h"
 #include "core/device/stream.h"
+#include "core/dispatch/selection.h"
 #include "core/op/attr.h"
 #include "core/op/schema.h"
 
-typedef struct selection {
-  od_context *context;
-  const bound_node *node;
-  od_stream *stream;
-  bool may_fall_back;
-  arena *kernel_memory;  // Null to judge without running Create_fns.
+enum { REACH_EVERY_PLUGIN = PLUGIN_WITHOUT_MANIFEST + 1 };
 
-  arena notes;
-  pointer_list rows;
-  uint64_t generation;
-  const char **rejections;  // For each row; null if it was chosen, or not reached.
-  const kernel_row *chosen;
-  kernel *kernel;
-  bool table_changed;  // A plugin was loaded, so the rows must be read again.
-} selection;
-
-static const char *device_kind(const od_stream *stream) {
-  return stream ? stream->device->kind : OD_DEVICE_CPU;
-}
-
-static od_status append_type_mismatch(selection *self, const kernel_row *row, text *why) {
+static od_status append_type_mismatch(selection *self, const kernel_entry *entry, text *why) {
   const od_attr *lists;
   int64_t count;
-  OD_TRY(constraints_parse(&self->notes, row->def.constraints, &lists, &count));
+  OD_TRY(constraints_parse(&self->notes, entry->def.constraints, &lists, &count));
   for (int64_t i = 0; i < count; i++) {
-    const od_attr *actual = node_attr(self->node, lists[i].name);
+    const od_attr *actual = node_attr(self->request.node, lists[i].name);
     for (int64_t j = 0; actual->kind && j < attr_item_count(actual); j++) {
       const od_dtype *dtype = (const od_dtype *)attr_items(actual) + j;
       if (attr_list_has(&lists[i], dtype)) continue;
@@ -41,18 +22,17 @@ static od_status append_type_mismatch(selection *self, const kernel_row *row, te
   return OD_OK;
 }
 
-// Leaves `why` empty if the row fits the node, whatever the device.
-static od_status append_mismatch(selection *self, const kernel_row *row, text *why) {
-  const od_kernel_def *def = &row->def;
+od_status selection_append_mismatch(selection *self, const kernel_entry *entry, text *why) {
+  const od_kernel_def *def = &entry->def;
   const od_string missing =
-      cpu_missing_feature(self->context->catalog.cpu_features, def->cpu_features);
-  if (strcmp(def->label, self->node->label) != 0) {
-    text_append(why, "the node's label is '%s'", self->node->label);
+      cpu_missing_feature(self->dispatcher->catalog->cpu_features, def->cpu_features);
+  if (strcmp(def->label, self->request.node->label) != 0) {
+    text_append(why, "the node's label is '%s'", self->request.node->label);
   } else if (missing.size) {
     text_append(why, "the CPU feature %.*s is absent or disabled", (int)missing.size, missing.data);
   } else {
-    od_status flaw = kernel_def_check(def, &self->node->op->schema);
-    if (!flaw) return append_type_mismatch(self, row, why);
+    od_status flaw = kernel_def_check(def, &self->request.node->op->schema);
+    if (!flaw) return append_type_mismatch(self, entry, why);
     if (flaw->code == OD_RESOURCE_EXHAUSTED) return flaw;
     text_append(why, "%s", flaw->message);
     od_status_free(flaw);
@@ -60,224 +40,174 @@ static od_status append_mismatch(selection *self, const kernel_row *row, text *w
   return why->length ? OD_OK : od_out_of_memory();
 }
 
-static od_status load_announcer(selection *self, plugin *announcer, text *why) {
-  catalog *known = context_lock(self->context);
-  const bool is_listed = !atomic_load(&announcer->is_retired);
-  self->table_changed = !is_listed || !announcer->failure;
-  if (self->table_changed)
-    return context_unlock(self->context, is_listed ? catalog_load(known, announcer) : OD_OK);
-  text_append(why, "%s is %s: %s", announcer->path,
-              announcer->condition == OD_PLUGIN_REFUSED ? "refused" : "unavailable",
-              announcer->failure->message);
-  return context_unlock(self->context, OD_OK);
+od_status read_kernel_entries(dispatcher *source, const op *definition, bool with_all_announced,
+                              pointer_list *entries, uint64_t *out_generation) {
+  const op_entry *entry = op_entry_of(definition);
+  entries->count = 0;
+  OD_TRY(catalog_lock(source->catalog));
+  *out_generation = atomic_load(&entry->generation);
+  const bool is_defined =
+      entry->definition == definition ||
+      (entry->definition && schemas_agree(&entry->definition->schema, &definition->schema));
+  return catalog_unlock(source->catalog,
+                        is_defined ? registry_rank_kernels(entry, with_all_announced, entries)
+                                   : od_errorf(OD_ABORTED, "its plugin was unloaded meanwhile"));
 }
 
-static od_status try_row(selection *self, const kernel_row *row, od_stream *stream, text *why) {
-  OD_TRY(append_mismatch(self, row, why));
+static od_status read_entries(selection *self) {
+  return read_kernel_entries(self->dispatcher, self->request.node->op, true, &self->entries,
+                             &self->generation);
+}
+
+bool selection_has_reached(const selection *self, const plugin *source) {
+  return list_contains(&self->reached_plugins, source) ||
+         (source->kind != PLUGIN_WITH_MANIFEST && (int)source->kind <= self->reach) ||
+         self->reach == REACH_EVERY_PLUGIN || source->is_named ||
+         (source->is_preferred && source->kind != PLUGIN_WITH_MANIFEST);
+}
+
+// For a plugin that the call cannot be made without. If it was found by trying every plugin of its
+// kind, a new context has loaded all of those too.
+static od_status reach_needed_plugin(selection *self, const owner *needed) {
+  plugin *source = plugin_of(needed);
+  if (!source->is_named && (int)source->kind > self->reach) self->reach = (int)source->kind;
+  return list_push(&self->reached_plugins, source);
+}
+
+// Loads the plugin of an announced entry. If that fails, `why` says so. Otherwise its real entries
+// come into view, and the walk must start again.
+static od_status reach_announcer(selection *self, plugin *announcer, text *why) {
+  catalog *known = self->dispatcher->catalog;
+  OD_TRY(catalog_lock(known));
+  const bool is_listed = !atomic_load(&announcer->owner.is_retired);
+  od_status status = is_listed ? catalog_load(known, announcer) : OD_OK;
+  const bool has_failed = !status && is_listed && announcer->failure;
+  if (has_failed) {
+    text_append(why, "%s is %s: %s", announcer->path,
+                announcer->state == OD_PLUGIN_REFUSED ? "refused" : "unavailable",
+                announcer->failure->message);
+  }
+  OD_TRY(catalog_unlock(known, status));
+  if (has_failed) return why->length ? OD_OK : od_out_of_memory();
+  return list_push(&self->reached_plugins, announcer);
+}
+
+static od_status try_create(selection *self, const kernel_entry *entry, od_stream *stream) {
+  const kernel *existing = self->request.existing;
+  if (existing && existing->entry == entry && existing->stream == stream) {
+    self->kernel = (kernel *)existing;
+  } else if (self->kernel_memory) {
+    OD_TRY(kernel_create(self->dispatcher, self->kernel_memory, entry, self->request.node, stream,
+                         &self->kernel));
+    self->kernel->choice.is_fallback = stream != self->request.stream;
+  }
+  self->chosen = entry;
+  self->chosen_stream = stream;
+  return OD_OK;
+}
+
+// Afterwards the entry is chosen, or `why` rejects it, or the walk must start again.
+static od_status try_entry(selection *self, const kernel_entry *entry, od_stream *stream,
+                           text *why) {
+  OD_TRY(selection_append_mismatch(self, entry, why));
   if (why->length) return OD_OK;
-  if (row_is_announced(row)) return load_announcer(self, row->plugin, why);
-  od_status status = self->kernel_memory ? kernel_create(self->context, self->kernel_memory, row,
-                                                         self->node, stream, &self->kernel)
-                                         : OD_OK;
-  if (!status) self->chosen = row;
+  if (kernel_entry_is_announced(entry)) return reach_announcer(self, entry->plugin, why);
+  od_status status = try_create(self, entry, stream);
   if (od_status_code(status) != OD_UNIMPLEMENTED) return status;
   text_append(why, "its Create_fn declined: %s", status->message);
   od_status_free(status);
-  return OD_OK;
-}
-
-static bool row_serves(const kernel_row *row, const od_stream *stream) {
-  return strcmp(row->def.device, device_kind(stream)) == 0 ||
-         strcmp(row->def.device, OD_DEVICE_ANY) == 0;
-}
-
-static od_status try_rows_on(selection *self, od_stream *stream) {
-  for (int64_t i = 0; !self->chosen && !self->table_changed && i < self->rows.count; i++) {
-    if (!row_serves(self->rows.items[i], stream)) continue;
-    text why = {0};
-    od_status status = try_row(self, self->rows.items[i], stream, &why);
-    self->rejections[i] = why.length ? arena_text(&self->notes, why.chars) : NULL;
-    if (!status && why.length && !self->rejections[i]) status = od_out_of_memory();
-    text_free(&why);
-    OD_TRY(status);
-  }
-  return OD_OK;
-}
-
-static od_status read_rows(od_context *context, const op *definition, pointer_list *rows,
-                           uint64_t *out_generation) {
-  const op_entry *entry = definition->entry;
-  rows->count = 0;
-  context_lock(context);
-  *out_generation = atomic_load(&entry->generation);
-  if (entry->definition == definition ||
-      (entry->definition && schemas_agree(&entry->definition->schema, &definition->schema))) {
-    return context_unlock(context, registry_ranked_rows(entry, rows));
-  }
-  return context_unlock(context, od_errorf(OD_ABORTED, "its plugin was unloaded meanwhile"));
-}
-
-static od_status run_selection(selection *self) {
-  do {
-    self->table_changed = false;
-    OD_TRY(read_rows(self->context, self->node->op, &self->rows, &self->generation));
-    self->rejections = ARENA_NEW(&self->notes, const char *, self->rows.count);
-    if (!self->rejections) return od_out_of_memory();
-    OD_TRY(try_rows_on(self, self->stream));
-    if (self->may_fall_back) OD_TRY(try_rows_on(self, NULL));
-    if (self->chosen || self->table_changed) continue;
-    catalog *known = context_lock(self->context);
-    OD_TRY(context_unlock(self->context, catalog_load_unannounced(known, &self->table_changed)));
-  } while (self->table_changed);
-  return OD_OK;
-}
-
-// For a row that the selection did not choose. Leaves `why` as it is if it rejected the row.
-static od_status append_rejection(selection *self, int64_t index, text *why) {
-  const kernel_row *row = self->rows.items[index];
-  if (self->rejections[index]) {
-    text_append(why, "%s", self->rejections[index]);
-  } else if (!row_serves(row, self->stream) && !(self->may_fall_back && row_serves(row, NULL))) {
-    text_append(why, "the device is %s%s", device_kind(self->stream),
-                row_serves(row, NULL) ? ", and fallback is forbidden" : "");
-  } else {
-    OD_TRY(append_mismatch(self, row, why));
-    if (!why->length) text_append(why, "the chosen kernel comes first");
-  }
   return why->length ? OD_OK : od_out_of_memory();
 }
 
-// `verdict` is "" for a plain description.
-static od_status describe_row(arena *memory, const kernel_row *row, const char *verdict,
-                              const char *rejection, pointer_list *infos) {
-  const od_kernel_def *def = &row->def;
-  text line = {0};
-  text_append(&line, "%s on %s, priority %d", row->plugin->name,
-              strcmp(def->device, OD_DEVICE_ANY) == 0 ? "any device" : def->device, def->priority);
-  if (*def->cpu_features) text_append(&line, ", with %s", def->cpu_features);
-  if (*def->label) text_append(&line, ", label '%s'", def->label);
-  if (*def->constraints) text_append(&line, ", for %s", def->constraints);
-  text_append(&line, "%s%s", verdict, rejection ? rejection : "");
-  od_kernel_info info = {.struct_size = sizeof info,
-                         .priority = def->priority,
-                         .plugin = row->plugin->name,
-                         .device = def->device,
-                         .constraints = def->constraints,
-                         .label = def->label,
-                         .cpu_features = def->cpu_features,
-                         .rejection = rejection,
-                         .summary = line.chars};
-  const char **strings[] = {&info.plugin,       &info.device,  &info.constraints, &info.label,
-                            &info.cpu_features, &info.summary, &info.rejection};
-  bool copied = line.chars;
-  for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) {
-    if (*strings[i]) copied &= (*strings[i] = arena_text(memory, *strings[i])) != NULL;
+static bool is_candidate(const selection *self, const kernel_entry *entry,
+                         const od_stream *stream) {
+  if (!entry_serves(entry, stream)) return false;
+  for (const rejection *each = self->rejections; each; each = each->earlier) {
+    if (each->entry == entry && each->stream == stream) return false;
   }
-  text_free(&line);
-  od_status flaw =
-      constraints_parse(memory, def->constraints, &info.allowed_types, &info.allowed_type_count);
-  if (flaw) info.allowed_type_count = 0;
-  copied &= od_status_code(flaw) != OD_RESOURCE_EXHAUSTED;
-  od_status_free(flaw);
-  od_kernel_info *kept = copied ? arena_copy(memory, &info, 1, sizeof info) : NULL;
-  return kept ? list_push(infos, kept) : od_out_of_memory();
+  return kernel_entry_is_announced(entry) ? !list_contains(&self->reached_plugins, entry->plugin)
+                                          : selection_has_reached(self, entry->plugin);
 }
 
-static od_status describe_verdicts(selection *self, arena *memory, pointer_list *infos) {
-  for (int64_t i = 0; i < self->rows.count; i++) {
-    const kernel_row *row = self->rows.items[i];
-    const char *verdict = " -- rejected: ";
+static od_status reject(selection *self, const kernel_entry *entry, const od_stream *stream,
+                        const char *reason) {
+  const rejection added = {entry, stream, arena_text(&self->notes, reason), self->rejections};
+  rejection *kept = added.reason ? arena_copy(&self->notes, &added, 1, sizeof added) : NULL;
+  if (!kept) return od_out_of_memory();
+  self->rejections = kept;
+  return OD_OK;
+}
+
+static od_status walk_entries(selection *self, od_stream *stream) {
+  for (int64_t i = 0; !self->chosen && i < self->entries.count; i++) {
+    const kernel_entry *entry = self->entries.items[i];
+    if (!is_candidate(self, entry, stream)) continue;
     text why = {0};
-    od_status status = OD_OK;
-    if (self->chosen && row == self->chosen) {
-      verdict = row_serves(row, self->stream) ? " -- chosen" : " -- chosen, as a fallback";
-    } else {
-      status = append_rejection(self, i, &why);
-    }
-    if (!status) status = describe_row(memory, row, verdict, why.chars, infos);
+    od_status status = try_entry(self, entry, stream, &why);
+    const bool is_rejected = why.length;
+    if (!status && is_rejected) status = reject(self, entry, stream, why.chars);
     text_free(&why);
     OD_TRY(status);
+    if (self->chosen || is_rejected) continue;
+    const op_entry *source = op_entry_of(self->request.node->op);
+    if (atomic_load(&source->generation) != self->generation) OD_TRY(read_entries(self));
+    i = -1;
   }
   return OD_OK;
 }
 
-static od_status no_kernel_error(selection *self) {
-  pointer_list infos = {0};
-  od_status status = describe_verdicts(self, &self->notes, &infos);
-  text message = {0};
-  text_append(&message, "no kernel fits on %s", stream_device_name(self->stream));
-  const char *separator = " with ";
-  for (int64_t i = 0; i < self->node->op->schema.attr_count; i++) {
-    const od_attr *attr = &self->node->attrs[i];
-    if (attr_item_kind(attr->kind) != OD_ATTR_TYPE) continue;
-    text_append(&message, "%s%s=", separator, attr->name);
-    attr_append_items(attr, &message);
-    separator = ", ";
+// Brings more plugins into view, or gives those whose failure may have passed another chance. Says
+// whether there is anything more to try.
+static od_status look_further(selection *self, int64_t started_ns, bool *out_has_more) {
+  catalog *known = self->dispatcher->catalog;
+  OD_TRY(catalog_lock(known));
+  *out_has_more = self->reach < REACH_EVERY_PLUGIN || catalog_retry_failures(known, started_ns);
+  if (*out_has_more && self->reach == REACH_EVERY_PLUGIN) {
+    self->rejections = NULL;
+    self->reach = PLUGIN_WITH_MANIFEST;
   }
-  text_append(&message, infos.count ? ". The candidates:" : ": no plugin has any for this op");
-  for (int64_t i = 0; i < infos.count; i++) {
-    text_append(&message, "\n  %s", ((const od_kernel_info *)infos.items[i])->summary);
-  }
-  list_free(&infos);
-  if (!status) return text_to_error(&message, OD_NOT_FOUND);
-  text_free(&message);
-  return status;
+  if (*out_has_more) self->reach++;
+  const bool loads = self->reach < REACH_EVERY_PLUGIN;
+  return catalog_unlock(known, loads ? catalog_load_kind(known, (plugin_kind)self->reach) : OD_OK);
 }
 
-static selection begin_selection(od_context *context, const bound_node *bound, od_stream *stream,
-                                 uint32_t flags) {
-  return (selection){.context = context,
-                     .node = bound,
-                     .stream = stream,
-                     .may_fall_back = stream && !(flags & OD_NO_FALLBACK)};
+od_status selection_run(selection *self) {
+  od_stream *stream = self->request.stream;
+  const int64_t started_ns = monotonic_ns();
+  OD_TRY(reach_needed_plugin(self, self->request.node->op->owner));
+  if (stream) OD_TRY(reach_needed_plugin(self, stream_core(stream)->device->owner));
+  for (bool has_more = true; has_more;) {
+    OD_TRY(read_entries(self));
+    OD_TRY(walk_entries(self, stream));
+    if (selection_may_fall_back(self)) OD_TRY(walk_entries(self, NULL));
+    if (self->chosen) break;
+    OD_TRY(look_further(self, started_ns, &has_more));
+  }
+  return OD_OK;
 }
 
-static od_status end_selection(selection *self, od_status status) {
-  list_free(&self->rows);
+od_status selection_end(selection *self, od_status status) {
+  list_free(&self->entries);
+  list_free(&self->reached_plugins);
   arena_free(&self->notes);
   return status;
 }
 
-od_status select_kernel(od_context *context, arena *memory, const bound_node *bound,
-                        od_stream *stream, uint32_t flags, kernel **out_kernel) {
-  selection self = begin_selection(context, bound, stream, flags);
-  self.kernel_memory = memory;
-  od_status status = run_selection(&self);
-  if (!status && !self.chosen) status = no_kernel_error(&self);
-  if (!status) {
-    self.kernel->choice.is_fallback = self.kernel->stream != stream;
-    self.kernel->generation = self.generation;
-    *out_kernel = self.kernel;
-  }
-  return end_selection(&self, status);
+od_status select_kernel(dispatcher *source, arena *memory, const kernel_request *request,
+                        kernel **out_kernel) {
+  selection self = {.dispatcher = source, .request = *request, .kernel_memory = memory};
+  od_status status = selection_run(&self);
+  if (!status && !self.chosen) status = selection_error(&self);
+  *out_kernel = self.kernel;
+  if (request->out_generation) *request->out_generation = self.generation;
+  return selection_end(&self, status);
 }
 
-od_status select_row(od_context *context, const bound_node *bound, uint32_t flags,
-                     od_stream **stream, const kernel_row **out_row) {
-  selection self = begin_selection(context, bound, *stream, flags);
-  od_status status = run_selection(&self);
-  *out_row = status ? NULL : self.chosen;
-  if (*out_row && !row_serves(*out_row, *stream)) *stream = NULL;
-  return end_selection(&self, status);
-}
-
-od_status explain_rows(od_context *context, arena *memory, const bound_node *bound,
-                       bool is_complete, od_stream *stream, uint32_t flags,
-                       pointer_list *out_infos) {
-  selection self = begin_selection(context, bound, stream, flags);
-  self.kernel_memory = is_complete ? &self.notes : NULL;
-  od_status status = run_selection(&self);
-  return end_selection(&self, status ? status : describe_verdicts(&self, memory, out_infos));
-}
-
-od_status describe_rows(od_context *context, arena *memory, const op *definition,
-                        pointer_list *out_infos) {
-  pointer_list rows = {0};
-  uint64_t generation;
-  od_status status = read_rows(context, definition, &rows, &generation);
-  for (int64_t i = 0; !status && i < rows.count; i++) {
-    status = describe_row(memory, rows.items[i], "", NULL, out_infos);
-  }
-  list_free(&rows);
-  return status;
+od_status select_entry(dispatcher *source, const kernel_request *request,
+                       const kernel_entry **out_entry, od_stream **out_stream) {
+  selection self = {.dispatcher = source, .request = *request, .chosen_stream = request->stream};
+  od_status status = selection_run(&self);
+  *out_entry = status ? NULL : self.chosen;
+  *out_stream = self.chosen_stream;
+  return selection_end(&self, status);
 }

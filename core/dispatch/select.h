@@ -1,26 +1,42 @@
-// Chooses a row of the factory table for a node, and says why the others were passed over.
+// Chooses an entry of the factory table for a node, and makes its kernel.
+//
+// The choice does not depend on which plugins earlier calls happened to load. A selection sees a
+// plugin's real entries only at the point where a new context would have loaded that plugin.
 #ifndef CORE_DISPATCH_SELECT_H_
 #define CORE_DISPATCH_SELECT_H_
 
 #include "core/dispatch/kernel.h"
 
-// Tries the rows for the stream's device in order, loading plugins as they are reached, and then,
-// unless `flags` has OD_NO_FALLBACK, those for the CPU. The kernel lives in `memory`.
-OD_MUST_USE od_status select_kernel(od_context *context, arena *memory, const bound_node *bound,
-                                    od_stream *stream, uint32_t flags, kernel **out_kernel);
+typedef struct kernel_request {
+  const bound_node *node;
+  od_stream *stream;
+  uint32_t flags;  // With OD_NO_FALLBACK, entries for the CPU are not tried for a device.
+  // Optional. A kernel that was made for the same node. It is reused if its entry is still the
+  // best.
+  const kernel *existing;
+  uint64_t *out_generation;  // Optional. Of the op's entry, when the choice was made.
+} kernel_request;
 
-// The row that would be tried first, or null if none fits; no Create_fn runs. `*stream` becomes
-// null if that row is a fallback.
-OD_MUST_USE od_status select_row(od_context *context, const bound_node *bound, uint32_t flags,
-                                 od_stream **stream, const kernel_row **out_row);
+// Tries the entries for the stream's device in order, loading plugins as they are reached, and then
+// those for the CPU. A new kernel lives in `memory`.
+OD_MUST_USE od_status select_kernel(dispatcher *source, arena *memory,
+                                    const kernel_request *request, kernel **out_kernel);
 
-// Appends an od_kernel_info, in `memory`, for each of the op's rows.
-OD_MUST_USE od_status describe_rows(od_context *context, arena *memory, const op *definition,
-                                    pointer_list *out_infos);
+// The entry that would be tried first, or null if none fits; no Create_fn runs. `*out_stream` is
+// where its kernel would run.
+OD_MUST_USE od_status select_entry(dispatcher *source, const kernel_request *request,
+                                   const kernel_entry **out_entry, od_stream **out_stream);
 
-// The same, with the verdicts of a selection. Create_fns run only if the node `is_complete`.
-OD_MUST_USE od_status explain_rows(od_context *context, arena *memory, const bound_node *bound,
-                                   bool is_complete, od_stream *stream, uint32_t flags,
-                                   pointer_list *out_infos);
+// ---- explain.c
+
+// Appends an od_kernel_info, in `memory`, for each of the op's kernel entries.
+OD_MUST_USE od_status describe_kernels(dispatcher *source, arena *memory, const op *definition,
+                                       pointer_list *out_infos);
+
+// The same, with why a selection takes or passes over each. Create_fns run only if the node
+// `is_complete`.
+OD_MUST_USE od_status explain_kernels(dispatcher *source, arena *memory,
+                                      const kernel_request *request, bool is_complete,
+                                      pointer_list *out_infos);
 
 #endif  // CORE_DISPATCH_SELECT_H_

@@ -2,7 +2,7 @@
 
 #include "core/dispatch/call.h"
 #include "core/dispatch/select.h"
-#include "core/store.h"
+#include "core/tensor/store.h"
 
 // A folded tensor is kept for the session's whole life, so Fill and Tile must not blow it up.
 enum { FREE_GROWTH_BYTES = 1 << 20, LARGEST_GROWTH_FACTOR = 8 };
@@ -65,10 +65,10 @@ static od_status stand_in(arena *memory, const od_tensor_spec *spec, const od_te
   return tensor_release_with(memory, tensor);
 }
 
-static od_status evaluate(od_context *context, arena *temporary, const bound_node *bound,
+static od_status evaluate(dispatcher *source, arena *temporary, const bound_node *bound,
                           bool views_only, od_tensor **results) {
   kernel *chosen;
-  OD_TRY(select_kernel(context, temporary, bound, NULL, 0, &chosen));
+  OD_TRY(select_kernel(source, temporary, &(kernel_request){.node = bound}, &chosen));
   if (views_only && !chosen->is_for_any_device) return OD_OK;
   const od_tensor **inputs = ARENA_NEW(temporary, const od_tensor *, bound->input_count);
   if (!inputs) return od_out_of_memory();
@@ -76,7 +76,7 @@ static od_status evaluate(od_context *context, arena *temporary, const bound_nod
     inputs[i] = bound->inputs[i].value;
     if (!inputs[i]) OD_TRY(stand_in(temporary, &bound->inputs[i], &inputs[i]));
   }
-  return kernel_invoke(chosen, inputs, results, &no_call_extras);
+  return call_in_general(chosen, inputs, results, &(call_options){0});
 }
 
 static od_status keep_constant(arena *memory, const od_tensor *result, od_tensor_spec *out_spec) {
@@ -86,12 +86,12 @@ static od_status keep_constant(arena *memory, const od_tensor *result, od_tensor
   return tensor_release_with(memory, constant);
 }
 
-static od_status fold(od_context *context, arena *memory, const bound_node *bound, bool views_only,
+static od_status fold(dispatcher *source, arena *memory, const bound_node *bound, bool views_only,
                       od_tensor_spec *specs) {
   arena temporary = {0};
   od_tensor **results = ARENA_NEW(&temporary, od_tensor *, bound->output_count);
   if (!results) return od_out_of_memory();
-  od_status_free(evaluate(context, &temporary, bound, views_only, results));
+  od_status_free(evaluate(source, &temporary, bound, views_only, results));
   bool is_constant = true;
   for (int64_t i = 0; i < bound->output_count; i++) is_constant &= !is_changeable(results[i]);
   od_status status = OD_OK;
@@ -103,7 +103,7 @@ static od_status fold(od_context *context, arena *memory, const bound_node *boun
   return status;
 }
 
-od_status fold_outputs(od_context *context, arena *memory, const bound_node *bound,
+od_status fold_outputs(dispatcher *source, arena *memory, const bound_node *bound,
                        fold_extent extent, od_tensor_spec **out_specs) {
   od_tensor_spec *specs = *out_specs = ARENA_NEW(memory, od_tensor_spec, bound->output_count);
   if (!specs) return od_out_of_memory();
@@ -119,6 +119,6 @@ od_status fold_outputs(od_context *context, arena *memory, const bound_node *bou
     return OD_OK;
   }
   const bool is_allowed = extent == FOLD_EVERYTHING || is_shape_arithmetic(bound);
-  return is_allowed || extent == FOLD_VIEWS ? fold(context, memory, bound, !is_allowed, specs)
+  return is_allowed || extent == FOLD_VIEWS ? fold(source, memory, bound, !is_allowed, specs)
                                             : OD_OK;
 }

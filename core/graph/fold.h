@@ -2,7 +2,8 @@
 #ifndef CORE_GRAPH_FOLD_H_
 #define CORE_GRAPH_FOLD_H_
 
-#include "core/context.h"
+#include "core/dispatch/dispatcher.h"
+#include "opdock/store.h"
 
 // A tensor of at most this many elements may well be a shape, or part of one.
 enum { SHAPE_SIZED_COUNT = 64 };
@@ -20,7 +21,7 @@ bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_
 
 // A spec for each of the node's outputs, in `memory`: all with read-only values, or none. A kernel
 // that fails is left to fail in a run, where the error belongs.
-OD_MUST_USE od_status fold_outputs(od_context *context, arena *memory, const bound_node *bound,
+OD_MUST_USE od_status fold_outputs(dispatcher *source, arena *memory, const bound_node *bound,
                                    fold_extent extent, od_tensor_spec **out_specs);
 
 #endif  // CORE_GRAPH_FOLD_H_

@@ -7,10 +7,10 @@
 #include "core/graph/infer.h"
 #include "core/op/attr.h"
 
-od_status od_graph_create(od_context *context, od_graph **out_graph) {
+od_status graph_create(dispatcher *source, od_graph **out_graph) {
   od_graph *graph = *out_graph = calloc(1, sizeof *graph);
   if (!graph) return od_out_of_memory();
-  graph->context = context_retain(context);
+  graph->dispatcher = dispatcher_retain(source);
   graph->revision = 1;
   od_status status = od_store_create(&graph->store);
   if (status) {
@@ -35,7 +35,7 @@ void od_graph_release(od_graph *graph) {
   map_free(&graph->by_name);
   library_free(graph);
   od_store_release(graph->store);
-  od_context_release(graph->context);
+  dispatcher_release(graph->dispatcher);
   free(graph);
 }
 
@@ -170,8 +170,6 @@ od_status od_graph_add_control_edge(od_graph *graph, od_operation *before, od_op
   list_push_reserved(&before->control_outputs, after);
   return OD_OK;
 }
-
-od_context *od_graph_context(const od_graph *graph) { return graph->context; }
 
 od_store *od_graph_store(const od_graph *graph) { return graph->store; }
 

@@ -2,7 +2,7 @@
 #ifndef CORE_GRAPH_GRAPH_H_
 #define CORE_GRAPH_GRAPH_H_
 
-#include "core/context.h"
+#include "core/dispatch/dispatcher.h"
 #include "opdock/graph.h"
 
 typedef struct edge {
@@ -34,7 +34,7 @@ struct od_operation {
 };
 
 struct od_graph {
-  od_context *context;
+  dispatcher *dispatcher;
   pointer_list operations;
   name_map by_name;
   uint64_t last_visit;
@@ -46,6 +46,9 @@ struct od_graph {
   arena function_memory;
   bool is_body;  // Another graph owns it.
 };
+
+// As od_graph_create.
+OD_MUST_USE od_status graph_create(dispatcher *source, od_graph **out_graph);
 
 void library_free(od_graph *graph);
 

@@ -46,7 +46,7 @@ static od_status infer_defined(od_operation *self, const op *definition, arena *
   arena *kept = &self->graph->inferred;
   OD_TRY(node_infer_shapes(kept, &bound));
   od_tensor_spec *outputs;
-  OD_TRY(fold_outputs(self->graph->context, kept, &bound, FOLD_SHAPE_ARITHMETIC, &outputs));
+  OD_TRY(fold_outputs(self->graph->dispatcher, kept, &bound, FOLD_SHAPE_ARITHMETIC, &outputs));
   void *renumbered = outputs;
   self->output_count = bound.output_count;
   OD_TRY(node_renumber_outputs(kept, &bound, od_operation_attr(self, OUTPUT_ARGS_ATTR),
@@ -57,7 +57,7 @@ static od_status infer_defined(od_operation *self, const op *definition, arena *
 
 static od_status infer_one(od_operation *self, bool needs_definition) {
   const op *definition;
-  od_status status = context_find_op(self->graph->context, self->op_name, &definition);
+  od_status status = dispatcher_find_op(self->graph->dispatcher, self->op_name, &definition);
   if (!status) {
     arena temporary = {0};
     status = infer_defined(self, definition, &temporary);
@@ -73,7 +73,7 @@ static od_status infer_one(od_operation *self, bool needs_definition) {
 
 od_status infer_operation(od_operation *operation) {
   if (is_inferred(operation) && operation->output_count >= 0) return OD_OK;
-  const context_visit visit = context_enter(operation->graph->context);
+  const dispatch_section section = dispatch_enter(operation->graph->dispatcher);
   graph_walk walk = walk_begin(operation->graph, needs_inference, NULL);
   od_status status = walk_add(&walk, operation);
   if (!status) status = walk_check(&walk);
@@ -81,7 +81,7 @@ od_status infer_operation(od_operation *operation) {
     status = infer_one(walk.order.items[i], walk.order.items[i] == operation);
   }
   walk_free(&walk);
-  return context_leave(visit, status);
+  return dispatch_leave(section, status);
 }
 
 od_status od_graph_infer(od_graph *graph, od_output output, od_tensor_spec *out_spec) {

@@ -1,55 +1,55 @@
 #include "core/graph/structural_ops.h"
 
 #include "core/base/limits.h"
-#include "core/loader/registrar.h"
+#include "core/registry/registrar.h"
 #include "core/tensor/tensor.h"
 #include "opdock/plugin.h"
 
-static od_status declared_shape(void *user_data, od_node *use) {
+static od_status declared_shape(void *user_data, od_node *node) {
   (void)user_data;
-  const od_shape declared = od_node_attr(use, "shape", OD_ATTR_SHAPE)->value.shape;
-  const od_shape fallback = use->input_count ? od_node_input_shape(use, 0) : declared;
+  const od_shape declared = od_node_attr(node, "shape", OD_ATTR_SHAPE)->value.shape;
+  const od_shape fallback = node->input_count ? od_node_input_shape(node, 0) : declared;
   if (!od_shapes_compatible(fallback, declared)) {
     return od_errorf(OD_INVALID_ARGUMENT, "the default has shape %s, but the declared shape is %s",
                      od_shape_format(fallback).text, od_shape_format(declared).text);
   }
-  return od_node_set_output_shape(use, 0, declared);
+  return od_node_set_output_shape(node, 0, declared);
 }
 
-static od_status constant_shape(void *user_data, od_node *use) {
+static od_status constant_shape(void *user_data, od_node *node) {
   (void)user_data;
-  const od_tensor *value = od_node_attr(use, "value", OD_ATTR_TENSOR)->value.tensor;
-  if (value->dtype != use->output_dtypes[0]) {
+  const od_tensor *value = od_node_attr(node, "value", OD_ATTR_TENSOR)->value.tensor;
+  if (value->dtype != node->output_dtypes[0]) {
     return od_errorf(OD_INVALID_ARGUMENT, "the value is %s, but `dtype` is %s",
-                     od_dtype_name(value->dtype), od_dtype_name(use->output_dtypes[0]));
+                     od_dtype_name(value->dtype), od_dtype_name(node->output_dtypes[0]));
   }
-  return od_node_set_output_shape(use, 0, od_tensor_shape(value));
+  return od_node_set_output_shape(node, 0, od_tensor_shape(value));
 }
 
-static od_status switch_shape(void *user_data, od_node *use) {
-  const od_shape predicate = od_node_input_shape(use, 1);
-  if (predicate.rank <= 0) return od_shape_like_first_input(user_data, use);
+static od_status switch_shape(void *user_data, od_node *node) {
+  const od_shape predicate = od_node_input_shape(node, 1);
+  if (predicate.rank <= 0) return od_shape_like_first_input(user_data, node);
   return od_errorf(OD_INVALID_ARGUMENT, "pred must be a scalar, but has shape %s",
                    od_shape_format(predicate).text);
 }
 
-static od_status merge_shape(void *user_data, od_node *use) {
+static od_status merge_shape(void *user_data, od_node *node) {
   (void)user_data;
   int64_t dims[MAX_RANK];
-  od_shape common = od_node_input_shape(use, 0);
-  for (int64_t i = 1; i < use->input_count; i++) {
-    common = shape_in_common(common, od_node_input_shape(use, i), dims);
+  od_shape common = od_node_input_shape(node, 0);
+  for (int64_t i = 1; i < node->input_count; i++) {
+    common = shape_in_common(common, od_node_input_shape(node, i), dims);
   }
-  OD_TRY(od_node_set_output_shape(use, 0, common));
-  return od_node_set_output_shape(use, 1, od_shape_of(0, NULL));
+  OD_TRY(od_node_set_output_shape(node, 0, common));
+  return od_node_set_output_shape(node, 1, od_shape_of(0, NULL));
 }
 
 // For shape queries. A plan goes by what the functions themselves give.
-static od_status listed_shapes(void *user_data, od_node *use) {
+static od_status listed_shapes(void *user_data, od_node *node) {
   (void)user_data;
-  const od_attr *shapes = od_node_list(use, "output_shapes", OD_ATTR_SHAPE);
-  for (int64_t i = 0; shapes->count == use->output_count && i < shapes->count; i++) {
-    OD_TRY(od_node_set_output_shape(use, i, shapes->value.shapes[i]));
+  const od_attr *shapes = od_node_list(node, "output_shapes", OD_ATTR_SHAPE);
+  for (int64_t i = 0; shapes->count == node->output_count && i < shapes->count; i++) {
+    OD_TRY(od_node_set_output_shape(node, i, shapes->value.shapes[i]));
   }
   return OD_OK;
 }
@@ -120,7 +120,7 @@ static const struct {
 };
 
 od_status register_structural_ops(plugin *core, registry *target) {
-  registration collected = registrar_begin(core);
+  registration collected = registrar_begin(core, NULL);
   od_status status = OD_OK;
   for (size_t i = 0; !status && i < sizeof structural_ops / sizeof *structural_ops; i++) {
     const od_op_def def = {.struct_size = sizeof def,

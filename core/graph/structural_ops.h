@@ -2,7 +2,7 @@
 #ifndef CORE_GRAPH_STRUCTURAL_OPS_H_
 #define CORE_GRAPH_STRUCTURAL_OPS_H_
 
-#include "core/loader/registry.h"
+#include "core/registry/registry.h"
 
 OD_MUST_USE od_status register_structural_ops(plugin *core, registry *target);
 

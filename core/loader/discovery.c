@@ -3,7 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 
-#include "core/loader/places.h"
+#include "core/base/machine.h"
+#include "core/loader/paths.h"
 
 typedef struct search {
   catalog *catalog;
@@ -28,12 +29,14 @@ static od_status list_folder(search *self, DIR *listing, const char *folder, poi
 
 // A standard folder need not exist.
 static od_status search_folder(search *self, const char *folder, bool must_exist) {
+  text *searched = &self->catalog->searched_folders;
+  text_append(searched, "%s%s", searched->length ? ", " : "", folder);
   DIR *listing = opendir(folder);
-  if (!listing && errno == ENOMEM) return od_out_of_memory();
-  if (!listing && !must_exist) return OD_OK;
   if (!listing) {
-    return od_errorf(errno == EACCES ? OD_PERMISSION_DENIED : OD_NOT_FOUND,
-                     "cannot read the plugin folder %s: %s", folder, strerror(errno));
+    const od_code code =
+        code_for_errno(errno, errno == EACCES ? OD_PERMISSION_DENIED : OD_NOT_FOUND);
+    if (!must_exist && code != OD_RESOURCE_EXHAUSTED) return OD_OK;
+    return od_errorf(code, "cannot read the plugin folder %s: %s", folder, strerror(errno));
   }
   pointer_list paths = {0};
   od_status status = list_folder(self, listing, folder, &paths);
@@ -54,7 +57,7 @@ static od_status search_environment(search *self) {
   if (!folders) return od_out_of_memory();
   for (const char *folder; (folder = strsep(&folders, ":"));) {
     if (!*folder) continue;
-    OD_TRY(place_absolute(&self->memory, folder, &folder));
+    OD_TRY(path_absolute(&self->memory, folder, &folder));
     OD_TRY(search_folder(self, folder, false));
   }
   return OD_OK;
@@ -63,17 +66,17 @@ static od_status search_environment(search *self) {
 static od_status search_standard_folders(search *self) {
   OD_TRY(search_environment(self));
   char folder[PATH_MAX];
-  if (place_of_user("XDG_DATA_HOME", ".local/share", "opdock/plugins", folder)) {
+  if (path_of_user("XDG_DATA_HOME", ".local/share", "opdock/plugins", folder)) {
     OD_TRY(search_folder(self, folder, false));
   }
   errno = 0;
-  if (place_beside_library(INSTALLED_PLUGINS, folder)) return search_folder(self, folder, false);
+  if (path_beside_library(INSTALLED_PLUGINS, folder)) return search_folder(self, folder, false);
   return errno == ENOMEM ? od_out_of_memory() : OD_OK;
 }
 
 static od_status search_named_path(search *self, const char *given) {
   const char *path;
-  OD_TRY(place_absolute(&self->memory, given, &path));
+  OD_TRY(path_absolute(&self->memory, given, &path));
   struct stat facts;
   if (!is_library_name(path) && stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) {
     return search_folder(self, path, true);
@@ -97,8 +100,8 @@ static od_status load_named_files(search *self) {
     OD_TRY(catalog_add_file(self->catalog, self->other_files.items[i], false, &added));
   }
   for (int64_t i = 0; i < self->named_paths.count; i++) {
-    OD_TRY(catalog_load_or_retry(self->catalog, named[i], true));
-    if (!named[i]->is_passed_over) OD_TRY(plugin_error(named[i]));
+    OD_TRY(catalog_load(self->catalog, named[i]));
+    if (!file_of(named[i])->is_passed_over) OD_TRY(plugin_error(named[i]));
   }
   return OD_OK;
 }
@@ -118,14 +121,19 @@ od_status discover_plugins(catalog *known, const od_context_options *options) {
   return status;
 }
 
-od_status load_named_plugin(catalog *known, const char *path) {
+od_status load_named_plugin(catalog *known, const char *path, plugin **out_plugin) {
   arena memory = {0};
   plugin *named = NULL;
-  od_status status = place_absolute(&memory, path, &path);
+  od_status status = path_absolute(&memory, path, &path);
   if (!status) status = catalog_add_file(known, path, true, &named);
   arena_free(&memory);
   OD_TRY(status);
+  // Naming a plugin brings into play the kernels that its manifest does not announce.
+  if (!named->is_named && named->state == OD_PLUGIN_READY) {
+    registry_invalidate_choices(&known->registry);
+  }
   named->is_named = true;
-  OD_TRY(catalog_load_or_retry(known, named, true));
+  *out_plugin = named;
+  OD_TRY(catalog_load(known, named));
   return plugin_error(named);
 }

@@ -1,4 +1,4 @@
-// Where plugins are looked for. The caller holds the context's lock.
+// Where plugins are looked for. The caller holds the catalog's lock.
 #ifndef CORE_LOADER_DISCOVERY_H_
 #define CORE_LOADER_DISCOVERY_H_
 
@@ -8,7 +8,7 @@
 // beside the library. Then it loads the files that the host named.
 OD_MUST_USE od_status discover_plugins(catalog *known, const od_context_options *options);
 
-// Adds and loads one file; its failure is this call's.
-OD_MUST_USE od_status load_named_plugin(catalog *known, const char *path);
+// Adds and loads one file. The plugin's failure is this call's error.
+OD_MUST_USE od_status load_named_plugin(catalog *known, const char *path, plugin **out_plugin);
 
 #endif  // CORE_LOADER_DISCOVERY_H_

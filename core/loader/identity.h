@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "core/base/containers.h"
+
 // It has no padding. All zeros is no file.
 typedef struct file_identity {
   uint64_t device, inode, size;
@@ -28,15 +30,32 @@ static inline file_identity identity_at(const char *path) {
   return stat(path, &facts) == 0 ? identity_of(&facts) : (file_identity){0};
 }
 
+static inline bool is_same_file(file_identity a, file_identity b) {
+  return a.device == b.device && a.inode == b.inode;
+}
+
+// Whether they are the same file in the same state.
 static inline bool identities_match(file_identity a, file_identity b) {
   return memcmp(&a, &b, sizeof a) == 0;
 }
 
-// A file's times move in ticks, so one that changed in this tick could change again unseen.
-static inline bool identity_is_settled(file_identity identity) {
+static inline uint64_t identity_hash(uint64_t hash, file_identity identity) {
+  uint64_t words[sizeof identity / sizeof hash];
+  memcpy(words, &identity, sizeof words);
+  for (size_t i = 0; i < sizeof words / sizeof *words; i++) hash = hash_word(hash, words[i]);
+  return hash;
+}
+
+// The time that a file would get if it changed now.
+static inline int64_t file_clock_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return nanoseconds_of(now) != identity.changed_ns;
+  return nanoseconds_of(now);
+}
+
+// A file's times move in ticks, so one that changed in this tick could change again unseen.
+static inline bool identity_is_settled(file_identity identity) {
+  return file_clock_ns() != identity.changed_ns;
 }
 
 #endif  // CORE_LOADER_IDENTITY_H_

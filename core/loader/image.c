@@ -9,7 +9,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "core/base/fork_guard.h"
+#include "core/base/fork.h"
 #include "core/base/machine.h"
 #include "core/loader/copy_patch.h"
 
@@ -23,7 +23,9 @@ enum { LONGEST_COPY_NAME = 249, NAME_BYTES = 64 };
 
 typedef struct kept_image {
   image kept;
+  atomic_int copy;  // Negative once it is closed.
   struct kept_image *next;
+  char path[];
 } kept_image;
 
 static _Atomic(kept_image *) kept_images;
@@ -54,15 +56,21 @@ static bool find_unused_name(int *copy, char name[NAME_BYTES]) {
   return false;
 }
 
-// Negative if there can be none. A ':' or '$' in the folder would not survive in a search path.
-static int create_copy(const char *path, uint64_t size) {
+// Leaves the image without a copy if the system allows none. A ':' or '$' in the folder would not
+// survive in a search path.
+static od_status create_copy(const char *path, image *self) {
   const char *special = strpbrk(path, ":$");
-  if ((special && strchr(special, '/')) || !machine_allows_file_of(size + MOST_PATCH_BYTES))
-    return -1;
+  if ((special && strchr(special, '/')) ||
+      !machine_allows_file_of(self->identity.size + MOST_PATCH_BYTES)) {
+    return OD_OK;
+  }
   const size_t length = strlen(path);
   const char *name = path + (length > LONGEST_COPY_NAME ? length - LONGEST_COPY_NAME : 0);
-  const int copy = memfd_create(name, MFD_CLOEXEC | MFD_EXEC);
-  return copy < 0 && errno == EINVAL ? memfd_create(name, MFD_CLOEXEC) : copy;
+  self->copy = memfd_create(name, MFD_CLOEXEC | MFD_EXEC);
+  if (self->copy < 0 && errno == EINVAL) self->copy = memfd_create(name, MFD_CLOEXEC);
+  self->has_copy = self->copy >= 0;
+  if (self->has_copy || !code_for_errno(errno, OD_CODE_OK)) return OD_OK;
+  return od_errorf(OD_RESOURCE_EXHAUSTED, "it cannot be copied: %s", strerror(errno));
 }
 
 static od_status fill_copy(const char *path, int file, const image *self) {
@@ -70,7 +78,8 @@ static od_status fill_copy(const char *path, int file, const image *self) {
     const ssize_t count = sendfile(self->copy, file, &done, self->identity.size - (uint64_t)done);
     if (count == 0) break;
     if (count > 0 || errno == EINTR) continue;
-    return od_errorf(OD_FAILED_PRECONDITION, "it cannot be copied: %s", strerror(errno));
+    return od_errorf(code_for_errno(errno, OD_FAILED_PRECONDITION), "it cannot be copied: %s",
+                     strerror(errno));
   }
   struct stat facts;
   if (fstat(file, &facts) != 0 || !identities_match(identity_of(&facts), self->identity)) {
@@ -106,7 +115,10 @@ static od_status open_library(const char *name, image *self) {
   if (!cause) cause = "no reason was given";
   const size_t length = strlen(name);
   if (strncmp(cause, name, length) == 0 && cause[length] == ':') cause += length + 2;
-  od_status status = od_errorf(OD_FAILED_PRECONDITION, "it cannot be loaded: %s", cause);
+  // The dynamic linker gives no error number.
+  const bool is_shortage = machine_is_short_of_descriptors() || strstr(cause, strerror(ENOMEM));
+  od_status status = od_errorf(is_shortage ? OD_RESOURCE_EXHAUSTED : OD_FAILED_PRECONDITION,
+                               "it cannot be loaded: %s", cause);
   (void)dlerror();  // Frees the message.
   return status;
 }
@@ -116,39 +128,103 @@ static void close_copy(image *self) {
   self->has_copy = false;
 }
 
-od_status image_map(const char *path, int file, file_identity identity, bool in_place,
-                    image *out_image) {
+// A security policy may forbid running code from memory files, or opening /proc/PID/fd.
+static bool can_be_run(const char *name) {
+  const int file = open(name, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  void *page = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
+  close(file);
+  return page != MAP_FAILED && munmap(page, 1) == 0;
+}
+
+static bool is_denial(const char *cause) {
+  return strstr(cause, "failed to map segment") || strstr(cause, strerror(EACCES)) ||
+         strstr(cause, strerror(EPERM));
+}
+
+// Leaves the image unmapped and without a copy if the system denies it.
+static od_status open_copy(image *self) {
+  char name[NAME_BYTES];
+  if (find_unused_name(&self->copy, name) && can_be_run(name)) {
+    od_status status = open_library(name, self);
+    if (od_status_code(status) != OD_FAILED_PRECONDITION || !is_denial(status->message)) {
+      return status;
+    }
+    od_status_free(status);
+  } else if (machine_is_short_of_descriptors()) {
+    return od_errorf(OD_RESOURCE_EXHAUSTED, "it cannot be loaded: %s", strerror(EMFILE));
+  }
+  close_copy(self);
+  return OD_OK;
+}
+
+static od_status map_anew(const char *path, int file, bool in_place, image *self) {
+  if (!in_place) OD_TRY(create_copy(path, self));
+  if (self->has_copy) OD_TRY(fill_copy(path, file, self));
+  fork_guard_begin();
+  od_status status = self->has_copy ? open_copy(self) : OD_OK;
+  if (!status && !self->library) status = open_library(path, self);
+  if (!status) self->traits = library_inspect(self->library);
+  fork_guard_end();
+  OD_TRY(status);
+  if (self->traits.is_nodelete || self->traits.may_leave_threads || self->traits.has_static_tls) {
+    image_keep(self, path);
+  }
+  return OD_OK;
+}
+
+static bool find_kept(file_identity identity, image *out_image) {
   for (const kept_image *each = atomic_load(&kept_images); each; each = each->next) {
     if (!identities_match(each->kept.identity, identity)) continue;
     *out_image = each->kept;
-    return OD_OK;
+    return true;
   }
-  image *self = out_image;
-  *self = (image){.copy = in_place ? -1 : create_copy(path, identity.size), .identity = identity};
-  self->has_copy = self->copy >= 0;
-  od_status status = self->has_copy ? fill_copy(path, file, self) : OD_OK;
-  if (!status) {
-    char name[NAME_BYTES];
-    fork_guard_begin();
-    if (self->has_copy && !find_unused_name(&self->copy, name)) close_copy(self);
-    status = open_library(self->has_copy ? name : path, self);
-    fork_guard_end();
-  }
-  if (status) close_copy(self);
-  return status;
+  return false;
 }
 
-void image_keep(image *self) {
-  if (self->stays_mapped) return;
-  self->stays_mapped = true;
-  kept_image *added = identity_is_settled(self->identity) ? malloc(sizeof *added) : NULL;
+od_status image_map(const char *path, int file, file_identity identity, bool in_place,
+                    image *out_image) {
+  if (find_kept(identity, out_image)) return OD_OK;
+  *out_image = (image){.identity = identity};
+  od_status status = map_anew(path, file, in_place, out_image);
+  if (!status) return OD_OK;
+  close_copy(out_image);
+  // Threads that mapped the file at the same time may have used up the reserve of static TLS.
+  if (!find_kept(identity, out_image)) return status;
+  od_status_free(status);
+  return OD_OK;
+}
+
+// Otherwise each reload of a kept plugin would cost a descriptor for ever.
+static void close_copies_of_earlier_builds(const char *path) {
+  for (kept_image *each = atomic_load(&kept_images); each; each = each->next) {
+    const int copy = strcmp(each->path, path) == 0 ? atomic_exchange(&each->copy, -1) : -1;
+    if (copy >= 0) close(copy);
+  }
+}
+
+void image_keep(image *self, const char *path) {
+  if (self->is_kept) return;
+  self->is_kept = true;
+  int (*pause_openmp)(int) = (int (*)(int))dlsym(self->library, "omp_pause_resource_all");
+  // LLVM's OpenMP library survives a fork by itself.
+  if (pause_openmp && !dlsym(self->library, "__kmpc_fork_call")) {
+    fork_pause_openmp_with(pause_openmp);
+  }
+  close_copies_of_earlier_builds(path);
+  kept_image *added = malloc(sizeof *added + strlen(path) + 1);
   if (!added) return;
-  *added = (kept_image){*self, atomic_load(&kept_images)};
+  added->kept = *self;
+  // A file that could change again unseen is not shared.
+  if (!identity_is_settled(self->identity)) added->kept.identity = (file_identity){0};
+  atomic_init(&added->copy, self->has_copy ? self->copy : -1);
+  memcpy(added->path, path, strlen(path) + 1);
+  added->next = atomic_load(&kept_images);
   while (!atomic_compare_exchange_weak(&kept_images, &added->next, added)) continue;
 }
 
 void image_unmap(image *self) {
-  if (self->library && !self->stays_mapped) {
+  if (self->library && !self->is_kept) {
     fork_guard_begin();
     dlclose(self->library);
     fork_guard_end();

@@ -4,6 +4,7 @@
 #define CORE_LOADER_IMAGE_H_
 
 #include "core/loader/identity.h"
+#include "core/loader/library_traits.h"
 #include "opdock/status.h"
 
 // All zeros is not mapped.
@@ -11,18 +12,19 @@ typedef struct image {
   void *library;
   bool has_copy;
   int copy;  // Debuggers read symbols through this descriptor, so it stays open.
-  bool stays_mapped;
+  bool is_kept;
+  library_traits traits;
   file_identity identity;
 } image;
 
 // `file` is open at the absolute `path`, and must still have the identity afterwards. Where the
-// system allows no copy, or with `in_place`, the file itself is mapped. An error is the cause
-// alone.
+// system allows no copy, or with `in_place`, the file itself is mapped. An image whose traits make
+// it unsafe to unmap, or to map twice, is kept. An error gives the cause, without the path.
 OD_MUST_USE od_status image_map(const char *path, int file, file_identity identity, bool in_place,
                                 image *out_image);
 
 // It will never be unmapped, and later calls of image_map for the same file share it.
-void image_keep(image *self);
+void image_keep(image *self, const char *path);
 
 void image_unmap(image *self);
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "core/loader/places.h"
+#include "core/loader/paths.h"
 #include "core/loader/trial.h"
 
 enum { DEFAULT_TRIAL_MS = 5000 };
@@ -21,7 +21,7 @@ od_status policy_from(const od_context_options *options, arena *memory, policy *
   out_policy->allowed_files = ARENA_NEW(memory, const char *, options->allowed_file_count);
   if (!out_policy->allowed_files) return od_out_of_memory();
   for (int64_t i = 0; i < options->allowed_file_count; i++) {
-    OD_TRY(place_absolute(memory, options->allowed_files[i], &out_policy->allowed_files[i]));
+    OD_TRY(path_absolute(memory, options->allowed_files[i], &out_policy->allowed_files[i]));
   }
   out_policy->allowed_file_count = options->allowed_file_count;
   return OD_OK;
@@ -29,8 +29,7 @@ od_status policy_from(const od_context_options *options, arena *memory, policy *
 
 static bool is_allowed(const policy *self, file_identity identity) {
   for (int64_t i = 0; i < self->allowed_file_count; i++) {
-    const file_identity allowed = identity_at(self->allowed_files[i]);
-    if (allowed.device == identity.device && allowed.inode == identity.inode) return true;
+    if (is_same_file(identity_at(self->allowed_files[i]), identity)) return true;
   }
   return !self->allowed_files;
 }
@@ -49,23 +48,19 @@ static od_status refuse_if_world_writable(const char *path) {
                    "anyone may write to %s; move the plugin, or run `chmod o-w`", path);
 }
 
-od_status policy_admit(const policy *self, plugin *source, file_identity identity,
-                       bool retries_refusal) {
+od_status policy_admit(const policy *self, const plugin *source, file_identity identity,
+                       bool *out_may_pass) {
   if (!is_allowed(self, identity)) {
     return od_errorf(OD_PERMISSION_DENIED, "it is not among the files that the host allows");
   }
-  char real[PATH_MAX], named[PATH_MAX], installed[PATH_MAX];
+  char real[PATH_MAX], named[PATH_MAX];
   if (!realpath(source->path, real)) {
     return errno == ENOMEM
                ? od_out_of_memory()
                : od_errorf(OD_NOT_FOUND, "its path cannot be followed: %s", strerror(errno));
   }
-  (void)snprintf(named, sizeof named, "%s", source->path);
-  // Whoever can change these can change this library too.
-  if (place_beside_library(INSTALLED_PLUGINS, installed) &&
-      identities_match(identity_at(installed), identity_at(to_folder(named)))) {
-    return OD_OK;
-  }
+  // Whoever can change an installed plugin can change this library too.
+  if (file_of(source)->is_installed) return OD_OK;
   if (!(self->flags & OD_CONTEXT_ALLOW_WORLD_WRITABLE)) {
     (void)snprintf(named, sizeof named, "%s", source->path);
     OD_TRY(refuse_if_world_writable(to_folder(named)));
@@ -73,14 +68,13 @@ od_status policy_admit(const policy *self, plugin *source, file_identity identit
     OD_TRY(refuse_if_world_writable(to_folder(real)));
   }
   if (self->flags & OD_CONTEXT_NO_TRIAL) return OD_OK;
-  const plugin *provider = source->provider;
+  const plugin *provider = file_of(source)->provider;
   const trial attempt = {
       .path = source->path,
       .identity = identity,
       .provider = provider ? provider->path : NULL,
-      .provider_identity = provider ? provider->code.identity : (file_identity){0},
+      .provider_identity = provider ? file_of(provider)->code.identity : (file_identity){0},
       .disabled_cpu_features = self->disabled_cpu_features,
-      .timeout_ms = self->trial_timeout_ms,
-      .retries_refusal = retries_refusal};
-  return trial_pass(&attempt, &source->verdict_was_remembered);
+      .timeout_ms = self->trial_timeout_ms};
+  return trial_run(&attempt, out_may_pass);
 }

@@ -2,7 +2,7 @@
 #ifndef CORE_LOADER_POLICY_H_
 #define CORE_LOADER_POLICY_H_
 
-#include "core/loader/plugin.h"
+#include "core/loader/plugin_file.h"
 
 typedef struct policy {
   uint32_t flags;  // The context's.
@@ -17,8 +17,8 @@ OD_MUST_USE od_status policy_from(const od_context_options *options, arena *memo
                                   policy *out_policy);
 
 // Success if the file, in the state that `identity` describes, may be started in this process. This
-// is where it is tried. An error is the cause alone.
-OD_MUST_USE od_status policy_admit(const policy *self, plugin *source, file_identity identity,
-                                   bool retries_refusal);
+// is where it is tried. The error and `*out_may_pass` are as for trial_run.
+OD_MUST_USE od_status policy_admit(const policy *self, const plugin *source, file_identity identity,
+                                   bool *out_may_pass);
 
 #endif  // CORE_LOADER_POLICY_H_

@@ -11,25 +11,19 @@
 
 #include "core/base/clock.h"
 #include "core/base/containers.h"
-#include "core/loader/places.h"
+#include "core/base/machine.h"
+#include "core/loader/paths.h"
 
 // The program keeps the time itself. This is for when even it does not answer.
 enum { EXTRA_WAIT_MS = 10000, POLL_MS = 1000 };
 
-static uint64_t hash_identity(uint64_t hash, file_identity identity) {
-  uint64_t words[sizeof identity / sizeof hash];
-  memcpy(words, &identity, sizeof words);
-  for (size_t i = 0; i < sizeof words / sizeof *words; i++) hash = hash_word(hash, words[i]);
-  return hash;
-}
-
 static uint64_t conditions_of(const trial *self) {
   const char *texts[] = {OD_RELEASE, self->path, self->disabled_cpu_features,
-                         getenv("LD_LIBRARY_PATH")};
+                         getenv("LD_LIBRARY_PATH"), getenv("LD_PRELOAD")};
   uint64_t hash = (uint64_t)self->timeout_ms;
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
     hash = hash_word(hash, hash_name(texts[i] ? texts[i] : ""));
-  return hash_identity(hash_identity(hash, self->identity), self->provider_identity);
+  return identity_hash(identity_hash(hash, self->identity), self->provider_identity);
 }
 
 // Returns zero or an error number. The child inherits none of the host's signal settings.
@@ -60,29 +54,37 @@ static int spawn(char *const *arguments, int verdict_pipe, pid_t *out_child) {
 static bool await_verdict(int verdict_pipe, pid_t child, int64_t timeout_ms, verdict *out_verdict) {
   const int64_t start_ns = monotonic_ns();
   struct pollfd watched = {.fd = verdict_pipe, .events = POLLIN};
-  while (poll(&watched, 1, POLL_MS) <= 0) {
-    if ((monotonic_ns() - start_ns) / 1000000 - EXTRA_WAIT_MS < timeout_ms) continue;
-    // If it is no longer our child, its number may be another process's by now.
-    siginfo_t ignored;
-    if (waitid(P_PID, (id_t)child, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0)
-      kill(child, SIGKILL);
-    return false;
+  for (size_t done = 0; done < sizeof *out_verdict;) {
+    if (poll(&watched, 1, POLL_MS) > 0) {
+      const ssize_t count = read(verdict_pipe, (char *)out_verdict + done, sizeof(verdict) - done);
+      if (count <= 0) return false;
+      done += (size_t)count;
+    } else if ((monotonic_ns() - start_ns) / 1000000 - EXTRA_WAIT_MS >= timeout_ms) {
+      // If it is no longer our child, its number may be another process's by now.
+      siginfo_t ignored;
+      if (waitid(P_PID, (id_t)child, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0) {
+        kill(child, SIGKILL);
+      }
+      return false;
+    }
   }
-  const bool is_whole = read(verdict_pipe, out_verdict, sizeof *out_verdict) == sizeof *out_verdict;
   out_verdict->cause[sizeof out_verdict->cause - 1] = '\0';
-  return is_whole;
+  memset(out_verdict->files.paths + TRIAL_FILE_LIST_BYTES - 2, 0, 2);
+  return true;
 }
 
-static od_status cannot_try(const char *program, const char *cause) {
-  return od_errorf(OD_FAILED_PRECONDITION, "it cannot be tried by %s: %s", program, cause);
+// `error` is an error number, or zero if the program ran.
+static od_status cannot_try(const char *program, int error) {
+  return od_errorf(code_for_errno(error, OD_FAILED_PRECONDITION), "it cannot be tried by %s: %s",
+                   program, error ? strerror(error) : "it gave no answer");
 }
 
 static od_status run_program(const trial *self, verdict *out_verdict) {
   char installed[PATH_MAX];
   const char *program = secure_getenv("OPDOCK_TRIAL_PROGRAM");
   if (!program || *program != '/') {
-    if (!place_beside_library("../libexec/opdock/opdock-trial", installed)) {
-      return cannot_try("opdock-trial", "the library's folder is unknown");
+    if (!path_beside_library("../libexec/opdock/opdock-trial", installed)) {
+      return cannot_try("opdock-trial", errno);
     }
     program = installed;
   }
@@ -95,31 +97,40 @@ static od_status run_program(const trial *self, verdict *out_verdict) {
                              self->provider ? self->path : NULL,
                              NULL};
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return cannot_try(program, strerror(errno));
+  if (pipe2(ends, O_CLOEXEC) != 0) return cannot_try(program, errno);
   pid_t child;
   const int error = spawn((char *const *)arguments, ends[1], &child);
   close(ends[1]);
   const bool has_answered = !error && await_verdict(ends[0], child, self->timeout_ms, out_verdict);
   close(ends[0]);
   while (!error && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
-  return has_answered ? OD_OK : cannot_try(program, error ? strerror(error) : "it gave no answer");
+  return has_answered ? OD_OK : cannot_try(program, error);
 }
 
-od_status trial_pass(const trial *self, bool *out_was_remembered) {
-  const uint64_t conditions = conditions_of(self);
-  verdict outcome = {0};
-  *out_was_remembered =
-      verdict_recall(self->path, conditions, &outcome) && !(outcome.code && self->retries_refusal);
-  if (!*out_was_remembered) {
-    const bool is_settled = identity_is_settled(self->identity);
-    OD_TRY(run_program(self, &outcome));
-    if (!identities_match(identity_at(self->path), self->identity)) {
-      return od_errorf(OD_ABORTED, "it changed while it was being tried");
-    }
-    // The machine may have more to spare next time, and the host's own lookup has not failed.
-    if (outcome.code == OD_RESOURCE_EXHAUSTED)
-      return od_errorf(OD_FAILED_PRECONDITION, "%s", outcome.cause);
-    if (is_settled) verdict_remember(self->path, conditions, &outcome);
+static od_status judge(const trial *self, verdict *outcome, bool *out_may_pass) {
+  OD_TRY(run_program(self, outcome));
+  if (!identities_match(identity_at(self->path), self->identity)) {
+    return od_errorf(OD_ABORTED, "it changed while it was being tried");
   }
-  return outcome.code ? od_errorf(outcome.code, "%s", outcome.cause) : OD_OK;
+  *out_may_pass = outcome->code == OD_DEADLINE_EXCEEDED || outcome->code == OD_RESOURCE_EXHAUSTED;
+  // The host's own lookup has not failed, and can go on to the next plugin.
+  if (outcome->code == OD_RESOURCE_EXHAUSTED) outcome->code = OD_FAILED_PRECONDITION;
+  return outcome->code ? od_errorf(outcome->code, "%s", outcome->cause) : OD_OK;
+}
+
+od_status trial_run(const trial *self, bool *out_may_pass) {
+  const uint64_t conditions = conditions_of(self);
+  if (trial_cache_has_pass(self->path, conditions)) return OD_OK;
+  verdict *outcome = calloc(1, sizeof *outcome);
+  if (!outcome) return od_out_of_memory();
+  const int64_t started_ns = file_clock_ns();
+  const bool is_settled = identity_is_settled(self->identity);
+  // Whatever stops the program from giving a verdict is no fault of the plugin's.
+  *out_may_pass = true;
+  od_status status = judge(self, outcome, out_may_pass);
+  if (!status && is_settled && *outcome->files.paths) {
+    trial_cache_add_pass(self->path, conditions, &outcome->files, started_ns);
+  }
+  free(outcome);
+  return status;
 }

@@ -172,6 +172,62 @@ bool attrs_equal(const od_attr *a, const od_attr *b, int64_t count) {
   return true;
 }
 
+static od_status append_hex(text *key, od_string bytes) {
+  static const char digits[] = "0123456789abcdef";
+  char piece[128];
+  for (uint64_t done = 0; done < bytes.size;) {
+    size_t length = 0;
+    for (; length < sizeof piece && done < bytes.size; done++) {
+      piece[length++] = digits[(uint8_t)bytes.data[done] >> 4];
+      piece[length++] = digits[bytes.data[done] & 15];
+    }
+    OD_TRY(text_append_bytes(key, piece, length));
+  }
+  return text_append_bytes(key, ",", 1);
+}
+
+static od_status append_number(text *key, int64_t number) {
+  return append_hex(key, (od_string){(const char *)&number, sizeof number});
+}
+
+static od_status append_tensor(text *key, const od_tensor *tensor) {
+  OD_TRY(append_number(key, tensor->dtype));
+  OD_TRY(append_hex(
+      key, (od_string){(const char *)tensor->dims, (uint64_t)tensor->rank * sizeof(int64_t)}));
+  if (dtype_is_object(tensor->dtype)) return append_number(key, (intptr_t)tensor->data);
+  if (tensor->dtype != OD_STRING) {
+    return append_hex(key, (od_string){tensor->data, od_tensor_bytes(tensor)});
+  }
+  for (int64_t i = 0; i < tensor->count; i++) {
+    OD_TRY(append_hex(key, ((const od_string *)tensor->data)[i]));
+  }
+  return OD_OK;
+}
+
+static od_status append_function(text *key, const od_function_ref *function) {
+  OD_TRY(append_hex(key, (od_string){function->name, strlen(function->name)}));
+  OD_TRY(append_number(key, function->attr_count));
+  for (int64_t i = 0; i < function->attr_count; i++) {
+    OD_TRY(attr_append_key(&function->attrs[i], key));
+  }
+  return OD_OK;
+}
+
+od_status attr_append_key(const od_attr *attr, text *key) {
+  OD_TRY(append_hex(key, (od_string){attr->name, strlen(attr->name)}));
+  OD_TRY(append_number(key, attr_item_count(attr) << 8 | attr->kind));
+  for (int64_t i = 0; i < attr_item_count(attr); i++) {
+    if (attr_item_kind(attr->kind) == OD_ATTR_TENSOR) {
+      OD_TRY(append_tensor(key, ((const od_tensor *const *)attr_items(attr))[i]));
+    } else if (attr_item_kind(attr->kind) == OD_ATTR_FUNCTION) {
+      OD_TRY(append_function(key, (const od_function_ref *)attr_items(attr) + i));
+    } else {
+      OD_TRY(append_hex(key, item_content(attr, i)));
+    }
+  }
+  return OD_OK;
+}
+
 bool attr_list_has(const od_attr *list, const void *value) {
   const od_string wanted = attr_item_kind(list->kind) == OD_ATTR_STRING
                                ? *(const od_string *)value

@@ -40,6 +40,10 @@ bool attrs_hash(const od_attr *attrs, int64_t count, uint64_t *hash);
 // For attributes that attrs_hash accepts. Order matters, and floats are compared by their bits.
 bool attrs_equal(const od_attr *a, const od_attr *b, int64_t count);
 
+// Appends text that is the same for two attributes only if their names and values are. The
+// attribute comes from attrs_copy. A tensor counts by its elements.
+OD_MUST_USE od_status attr_append_key(const od_attr *attr, text *key);
+
 // Whether `value`, an item of the same kind, is among the types or strings of `list`.
 bool attr_list_has(const od_attr *list, const void *value);
 

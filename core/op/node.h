@@ -2,7 +2,7 @@
 #ifndef CORE_OP_NODE_H_
 #define CORE_OP_NODE_H_
 
-#include "core/base/arena.h"
+#include "core/base/owner.h"
 #include "opdock/inspect.h"
 
 // The ops that give a graph its structure have no kernels: the planner knows them by role.
@@ -30,8 +30,7 @@ typedef struct op {
   od_schema schema;
   od_shape_fn shape;
   void *user_data;
-  struct plugin *plugin;
-  struct op_entry *entry;
+  owner *owner;
   op_role role;
 } op;
 
@@ -48,7 +47,7 @@ typedef struct bound_node {
   od_dtype *output_dtypes;
   od_shape *output_shapes;
   // The shape function has seen all that it could ask for, and need not run again.
-  bool shapes_are_settled;
+  bool shapes_are_final;
   struct od_store *store;  // Null where nothing will run.
 } bound_node;
 

@@ -4,42 +4,42 @@
 
 #include "core/base/boundary.h"
 #include "core/device/stream.h"
-#include "core/loader/plugin.h"
 #include "core/op/attr.h"
 #include "core/op/schema.h"
-#include "core/store.h"
+#include "core/tensor/store.h"
 #include "core/tensor/tensor.h"
 
-node_view node_view_for_create(const bound_node *self, plugin *owner, od_stream *stream) {
+node_view node_view_for_create(const bound_node *self, owner *callee, od_stream *stream) {
   return (node_view){.visible = {.struct_size = sizeof(od_node),
                                  .flags = self->name == self->op->schema.name ? OD_NODE_EAGER : 0,
-                                 .host = &host_table,
+                                 .host = callee->host,
                                  .op = self->op->schema.name,
                                  .name = self->name,
                                  .input_count = self->input_count,
                                  .output_count = self->output_count,
                                  .input_dtypes = self->input_dtypes,
                                  .output_dtypes = self->output_dtypes,
-                                 .plugin_state = owner->state,
+                                 .plugin_state = callee->state,
                                  .stream = stream},
                      .node = self,
-                     .owner = owner,
+                     .owner = callee,
                      .tensors = NULL,
                      .inferred = NULL,
                      .memory = NULL,
-                     .misuse = OD_OK,
-                     .lacked_a_value = false};
+                     .first_error = OD_OK,
+                     .lacked_a_value = false,
+                     .declared_a_fault = false};
 }
 
 od_status node_view_finish(node_view *view, od_status callback_status) {
-  if (!view->misuse) return callback_status ? adopt_status(callback_status) : OD_OK;
+  if (!view->first_error) return callback_status;
   od_status_free(callback_status);
-  return view->misuse;
+  return view->first_error;
 }
 
 static bool has_index(node_view *view, const char *side, int64_t index, int64_t count) {
   if (index >= 0 && index < count) return true;
-  keep_first_error(&view->misuse,
+  keep_first_error(&view->first_error,
                    od_errorf(OD_OUT_OF_RANGE, "its plugin asked for %s %" PRId64 " of %" PRId64,
                              side, index, count));
   return false;
@@ -51,7 +51,7 @@ const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind k
   node_view *view = (node_view *)visible;
   const od_attr *attr = node_attr(view->node, name);
   if (attr && attr->kind == kind) return attr;
-  keep_first_error(&view->misuse,
+  keep_first_error(&view->first_error,
                    attr ? od_errorf(OD_INVALID_ARGUMENT,
                                     "its plugin read attribute '%s' as %s, but it is of kind %s",
                                     name, attr_kind_name(kind), attr_kind_name(attr->kind))
@@ -77,7 +77,7 @@ const od_tensor *host_node_input_value(od_node *visible, int64_t index) {
   od_status status = od_tensor_move_to(value, NULL, &readable);
   if (!status) status = tensor_release_with(view->memory, readable);
   if (!status) return readable;
-  keep_first_error(&view->misuse, status);
+  keep_first_error(&view->first_error, status);
   return NULL;
 }
 
@@ -107,6 +107,7 @@ od_status host_node_declare_fault(od_node *visible, od_code code, const char *me
   od_status status = device_declare_fault(stream_core(visible->stream)->device, named->code,
                                           named->message, out_fault);
   od_status_free(named);
+  ((node_view *)visible)->declared_a_fault = true;
   return status;
 }
 
@@ -125,21 +126,26 @@ od_status host_node_share_resource(od_node *visible, const char *name, const od_
   return status;
 }
 
+static od_status call_shape_function(void *untyped) {
+  node_view *view = untyped;
+  return view->node->op->shape(view->node->op->user_data, &view->visible);
+}
+
 static od_status run_shape_function(node_view *view, arena *memory, od_shape *results) {
   const op *definition = view->node->op;
   view->memory = memory;
   view->inferred = results;
   for (int64_t i = 0; i < view->node->output_count; i++) results[i] = od_shape_unknown();
   if (!definition->shape) return OD_OK;
-  return node_view_finish(view, definition->shape(definition->user_data, &view->visible));
+  return node_view_finish(view, owner_call(definition->owner, call_shape_function, view));
 }
 
 od_status node_infer_shapes(arena *memory, bound_node *self) {
-  node_view view = node_view_for_create(self, self->op->plugin, NULL);
+  node_view view = node_view_for_create(self, self->op->owner, NULL);
   OD_TRY(run_shape_function(&view, memory, self->output_shapes));
-  self->shapes_are_settled = !view.lacked_a_value;
+  self->shapes_are_final = !view.lacked_a_value;
   for (int64_t i = 0; self->op->shape && i < self->input_count; i++) {
-    self->shapes_are_settled &= od_shape_is_known(self->inputs[i].shape);
+    self->shapes_are_final &= od_shape_is_known(self->inputs[i].shape);
   }
   return OD_OK;
 }
@@ -149,7 +155,7 @@ od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensor
   od_shape *shapes = ARENA_NEW(memory, od_shape, self->output_count);
   if (!shapes) return od_out_of_memory();
   *out_shapes = shapes;
-  node_view view = node_view_for_create(self, self->op->plugin, NULL);
+  node_view view = node_view_for_create(self, self->op->owner, NULL);
   view.tensors = tensors;
   od_status status = run_shape_function(&view, memory, shapes);
   *out_read_a_value = view.lacked_a_value;

@@ -4,22 +4,22 @@
 
 #include "core/op/node.h"
 
-extern const od_host host_table;
-
 typedef struct node_view {
   od_node visible;
   const bound_node *node;
-  struct plugin *owner;             // Of the callback.
+  owner *owner;                     // Of the callback.
   const od_tensor *const *tensors;  // The real inputs, before a compute; otherwise null.
   od_shape *inferred;               // Where a shape function's results go; null in a Create_fn.
   arena *memory;
-  od_status misuse;     // The first request that could not be met.
-  bool lacked_a_value;  // It asked for an input that is not a constant.
+  od_status first_error;  // The first request that could not be met.
+  bool lacked_a_value;    // It asked for an input that is not a constant.
+  bool declared_a_fault;
 } node_view;
 
-node_view node_view_for_create(const bound_node *self, struct plugin *owner, od_stream *stream);
+node_view node_view_for_create(const bound_node *self, owner *callee, od_stream *stream);
 
-// The outcome of a callback: the view's own error if there is one, since that is the cause.
+// The outcome of a callback, given what owner_call returned. The view's own error comes first,
+// since that is the cause.
 OD_MUST_USE od_status node_view_finish(node_view *view, od_status callback_status);
 
 // Sets the node's output shapes from what it knows of its inputs.

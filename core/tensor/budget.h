@@ -3,7 +3,7 @@
 #ifndef CORE_TENSOR_BUDGET_H_
 #define CORE_TENSOR_BUDGET_H_
 
-#include "core/base/grace.h"
+#include "core/base/rcu.h"
 #include "core/base/refcount.h"
 #include "opdock/status.h"
 

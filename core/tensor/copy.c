@@ -1,46 +1,6 @@
 // Copying elements: within the host, to and from devices, and out of strided layouts.
 #include "core/base/limits.h"
-#include "core/device/stream.h"
-#include "core/tensor/budget.h"
-#include "core/tensor/tensor.h"
-
-// One long string, repeated, is a small tensor until its bytes are copied.
-static od_status charge_strings(core_tensor *root, const od_string *strings, int64_t count,
-                                bool replaces_all) {
-  uint64_t bytes = 0;
-  for (int64_t i = 0; i < count; i++) {
-    if (__builtin_add_overflow(bytes, strings[i].size, &bytes)) bytes = UINT64_MAX;
-  }
-  if (!budget_charge(root->budget, bytes))
-    return budget_error(root->budget, "the bytes of some strings");
-  if (!root->budget) return OD_OK;
-  const uint64_t refund = replaces_all ? root->charged_string_bytes : 0;
-  atomic_fetch_sub(&root->budget->used, refund);
-  root->charged_string_bytes += bytes - refund;
-  root->charged_bytes += bytes - refund;
-  return OD_OK;
-}
-
-od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count) {
-  od_string *strings = (od_string *)tensor->data + first;
-  core_tensor *root = tensor_root(tensor);
-  // When every string is replaced, the bytes of the old ones can go.
-  const bool whole = count == root->visible.count;
-  arena fresh = {0};
-  arena *memory = whole ? &fresh : &root->string_bytes;
-  od_status status = charge_strings(root, strings, count, whole);
-  for (int64_t i = 0; i < count; i++) {
-    const char *copy =
-        status ? NULL : arena_bytes_as_text(memory, strings[i].data, strings[i].size);
-    if (!copy && !status) status = od_out_of_memory();
-    strings[i] = copy ? (od_string){copy, strings[i].size} : (od_string){"", 0};
-  }
-  if (whole) {
-    arena_free(&root->string_bytes);
-    root->string_bytes = fresh;
-  }
-  return status;
-}
+#include "core/tensor/deferred_errors.h"
 
 static od_status check_writable(const od_tensor *tensor, int64_t first, int64_t count) {
   OD_TRY(tensor_check_range(tensor, first, count));
@@ -48,10 +8,28 @@ static od_status check_writable(const od_tensor *tensor, int64_t first, int64_t 
   return od_errorf(OD_FAILED_PRECONDITION, "the target tensor is read-only");
 }
 
+// Queues a write of `count` elements of a device tensor. `source` is null, or the tensor on the
+// same stream that they come from.
+static od_status write_on_device(od_tensor *target, int64_t count, const od_tensor *source,
+                                 device_request request) {
+  od_stream *stream = target->stream;
+  OD_TRY(stream_lock(stream));
+  bool is_pending = false;
+  fault_record *record = NULL;
+  od_status status = source ? tensor_check_faults(source, &is_pending) : OD_OK;
+  if (!status && is_pending) status = stream_pending_faults(stream, &record);
+  if (!status) status = stream_call(stream, request);
+  if (!status) tensor_note_write(target, count, record);
+  return stream_unlock(stream, status);
+}
+
 od_status od_tensor_zero(od_tensor *tensor) {
   OD_TRY(check_writable(tensor, 0, tensor->count));
   if (!tensor->count) return OD_OK;
-  if (tensor->stream) return stream_zero(tensor->stream, tensor->span);
+  if (tensor->stream) {
+    return write_on_device(tensor, tensor->count, NULL,
+                           (device_request){.kind = DEVICE_ZERO, .target = tensor->span});
+  }
   if (tensor->dtype != OD_STRING) {
     memset(tensor->data, 0, od_tensor_bytes(tensor));
     return OD_OK;
@@ -77,15 +55,38 @@ od_status od_tensor_from_data(od_dtype dtype, od_shape shape, const void *data,
   if (!data) return keep_if_ok(od_errorf(OD_INVALID_ARGUMENT, "the data is null"), out_tensor);
   memcpy(tensor->data, data, od_tensor_bytes(tensor));
   if (dtype != OD_STRING) return OD_OK;
-  return keep_if_ok(tensor_own_strings(tensor, 0, tensor->count), out_tensor);
+  return keep_if_ok(tensor_own_strings(tensor, 0, tensor->count, NULL), out_tensor);
 }
 
-static od_status copy_through_host(od_stream *target_stream, od_span target,
-                                   od_stream *source_stream, od_span source) {
-  void *bytes = malloc(source.length ? source.length : 1);
+static od_status upload(od_tensor *target, int64_t count, od_span to, const void *source) {
+  return write_on_device(
+      target, count, NULL,
+      (device_request){.kind = DEVICE_UPLOAD, .target = to, .host_source = source});
+}
+
+static od_status download(void *target, const od_tensor *source, od_span from) {
+  OD_TRY(stream_download(source->stream, target, from));
+  return od_tensor_validate(source);
+}
+
+static od_status copy_on_devices(od_tensor *target, od_span to, const od_tensor *source,
+                                 od_span from, int64_t count) {
+  if (target->stream == source->stream) {
+    return write_on_device(target, count, source,
+                           (device_request){.kind = DEVICE_COPY, .target = to, .source = from});
+  }
+  if (target->stream->device == source->stream->device) {
+    // A fault record belongs to one stream, so a pending one is settled first.
+    OD_TRY(od_tensor_validate(source));
+    OD_TRY(stream_copy(target->stream, to, source->stream, from));
+    OD_TRY(stream_lock(target->stream));
+    tensor_note_write(target, count, NULL);
+    return stream_unlock(target->stream, OD_OK);
+  }
+  void *bytes = malloc(from.length ? from.length : 1);
   if (!bytes) return od_out_of_memory();
-  od_status status = stream_download(source_stream, bytes, source);
-  if (!status) status = stream_upload(target_stream, target, bytes);
+  od_status status = download(bytes, source, from);
+  if (!status) status = upload(target, count, to, bytes);
   free(bytes);
   return status;
 }
@@ -105,16 +106,12 @@ od_status od_tensor_copy_elements(od_tensor *target, int64_t target_first, const
   const uint64_t from_offset = (uint64_t)source_first * size;
   const od_span to = {target->span.handle, target->span.offset + to_offset, bytes};
   const od_span from = {source->span.handle, source->span.offset + from_offset, bytes};
-  if (target->stream && source->stream) {
-    return target->stream->device == source->stream->device
-               ? stream_copy(target->stream, to, source->stream, from)
-               : copy_through_host(target->stream, to, source->stream, from);
-  }
-  if (target->stream) return stream_upload(target->stream, to, (char *)source->data + from_offset);
+  if (target->stream && source->stream) return copy_on_devices(target, to, source, from, count);
+  if (target->stream) return upload(target, count, to, (char *)source->data + from_offset);
   char *host_target = (char *)target->data + to_offset;
-  if (source->stream) return stream_download(source->stream, host_target, from);
+  if (source->stream) return download(host_target, source, from);
   memmove(host_target, (char *)source->data + from_offset, bytes);
-  return source->dtype == OD_STRING ? tensor_own_strings(target, target_first, count) : OD_OK;
+  return source->dtype == OD_STRING ? tensor_own_strings(target, target_first, count, NULL) : OD_OK;
 }
 
 static inline void gather_row(char *to, const char *from, int64_t count, int64_t step,
@@ -158,7 +155,13 @@ static od_status make_contiguous(const od_tensor *source, od_tensor **out_tensor
   OD_TRY(od_tensor_allocate(NULL, source->dtype, od_tensor_shape(source), out_tensor));
   gather_strided((*out_tensor)->data, source);
   if (source->dtype != OD_STRING) return OD_OK;
-  return keep_if_ok(tensor_own_strings(*out_tensor, 0, source->count), out_tensor);
+  return keep_if_ok(tensor_own_strings(*out_tensor, 0, source->count, NULL), out_tensor);
+}
+
+od_status tensor_clone(const od_tensor *source, od_tensor **out_tensor) {
+  if (!(source->flags & OD_TENSOR_CONTIGUOUS)) return make_contiguous(source, out_tensor);
+  OD_TRY(od_tensor_allocate(source->stream, source->dtype, od_tensor_shape(source), out_tensor));
+  return keep_if_ok(od_tensor_copy_elements(*out_tensor, 0, source, 0, source->count), out_tensor);
 }
 
 od_status od_tensor_move_to(const od_tensor *source, od_stream *stream, od_tensor **out_tensor) {
@@ -170,6 +173,7 @@ od_status od_tensor_move_to(const od_tensor *source, od_stream *stream, od_tenso
   if (!status) status = od_tensor_copy_elements(*out_tensor, 0, dense, 0, dense->count);
   // An empty copy waits too, so that a deferred error is not left for a later caller.
   if (!status && !stream && !dense->count) status = od_stream_synchronize(dense->stream);
+  if (!status && !dense->count) status = od_tensor_validate(dense);
   od_tensor_release(dense);
   return keep_if_ok(status, out_tensor);
 }

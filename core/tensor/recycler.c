@@ -23,7 +23,7 @@ static core_tensor *take_spare(recycler *bins, int smallest) {
   for (int size_class = smallest; size_class < smallest + CLASSES_SEARCHED; size_class++) {
     core_tensor *spare = bins->spares[size_class];
     if (!spare) continue;
-    bins->spares[size_class] = spare->keeper;
+    bins->spares[size_class] = spare->backing;
     bins->spare_counts[size_class]--;
     return spare;
   }
@@ -80,8 +80,9 @@ od_status recycler_allocate_keyed(recycler *bins, uint64_t key, od_tensor **out_
 
 void recycler_release(recycler *bins, od_tensor *tensor) {
   core_tensor *core = tensor_core(tensor);
-  if (core && core->storage == STORAGE_VIEW && refcount_is_one(&core->references)) {
-    core_tensor *root = core->keeper;
+  if (core && core->storage == STORAGE_VIEW && !tensor->stream &&
+      refcount_is_one(&core->references)) {
+    core_tensor *root = core->backing;
     free(core);
     core = root;
   }
@@ -93,7 +94,7 @@ void recycler_release(recycler *bins, od_tensor *tensor) {
     return;
   }
   POISON(core->visible.data, class_bytes(size_class));
-  core->keeper = bins->spares[size_class];
+  core->backing = bins->spares[size_class];
   bins->spares[size_class] = core;
   bins->spare_counts[size_class]++;
 }

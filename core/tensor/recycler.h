@@ -11,7 +11,7 @@ enum { SIZE_CLASS_COUNT = 176 };
 
 // All zeros is empty.
 typedef struct recycler {
-  core_tensor *spares[SIZE_CLASS_COUNT];  // Linked through `keeper`.
+  core_tensor *spares[SIZE_CLASS_COUNT];  // Linked through `backing`.
   uint8_t spare_counts[SIZE_CLASS_COUNT];
 } recycler;
 

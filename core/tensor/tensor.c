@@ -7,7 +7,6 @@
 #include "core/base/machine.h"
 #include "core/base/poison.h"
 #include "core/device/stream.h"
-#include "core/loader/plugin.h"
 #include "core/tensor/budget.h"
 
 od_status shape_check(od_shape shape) {
@@ -92,12 +91,18 @@ static inline core_tensor *new_header(tensor_storage storage, int64_t rank, size
   atomic_init(&tensor->references, 1);
   tensor->storage = storage;
   tensor->size_class = NOT_RECYCLABLE;
-  tensor->keeper = NULL;
+  tensor->backing = NULL;
   tensor->release = NULL;
-  tensor->pinned = NULL;
+  tensor->owner = NULL;
+  atomic_init(&tensor->faults, NULL);
+  tensor->owns_all_strings = false;
   tensor->budget = NULL;
   tensor->string_bytes = (arena){0};
   return tensor;
+}
+
+core_tensor *tensor_new_header(tensor_storage storage, int64_t rank) {
+  return new_header(storage, rank, 0);
 }
 
 // Aligning by hand is much faster than aligned_alloc.
@@ -168,7 +173,7 @@ od_status tensor_allocation_error(od_dtype dtype, od_shape shape) {
   return budget_error(current_budget, what);
 }
 
-static od_status require_plain(od_dtype dtype, const od_stream *stream) {
+od_status tensor_require_plain(od_dtype dtype, const od_stream *stream) {
   if (dtype_is_plain(dtype)) return OD_OK;
   return od_errorf(OD_INVALID_ARGUMENT, "a %s tensor cannot be on %s", od_dtype_name(dtype),
                    stream->device->name);
@@ -176,7 +181,7 @@ static od_status require_plain(od_dtype dtype, const od_stream *stream) {
 
 static od_status allocate_on_device(od_stream *stream, od_dtype dtype, od_shape shape,
                                     int64_t count, od_tensor **out_tensor) {
-  OD_TRY(require_plain(dtype, stream));
+  OD_TRY(tensor_require_plain(dtype, stream));
   core_tensor *tensor = new_header(STORAGE_DEVICE, shape.rank, 0);
   if (!tensor) return od_out_of_memory();
   tensor_set_layout(tensor, dtype, shape, count);
@@ -189,7 +194,7 @@ static od_status allocate_on_device(od_stream *stream, od_dtype dtype, od_shape 
     return od_status_prefix(status, "allocating %s%s", od_dtype_name(dtype),
                             od_shape_format(shape).text);
   }
-  tensor->keeper = chunk;
+  tensor->backing = chunk;
   tensor->layout_key = 0;
   tensor->visible.stream = stream_retain(stream);
   *out_tensor = &tensor->visible;
@@ -207,119 +212,6 @@ od_status od_tensor_allocate(od_stream *stream, od_dtype dtype, od_shape shape,
   tensor_set_layout(tensor, dtype, shape, count);
   *out_tensor = &tensor->visible;
   return dtype == OD_STRING ? od_tensor_zero(*out_tensor) : OD_OK;
-}
-
-// A stride along an axis of size one addresses nothing, so it does not count.
-static bool is_row_major(const od_tensor *dense, const int64_t *strides) {
-  for (int64_t axis = 0; dense->count && axis < dense->rank; axis++) {
-    if (dense->dims[axis] != 1 && strides[axis] != dense->strides[axis]) return false;
-  }
-  return true;
-}
-
-static od_status check_strides(const od_tensor *dense, const int64_t *strides) {
-  for (int64_t axis = 0; axis < dense->rank; axis++) {
-    int64_t reach;
-    if (__builtin_mul_overflow(strides[axis], dense->dims[axis] - 1, &reach) ||
-        __builtin_mul_overflow(reach, od_dtype_size(dense->dtype), &reach) ||
-        reach > MAX_TENSOR_BYTES || reach < -MAX_TENSOR_BYTES) {
-      return od_errorf(OD_INVALID_ARGUMENT,
-                       "the stride %" PRId64 " of axis %" PRId64 " reaches beyond 2^47 bytes",
-                       strides[axis], axis);
-    }
-  }
-  return OD_OK;
-}
-
-static od_status check_borrowed_host_memory(const od_borrowed *borrowed, int64_t count) {
-  if (count && !borrowed->data) return od_errorf(OD_INVALID_ARGUMENT, "the data is null");
-  const od_dtype dtype = borrowed->dtype;
-  const bool is_pair = dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128 || dtype == OD_STRING;
-  const uint64_t alignment = od_dtype_size(dtype) / (is_pair ? 2 : 1);
-  if (!count || ((uintptr_t)borrowed->data & (alignment - 1)) == 0) return OD_OK;
-  return od_errorf(OD_INVALID_ARGUMENT,
-                   "%s data must be aligned to %" PRIu64 " bytes, but is at %p",
-                   od_dtype_name(dtype), alignment, borrowed->data);
-}
-
-static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borrowed) {
-  od_tensor *visible = &tensor->visible;
-  // A tensor's flags may be passed on as they are; the strides decide whether it is contiguous.
-  OD_TRY(check_flags(borrowed->flags, OD_TENSOR_READ_ONLY | OD_TENSOR_CONTIGUOUS, "it"));
-  visible->flags |= borrowed->flags & OD_TENSOR_READ_ONLY;
-  if (borrowed->strides && !is_row_major(visible, borrowed->strides)) {
-    if (borrowed->stream) return od_errorf(OD_INVALID_ARGUMENT, "device memory must be contiguous");
-    OD_TRY(check_strides(visible, borrowed->strides));
-    memcpy(tensor->dims_and_strides + visible->rank, borrowed->strides,
-           (size_t)visible->rank * sizeof(int64_t));
-    visible->flags &= ~(uint64_t)OD_TENSOR_CONTIGUOUS;
-  }
-  if (!borrowed->stream) {
-    // An empty tensor keeps a usable address, so that its lender can guard it.
-    const bool has_address = borrowed->data && (uintptr_t)borrowed->data % sizeof(od_string) == 0;
-    visible->data = visible->count || has_address ? borrowed->data : tensor->dims_and_strides;
-    return check_borrowed_host_memory(borrowed, visible->count);
-  }
-  OD_TRY(require_plain(visible->dtype, borrowed->stream));
-  const uint64_t bytes = od_tensor_bytes(visible);
-  if (borrowed->span.length < bytes) {
-    return od_errorf(OD_INVALID_ARGUMENT, "the span has %" PRIu64 " bytes, but needs %" PRIu64,
-                     borrowed->span.length, bytes);
-  }
-  if (bytes) visible->span = (od_span){borrowed->span.handle, borrowed->span.offset, bytes};
-  visible->stream = stream_retain(borrowed->stream);
-  return OD_OK;
-}
-
-od_status tensor_borrow(const od_borrowed *given, struct plugin *owner, od_tensor **out_tensor) {
-  *out_tensor = NULL;
-  od_borrowed borrowed;
-  OD_TRY(READ_SIZED(od_borrowed, &borrowed, given));
-  int64_t count;
-  od_status status = tensor_measure(borrowed.dtype, borrowed.shape, &count);
-  core_tensor *tensor = status ? NULL : new_header(STORAGE_BORROWED, borrowed.shape.rank, 0);
-  if (tensor) {
-    tensor_set_layout(tensor, borrowed.dtype, borrowed.shape, count);
-    status = point_at_borrowed(tensor, &borrowed);
-  }
-  if (!tensor || status) {
-    free(tensor);
-    if (borrowed.release) borrowed.release(borrowed.user_data);
-    return od_status_prefix(status ? status : od_out_of_memory(), "borrowing memory");
-  }
-  if (borrowed.stream || !(tensor->visible.flags & OD_TENSOR_CONTIGUOUS)) tensor->layout_key = 0;
-  tensor->keeper = borrowed.user_data;
-  tensor->release = borrowed.release;
-  tensor->pinned = owner ? plugin_retain(owner) : NULL;
-  *out_tensor = &tensor->visible;
-  return OD_OK;
-}
-
-od_status od_tensor_borrow(const od_borrowed *borrowed, od_tensor **out_tensor) {
-  return tensor_borrow(borrowed, NULL, out_tensor);
-}
-
-od_status tensor_wrap_object(od_dtype dtype, const od_object_type *type, void *object,
-                             struct plugin *owner, od_tensor **out_tensor) {
-  *out_tensor = NULL;
-  od_object_type whole;
-  OD_TRY(READ_SIZED(od_object_type, &whole, type));
-  const bool valid = dtype_is_object(dtype) && whole.name && (dtype == OD_RESOURCE || whole.clone);
-  core_tensor *tensor = valid ? new_header(STORAGE_OBJECT, 0, 0) : NULL;
-  if (!tensor) {
-    if (whole.destroy) whole.destroy(object);
-    if (valid) return od_out_of_memory();
-    return od_errorf(OD_INVALID_ARGUMENT,
-                     "an object needs a named type, and is a resource or a variant with `clone`");
-  }
-  tensor_set_layout(tensor, dtype, od_shape_of(0, NULL), 1);
-  tensor->visible.data = tensor->keeper = object;
-  tensor->visible.object_type = type;
-  tensor->release = whole.destroy;
-  tensor->pinned = owner ? plugin_retain(owner) : NULL;
-  if (owner) atomic_fetch_add_explicit(&owner->live_objects, 1, memory_order_relaxed);
-  *out_tensor = &tensor->visible;
-  return OD_OK;
 }
 
 od_status tensor_check_range(const od_tensor *tensor, int64_t first, int64_t count) {
@@ -349,10 +241,15 @@ od_status od_tensor_view(const od_tensor *source, int64_t first, od_shape shape,
     view->visible.span = (od_span){source->span.handle, source->span.offset + skipped,
                                    od_tensor_bytes(&view->visible)};
   }
-  if (source->stream) view->layout_key = 0;
+  if (source->stream) {
+    view->layout_key = 0;
+    if (tensor_core(source)->storage == STORAGE_VIEW) {
+      atomic_init(&view->faults, fault_record_retain(atomic_load(&tensor_core(source)->faults)));
+    }
+  }
   view->visible.stream = source->stream;
   view->visible.flags = source->flags;
-  view->keeper = od_tensor_retain(&tensor_root(source)->visible);
+  view->backing = od_tensor_retain(&tensor_root(source)->visible);
   *out_tensor = &view->visible;
   return OD_OK;
 }
@@ -373,45 +270,35 @@ od_tensor *od_tensor_retain(const od_tensor *tensor) {
   return (od_tensor *)tensor;
 }
 
-static void release_memory(core_tensor *tensor) {
-  od_stream *stream = tensor->visible.stream;
-  if (tensor->storage == STORAGE_DEVICE && tensor->keeper) stream_free(stream, tensor->keeper);
-  if (tensor->release) {
-    // The lender may free or reuse the memory at once, so queued work must be done with it.
-    if (stream) stream_drain(stream);
-    tensor->release(tensor->keeper);
-  }
-  if (tensor->storage == STORAGE_OBJECT && tensor->pinned) {
-    atomic_fetch_sub_explicit(&tensor->pinned->live_objects, 1, memory_order_relaxed);
-  }
-  plugin_release(tensor->pinned);
-  od_stream_release(stream);
+static uint64_t start_of(const od_tensor *tensor) {
+  return tensor->stream ? tensor->span.offset : (uintptr_t)tensor->data;
 }
 
-__attribute__((noinline)) static void release_in_general(core_tensor *core) {
-  while (core && refcount_drop(&core->references)) {
-    core_tensor *root = core->storage == STORAGE_VIEW ? core->keeper : NULL;
-    if (!root && core->storage != STORAGE_HOST) release_memory(core);
-    if (core->budget) budget_release(core->budget, core->charged_bytes);
-    arena_free(&core->string_bytes);
-    free(core);
-    core = root;
+// The range of addresses from the lowest element to the end of the highest.
+static uint64_t extent_of(const od_tensor *tensor, uint64_t *out_start) {
+  const int64_t size = (int64_t)od_dtype_size(tensor->dtype);
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  for (int64_t axis = 0; axis < tensor->rank; axis++) {
+    const int64_t reach = (tensor->dims[axis] - 1) * tensor->strides[axis] * size;
+    *(reach < 0 ? &lowest : &highest) += reach;
   }
+  *out_start = start_of(tensor) + (uint64_t)lowest;
+  return (uint64_t)(highest - lowest + size);
 }
 
-void od_tensor_release(od_tensor *tensor) {
-  core_tensor *core = tensor_core(tensor);
-  if (!core) return;
-  if (core->storage == STORAGE_HOST && !core->budget && !core->string_bytes.cleanups &&
-      refcount_is_one(&core->references)) {
-    free(core);
-  } else {
-    release_in_general(core);
+bool tensors_overlap(const od_tensor *a, const od_tensor *b) {
+  if (!od_tensor_bytes(a) || !od_tensor_bytes(b) || !a->stream != !b->stream ||
+      a->span.handle != b->span.handle || (a->stream && a->stream->device != b->stream->device)) {
+    return false;
   }
+  uint64_t a_start, b_start;
+  const uint64_t a_bytes = extent_of(a, &a_start);
+  const uint64_t b_bytes = extent_of(b, &b_start);
+  return ranges_overlap(a_start, a_bytes, b_start, b_bytes);
 }
 
-static void release_untyped(void *tensor) { od_tensor_release(tensor); }
-
-od_status tensor_release_with(arena *memory, od_tensor *tensor) {
-  return arena_defer(memory, release_untyped, tensor);
+bool tensors_coincide(const od_tensor *a, const od_tensor *b) {
+  return a->flags & b->flags & OD_TENSOR_CONTIGUOUS && a->stream == b->stream &&
+         a->span.handle == b->span.handle && start_of(a) == start_of(b) && a->count == b->count;
 }

@@ -3,7 +3,7 @@
 #define CORE_TENSOR_TENSOR_H_
 
 #include "core/base/arena.h"
-#include "core/base/refcount.h"
+#include "core/base/owner.h"
 #include "core/tensor/layout_key.h"
 #include "opdock/tensor.h"
 
@@ -11,10 +11,10 @@ enum { TENSOR_ALIGNMENT = 64, NOT_RECYCLABLE = -1 };
 
 typedef enum tensor_storage {
   STORAGE_HOST,      // In the same allocation as the header.
-  STORAGE_DEVICE,    // `keeper` is a chunk of the stream's allocator.
-  STORAGE_BORROWED,  // `release` frees `keeper`.
-  STORAGE_OBJECT,    // The same, and `keeper` is the object.
-  STORAGE_VIEW       // `keeper` is the tensor that has the memory, which is not a view.
+  STORAGE_DEVICE,    // `backing` is a chunk of the stream's allocator.
+  STORAGE_BORROWED,  // `release` frees `backing`.
+  STORAGE_OBJECT,    // The same, and `backing` is the object.
+  STORAGE_VIEW       // `backing` is the tensor that has the memory, which is not a view.
 } tensor_storage;
 
 typedef struct core_tensor {
@@ -23,13 +23,18 @@ typedef struct core_tensor {
   refcount references;
   tensor_storage storage;
   int32_t size_class;  // See recycler.h.
-  void *keeper;
-  void (*release)(void *keeper);
-  struct plugin *pinned;
+  void *backing;
+  void (*release)(void *backing);
+  owner *owner;  // Of `release`; or null.
+  union {
+    _Atomic(struct fault_record *) faults;  // On a device. See deferred_errors.h.
+    struct core_tensor *next_to_destroy;    // Of an object whose last reference has gone.
+  };
   struct memory_budget *budget;  // What it is charged to, or null.
   uint64_t charged_bytes;
   uint64_t charged_string_bytes;  // Part of those.
   arena string_bytes;
+  bool owns_all_strings;  // Nothing has been written since all were copied to `string_bytes`.
   int64_t dims_and_strides[];
 } core_tensor;
 
@@ -37,7 +42,7 @@ static inline core_tensor *tensor_core(const od_tensor *tensor) { return (core_t
 
 static inline core_tensor *tensor_root(const od_tensor *tensor) {
   core_tensor *core = tensor_core(tensor);
-  return core->storage == STORAGE_VIEW ? core->keeper : core;
+  return core->storage == STORAGE_VIEW ? core->backing : core;
 }
 
 static inline bool dtype_is_object(od_dtype dtype) {
@@ -96,6 +101,12 @@ OD_MUST_USE od_status tensor_allocate_keyed(uint64_t key, od_tensor **out_tensor
 // Null when out of memory.
 core_tensor *tensor_new_host(int64_t rank, uint64_t bytes);
 
+// A header with room for `rank` dims, and no memory or layout yet. Null when out of memory.
+core_tensor *tensor_new_header(tensor_storage storage, int64_t rank);
+
+// Fails unless the stream's device can hold the dtype.
+OD_MUST_USE od_status tensor_require_plain(od_dtype dtype, const od_stream *stream);
+
 // Makes the tensor contiguous, with a shape that has been measured.
 void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count);
 
@@ -107,14 +118,29 @@ OD_MUST_USE od_status tensor_check_range(const od_tensor *tensor, int64_t first,
 // The same elements, contiguous, on the host, and marked read-only.
 OD_MUST_USE od_status tensor_as_constant(const od_tensor *source, od_tensor **out_tensor);
 
-// As od_tensor_borrow and compute_wrap_object, pinning `owner` if it is not null.
-OD_MUST_USE od_status tensor_borrow(const od_borrowed *borrowed, struct plugin *owner,
+// As od_tensor_borrow and compute_wrap_object, keeping `maker` mapped if it is not null.
+OD_MUST_USE od_status tensor_borrow(const od_borrowed *borrowed, owner *maker,
                                     od_tensor **out_tensor);
 OD_MUST_USE od_status tensor_wrap_object(od_dtype dtype, const od_object_type *type, void *object,
-                                         struct plugin *owner, od_tensor **out_tensor);
+                                         owner *maker, od_tensor **out_tensor);
 
-// Copies the bytes of a range of a contiguous tensor's strings into memory that it owns.
-OD_MUST_USE od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count);
+// Copies the bytes of a range of a contiguous tensor's strings into memory that it owns. If that
+// frees bytes that it owned before, they last until `old_bytes` is freed. That may be null.
+OD_MUST_USE od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count,
+                                         arena *old_bytes);
+
+// A contiguous copy that shares no memory with `source`, on the same stream.
+OD_MUST_USE od_status tensor_clone(const od_tensor *source, od_tensor **out_tensor);
+
+// Whether the two may share some memory.
+bool tensors_overlap(const od_tensor *a, const od_tensor *b);
+
+static inline bool ranges_overlap(uint64_t a, uint64_t a_bytes, uint64_t b, uint64_t b_bytes) {
+  return a - b < b_bytes || b - a < a_bytes;
+}
+
+// Whether two tensors of one dtype are contiguous, and are the very same elements.
+bool tensors_coincide(const od_tensor *a, const od_tensor *b);
 
 // Hands one reference to the arena.
 OD_MUST_USE od_status tensor_release_with(arena *memory, od_tensor *tensor);

@@ -11,6 +11,7 @@
 
 #include "core/base/clock.h"
 #include "core/loader/trial.h"
+#include "core/trial/used_files.h"
 #include "opdock/context.h"
 
 enum { ARGUMENT_TIMEOUT = 1, ARGUMENT_FEATURES = 2, ARGUMENT_FILES = 3 };
@@ -57,6 +58,7 @@ static _Noreturn void work(int count, char **arguments, progress *shared) {
       .disabled_cpu_features = arguments[ARGUMENT_FEATURES]};
   od_context *context;
   record_failure(od_context_create(&options, &context), arguments[count - 1], &shared->outcome);
+  if (context) list_used_files(&shared->outcome.files);
   shared->reached = STOPPING;
   od_context_release(context);
   shared->reached = FINISHED;
@@ -92,6 +94,10 @@ static verdict judge(pid_t worker, const sigset_t *child_signal, int64_t timeout
   } else if (end.si_code == CLD_EXITED) {
     (void)snprintf(outcome.cause, sizeof outcome.cause, "it exited while %s, with status %d", doing,
                    end.si_status);
+  } else if (end.si_status == SIGKILL) {
+    outcome.code = OD_RESOURCE_EXHAUSTED;
+    (void)snprintf(outcome.cause, sizeof outcome.cause,
+                   "it was killed while %s, perhaps for lack of memory", doing);
   } else {
     (void)snprintf(outcome.cause, sizeof outcome.cause, "it crashed while %s: %s (signal %d)",
                    doing, strsignal(end.si_status), end.si_status);

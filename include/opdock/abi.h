@@ -1,12 +1,13 @@
 // The binary interface between the core and a plugin. Plugin authors include opdock/plugin.h,
 // which adds inline wrappers and the manifest macros.
 //
-// Nothing aborts, exits, prints or unwinds across this interface. Several contexts may load one
-// plugin and share its globals, so its state lives in what its `init` returns. A `release` may run
-// on any thread.
+// Nothing aborts, exits or prints across this interface, and a C++ exception from a callback
+// becomes an error (see opdock/guard.h). Several contexts may load one plugin and share its
+// globals, so its state lives in what its `init` returns. A `release` may run on any thread.
 #ifndef OPDOCK_ABI_H_
 #define OPDOCK_ABI_H_
 
+#include "opdock/guard.h"
 #include "opdock/types.h"
 
 #ifdef __cplusplus
@@ -219,7 +220,8 @@ struct od_host {
 };
 
 enum {
-  OD_PLUGIN_STAYS_MAPPED = 1  // Unmapping it is unsafe: it, or a library it uses, leaves threads.
+  OD_PLUGIN_STAYS_MAPPED =
+      1  // Unmapping it is unsafe, as when a library that it opens has threads.
 };
 
 // What the entry point returns. It lives for as long as the plugin is mapped.
@@ -237,6 +239,7 @@ typedef struct od_plugin {
   void (*shutdown)(void *state);
   uint64_t flags;
   void *user_data;
+  od_guard_fn guard;  // OD_GUARD. If it is not null, every callback of the plugin runs inside it.
 } od_plugin;
 
 // The one symbol that a plugin exports. It has no side effects, and returns null if the plugin

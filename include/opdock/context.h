@@ -39,6 +39,8 @@ typedef struct od_context_options {
   // The most host memory that the tensors of this context's kernels and models may hold at one
   // time. With zero, each tensor is held only to the machine's memory.
   uint64_t memory_budget_bytes;
+  // If it is not null, the host's own callbacks run inside it. In C++, null means OD_GUARD.
+  od_guard_fn guard;
 } od_context_options;
 
 // The release of the library, such as "1.0.0", in static storage.
@@ -83,6 +85,21 @@ OD_EXPORT OD_MUST_USE od_status od_context_register_device(od_context *context,
                                                            const od_device_def *def);
 
 #ifdef __cplusplus
+// Gives the context the guard of the program that calls it.
+OD_MUST_USE static inline od_status od_detail_context_create(const od_context_options *options,
+                                                             od_context **out_context) {
+  if (options && (options->struct_size < sizeof options->struct_size ||
+                  options->struct_size > sizeof *options)) {
+    return od_context_create(options, out_context);
+  }
+  od_context_options guarded;
+  memset(&guarded, 0, sizeof guarded);
+  if (options) memcpy(&guarded, options, options->struct_size);
+  guarded.struct_size = sizeof guarded;
+  if (!guarded.guard) guarded.guard = OD_GUARD;
+  return od_context_create(&guarded, out_context);
+}
+#define od_context_create(...) od_detail_context_create(__VA_ARGS__)
 }
 #endif
 #endif  // OPDOCK_CONTEXT_H_

@@ -77,7 +77,8 @@ OD_EXPORT const od_kernel_choice *od_prepared_kernel(const od_prepared *prepared
 
 // Runs with as many inputs and outputs as were prepared; a constant input is passed again, as the
 // same tensor. A null entry of `outputs` receives a new reference. Any other is a contiguous
-// tensor of the right dtype and shape, which is written, and may be one of the inputs.
+// tensor of the right dtype and shape, which is written. It may share memory with inputs, but not
+// with another output.
 //
 // With contiguous inputs, given outputs and a concurrent CPU kernel that writes its outputs (rather
 // than return views), this does no lookup, takes no lock and allocates nothing.

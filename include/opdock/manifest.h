@@ -69,7 +69,8 @@ enum {
   OD_DETAIL_EXTERN OD_EXPORT const od_plugin *od_plugin_entry(uint32_t host_abi_version);       \
   const od_plugin *od_plugin_entry(uint32_t host_abi_version) {                                 \
     static const od_plugin plugin = {sizeof(od_plugin), OD_ABI_VERSION, name,  version,         \
-                                     od_plugin_init,    shutdown,       flags, 0};              \
+                                     od_plugin_init,    shutdown,       flags, 0,               \
+                                     OD_GUARD};                                                 \
     return host_abi_version >> 16 == OD_ABI_MAJOR ? &plugin : 0;                                \
   }                                                                                             \
   OD_DETAIL_NOTE(__COUNTER__, OD_NOTE_PLUGIN, OD_ABI_VERSION,                                   \

@@ -20,8 +20,9 @@ extern "C" {
 #endif
 
 // ---- In `init`, for rows that are known only at run time. The manifest does not announce these,
-// so they are found only once something else has caused the plugin to be loaded. `opdock check`
-// therefore fails a plugin whose manifest leaves out an op, or all of an op's kernels for a device.
+// so a call finds them only if it has another reason to load the plugin (see docs/abi.md). `opdock
+// check` therefore fails a plugin whose manifest leaves out an op, or all of an op's kernels for a
+// device.
 
 static inline od_status od_register_op(od_registrar *registrar, const od_op_def *def) {
   return registrar->host->register_op(registrar, def);
@@ -90,7 +91,7 @@ static inline od_status od_node_set_output_shape(od_node *node, int64_t index, o
 // Create_fn only. Names an error that the kernel may meet on the device, after `compute` has
 // returned. The kernel raises the non-zero number `*out_fault` in the way that the device's
 // extension describes; the next wait on the stream then fails with this code, the node's name and
-// this message, and the stream stays usable.
+// this message. The stream stays usable, but the kernel's outputs are invalid.
 static inline od_status od_node_declare_fault(od_node *node, od_code code, const char *message,
                                               uint32_t *out_fault) {
   return node->host->node_declare_fault(node, code, message, out_fault);
@@ -181,7 +182,8 @@ static inline int64_t od_compute_thread_count(od_compute *call) {
 
 // Runs `task` over [0, count) on the host's threads, and returns when all of it is done. Ranges
 // start at multiples of `grain`, which should be worth some tens of microseconds; a loop of under
-// two grains stays on the calling thread. A task must not call the host.
+// two grains stays on the calling thread. A task must not call the host. If one throws, the
+// loop and the call fail.
 static inline od_status od_compute_parallel_for(od_compute *call, int64_t count, int64_t grain,
                                                 uint64_t scratch_bytes, od_task_fn task,
                                                 void *user_data) {

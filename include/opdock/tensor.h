@@ -43,6 +43,11 @@ OD_EXPORT OD_MUST_USE od_status od_tensor_copy_elements(od_tensor *target, int64
 // Sets every element of a contiguous tensor to zero, false or the empty string.
 OD_EXPORT OD_MUST_USE od_status od_tensor_zero(od_tensor *tensor);
 
+// Fails if a kernel that made the tensor, or one of its inputs, raised a deferred error. Copies and
+// calls check that themselves; call this before handing a device tensor's memory to other code. It
+// waits for the stream only if such a kernel has been queued since the last wait.
+OD_EXPORT OD_MUST_USE od_status od_tensor_validate(const od_tensor *tensor);
+
 // Returns `tensor`, with one more reference.
 OD_EXPORT od_tensor *od_tensor_retain(const od_tensor *tensor);
 

@@ -45,10 +45,10 @@ class Planted(unittest.TestCase):
 
     def test_growth_passes(self):
         self.plant(f"{INCLUDE}/abi.h", r"(\*fusion_claim\).*;)", r"\1 void (*later)(void);")
-        self.plant(f"{INCLUDE}/context.h", r"(memory_budget_bytes;)", r"\1 uint64_t later;")
-        self.plant("core/context.h", r"(refcount references;)", r"\1 char private[40];")
-        self.plant("core/store.c", r"\Z", "OD_EXPORT int od_later(void) { return 1; }\n")
-        self.plant("tools/exports.lds", r"\Z", "OPDOCK_1.1 { global: od_later; } OPDOCK_1.0;\n")
+        self.plant(f"{INCLUDE}/context.h", r"(od_guard_fn guard;)", r"\1 uint64_t later;")
+        self.plant("core/api/context.h", r"(eager_state eager;)", r"\1 char private[40];")
+        self.plant("core/tensor/store.c", r"\Z", "OD_EXPORT int od_later(void) { return 1; }\n")
+        self.plant("tools/exports.lds", r"\Z", "OPDOCK_9.9 { global: od_later; } OPDOCK_1.0;\n")
         self.build()
         self.assertEqual(self.verdicts(), {guard.__name__: "" for guard in guards.ALL})
 
@@ -62,8 +62,8 @@ class Planted(unittest.TestCase):
 
     def test_symbols_and_behaviour(self):
         self.plant("tools/exports.lds", r"local: \*;", "local: od_stream_trim_memory; *;")
-        self.plant("core/store.c", r"\Z", "OD_EXPORT int od_later(void) { return 1; }\n")
-        self.plant("core/loader/registrar.c", r"def.version \? def.version : 1", "1")
+        self.plant("core/tensor/store.c", r"\Z", "OD_EXPORT int od_later(void) { return 1; }\n")
+        self.plant("core/registry/registrar.c", r"def.version \? def.version : 1", "1")
         self.build()
         verdicts = self.verdicts()
         self.assertIn("od_stream_trim_memory has left OPDOCK_1.0", verdicts["symbols"])

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "TEST_FLAGS", "od_test")
+load("//tools:rules.bzl", "TEST_FLAGS", "od_c_library", "od_test")
 
 od_test(
     name = "tensor_test",
@@ -36,14 +36,66 @@ od_test(
     ],
 )
 
+[
+    od_test(
+        name = name,
+        srcs = [
+            "loader_fixture.h",
+            name + ".cc",
+        ],
+        data = [
+            "//core:libopdock.so.1",
+            "//core:opdock-trial",
+            "//tests/fixtures:sample_plugins",
+        ],
+    )
+    for name in [
+        "loader_test",
+        "loader_safety_test",
+    ]
+]
+
 od_test(
-    name = "loader_test",
-    srcs = ["loader_test.cc"],
-    data = [
-        "//core:libopdock.so.1",
-        "//core:opdock-trial",
-        "//tests/fixtures:sample_plugins",
-    ],
+    name = "kernel_cache_test",
+    srcs = ["kernel_cache_test.cc"],
+    tags = ["threads"],
+    deps = [":lazy_device"],
+)
+
+od_test(
+    name = "outputs_test",
+    srcs = ["outputs_test.cc"],
+)
+
+od_test(
+    name = "exception_test",
+    srcs = ["exception_test.cc"],
+    data = ["//tests/fixtures:sample_plugins"],
+    tags = ["threads"],
+    deps = [":lazy_device"],
+)
+
+# A sanitizer's own locks are not safe to fork with.
+od_test(
+    name = "fork_test",
+    srcs = ["fork_test.cc"],
+    data = ["//tests/fixtures:sample_plugins"],
+    tags = ["no-sanitizer"],
+    deps = [":lazy_device"],
+)
+
+od_test(
+    name = "control_groups_test",
+    srcs = ["control_groups_test.cc"],
+    deps = [":control_groups"],
+)
+
+od_c_library(
+    name = "control_groups",
+    testonly = True,
+    srcs = ["//core:control_groups"],
+    hdrs = ["//core:control_groups"],
+    deps = ["//include:host"],
 )
 
 od_test(

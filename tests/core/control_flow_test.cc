@@ -251,11 +251,13 @@ TEST_F(ControlFlow, FunctionsRecurseUpToTheLimit) {
     }
     return g.Op("AddV2", terms);
   });
-  const Session session(graph_, {n_},
-                        {graph_.Call("PartitionedCall", {n_}, {Function("f", "fibonacci")})});
-  EXPECT_FAILS(session.TryRun({Ints({}, {3000})}), OD_RESOURCE_EXHAUSTED,
-               "nest more than 2048 deep");
-  EXPECT_THAT(Values<int32_t>(session.Run({Ints({}, {15})})[0]), ElementsAre(610));
+  const od_output result = graph_.Call("PartitionedCall", {n_}, {Function("f", "fibonacci")});
+  OnSmallStack([&] {
+    const Session session(graph_, {n_}, {result});
+    EXPECT_FAILS(session.TryRun({Ints({}, {3000})}), OD_RESOURCE_EXHAUSTED,
+                 "nest more than 2048 deep");
+    EXPECT_THAT(Values<int32_t>(session.Run({Ints({}, {15})})[0]), ElementsAre(610));
+  });
 }
 
 TEST_F(ControlFlow, CallsThatNestDeeplyAreNotAllInlined) {

@@ -149,6 +149,85 @@ TEST_F(Devices, ReportADeferredErrorOnceWithTheNodesName) {
   EXPECT_OK(od_stream_synchronize(stream_));
 }
 
+od_status TryRead(const Tensor &tensor) {
+  od_tensor *copy = nullptr;
+  od_status status = od_tensor_move_to(tensor.get(), nullptr, &copy);
+  od_tensor_release(copy);
+  return status;
+}
+
+TEST_F(Devices, NothingThatAFaultHasTouchedEverReadsAsValid) {
+  const auto copy_input = [](od_compute *call) {
+    StreamOf(call)->queue.emplace_back([from = call->inputs[0]->span, to = call->outputs[0]->span] {
+      memcpy(AddressOf(to), AddressOf(from), to.length);
+    });
+    return OD_OK;
+  };
+  ASSERT_OK(AddKernel(context_, "Scale", copy_input, {.device = "lazy"}));
+  const Tensor negative = MoveTo(Floats({2}, {-1, 1}), stream_);
+  const Tensor bad = RunOp(context_, "Plus", {negative, negative}, {}, stream_);
+  const Tensor derived = RunOp(context_, "Scale", {bad}, {}, stream_);
+  const Tensor unrelated = RunOp(context_, "Scale", {negative}, {}, stream_);
+  const Tensor patched = MoveTo(one_two_, stream_);
+  ASSERT_OK(od_tensor_copy_elements(patched.get(), 0, bad.get(), 0, 1));
+  od_tensor *view = nullptr;
+  ASSERT_OK(od_tensor_view(bad.get(), 1, ShapeOf({1}), &view));
+  EXPECT_FAILS(od_stream_synchronize(stream_), OD_OUT_OF_RANGE, "a sum is negative");
+
+  od_stream *other = nullptr;
+  ASSERT_OK(od_stream_create(stream_, &other));
+  for (const Tensor &tensor : {bad, derived, patched, Own(view)}) {
+    EXPECT_FAILS(TryRead(tensor), OD_OUT_OF_RANGE, "a sum is negative");
+    EXPECT_FAILS(od_tensor_validate(tensor.get()), OD_OUT_OF_RANGE);
+    for (od_stream *stream : {stream_, other, static_cast<od_stream *>(nullptr)}) {
+      EXPECT_FAILS(TryRun(context_, "Scale", {tensor}, {}, nullptr, stream), OD_OUT_OF_RANGE);
+    }
+  }
+  od_stream_release(other);
+  EXPECT_THAT(Values<float>(unrelated), ElementsAre(-1, 1));
+  EXPECT_THAT(Values<float>(RunOp(context_, "Plus", {one_two_, one_two_}, {}, stream_)),
+              ElementsAre(2, 4));
+
+  // Writing all of a tensor makes it valid again, and writing a part does not.
+  ASSERT_OK(od_tensor_copy_elements(bad.get(), 0, one_two_.get(), 0, 1));
+  EXPECT_FAILS(TryRead(bad), OD_OUT_OF_RANGE);
+  const od_tensor *inputs[] = {unrelated.get()};
+  od_tensor *output = bad.get();
+  ASSERT_OK(od_prepared_run(Prepare(context_, "Scale", {od_spec_like(output)}, {}, stream_).get(),
+                            inputs, &output));
+  EXPECT_THAT(Values<float>(bad), ElementsAre(-1, 1));
+}
+
+TEST_F(Devices, AFaultOfAKernelThatPassesItsInputOnLeavesThatInputValid) {
+  const auto create = [](od_node *node, ComputeFn *compute) {
+    uint32_t fault = 0;
+    OD_TRY(od_node_declare_fault(node, OD_INVALID_ARGUMENT, "the check failed", &fault));
+    *compute = [fault](od_compute *call) {
+      StreamOf(call)->fault = fault;
+      return od_compute_set_output(call, 0, call->inputs[0]);
+    };
+    return OD_OK;
+  };
+  ASSERT_OK(AddKernelFactory(context_, "Scale", create,
+                             {.device = "lazy", .flags = OD_KERNEL_SETS_OUTPUTS}));
+  const Tensor input = MoveTo(one_two_, stream_);
+  EXPECT_OK(od_tensor_validate(input.get()));
+  EXPECT_EQ(device_->waits, 0);
+  const Tensor checked = RunOp(context_, "Scale", {input}, {}, stream_);
+  EXPECT_FAILS(od_tensor_validate(checked.get()), OD_INVALID_ARGUMENT, "the check failed");
+  EXPECT_FAILS(TryRead(checked), OD_INVALID_ARGUMENT, "the check failed");
+  EXPECT_THAT(Values<float>(input), ElementsAre(1, 2));
+}
+
+TEST_F(Devices, AFetchThatStaysOnTheDeviceKeepsItsFault) {
+  const Session session(graph_, {x_}, {graph_.Add("y", "Plus", {x_, x_})},
+                        {.flags = OD_SESSION_KEEP_ON_DEVICE, .stream = stream_});
+  const Tensor bad = session.Run({Floats({1}, {-1})})[0];
+  EXPECT_FAILS(od_stream_synchronize(stream_), OD_OUT_OF_RANGE);
+  EXPECT_FAILS(TryRead(bad), OD_OUT_OF_RANGE, "node 'y'");
+  EXPECT_THAT(Values<float>(session.Run({one_two_})[0]), ElementsAre(2, 4));
+}
+
 TEST_F(Devices, TheCpuOutlivesALostDevice) {
   const Session session(graph_, {x_}, {graph_.Add("y", "Plus", {x_, x_})}, {.stream = stream_});
   device_->is_lost = true;

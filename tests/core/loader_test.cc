@@ -8,76 +8,13 @@
 #include <map>
 #include <thread>
 
-#include "tests/support/host_ops.h"
+#include "tests/core/loader_fixture.h"
 
 namespace odtest {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-std::string Sample(const std::string &name) { return "tests/fixtures/" + name + ".so"; }
-
-// Copies are named by their position, which is then their sorted order.
-std::string FolderWith(const std::vector<std::string> &samples,
-                       std::string folder = MakeTempFolder()) {
-  for (size_t i = 0; i < samples.size(); i++) {
-    WriteFile(folder + "/" + std::to_string(i) + samples[i] + ".so", ReadFile(Sample(samples[i])));
-  }
-  return folder;
-}
-
-bool IsMapped(const std::string &folder, const std::string &file) {
-  const std::string tail = folder.substr(folder.rfind('/')) + "/" + file;
-  return ReadFile("/proc/self/maps").find(tail) != std::string::npos;
-}
-
-int32_t Who(const Context &context, const char *op = "Who") {
-  return Values<int32_t>(RunOp(context, op, {}))[0];
-}
-
-// "name: state: reason"
-std::vector<std::string> Listing(const Context &context, uint32_t flags = 0) {
-  od_list *list = nullptr;
-  Require(od_context_list_plugins(context.get(), flags, &list));
-  std::vector<std::string> lines;
-  for (int64_t i = 0; i < list->count; i++) {
-    const auto *info = static_cast<const od_plugin_info *>(list->items[i]);
-    const char *const states[] = {"discovered", "ready", "unavailable", "refused", "unloaded"};
-    lines.push_back(std::string(info->name) + ": " + states[info->state] +
-                    (*info->reason ? ": " : "") + info->reason);
-  }
-  od_list_free(list);
-  return lines;
-}
-
-// Every plugin here has its trial, and each test has a cache of its own.
-class Loader : public testing::Test {
- protected:
-  Loader() {
-    setenv("OPDOCK_TRIAL_PROGRAM", std::filesystem::absolute("core/opdock-trial").c_str(), 1);
-    setenv("LD_LIBRARY_PATH", std::filesystem::absolute("core").c_str(), 1);
-    setenv("XDG_CACHE_HOME", cache_.c_str(), 1);
-    setenv("SAMPLE_MARKS", marks_.c_str(), 1);
-    WriteFile(marks_, "");
-  }
-
-  // How often a sample that leaves marks has been mapped, in any process, since the last call.
-  size_t TakeMarks() const {
-    const size_t count = ReadFile(marks_).size();
-    WriteFile(marks_, "");
-    return count;
-  }
-
-  // A verdict is not kept for a file that changed in the present tick of the clock.
-  static std::string Settled(std::string folder) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(25));
-    return folder;
-  }
-
-  const std::string cache_ = MakeTempFolder();
-  const std::string marks_ = MakeTempFolder() + "/marks";
-};
 
 TEST_F(Loader, MapsAPluginOnlyWhenItIsNeeded) {
   const std::string folder = FolderWith({"first", "humble"});
@@ -257,7 +194,7 @@ TEST_F(Loader, ATrialNeedsNoExitStatus) {
   }
 }
 
-TEST_F(Loader, RemembersAVerdictUntilTheFileChangesOrIsAskedFor) {
+TEST_F(Loader, RemembersAPassUntilTheFileChangesAndNeverAFailure) {
   const std::string good = Settled(FolderWith({"marking"}));
   const auto starts = [&](const std::string &folder, uint32_t flags = 0) {
     Who(MakeContext({folder}, {.flags = flags}));
@@ -272,11 +209,10 @@ TEST_F(Loader, RemembersAVerdictUntilTheFileChangesOrIsAskedFor) {
   EXPECT_EQ(starts(bad), 1u);
   const Context context = MakeContext({bad});
   EXPECT_EQ(Who(context), 1);
-  EXPECT_THAT(Listing(context)[0], HasSubstr("crashed"));
-  EXPECT_EQ(TakeMarks(), 0u);
+  EXPECT_EQ(TakeMarks(), 1u);
   EXPECT_THAT(Listing(context, OD_LIST_LOAD_ALL),
               ElementsAre(HasSubstr("crashed"), "first: ready"));
-  EXPECT_EQ(TakeMarks(), 1u);
+  EXPECT_EQ(TakeMarks(), 0u);
   EXPECT_FAILS(od_context_load_plugin(context.get(), (bad + "/0crashing.so").c_str()), OD_ABORTED,
                "crashed");
   EXPECT_EQ(TakeMarks(), 1u);
@@ -284,28 +220,28 @@ TEST_F(Loader, RemembersAVerdictUntilTheFileChangesOrIsAskedFor) {
 }
 
 TEST_F(Loader, WorksWithItsCacheDamagedOrUnusable) {
-  const std::string folder = Settled(FolderWith({"crashing", "first"}));
+  const std::string folder = Settled(FolderWith({"marking"}));
   std::vector<std::thread> writers(4);
   for (std::thread &each : writers)
-    each = std::thread([&] { EXPECT_EQ(Who(MakeContext({folder})), 1); });
+    each = std::thread([&] { EXPECT_EQ(Who(MakeContext({folder})), 14); });
   for (std::thread &each : writers) each.join();
   using Damage = std::function<std::string(std::string)>;
   const std::vector<Damage> damages = {
       [](const std::string &record) { return record.substr(0, 20); },
       [](const std::string &record) { return std::string(record.size(), 0); },
-      [](std::string record) { return record.replace(8, 4, 4, 0); },  // As if it had passed.
-      [](const std::string &record) { return std::string(record.size(), 'x'); }};
+      [](std::string record) { return record.replace(8, 4, 4, 0); },  // As if it used no file.
+      [](const std::string &record) { return std::string(100 * record.size(), 'x'); }};
   for (const Damage &damage : damages) {
     for (const auto &file : std::filesystem::directory_iterator(cache_ + "/opdock/verdicts")) {
       WriteFile(file.path(), damage(ReadFile(file.path())));
     }
     TakeMarks();
-    EXPECT_EQ(Who(MakeContext({folder})), 1);
-    EXPECT_EQ(Who(MakeContext({folder})), 1);
-    EXPECT_EQ(TakeMarks(), 1u);
+    EXPECT_EQ(Who(MakeContext({folder})), 14);
+    EXPECT_EQ(Who(MakeContext({folder})), 14);
+    EXPECT_EQ(TakeMarks(), 3u);  // One trial, and two starts.
   }
   setenv("XDG_CACHE_HOME", marks_.c_str(), 1);
-  EXPECT_EQ(Who(MakeContext({folder})), 1);
+  EXPECT_EQ(Who(MakeContext({folder})), 14);
   setenv("OPDOCK_TRIAL_PROGRAM", "/no/such/program", 1);
   EXPECT_FAILS(od_context_load_plugin(MakeContext({}).get(), Sample("first").c_str()),
                OD_FAILED_PRECONDITION, "cannot be tried by /no/such/program");

@@ -1,5 +1,9 @@
 #include "tests/support/support.h"
 
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
@@ -134,6 +138,38 @@ std::string InferShapes(const Context &context, const char *op,
   }
   od_prepared_release(prepared);
   return text;
+}
+
+void OnSmallStack(const std::function<void()> &work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  ASSERT_EQ(pthread_attr_setstacksize(&attributes, 128 << 10), 0);
+  const auto run = [](void *function) -> void * {
+    (*static_cast<const std::function<void()> *>(function))();
+    return nullptr;
+  };
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, &attributes, run, const_cast<std::function<void()> *>(&work)),
+            0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
+std::string InChild(const std::function<std::string()> &work) {
+  const std::string path = MakeTempFolder() + "/result";
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    try {
+      WriteFile(path, work());
+    } catch (const std::exception &exception) {
+      WriteFile(path, exception.what());
+    }
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : ReadFile(path);
 }
 
 std::string MakeTempFolder() {

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -79,6 +80,13 @@ Tensor RunOp(const Context &context, const char *op, const std::vector<Tensor> &
 // Prepares the op for these specs, and gives the shapes of its outputs as text: "[2,?] [*]".
 std::string InferShapes(const Context &context, const char *op,
                         const std::vector<od_tensor_spec> &inputs, const Attrs &attrs = {});
+
+// Runs `work` on a thread whose stack has 128 KiB, and waits for it.
+void OnSmallStack(const std::function<void()> &work);
+
+// Runs `work` in a forked child, and gives its result, or how the child died. A child that hangs is
+// killed by SIGALRM.
+std::string InChild(const std::function<std::string()> &work);
 
 // A new, empty folder that the test runner removes.
 std::string MakeTempFolder();

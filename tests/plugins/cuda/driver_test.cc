@@ -58,6 +58,8 @@ TEST_F(DriverDeathTest, TheHostCannotTouchDeviceMemory) {
 }
 
 TEST_F(DriverDeathTest, AKernelCannotStoreMisalignedOrPastAnAllocation) {
+  // A forked child may not use its parent's device, so each child runs the test from the start.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   const Tensor tensor = Counting(0);
   od_memory_stats stats = {sizeof stats};
   od_stream_memory_stats(stream_, &stats);

@@ -1,0 +1,16 @@
+// A context: the parts that the layers below work on, put together.
+#ifndef CORE_API_CONTEXT_H_
+#define CORE_API_CONTEXT_H_
+
+#include "core/dispatch/eager.h"
+
+struct od_context {
+  dispatcher dispatcher;  // First, so that the two pointers convert. It counts the references.
+  eager_state eager;
+  catalog catalog;
+};
+
+// The functions that plugins call.
+extern const od_host host_table;
+
+#endif  // CORE_API_CONTEXT_H_

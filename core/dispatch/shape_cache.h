@@ -1,0 +1,67 @@
+// The output shapes that a kernel's shape function gave lately, by the layouts of the inputs.
+//
+// Threads share it without a lock. Each way has a version that is odd while a writer is at work; a
+// reader that meets a writer simply misses.
+#ifndef CORE_DISPATCH_SHAPE_CACHE_H_
+#define CORE_DISPATCH_SHAPE_CACHE_H_
+
+#include "core/op/node.h"
+#include "core/tensor/tensor.h"
+
+enum {
+  SHAPE_CACHE_WAY_BITS = 2,
+  SHAPE_CACHE_MOST_KEYS = 24  // A wider node does enough work to pay for its shape function.
+};
+
+// All zeros remembers nothing.
+typedef struct shape_cache {
+  // For each way: the version, the inputs' layout keys, and then the outputs', of which zero stands
+  // for an unknown rank.
+  _Atomic uint64_t *words;
+  int64_t input_count;
+  int64_t output_count;
+} shape_cache;
+
+OD_MUST_USE od_status shape_cache_init(arena *memory, const bound_node *node,
+                                       shape_cache *out_cache);
+
+// Here and below, `input_count` is the node's. It is passed so that a caller can make it a
+// constant.
+static inline _Atomic uint64_t *shape_cache_way(const shape_cache *self,
+                                                const od_tensor *const *inputs,
+                                                int64_t input_count) {
+  uint64_t mixed = 0;
+  for (int64_t i = 0; i < input_count; i++) mixed = mixed * 3 + tensor_core(inputs[i])->layout_key;
+  const uint64_t way = mixed * 0x9e3779b97f4a7c15u >> (64 - SHAPE_CACHE_WAY_BITS);
+  return self->words + way * (uint64_t)(1 + input_count + self->output_count);
+}
+
+// Whether it holds the outputs' layout keys for these inputs. If so, the inputs are contiguous and
+// on the host, and the shape function has accepted such inputs before.
+static inline bool shape_cache_find_keys(const shape_cache *self, const od_tensor *const *inputs,
+                                         int64_t input_count, int64_t output_count,
+                                         uint64_t *out_keys) {
+  if (!self->words) return false;
+  _Atomic uint64_t *way = shape_cache_way(self, inputs, input_count);
+  const uint64_t version = atomic_load_explicit(way, memory_order_acquire);
+  _Atomic uint64_t *word = way + 1;
+  for (int64_t i = 0; i < input_count; i++) {
+    if (atomic_load_explicit(word++, memory_order_acquire) != tensor_core(inputs[i])->layout_key) {
+      return false;
+    }
+  }
+  for (int64_t i = 0; i < output_count; i++) {
+    out_keys[i] = atomic_load_explicit(word++, memory_order_acquire);
+  }
+  return version && version % 2 == 0 && version == atomic_load_explicit(way, memory_order_relaxed);
+}
+
+// The shapes themselves, in `memory`; or null.
+const od_shape *shape_cache_find(const shape_cache *self, const od_tensor *const *inputs,
+                                 arena *memory);
+
+// Remembers shapes that depend on no input's elements, if it can.
+void shape_cache_keep(const shape_cache *self, const bound_node *node,
+                      const od_tensor *const *inputs, const od_shape *shapes);
+
+#endif  // CORE_DISPATCH_SHAPE_CACHE_H_

@@ -1,0 +1,9 @@
+load("//core:layers.bzl", "core_layer")
+
+core_layer(
+    name = "loader",
+    deps = [
+        "base",
+        "registry",
+    ],
+)

@@ -1,0 +1,212 @@
+// Offers each step to the row that would run it, and shows that row the steps around it.
+#include "core/planner/fusion.h"
+
+#include <inttypes.h>
+
+#include "core/base/boundary.h"
+#include "core/dispatch/select.h"
+
+static bool may_be_member(const draft_step *step) {
+  const bound_node *node = &step->node;
+  if (step->kind != STEP_KERNEL || *node->label || !node->output_count ||
+      node->op->schema.flags & OD_OP_STATEFUL) {
+    return false;
+  }
+  bool is_plain = true;
+  for (int64_t i = 0; i < node->input_count; i++) is_plain &= dtype_is_plain(node->input_dtypes[i]);
+  for (int64_t i = 0; i < node->output_count; i++)
+    is_plain &= dtype_is_plain(node->output_dtypes[i]);
+  return is_plain;
+}
+
+// The first visit counts the readers, and the second lists them.
+static void add_reader(fusion_tensor *tensor, fusion_site *reader) {
+  if (tensor->readers) tensor->readers[tensor->reader_count] = reader;
+  tensor->reader_count++;
+}
+
+static void visit_readers(fusion_pass *self) {
+  const draft *planned = self->draft;
+  for (int64_t position = 0; position < planned->steps.count; position++) {
+    fusion_site *site = &self->sites[position];
+    for (int64_t i = 0; i < site->step->input_count; i++) {
+      add_reader(&self->tensors[site->step->inputs[i]->slot], site);
+    }
+  }
+  for (int64_t i = 0; i < planned->fetch_count; i++) {
+    add_reader(&self->tensors[planned->fetches[i]->slot], NULL);
+  }
+}
+
+static od_status survey(fusion_pass *self) {
+  const draft *planned = self->draft;
+  self->sites = ARENA_NEW(&self->temporary, fusion_site, planned->steps.count);
+  self->tensors = ARENA_NEW(&self->temporary, fusion_tensor, planned->values.count);
+  if (!self->sites || !self->tensors) return od_out_of_memory();
+  for (int64_t position = 0; position < planned->steps.count; position++) {
+    fusion_site *site = &self->sites[position];
+    draft_step *step = site->step = planned->steps.items[position];
+    site->position = position;
+    if (!may_be_member(step)) continue;
+    site->block = step->outputs[0]->block;
+    for (int64_t i = 0; i < step->output_count; i++)
+      self->tensors[step->outputs[i]->slot].producer = site;
+  }
+  visit_readers(self);
+  for (fusion_tensor *each = self->tensors; each < self->tensors + planned->values.count; each++) {
+    each->readers = ARENA_NEW(&self->temporary, fusion_site *, each->reader_count);
+    if (!each->readers) return od_out_of_memory();
+    each->reader_count = 0;
+  }
+  visit_readers(self);
+  return OD_OK;
+}
+
+// Whether it has a row. If not, placing it gives the error.
+static bool rank(fusion_pass *self, fusion_site *site) {
+  if (!site->is_ranked) {
+    site->is_ranked = true;
+    const kernel_request request = {
+        .node = &site->step->node, .stream = self->draft->stream, .flags = self->draft->flags};
+    keep_first_error(&self->failure,
+                     select_entry(self->draft->dispatcher, &request, &site->entry, &site->stream));
+  }
+  return site->entry;
+}
+
+static bool yields_to(const fusion_site *site, const fusion_site *anchor) {
+  const kernel_entry *own = site->entry;
+  const kernel_entry *claimant = anchor->entry;
+  if (site->stream != anchor->stream) return !site->stream;
+  if (own->plugin == claimant->plugin || claimant->plugin->is_preferred) return true;
+  return !own->plugin->is_preferred && own->def.priority <= claimant->def.priority;
+}
+
+static od_node *view_of(fusion_pass *self, fusion_site *site) {
+  const fusion_site *anchor = self->anchor;
+  if (site && site->view_round == self->round) return &site->view.visible;
+  if (!site || site->block != anchor->block || site->group || !rank(self, site) ||
+      !yields_to(site, anchor)) {
+    return NULL;
+  }
+  site->view =
+      node_view_for_create(&site->step->node, &anchor->entry->plugin->owner, anchor->stream);
+  site->view_round = self->round;
+  site->next_viewed = self->viewed;
+  self->viewed = site;
+  return &site->view.visible;
+}
+
+fusion_site *fusion_site_of(fusion_pass *self, const od_node *node) {
+  const uintptr_t offset = (uintptr_t)node - (uintptr_t)self->sites;
+  const uintptr_t position = offset / sizeof *self->sites;
+  if (offset % sizeof *self->sites == 0 && position < (uintptr_t)self->draft->steps.count &&
+      self->sites[position].view_round == self->round) {
+    return &self->sites[position];
+  }
+  keep_first_error(&self->failure, od_errorf(OD_INVALID_ARGUMENT,
+                                             "its plugin named a node that is not in the view"));
+  return NULL;
+}
+
+static od_tensor_id tensor_at(fusion_pass *self, const char *side, draft_value *const *values,
+                              int64_t count, int64_t index) {
+  if (index >= 0 && index < count) return values[index]->slot;
+  keep_first_error(&self->failure,
+                   od_errorf(OD_OUT_OF_RANGE, "its plugin asked for %s %" PRId64 " of %" PRId64,
+                             side, index, count));
+  return -1;
+}
+
+od_tensor_id host_fusion_input(od_fusion *visible, od_node *node, int64_t index) {
+  fusion_pass *self = (fusion_pass *)visible;
+  const fusion_site *site = fusion_site_of(self, node);
+  return site ? tensor_at(self, "input", site->step->inputs, site->step->argument_count, index)
+              : -1;
+}
+
+od_tensor_id host_fusion_output(od_fusion *visible, od_node *node, int64_t index) {
+  fusion_pass *self = (fusion_pass *)visible;
+  const fusion_site *site = fusion_site_of(self, node);
+  return site ? tensor_at(self, "output", site->step->outputs, site->step->output_count, index)
+              : -1;
+}
+
+static const fusion_tensor *tensor_of(const fusion_pass *self, od_tensor_id tensor) {
+  static const fusion_tensor none = {0};
+  return tensor >= 0 && tensor < self->draft->values.count ? &self->tensors[tensor] : &none;
+}
+
+od_node *host_fusion_producer(od_fusion *visible, od_tensor_id tensor) {
+  fusion_pass *self = (fusion_pass *)visible;
+  return view_of(self, tensor_of(self, tensor)->producer);
+}
+
+int64_t host_fusion_reader_count(od_fusion *visible, od_tensor_id tensor) {
+  return tensor_of((fusion_pass *)visible, tensor)->reader_count;
+}
+
+od_node *host_fusion_reader(od_fusion *visible, od_tensor_id tensor, int64_t index) {
+  fusion_pass *self = (fusion_pass *)visible;
+  const fusion_tensor *read = tensor_of(self, tensor);
+  return index >= 0 && index < read->reader_count ? view_of(self, read->readers[index]) : NULL;
+}
+
+static od_status call_fuse(void *untyped) {
+  fusion_pass *self = untyped;
+  const od_kernel_def *def = &self->anchor->entry->def;
+  return def->fuse(def->user_data, &self->visible);
+}
+
+static od_status offer(fusion_pass *self, fusion_site *anchor) {
+  self->round++;
+  self->anchor = anchor;
+  self->viewed = NULL;
+  self->visible.anchor = view_of(self, anchor);
+  self->group_kernel = NULL;
+  od_status status = owner_call(&anchor->entry->plugin->owner, call_fuse, self);
+  for (const fusion_site *site = self->viewed; site; site = site->next_viewed) {
+    keep_first_error(&self->failure, site->view.first_error);
+    if (self->group_kernel) self->group_kernel->may_fault |= site->view.declared_a_fault;
+  }
+  if (od_status_code(status) == OD_UNIMPLEMENTED) {
+    od_status_free(status);
+  } else {
+    keep_first_error(&self->failure, status);
+  }
+  return self->failure;
+}
+
+// Each group takes the place of its last member in the plan's lists.
+static void relist_steps(fusion_pass *self) {
+  draft *planned = self->draft;
+  const int64_t count = planned->steps.count;
+  planned->steps.count = planned->kernel_steps.count = 0;
+  for (int64_t position = 0; position < count; position++) {
+    const fusion_site *site = &self->sites[position];
+    if (site->position != position) continue;
+    draft_step *step = site->group ? site->group : site->step;
+    list_push_reserved(&planned->steps, step);
+    if (step->kind == STEP_KERNEL) list_push_reserved(&planned->kernel_steps, step);
+  }
+}
+
+static od_status offer_all(fusion_pass *self) {
+  OD_TRY(survey(self));
+  for (fusion_site *site = self->sites; site < self->sites + self->draft->steps.count; site++) {
+    const bool is_offered =
+        site->block && !site->group && rank(self, site) && site->entry->def.fuse;
+    OD_TRY(step_error(site->step->info, is_offered ? offer(self, site) : self->failure));
+  }
+  relist_steps(self);
+  return OD_OK;
+}
+
+od_status draft_fuse(draft *self) {
+  if (self->flags & OD_SESSION_NO_OPTIMIZATION) return OD_OK;
+  fusion_pass pass = {.visible = {sizeof(od_fusion), dispatcher_host(self->dispatcher)->host, NULL},
+                      .draft = self};
+  od_status status = offer_all(&pass);
+  arena_free(&pass.temporary);
+  return status;
+}
