@@ -67,7 +67,7 @@ static od_status node_share_resource(od_node *node, const char *name, const od_o
   if (!heap_next_fails()) {
     return real(node)->host->node_share_resource(real(node), name, type, object, out_tensor);
   }
-  if (type->destroy) type->destroy(object);
+  subject_clean_up(type->destroy, object);
   *out_tensor = NULL;
   return od_out_of_memory();
 }
@@ -136,6 +136,20 @@ od_tensor *proxy_guarded_tensor(guarded *memory, od_dtype dtype, od_shape shape)
   return tensor;
 }
 
+typedef struct node_call {
+  const proxied *original;
+  od_node *node;
+  void **out_state;
+} node_call;
+
+static od_status call_plugin(void *untyped) {
+  const node_call *call = untyped;
+  const proxied *original = call->original;
+  return call->out_state
+             ? original->row->create(original->row->user_data, call->node, call->out_state)
+             : original->op->shape(original->op->user_data, call->node);
+}
+
 // Runs the shape function or, given `out_state`, the Create_fn.
 static od_status call_with_node(const proxied *original, od_node *core_node, void **out_state) {
   guarded *memory = proxy_take_struct(sizeof(proxy_node), "the od_node");
@@ -147,9 +161,7 @@ static od_status call_with_node(const proxied *original, od_node *core_node, voi
   if (core_node->flags & OD_NODE_EAGER) node->visible.name = node->visible.op;
   node->visible.plugin_state = original->plugin_state;
   const heap_phase phase = heap_enter(out_state ? PHASE_CREATE : PHASE_SHAPE);
-  od_status status =
-      out_state ? original->row->create(original->row->user_data, &node->visible, out_state)
-                : original->op->shape(original->op->user_data, &node->visible);
+  od_status status = subject_call(call_plugin, &(node_call){original, &node->visible, out_state});
   heap_enter(phase);
   memset(node, 0, sizeof *node);  // A plugin that keeps the node crashes on it.
   guard_release(memory);
@@ -180,7 +192,7 @@ static od_status compute(void *untyped, od_compute *call) {
 
 static void destroy(void *untyped) {
   proxy_kernel *kernel = untyped;
-  if (kernel->row->create && kernel->row->destroy) kernel->row->destroy(kernel->state);
+  if (kernel->row->create) subject_clean_up(kernel->row->destroy, kernel->state);
   free(kernel);
 }
 

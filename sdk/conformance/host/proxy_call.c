@@ -3,6 +3,7 @@
 #include "opdock/tensor.h"
 #include "sdk/conformance/host/heap.h"
 #include "sdk/conformance/host/proxy.h"
+#include "sdk/conformance/host/subject.h"
 
 enum {
   MAX_GUARDED_SCRATCH = 64,
@@ -13,6 +14,9 @@ enum {
 
 typedef struct proxy_call {
   od_compute *real;
+  od_compute_fn compute;
+  void *kernel;
+  od_status task_error;  // The first exception from a parallel task.
   guarded *scratch[MAX_GUARDED_SCRATCH];
   int scratch_count;
   od_compute visible;
@@ -84,6 +88,19 @@ static int64_t thread_count(od_compute *call) {
   return proxy.loops == LOOP_SCATTERED ? SCATTERED_WORKERS : 1;
 }
 
+typedef struct task_call {
+  od_task_fn task;
+  void *user_data;
+  int64_t begin, end, worker;
+  void *scratch;
+} task_call;
+
+static od_status call_task(void *untyped) {
+  const task_call *call = untyped;
+  call->task(call->user_data, call->begin, call->end, call->worker, call->scratch);
+  return OD_OK;
+}
+
 static od_status parallel_for(od_compute *call, int64_t count, int64_t grain,
                               uint64_t scratch_bytes, od_task_fn task, void *user_data) {
   if (count <= 0) return OD_OK;
@@ -97,16 +114,21 @@ static od_status parallel_for(od_compute *call, int64_t count, int64_t grain,
   const int64_t workers = thread_count(call);
   const int64_t length = workers > 1 && grain < count ? grain : count;
   guarded *memory[SCATTERED_WORKERS] = {0};
-  for (int64_t range = (count - 1) / length; range >= 0; range--) {
+  od_status status = OD_OK;
+  for (int64_t range = (count - 1) / length; !status && range >= 0; range--) {
     const int64_t worker = range % workers, begin = range * length;
     if (scratch_bytes && !memory[worker]) memory[worker] = take_scratch(scratch_bytes, worker);
-    task(user_data, begin, count - begin < length ? count : begin + length, worker,
-         scratch_bytes ? guard_data(memory[worker]) : NULL);
+    const int64_t end = count - begin < length ? count : begin + length;
+    void *own_scratch = scratch_bytes ? guard_data(memory[worker]) : NULL;
+    status =
+        subject_call(call_task, &(task_call){task, user_data, begin, end, worker, own_scratch});
   }
   for (int i = 0; i < SCATTERED_WORKERS; i++) {
     if (memory[i]) guard_release(memory[i]);
   }
-  return OD_OK;
+  od_status *first = &PROXY_OF(proxy_call, call)->task_error;
+  if (status && !*first) *first = od_errorf(status->code, "%s", status->message);
+  return status;
 }
 
 static od_status check_cancelled(od_compute *call) {
@@ -127,7 +149,7 @@ static od_status wrap_object(od_compute *call, od_dtype dtype, const od_object_t
   if (!heap_next_fails()) {
     return real(call)->host->compute_wrap_object(real(call), dtype, type, object, out_tensor);
   }
-  if (type->destroy) type->destroy(object);
+  subject_clean_up(type->destroy, object);
   *out_tensor = NULL;
   return od_out_of_memory();
 }
@@ -146,16 +168,24 @@ void proxy_set_call_functions(od_host *host) {
   host->compute_wrap_object = wrap_object;
 }
 
+static od_status call_compute(void *untyped) {
+  proxy_call *call = untyped;
+  return call->compute(call->kernel, &call->visible);
+}
+
 od_status proxy_compute(const od_kernel_def *row, void *kernel, od_compute *core_call) {
   guarded *memory = proxy_take_struct(sizeof(proxy_call), "the od_compute");
   proxy_call *call = guard_data(memory);
-  *call = (proxy_call){.real = core_call, .visible = *core_call};
+  *call = (proxy_call){
+      .real = core_call, .compute = row->compute, .kernel = kernel, .visible = *core_call};
   call->visible.struct_size = proxy_struct_size(sizeof(od_compute));
   call->visible.host = proxy_host();
   proxy_seen.computed = true;
   const heap_phase phase = heap_enter(PHASE_COMPUTE);
-  od_status status = row->compute(kernel, &call->visible);
+  od_status status = subject_call(call_compute, call);
   heap_enter(phase);
+  od_status_free(status ? call->task_error : OD_OK);
+  if (!status) status = call->task_error;
   // Strings may point into scratch memory, whose bytes stay as they are until it is taken again.
   for (int i = 0; i < call->scratch_count; i++) guard_release(call->scratch[i]);
   guard_release(memory);

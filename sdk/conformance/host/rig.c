@@ -26,7 +26,9 @@ static od_status open_preferring(const settings *given, const char *plugin, cons
       .plugin_path_count = count,
       .thread_count = LOOP_THREADS,
       .preferred_plugin = preferred,
-      .disabled_cpu_features = given->options->disabled_cpu_features};
+      .disabled_cpu_features = given->options->disabled_cpu_features,
+      // The runner registers the plugin's devices, objects and tasks as if they were its own.
+      .guard = subject_guard()};
   od_status status = od_context_create(&options, out_context);
   free(paths);
   return status;

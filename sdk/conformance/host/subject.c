@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
 
 #include "opdock/manifest.h"
 #include "sdk/conformance/host/elf_file.h"
@@ -64,6 +65,31 @@ od_plugin_entry_fn subject_map(const settings *given, void **out_library) {
   }
   dl_iterate_phdr(note_segments, map);
   return entry;
+}
+
+static od_guard_fn plugin_guard;
+
+od_guard_fn subject_guard(void) { return plugin_guard; }
+
+od_status subject_call(od_status (*body)(void *argument), void *argument) {
+  return plugin_guard ? plugin_guard(body, argument) : body(argument);
+}
+
+typedef struct cleanup_call {
+  void (*callback)(void *argument);
+  void *argument;
+} cleanup_call;
+
+static od_status call_cleanup(void *untyped) {
+  const cleanup_call *call = untyped;
+  call->callback(call->argument);
+  return OD_OK;
+}
+
+void subject_clean_up(void (*callback)(void *argument), void *argument) {
+  if (!callback) return;
+  od_status status = subject_call(call_cleanup, &(cleanup_call){callback, argument});
+  if (status) job_fail(CHECK_CRASH, "in a callback that cannot fail, %s", status->message);
 }
 
 // A field that the plugin's struct is too small to have reads as zero.
@@ -156,17 +182,24 @@ static void sort_definitions(subject *self) {
   if (self->rows) qsort(self->rows, (size_t)self->row_count, sizeof *self->rows, compare_rows);
 }
 
+static od_status call_init(void *untyped) {
+  registration *collected = untyped;
+  subject *self = collected->owner;
+  return self->plugin.init(self->plugin.user_data, &collected->visible, &self->state);
+}
+
 static od_status start(const settings *given, const char *source, subject *self) {
   const od_plugin *described = subject_map(given, &self->library)(OD_ABI_VERSION);
   if (!described) return od_errorf(OD_FAILED_PRECONDITION, "its entry point declined this ABI");
   read_sized(&self->plugin, sizeof self->plugin, described);
+  plugin_guard = self->plugin.guard;
   guarded *memory = proxy_take_struct(sizeof(registration), "the od_registrar");
   registration *collected = guard_data(memory);
   *collected = (registration){
       .owner = self,
       .visible = {proxy_struct_size(sizeof(od_registrar)), proxy_host(), given->library, source}};
   const heap_phase phase = heap_enter(PHASE_INIT);
-  od_status status = self->plugin.init(self->plugin.user_data, &collected->visible, &self->state);
+  od_status status = subject_call(call_init, collected);
   heap_enter(phase);
   self->is_started = !status;
   if (!status && collected->has_failed) status = od_out_of_memory();
@@ -188,19 +221,28 @@ od_status subject_open(const settings *given, subject *self) {
   return start(given, given->source, self);
 }
 
+// The core keeps a plugin mapped if it may leave threads. The folder has a link for each thread,
+// besides the usual two.
+static bool has_other_threads(void) {
+  struct stat facts;
+  return stat("/proc/self/task", &facts) == 0 && facts.st_nlink > 3;
+}
+
 static void stop(subject *self) {
   for (const od_device_def *each = self->devices; each < self->devices + self->device_count;
        each++) {
-    if (each->release) each->release(each->user_data);
+    subject_clean_up(each->release, each->user_data);
   }
   for (const od_kernel_def *each = self->rows; each < self->rows + self->row_count; each++) {
-    if (each->release) each->release(each->user_data);
+    subject_clean_up(each->release, each->user_data);
   }
   for (const od_op_def *each = self->ops; each < self->ops + self->op_count; each++) {
-    if (each->release) each->release(each->user_data);
+    subject_clean_up(each->release, each->user_data);
   }
-  if (self->is_started && self->plugin.shutdown) self->plugin.shutdown(self->state);
-  if (self->library && !(self->plugin.flags & OD_PLUGIN_STAYS_MAPPED)) dlclose(self->library);
+  if (self->is_started) subject_clean_up(self->plugin.shutdown, self->state);
+  if (self->library && !(self->plugin.flags & OD_PLUGIN_STAYS_MAPPED) && !has_other_threads()) {
+    dlclose(self->library);
+  }
   for (int32_t i = 0; i < self->string_count; i++) free(self->strings[i]);
   free(self->strings);
   free(self->ops);

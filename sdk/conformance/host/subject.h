@@ -32,6 +32,16 @@ od_status subject_open(const settings *given, subject *self);
 // Releases what was registered, shuts the plugin down, and unmaps it if it allows that.
 void subject_close(subject *self);
 
+// Runs `body`, which calls the plugin, inside the plugin's guard, as the core would. An exception
+// from a plugin that has no guard ends the process, and so fails the check as a crash.
+od_status subject_call(od_status (*body)(void *argument), void *argument);
+
+// The same for a callback that cannot fail, and may be null. An exception fails the check.
+void subject_clean_up(void (*callback)(void *argument), void *argument);
+
+// The guard of the plugin under test; or null.
+od_guard_fn subject_guard(void);
+
 // A digest of the plugin's globals.
 uint64_t subject_digest_globals(void);
 

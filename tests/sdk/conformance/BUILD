@@ -15,10 +15,10 @@ VARIANTS = [
         name = "%s-%s.so" % (source, fault),
         testonly = True,
         srcs = [
-            source + ".c",
+            source + (".cc" if source == "throwing" else ".c"),
             "fault.h",
         ],
-        copts = C_FLAGS + [
+        copts = (["-fvisibility=hidden"] if source == "throwing" else C_FLAGS) + [
             "-O1",
             "-fno-sanitize=all",
             "-DFAULT=\\\"%s\\\"" % fault,

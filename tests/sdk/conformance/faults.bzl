@@ -53,6 +53,10 @@ FAULTS = {
         "trusts_index": "refusals: ",
         "wrong_output_shape": "shapes: output 0 must be int64[]",
     },
+    "throwing": {
+        "destroy_throws": "crash: it cannot be destroyed",
+        "lets_exception_out": "refusals: SIGABRT",
+    },
     "weigh": {
         "accumulates": "unwritten: depends on memory that it has not written",
         "bad_prepack": "constants: with constant inputs",
@@ -97,5 +101,6 @@ SOUND = {
     "loading": ["none", "unavailable"],
     "provider": ["none"],
     "standard": ["none"],
+    "throwing": ["none"],
     "weigh": ["none", "declines_everything"],
 }
