@@ -117,9 +117,9 @@ class PyTorch(unittest.TestCase):
         with self.assertRaisesRegex(RuntimeError, "RmsNorm: no kernel fits on cuda:0"):
             self.norm(self.x.double(), self.gamma.double())
         gather = opdock.torch.load(CPU, skip_refused=True).GatherV2
-        gather(self.gamma, torch.tensor([5000]).cuda(), torch.tensor(0))
-        with self.assertRaisesRegex(opdock.InvalidArgumentError, "GatherV2"):
-            opdock.torch.synchronize()
+        with self.assertRaisesRegex(RuntimeError, "INVALID_ARGUMENT.*GatherV2"):
+            gather(self.gamma, torch.tensor([5000]).cuda(), torch.tensor(0))
+        opdock.torch.synchronize()
 
     def test_dlpack_shares_memory_and_orders_streams(self):
         ctx = opdock.Context(plugins=[RMS_NORM, PROBES])

@@ -66,7 +66,8 @@ def test_strided_tensors_are_gathered_on_their_own_device():
 def test_the_result_of_a_kernel_that_failed_is_not_exported():
     ops, x = opdock.Context(device="cuda").ops, np.float32([1, 2, 3])
     bad = ops.GatherV2(x, np.int32([1, 99]), 0)
-    with pytest.raises(opdock.InvalidArgumentError, match="GatherV2"):
-        bad.__dlpack__()
+    for export in (bad.__dlpack__, bad.__dlpack__, ops.Reshape(bad, [1, 2]).__dlpack__):
+        with pytest.raises(opdock.InvalidArgumentError, match="GatherV2"):
+            export()
     good = ops.GatherV2(x[None], np.int32([1, 0]), 1)
     assert ops.Neg(View(good, x, x[None, :2])).tolist() == [[-2, -1]]

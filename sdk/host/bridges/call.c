@@ -101,6 +101,8 @@ static od_status compute(run *self, od_prepared *prepared) {
   OD_TRY(od_prepared_infer(prepared, inputs, provide_output, self));
   OD_TRY(od_prepared_run(prepared, inputs, self->outputs));
   for (int64_t i = 0; i < call->output_count; i++) {
+    // A framework cannot be told of an error later, so a kernel that may defer one is waited for.
+    if (self->stream) OD_TRY(bridge_error(call->op, od_tensor_validate(self->outputs[i])));
     if (!call->outputs[i].handle) OD_TRY(deliver_late(self, i));
   }
   return OD_OK;

@@ -74,13 +74,20 @@ TEST(BridgeTest, AKernelIsAllThatIsQueuedOnTheFrameworksStream) {
   EXPECT_EQ(cuStreamDestroy(stream), CUDA_SUCCESS);
 }
 
-TEST(BridgeTest, ADeferredErrorIsReportedAfterItsStreamIsGone) {
+TEST(BridgeTest, ADeferredErrorIsTheCallsOwn) {
   Framework framework;
+  const Handler root = HandlerOf("CheckedRoot");
   CUstream stream = Framework::NewStream();
-  void *x = framework.Upload({1, -1}, stream), *y = framework.Upload({0, 0}, stream);
-  ASSERT_OK(Call(HandlerOf("CheckedRoot"), stream, x, y));
+  void *bad = framework.Upload({1, -1}, stream), *good = framework.Upload({4, 9}, stream);
+  void *y = framework.Upload({0, 0}, stream);
+  EXPECT_FAILS(Call(root, stream, bad, y), OD_OUT_OF_RANGE, "x is negative");
+  ASSERT_OK(Call(root, stream, good, y));
+  EXPECT_THAT(Framework::Download(y, 2, stream), ElementsAre(2, 3));
+
+  test_driver_begin_capture(stream);
+  EXPECT_FAILS(Call(root, stream, good, y), OD_FAILED_PRECONDITION, "cannot capture a wait");
+  EXPECT_GE(test_driver_end_capture(stream, 0), 0);
   EXPECT_EQ(cuStreamDestroy(stream), CUDA_SUCCESS);
-  EXPECT_FAILS(od_bridge_synchronize(), OD_OUT_OF_RANGE, "x is negative");
   ASSERT_OK(od_bridge_synchronize());
 }
 

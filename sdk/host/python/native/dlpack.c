@@ -131,21 +131,10 @@ static od_status copy_to(const od_tensor *source, od_stream *stream, od_tensor *
   return status;
 }
 
-// Reading one element waits for the kernel that makes the tensor, and fails if that kernel raised
-// an error. The consumer would have no way to learn of it later.
-static od_status check_valid(const od_tensor *tensor) {
-  if (!tensor->stream || !tensor->count) return OD_OK;
-  od_tensor *element;
-  OD_TRY(od_tensor_allocate(NULL, tensor->dtype, od_shape_of(0, NULL), &element));
-  od_status status = od_tensor_copy_elements(element, 0, tensor, 0, 1);
-  od_tensor_release(element);
-  return status;
-}
-
 // On failure `*out_tensor` may still need releasing.
 static od_status ready_for_consumer(const od_tensor *source, od_stream *stream, bool copies,
                                     void *consumer, od_tensor **out_tensor) {
-  if (stream) OD_TRY(check_valid(source));
+  OD_TRY(od_tensor_validate(source));
   if (copies) {
     OD_TRY(copy_to(source, stream, out_tensor));
   } else {
