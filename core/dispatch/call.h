@@ -64,7 +64,8 @@ static inline kernel_call call_begin(const kernel *self, const od_tensor *const 
 }
 
 static inline void call_end(kernel_call *call) {
-  if (call->scratch) scratch_put_back(&call->kernel->dispatcher->scratch, call->scratch);
+  if (__builtin_expect(!call->scratch, true)) return;
+  scratch_put_back(&call->kernel->dispatcher->scratch, call->scratch);
 }
 
 // Whether a kernel is called even if all its outputs are empty.

@@ -8,6 +8,8 @@
 
 #include "core/dispatch/call.h"
 
+#define LIKELY(condition) __builtin_expect(!!(condition), true)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
 // The layout keys of the outputs; or null if the inputs' layouts are not known ones. `buffer` has
@@ -19,7 +21,7 @@ ALWAYS_INLINE const uint64_t *fast_output_keys(const kernel *self, const od_tens
   for (int64_t i = 0; i < input_count; i++) {
     if (!inputs[i] || (keys && tensor_core(inputs[i])->layout_key != keys[i])) return NULL;
   }
-  for (int64_t i = 0; options->constants && i < input_count; i++) {
+  for (int64_t i = 0; UNLIKELY(options->constants) && i < input_count; i++) {
     if (options->constants[i] && options->constants[i] != inputs[i]) return NULL;
   }
   if (keys) return keys + input_count;
@@ -29,8 +31,8 @@ ALWAYS_INLINE const uint64_t *fast_output_keys(const kernel *self, const od_tens
 
 // For tensors that have layout keys.
 ALWAYS_INLINE bool fast_overlap(const od_tensor *a, const od_tensor *b) {
-  return ranges_overlap((uintptr_t)a->data, od_tensor_bytes(a), (uintptr_t)b->data,
-                        od_tensor_bytes(b));
+  return ranges_overlap((uintptr_t)a->data, tensor_core(a)->bytes, (uintptr_t)b->data,
+                        tensor_core(b)->bytes);
 }
 
 // Whether the kernel can write straight into the tensor that the caller gave as output `index`.
@@ -39,8 +41,9 @@ ALWAYS_INLINE bool fast_output_suits(const kernel *self, const od_tensor *const 
                                      uint64_t key) {
   const od_tensor *output = outputs[index];
   if (tensor_core(output)->layout_key != key || output->flags & OD_TENSOR_READ_ONLY) return false;
+#pragma GCC unroll 2
   for (int64_t i = 0; i < input_count; i++) {
-    if (!fast_overlap(inputs[i], output)) continue;
+    if (LIKELY(!fast_overlap(inputs[i], output))) continue;
     if (index || !self->inputs[i].may_be_overwritten || inputs[i]->data != output->data ||
         inputs[i]->count != output->count) {
       return false;
@@ -85,7 +88,7 @@ ALWAYS_INLINE od_status kernel_run_counted(const kernel *self, const od_tensor *
     suits = keys[i] &&
             (!outputs[i] || fast_output_suits(self, inputs, input_count, outputs, i, keys[i]));
   }
-  if (__builtin_expect(!suits, false)) return call_in_general(self, inputs, outputs, options);
+  if (UNLIKELY(!suits)) return call_in_general(self, inputs, outputs, options);
 
   kernel_call call = call_begin(self, inputs, outputs, options);
   const int64_t reused =
@@ -107,11 +110,11 @@ ALWAYS_INLINE od_status kernel_run_counted(const kernel *self, const od_tensor *
     }
     has_elements |= !status && outputs[i]->count;
   }
-  if (!status && (has_elements || kernel_always_has_work(self))) {
+  if (!status && (LIKELY(has_elements) || kernel_always_has_work(self))) {
     status = self->fast_compute(self->state, &call.visible);
     call_end(&call);
   }
-  if (__builtin_expect(status != OD_OK, false)) {
+  if (UNLIKELY(status)) {
     if (reused >= 0) outputs[0] = NULL;
     return fast_path_fail(&call, allocated, status);
   }

@@ -147,6 +147,7 @@ static inline void complete_layout(core_tensor *tensor, od_dtype dtype, int64_t 
   tensor->visible.count = count;
   tensor->visible.flags = OD_TENSOR_CONTIGUOUS;
   tensor->layout_key = key;
+  tensor->bytes = (uint64_t)count * od_dtype_size(dtype);
 }
 
 void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count) {

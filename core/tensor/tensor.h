@@ -20,6 +20,7 @@ typedef enum tensor_storage {
 typedef struct core_tensor {
   od_tensor visible;
   uint64_t layout_key;  // Zero unless it is contiguous and on the host.
+  uint64_t bytes;       // As od_tensor_bytes gives them.
   refcount references;
   tensor_storage storage;
   int32_t size_class;  // See recycler.h.
