@@ -56,7 +56,8 @@ od_status od_session_create(od_graph *graph, const od_session_options *given,
   od_session_options options;
   OD_TRY(READ_SIZED(od_session_options, &options, given));
   OD_TRY(check_flags(options.flags,
-                     OD_NO_FALLBACK | OD_SESSION_NO_OPTIMIZATION | OD_SESSION_KEEP_ON_DEVICE,
+                     OD_NO_FALLBACK | OD_SESSION_NO_OPTIMIZATION | OD_SESSION_KEEP_ON_DEVICE |
+                         OD_SESSION_SHARE_STATE,
                      "the session"));
   OD_TRY(check_array(options.feeds, options.feed_count, "feeds"));
   OD_TRY(check_array(options.fetches, options.fetch_count, "fetches"));

@@ -8,11 +8,6 @@
 #include "core/dispatch/op_call.h"
 #include "core/dispatch/select.h"
 
-// An op that only names or reads a store's resources has its state in the store.
-static bool may_hold_state(const op *definition) {
-  return (definition->schema.flags & (OD_OP_STATEFUL | OD_OP_READS_STORE_ONLY)) == OD_OP_STATEFUL;
-}
-
 static int compare_attr_names(const void *a, const void *b) {
   return strcmp(((const od_attr *)a)->name, ((const od_attr *)b)->name);
 }
@@ -67,7 +62,7 @@ static od_status choose_kernel(const eager_state *self, const od_op_call *call,
                                uint64_t *out_generation) {
   shared_kernel *made = *chosen;
   shared_kernel *kept = NULL;
-  if (may_hold_state(node->op)) {
+  if (op_may_hold_state(node->op)) {
     OD_TRY(make_state_key(made, call, node));
     OD_TRY(kernel_cache_find_stateful(self->cache, made->state_key, &kept));
   }

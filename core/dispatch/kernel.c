@@ -153,3 +153,13 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
   *out_kernel = self;
   return arena_defer(memory, destroy, self);
 }
+
+od_status kernel_specialize(const kernel *original, arena *memory, const bound_node *bound,
+                            kernel **out_kernel) {
+  kernel *self = *out_kernel = arena_copy(memory, original, 1, sizeof *self);
+  if (!self) return od_out_of_memory();
+  self->node = *bound;
+  self->fast_compute = NULL;
+  self->layout_keys = NULL;
+  return plan_fast_path(memory, self);
+}

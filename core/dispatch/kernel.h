@@ -48,6 +48,17 @@ OD_MUST_USE od_status kernel_create(dispatcher *source, arena *memory, const ker
                                     const bound_node *bound, od_stream *stream,
                                     kernel **out_kernel);
 
+// A kernel for `bound` that computes with the state of `original`, under the same lock. `original`
+// was made for the same node with unknown shapes, and must outlive `memory`.
+OD_MUST_USE od_status kernel_specialize(const kernel *original, arena *memory,
+                                        const bound_node *bound, kernel **out_kernel);
+
+// Whether the op's kernels may keep state from call to call. An op that only names or reads a
+// store's resources has its state in the store.
+static inline bool op_may_hold_state(const op *definition) {
+  return (definition->schema.flags & (OD_OP_STATEFUL | OD_OP_READS_STORE_ONLY)) == OD_OP_STATEFUL;
+}
+
 static inline owner *kernel_owner(const kernel *self) { return &self->entry->plugin->owner; }
 
 // Names the node in an error, which it consumes. Success passes through.

@@ -41,6 +41,7 @@ typedef struct inlined_body {
   const od_function *function;
   const struct inlined_body *caller;
   int64_t depth;
+  uint64_t hash;               // Of the functions and the calls that lead to it.
   const char *prefix;          // Of its operations' names.
   planned_operation *planned;  // By the operation's index.
   draft_block *loop_blocks;    // By the frame's index.

@@ -53,6 +53,7 @@ static od_status plan_body(inlined_body *self, const needed_function *needed,
   const od_function *function = self->function = needed->function;
   const int64_t operation_count = function->body->operations.count;
   self->schedule = needed->schedule;
+  self->hash = hash_word(self->hash, hash_name(function->name));
   self->planned = ARENA_NEW(&building->temporary, planned_operation, operation_count);
   self->loop_blocks = ARENA_NEW(&building->draft->memory, draft_block, self->schedule->loops.count);
   if (!self->prefix || !self->planned || !self->loop_blocks) return od_out_of_memory();
@@ -130,6 +131,7 @@ static od_status expand(const operation_site *at, needed_function *needed, draft
   inlined_body inner = {.builder = building,
                         .caller = at->body,
                         .depth = depth_at(at) + 1,
+                        .hash = hash_word(at->body->hash, hash_name(at->operation->name)),
                         .prefix = arena_format(&building->temporary, "%s%s/", dropped ? "..." : "",
                                                at->name + dropped)};
   return function_error(function, plan_body(&inner, needed, arguments, *out_results));

@@ -52,6 +52,7 @@ struct draft_step {
   draft_step *previous;
   draft_step *next;
   bound_node node;
+  uint64_t body_hash;  // Tells apart nodes that have one name, in different inlined functions.
   const kernel *kernel;
   draft_value **inputs;
   bool *is_last_use;

@@ -136,6 +136,7 @@ static od_status plan_kernel(operation_site *at) {
   draft_step *step;
   OD_TRY(add_step(at, STEP_KERNEL, at->inputs, at->node.input_count, &at->guards, &step));
   step->node = at->node;
+  step->body_hash = at->body->hash;
   OD_TRY(add_outputs(at));
   set_step_outputs(step, at->planned->outputs, at->planned->output_count);
   return list_push(&made->kernel_steps, step);

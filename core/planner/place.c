@@ -3,6 +3,7 @@
 #include "core/dispatch/select.h"
 #include "core/graph/fold.h"
 #include "core/planner/draft.h"
+#include "core/planner/shared_state.h"
 #include "core/tensor/tensor.h"
 
 // Each pass follows values once more round the loops. Stopping early only costs a copy in a run.
@@ -112,8 +113,12 @@ static od_status make_kernel(draft *self, draft_step *step, bool stays_on_host) 
   const kernel_request request = {.node = &step->node,
                                   .stream = stays_on_host ? NULL : self->stream,
                                   .flags = from_shapes ? 0 : self->flags};
-  kernel *chosen;
-  OD_TRY(step_error(step->info, select_kernel(self->dispatcher, self->kept, &request, &chosen)));
+  kernel *chosen = NULL;
+  od_status status = self->flags & OD_SESSION_SHARE_STATE
+                         ? find_shared_kernel(self, step, &request, &chosen)
+                         : OD_OK;
+  if (!status && !chosen) status = select_kernel(self->dispatcher, self->kept, &request, &chosen);
+  OD_TRY(step_error(step->info, status));
   if (from_shapes) chosen->choice.is_fallback = false;
   step->kernel = chosen;
   return OD_OK;

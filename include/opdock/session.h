@@ -17,7 +17,11 @@ enum {
   OD_SESSION_NO_OPTIMIZATION = 2,
   // Leave fetches where they were computed, and do not wait for the device. Otherwise they are
   // returned in host memory.
-  OD_SESSION_KEEP_ON_DEVICE = 4
+  OD_SESSION_KEEP_ON_DEVICE = 4,
+  // Keep the kernels of stateful ops in the store, so that the sessions which have this flag, the
+  // same store and the same stream share each node's state. Otherwise a session has its own. It is
+  // for a host whose own kind of session runs several sets of feeds and fetches.
+  OD_SESSION_SHARE_STATE = 8
 };
 
 typedef struct od_session_options {

@@ -196,5 +196,37 @@ TEST(DeepGraph, NeedsNoDeepStack) {
   EXPECT_THAT(Values<float>(result), ElementsAre(30001));
 }
 
+TEST(StatefulKernels, BelongToOneNodeOfOneSessionUnlessSessionsShareThem) {
+  const Context context = MakeContext({});
+  ASSERT_OK(AddOp(context, "Count", "(x: int32) -> (y: int32)", LikeFirstInput, OD_OP_STATEFUL));
+  ASSERT_OK(AddKernelFactory(context, "Count", [](od_node *node, ComputeFn *compute) {
+    // A kernel may count on the shapes that it was made for.
+    *compute = [calls = 0, rank = od_node_input_shape(node, 0).rank](od_compute *call) mutable {
+      EXPECT_TRUE(rank == OD_UNKNOWN_RANK || rank == call->inputs[0]->rank);
+      *static_cast<int32_t *>(call->outputs[0]->data) = ++calls;
+      return OD_OK;
+    };
+    return OD_OK;
+  }));
+  Graph graph(context);
+  const od_output x = graph.Add("x", "Placeholder", {}, {od_attr_type("dtype", OD_INT32)});
+  const od_output a = graph.Add("a", "Count", {x}), b = graph.Add("b", "Count", {x});
+  const auto run_once = [&](od_output fetch, const Dims &dims, uint32_t flags, od_store *store) {
+    const od_tensor_spec spec = {OD_INT32, ShapeOf(dims)};
+    const Session session(graph, {x}, {fetch},
+                          {.flags = flags, .feed_specs = &spec, .store = store});
+    return Values<int32_t>(session.Run({Ints(dims, {0})})[0])[0];
+  };
+  EXPECT_EQ(run_once(a, {}, 0, nullptr), 1);
+  EXPECT_EQ(run_once(a, {}, OD_SESSION_SHARE_STATE, nullptr), 1);
+  EXPECT_EQ(run_once(a, {1}, OD_SESSION_SHARE_STATE, nullptr), 2);
+  EXPECT_EQ(run_once(b, {}, OD_SESSION_SHARE_STATE, nullptr), 1);
+  EXPECT_EQ(run_once(a, {}, 0, nullptr), 1);
+  od_store *other = nullptr;
+  ASSERT_OK(od_store_create(&other));
+  EXPECT_EQ(run_once(a, {}, OD_SESSION_SHARE_STATE, other), 1);
+  od_store_release(other);
+}
+
 }  // namespace
 }  // namespace odtest
