@@ -5,7 +5,7 @@ od_installed_binary(
     name = "opdock",
     libraries = [
         "//core:libopdock.so.1",
-        "//sdk/host:libopdock_model.so.1",
+        "//sdk/model:libopdock_model.so.1",
     ],
     run_path = "../lib",
     deps = ["//sdk/cli"],
@@ -27,7 +27,7 @@ RUNTIME = {
     "//plugins/std:std.so": "lib/opdock/plugins",
     "//plugins/summary:summary.so": "lib/opdock/plugins",
     "//plugins/tensor_array:tensor_array.so": "lib/opdock/plugins",
-    "//sdk/host:libopdock_model.so.1": "lib",
+    "//sdk/model:libopdock_model.so.1": "lib",
 }
 
 install_tree(
@@ -57,10 +57,10 @@ install_tree(
         "//plugins/ffi:ffi.so": "lib/opdock/plugins",
         "//plugins/openblas:openblas.so": "lib/opdock/plugins",
         "//plugins/vulkan:vulkan.so": "lib/opdock/plugins",
-        "//sdk/host:digits": "share/opdock/examples/digits",
-        "//sdk/host:header_files": "include/opdock",
-        "//sdk/host:host_example": "share/opdock/examples/host",
-        "//sdk/host/tensorflow:libtensorflow.so.2": "lib/opdock/tensorflow",
+        "//sdk/model:digits": "share/opdock/examples/digits",
+        "//sdk/model:header_files": "include/opdock",
+        "//sdk/model:host_example": "share/opdock/examples/host",
+        "//sdk/libtensorflow:libtensorflow.so.2": "lib/opdock/tensorflow",
         "//sdk/plugin:audio_example": "share/opdock/examples/audio",
         "//sdk/plugin:cmake_package": "lib/cmake/opdock",
         "//sdk/plugin:ffi_example": "share/opdock/examples/ffi",
@@ -103,7 +103,7 @@ cc_library(
     ],
     data = [":runtime"],
     visibility = ["//tools:hosts"],
-    deps = ["//sdk/host:headers"],
+    deps = ["//sdk/model:headers"],
 )
 
 [

@@ -7,7 +7,10 @@ od_shared_library(
     linkopts = ["-Wl,-z,nodelete"],
     visibility = [
         "//:__pkg__",
-        "//sdk/host:__subpackages__",
+        "//sdk/frameworks:__subpackages__",
+        "//sdk/libtensorflow:__subpackages__",
+        "//sdk/model:__subpackages__",
+        "//sdk/python:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = ["//core/api"],
@@ -38,7 +41,10 @@ cc_library(
     visibility = [
         "//sdk/cli:__subpackages__",
         "//sdk/conformance:__subpackages__",
-        "//sdk/host:__subpackages__",
+        "//sdk/frameworks:__subpackages__",
+        "//sdk/libtensorflow:__subpackages__",
+        "//sdk/model:__subpackages__",
+        "//sdk/python:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = ["//include:host"],

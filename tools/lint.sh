@@ -3,7 +3,7 @@
 
 BUILDIFIER_VERSION=8.5.1
 FAST_CLANG_VERSION=22.1.0
-export READS_FRAMEWORKS='tests/python/benchmark/|tests/benchmarks/peers/.*(_calls|_once)'
+export READS_FRAMEWORKS='tests/sdk/frameworks/benchmark/|tests/benchmarks/peers/.*(_calls|_once)'
 
 # of_kind PATTERN COMMAND...: runs the command on those of FILES that match, if any do.
 of_kind() {
@@ -19,7 +19,7 @@ of_kind() {
 # has a tidy_flags.sh, which prints them.
 tidy_flags() {
   local own
-  echo -I. -Iinclude -Isdk/plugin/include -Isdk/host/include -D_GNU_SOURCE -DOD_RELEASE='"0"'
+  echo -I. -Iinclude -Isdk/plugin/include -Isdk/model/include -D_GNU_SOURCE -DOD_RELEASE='"0"'
   [ -z "$CUDA_INCLUDE" ] || echo -isystem "$CUDA_INCLUDE"
   case $1 in
     *.cc) echo -std=c++17 ;;
@@ -111,8 +111,14 @@ check_dependency_rules() {
   local for_plugins='//include:plugin + //include:plugin_headers + //sdk/plugin:all + //:plugin'
   may_depend //core/... '//include:all + //core/...'
   may_depend '//plugins/... + //sdk/plugin/...' "$for_plugins"
-  may_depend '//sdk/... - //sdk/plugin/...' \
-    '//sdk/... + //include:all + //:all + //core:opdock + //core:libopdock.so.1'
+  local for_hosts='//sdk/plugin:all + //include:all + //:all + //core:opdock + //core:libopdock.so.1'
+  may_depend //sdk/frameworks/common/... "$for_hosts"
+  may_depend '//sdk/frameworks/... - //sdk/frameworks:all' "$for_hosts + //sdk/frameworks/common:all"
+  may_depend //sdk/frameworks:all "$for_hosts + //sdk/frameworks/..."
+  may_depend //sdk/model/... "$for_hosts + //sdk/frameworks/common:attr_encoding"
+  may_depend '//sdk/cli/... + //sdk/libtensorflow/...' "$for_hosts + //sdk/model:all"
+  may_depend //sdk/python/... "$for_hosts + //sdk/model:all + //sdk/frameworks:all + //sdk/frameworks/common:interop"
+  may_depend //sdk/conformance/... "$for_hosts + //sdk/cli:support"
 }
 
 # run_lint [--fix] [FILE...]: with no files, all that git knows or does not ignore.

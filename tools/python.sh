@@ -12,7 +12,7 @@ need_torch() {
 }
 
 need_jax_beside_torch() {
-  local prefix=$CACHE/pytorch-$TORCH_RELEASE requirements=$ROOT/tests/python/torch-requirements.txt
+  local prefix=$CACHE/pytorch-$TORCH_RELEASE requirements=$ROOT/tests/sdk/python/torch-requirements.txt
   ! cmp -s "$requirements" "$prefix/.requirements" || return 0
   say "installing $requirements into $prefix"
   "$prefix/bin/python" -m pip install -q --root-user-action=ignore -r "$requirements" >&2
@@ -33,14 +33,14 @@ need_tensorflow_on_conda_python() {
 # All that the tests download. It needs no build, so it can run beside one.
 need_python_environments() {
   local packages
-  need_venv wheel "$ROOT/sdk/host/python/build-requirements.txt"
+  need_venv wheel "$ROOT/sdk/python/build-requirements.txt"
   need_venv frameworks "$ROOT/tests/frameworks/requirements.txt"
   # This one sees the packages of that one, so TensorFlow is installed once.
   packages=$(cd "$CACHE/frameworks" && echo lib/python3*/site-packages)
   # It is made first, or it would find that one's pip and get none of its own.
   [ -x "$CACHE/python/bin/pip" ] || python3 -m venv "$CACHE/python"
   echo "$CACHE/frameworks/$packages" >"$CACHE/python/$packages/frameworks.pth"
-  need_venv python "$ROOT/tests/python/requirements.txt"
+  need_venv python "$ROOT/tests/sdk/python/requirements.txt"
   need_torch "$TORCH_RELEASE"
   need_jax_beside_torch
   need_tensorflow_on_conda_python
@@ -48,13 +48,13 @@ need_python_environments() {
 
 # What the wheel's build backend adds to the package's Python.
 install_package_files() {
-  local folder=$1 built=$ROOT/bazel-bin/sdk/host
+  local folder=$1 built=$ROOT/bazel-bin/sdk
   need_packages python3-dev
   install_into "$folder/prefix"
   rm -rf -- "$folder/prefix/lib/opdock/tensorflow"
-  run_bazel build --show_result=0 //sdk/host/python:libraries
+  run_bazel build --show_result=0 //sdk/python:libraries
   install -m 755 -t "$folder" -- "$built/python/_native.abi3.so" \
-    "$built"/bridges/libopdock_{bridges,tensorflow_trigger}.so
+    "$built"/frameworks/libopdock_{bridges,tensorflow_trigger}.so
 }
 
 # build_wheel FOLDER: sets WHEEL to the file.
@@ -62,7 +62,7 @@ build_wheel() {
   mkdir -p -- "$1"
   local folder
   folder=$(realpath -- "$1")
-  need_venv wheel "$ROOT/sdk/host/python/build-requirements.txt"
+  need_venv wheel "$ROOT/sdk/python/build-requirements.txt"
   # With something built, the backend takes the checkout for one that stays.
   build_prefix
   (cd "$ROOT" && "$CACHE/wheel/bin/hatchling" build --target wheel --directory "$folder")
@@ -83,7 +83,7 @@ stage_python() {
   make -s -C "$folder/plugins/source" OPDOCK_PREFIX="$(realpath "$prefix")"
   mv "$folder/plugins/source/rms_norm.so" "$folder/plugins"
   rm -r "$folder/plugins/source"
-  for source in "$ROOT"/tests/python/plugins/*.c; do
+  for source in "$ROOT"/tests/sdk/python/plugins/*.c; do
     cc -shared -fPIC -O2 -Wall -Wextra -Werror -I "$prefix/include" "$source" \
       "$prefix/lib/libopdock_sdk.a" -Wl,--exclude-libs,ALL -o "$folder/plugins/$(basename "$source" .c).so"
   done
@@ -97,7 +97,7 @@ with_staged_python() {
   trap 'rm -rf "$OPDOCK_TEST_STAGE"' EXIT
   stage_python "$OPDOCK_TEST_STAGE"
   export OPDOCK_TEST_STAGE PYTHONPATH=$OPDOCK_TEST_STAGE/site TF_CPP_MIN_LOG_LEVEL=2
-  cd "$ROOT/tests/python" || exit
+  cd "$ROOT/tests/sdk/python" || exit
   "$@"
 }
 
@@ -110,15 +110,15 @@ pytest_in() {
 run_staged_tests() {
   local status=0 torch_tests log=$OPDOCK_TEST_STAGE/torch.txt
   run_bazel build --show_result=0 //tests/plugins/cuda:test_driver
-  pytest_in "pytorch-$TORCH_RELEASE" test_torch*.py test_jax.py "$@" >"$log" 2>&1 &
+  pytest_in "pytorch-$TORCH_RELEASE" ../frameworks/{pytorch,jax} "$@" >"$log" 2>&1 &
   torch_tests=$!
-  pytest_in python --ignore-glob 'test_torch*.py' "$@" || status=1
-  pytest_in conda-python test_tensorflow.py "$@" || status=1
+  pytest_in python . ../frameworks/{jax,tensorflow,onnxruntime} "$@" || status=1
+  pytest_in conda-python ../frameworks/tensorflow "$@" || status=1
   wait "$torch_tests" || status=1
   cat "$log"
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then
     need_torch "$OLDEST_TORCH_RELEASE"
-    pytest_in "pytorch-$OLDEST_TORCH_RELEASE" test_torch*.py "$@" || status=1
+    pytest_in "pytorch-$OLDEST_TORCH_RELEASE" ../frameworks/pytorch "$@" || status=1
   fi
   return "$status"
 }
@@ -134,10 +134,10 @@ run_staged_benchmarks() {
   local framework
   need_benchmark_headers
   export OPDOCK_DEV_CACHE=$CACHE
-  "$CACHE/python/bin/python" benchmark/eager_benchmark.py
-  "$CACHE/pytorch-$TORCH_RELEASE/bin/python" benchmark/bridge_benchmark.py torch
+  "$CACHE/python/bin/python" ../frameworks/benchmark/eager_benchmark.py
+  "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/bridge_benchmark.py torch
   for framework in tensorflow jax onnxruntime; do
-    "$CACHE/python/bin/python" benchmark/bridge_benchmark.py "$framework"
+    "$CACHE/python/bin/python" ../frameworks/benchmark/bridge_benchmark.py "$framework"
   done
 }
 

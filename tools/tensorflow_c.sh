@@ -2,7 +2,7 @@
 # Compares opdock's libtensorflow with TensorFlow's. Sourced by ./dev, after setup.sh.
 
 LIBTENSORFLOW_VERSION=2.19.1
-TENSORFLOW_SUITE=tests/sdk/host/tensorflow
+TENSORFLOW_SUITE=tests/sdk/libtensorflow
 OUR_LIBTENSORFLOW=prefix/lib/opdock/tensorflow
 
 need_libtensorflow() {

@@ -33,7 +33,7 @@ od_c_library(
     deps = [
         ":support",
         "//include:host",
-        "//sdk/host:headers",
+        "//sdk/model:headers",
     ],
     alwayslink = True,
 )

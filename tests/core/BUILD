@@ -156,7 +156,7 @@ od_test(
         "//tests/fuzz:seeds",
     ],
     tags = ["no-sanitizer"],
-    deps = ["//sdk/host:model"],
+    deps = ["//sdk/model"],
 )
 
 od_test(

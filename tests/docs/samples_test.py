@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the manual's commands and code. A fragment of C goes into a file of `frames`, at `@N@`.
 
-The samples in Python are run by tests/python, and those for Bazel by tests/install/bazel.sh.
+The samples in Python are run by `./dev python`, and those for Bazel by tests/install/bazel.sh.
 """
 
 from __future__ import annotations

@@ -12,7 +12,7 @@ od_c_library(
         "//plugins/tensor_array:tensor_array.so",
     ],
     deps = [
-        "//sdk/host:model",
+        "//sdk/model",
         "//sdk/plugin:opdock_sdk",
     ],
 )

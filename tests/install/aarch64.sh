@@ -26,7 +26,7 @@ printf '#!/usr/bin/env bash\nexec qemu-aarch64 -L /usr/aarch64-linux-gnu %q "$@"
   >"$WORK/bin/opdock"
 chmod +x "$WORK/bin/opdock"
 
-"$ROOT/sdk/host/examples/digits/demo.sh" "$WORK/bin/opdock" | grep 'On cpu, the model reads 6,'
+"$ROOT/sdk/model/examples/digits/demo.sh" "$WORK/bin/opdock" | grep 'On cpu, the model reads 6,'
 suite=$ROOT/tests/frameworks/test_kernels.py
 chosen=("$suite::test_results_match["{Cast,FloorDiv,MatMul,Conv2D,Softmax,Sum,StridedSlice,TopKV2}"-portable]")
 [ -z "${OPDOCK_THOROUGH:-}" ] || chosen=("$suite::test_results_match")

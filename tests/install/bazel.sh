@@ -35,7 +35,7 @@ cd "$WORK/project"
   block docs/install.md '`BUILD`:' >BUILD
   block README.md '```c' >twice.c
 }
-cp "$ROOT/sdk/host/examples/host/host.c" .
+cp "$ROOT/sdk/model/examples/host/host.c" .
 echo 'cc_test(name = "host_test", srcs = ["host.c"], deps = ["@opdock//:host"], data = [":twice.so"],
   args = ["Twice", "twice.so"])' >>BUILD
 bazel build //:all

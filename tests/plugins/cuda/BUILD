@@ -168,9 +168,9 @@ od_test(
     srcs = [
         "bridge_test.cc",
         "framework.h",
-        "//sdk/host/bridges:bridges.h",
-        "//sdk/host/bridges:libopdock_bridges.so",
-        "//sdk/host/bridges:xla_ffi.h",
+        "//sdk/frameworks:libopdock_bridges.so",
+        "//sdk/frameworks/common:bridges.h",
+        "//sdk/frameworks/jax:xla_api.h",
     ],
     additional_linker_inputs = [":libcuda.so.1"],
     data = [

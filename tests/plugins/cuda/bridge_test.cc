@@ -4,8 +4,8 @@
 #include "tests/plugins/cuda/framework.h"
 
 extern "C" {
-#include "sdk/host/bridges/bridges.h"
-#include "sdk/host/bridges/xla_ffi.h"
+#include "sdk/frameworks/common/bridges.h"
+#include "sdk/frameworks/jax/xla_api.h"
 }
 
 namespace odtest {

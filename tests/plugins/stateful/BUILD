@@ -12,7 +12,7 @@ od_test(
     ],
     tags = ["threads"],
     deps = [
-        "//sdk/host:model",
+        "//sdk/model",
         "//sdk/plugin:opdock_sdk",
         "//tests/core:lazy_device",
         "//tests/plugins:child",
@@ -30,7 +30,7 @@ od_test(
     ],
     tags = ["no-sanitizer"],
     deps = [
-        "//sdk/host:headers",
+        "//sdk/model:headers",
         "//tests/plugins:child",
     ],
 )

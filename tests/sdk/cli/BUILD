@@ -34,7 +34,7 @@ od_test(
     srcs = COMMAND + ["prefix_test.cc"],
     data = [
         "//:prefix",
-        "//sdk/host:digits",
+        "//sdk/model:digits",
         "//tests/fixtures:off_by_hundred.c",
     ],
     tags = ["no-sanitizer"],

@@ -66,7 +66,7 @@ TEST_F(Prefix, OpenBlasIsMappedOnlyWhenItsKernelIsChosen) {
 }
 
 TEST_F(Prefix, TheSampleModelReadsItsDigit) {
-  const std::string demo = DataPath("sdk/host/examples/digits/demo.sh");
+  const std::string demo = DataPath("sdk/model/examples/digits/demo.sh");
   const std::string shown = Printed("'" + demo + "' opdock");
   EXPECT_THAT(shown, HasSubstr("On cpu, the model reads 6,"));
   EXPECT_THAT(shown, HasSubstr("On vulkan:0, the model reads 6,"));

@@ -1,0 +1,37 @@
+# The bridges put any plugin's ops into PyTorch, JAX, TensorFlow and ONNX Runtime. They link to no
+# framework and need no framework's headers. Each folder's opdock/ is a part of the Python package.
+
+load("//tools:rules.bzl", "od_installed_binary")
+
+package(default_visibility = [
+    "//sdk/python:__pkg__",
+    "//tests:__subpackages__",
+])
+
+od_installed_binary(
+    name = "libopdock_bridges.so",
+    libraries = ["//core:libopdock.so.1"],
+    linkopts = [
+        "-Wl,-soname,libopdock_bridges.so",
+        "-Wl,--version-script=$(location exports.lds)",
+        # Frameworks keep its callbacks.
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    run_path = "prefix/lib",
+    deps = [
+        "exports.lds",
+        "//sdk/frameworks/jax",
+        "//sdk/frameworks/onnxruntime",
+        "//sdk/frameworks/pytorch",
+        "//sdk/frameworks/tensorflow",
+    ],
+)
+
+# TensorFlow loads a copy of this library. It needs no run path, as the bridges are loaded by then.
+od_installed_binary(
+    name = "libopdock_tensorflow_trigger.so",
+    libraries = [":libopdock_bridges.so"],
+    linkshared = True,
+    deps = ["//sdk/frameworks/tensorflow:trigger"],
+)

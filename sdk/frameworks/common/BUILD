@@ -1,0 +1,60 @@
+load("//tools:rules.bzl", "od_c_library")
+
+package(default_visibility = ["//sdk/frameworks:__subpackages__"])
+
+exports_files(
+    ["bridges.h"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+INTEROP = [
+    "cuda_sharing.*",
+    "dtype_map.h",
+    "scratch.h",
+    "symbols.*",
+]
+
+# Exchanges tensors with another library. The Python extension uses it for DLPack.
+od_c_library(
+    name = "interop",
+    srcs = [
+        "cuda_sharing.c",
+        "symbols.c",
+    ],
+    hdrs = glob(
+        INTEROP,
+        exclude = ["*.c"],
+    ),
+    visibility = ["//sdk/python:__pkg__"],
+    deps = ["//include:host"],
+)
+
+# The model library needs this to read the nodes that the TensorFlow bridge wrote.
+cc_library(
+    name = "attr_encoding",
+    hdrs = ["attr_encoding.h"],
+    visibility = ["//sdk/model:__pkg__"],
+    deps = ["//include:host"],
+)
+
+# The functions that libopdock_bridges.so exports.
+cc_library(
+    name = "bridges_header",
+    hdrs = ["bridges.h"],
+    deps = ["//include:host"],
+)
+
+# Runs an op on a framework's tensors. Every bridge is built on it.
+od_c_library(
+    name = "common",
+    srcs = glob(
+        ["*.c"],
+        exclude = INTEROP,
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        ":interop",
+        "//third_party:ffi",
+    ],
+    alwayslink = True,
+)

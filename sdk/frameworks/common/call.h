@@ -1,0 +1,67 @@
+// Runs an op on a framework's memory: what all the bridges share.
+#ifndef SDK_FRAMEWORKS_COMMON_CALL_H_
+#define SDK_FRAMEWORKS_COMMON_CALL_H_
+
+#include "opdock/inspect.h"
+#include "sdk/frameworks/common/bridges.h"
+#include "sdk/frameworks/common/lanes.h"
+#include "sdk/frameworks/common/scratch.h"
+
+typedef struct kernel_cache kernel_cache;
+
+struct od_bridge_op {
+  od_context *context;
+  const od_schema *schema;
+  kernel_cache *kernels;  // For all calls but those of a node that has its own.
+};
+
+// An input, which need stay valid only during the call.
+typedef struct bridge_input {
+  od_dtype dtype;  // OD_DTYPE_UNKNOWN if opdock lacks it.
+  bool is_on_device;
+  od_shape shape;
+  const int64_t *strides;  // Null if it is dense, as it must be on a device.
+  const void *data;
+} bridge_input;
+
+// Dense memory where the call runs, and what the framework knows it by, which is not null.
+typedef struct bridge_output {
+  void *data;
+  void *handle;
+} bridge_output;
+
+typedef struct bridge_call {
+  od_bridge_op *op;
+  scratch *memory;
+  const od_attr *attrs;
+  int64_t attr_count;
+  bridge_input *inputs;
+  int64_t input_count;
+  lane *lane;                  // Null for the CPU.
+  kernel_cache *node_kernels;  // From kernel_cache_for_node, or null.
+  int32_t replica;  // Tells apart the devices that run one node, so that each has its own state.
+  // Called once for each output, with a shape that is known in full.
+  od_status (*allocate)(void *user_data, int64_t index, od_tensor_spec spec,
+                        bridge_output *out_output);
+  void *user_data;
+
+  // Set by the call, even if it fails. An output that was not allocated is all zeros.
+  bridge_output *outputs;
+  int64_t output_count;
+} bridge_call;
+
+// Makes room for the inputs.
+static inline od_status bridge_reserve_inputs(bridge_call *call, int64_t count) {
+  call->inputs = SCRATCH_NEW(call->memory, bridge_input, count);
+  call->input_count = count;
+  return call->inputs ? OD_OK : od_out_of_memory();
+}
+
+// Its errors name the op.
+OD_MUST_USE od_status bridge_run(bridge_call *call);
+
+static inline od_status bridge_error(const od_bridge_op *op, od_status status) {
+  return status ? od_status_prefix(status, "%s", op->schema->name) : OD_OK;
+}
+
+#endif  // SDK_FRAMEWORKS_COMMON_CALL_H_

@@ -1,0 +1,142 @@
+#include "sdk/frameworks/common/cuda_sharing.h"
+
+#include <pthread.h>
+
+#include "opdock/tensor.h"
+#include "sdk/frameworks/common/symbols.h"
+
+#define DRIVER_FUNCTIONS(X)                               \
+  X(int, cuCtxSynchronize, (void))                        \
+  X(int, cuEventCreate, (void **event, unsigned flags))   \
+  X(int, cuEventDestroy_v2, (void *event))                \
+  X(int, cuEventRecord, (void *event, void *stream))      \
+  X(int, cuGetErrorName, (int result, const char **name)) \
+  X(int, cuStreamWaitEvent, (void *stream, void *event, unsigned flags))
+
+enum { EVENT_WITHOUT_TIMING = 2 };
+
+static struct { DRIVER_FUNCTIONS(SYMBOL_MEMBER) } api;
+static pthread_once_t driver_search = PTHREAD_ONCE_INIT;
+static od_status driver_failure;
+
+// The CUDA plugin has opened the driver by now, under the same name.
+static void find_driver(void) {
+  static const symbol symbols[] = {DRIVER_FUNCTIONS(SYMBOL_ENTRY){0}};
+  const char *chosen = secure_getenv("OPDOCK_CUDA_DRIVER");
+  const char *driver = chosen && *chosen ? chosen : "libcuda.so.1";
+  driver_failure = symbols_find(driver, symbols);
+}
+
+od_status cuda_default_stream(od_context *context, int32_t ordinal, od_stream **out_stream) {
+  char name[32];
+  (void)snprintf(name, sizeof name, "cuda:%d", ordinal);
+  OD_TRY(od_context_stream(context, name, out_stream));
+  const od_cuda *cuda = cuda_of(*out_stream);
+  if (cuda && cuda->ordinal == ordinal) return OD_OK;
+  return od_errorf(OD_FAILED_PRECONDITION,
+                   "%s is not CUDA's device %d; hide unsupported GPUs with CUDA_VISIBLE_DEVICES",
+                   name, ordinal);
+}
+
+od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address) {
+  uint64_t bytes = od_dtype_size(borrowed->dtype);
+  for (int64_t axis = 0; axis < borrowed->shape.rank; axis++) {
+    if (__builtin_mul_overflow(bytes, borrowed->shape.dims[axis], &bytes)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "no tensor has the shape %s",
+                       od_shape_format(borrowed->shape).text);
+    }
+  }
+  borrowed->data = NULL;
+  borrowed->stream = stream;
+  return cuda_of(stream)->import_memory(stream, address, bytes, &borrowed->span);
+}
+
+bool cuda_is_dense(const od_borrowed *borrowed) {
+  bool is_dense = true;
+  uint64_t stride = 1;
+  for (int64_t axis = borrowed->shape.rank - 1; borrowed->strides && axis >= 0; axis--) {
+    const int64_t size = borrowed->shape.dims[axis];
+    // The core accepts an empty tensor with any strides, and names a size that is negative.
+    if (size <= 0) return true;
+    is_dense &= size == 1 || (uint64_t)borrowed->strides[axis] == stride;
+    stride *= (uint64_t)size;
+  }
+  return is_dense;
+}
+
+// How many elements lie from the lowest address to the highest, and how many before the first one.
+static od_status measure(const od_borrowed *strided, int64_t *out_count, int64_t *out_before) {
+  *out_count = 1;
+  *out_before = 0;
+  for (int64_t axis = 0; axis < strided->shape.rank; axis++) {
+    int64_t reach;
+    if (__builtin_mul_overflow(strided->shape.dims[axis] - 1, strided->strides[axis], &reach) ||
+        reach == INT64_MIN || __builtin_add_overflow(*out_count, llabs(reach), out_count)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "the tensor's strides are too large");
+    }
+    if (reach < 0) *out_before -= reach;
+  }
+  return OD_OK;
+}
+
+static od_status download(od_borrowed *borrowed, od_stream *stream, void *address,
+                          od_tensor **out_tensor) {
+  od_tensor *on_device;
+  OD_TRY(cuda_point_at(borrowed, stream, address));
+  OD_TRY(od_tensor_borrow(borrowed, &on_device));
+  od_status status = od_tensor_move_to(on_device, NULL, out_tensor);
+  od_tensor_release(on_device);
+  return status;
+}
+
+od_status cuda_gather(const od_borrowed *strided, od_stream *stream, od_tensor **out_tensor) {
+  int64_t count, before;
+  OD_TRY(measure(strided, &count, &before));
+  const uint64_t offset = (uint64_t)before * od_dtype_size(strided->dtype);
+  od_borrowed whole = {
+      .struct_size = sizeof whole, .dtype = strided->dtype, .shape = od_shape_of(1, &count)};
+  od_tensor *on_host = NULL, *view;
+  OD_TRY(download(&whole, stream, (char *)strided->data - offset, &on_host));
+  od_status status = od_tensor_borrow(&(od_borrowed){.struct_size = sizeof(od_borrowed),
+                                                     .dtype = strided->dtype,
+                                                     .shape = strided->shape,
+                                                     .strides = strided->strides,
+                                                     .data = (char *)on_host->data + offset},
+                                      &view);
+  if (!status) status = od_tensor_move_to(view, stream, out_tensor);
+  od_tensor_release(view);
+  od_tensor_release(on_host);
+  return status;
+}
+
+static od_status order_in_context(void *user_data) {
+  void *const *leader_and_follower = user_data;
+  void *event = NULL;
+  int result = api.cuEventCreate(&event, EVENT_WITHOUT_TIMING);
+  if (!result) result = api.cuEventRecord(event, leader_and_follower[0]);
+  if (!result) result = api.cuStreamWaitEvent(leader_and_follower[1], event, 0);
+  if (event) (void)api.cuEventDestroy_v2(event);
+  if (!result) return OD_OK;
+  const char *name = NULL;
+  (void)api.cuGetErrorName(result, &name);
+  return od_errorf(OD_INTERNAL, "cannot order two CUDA streams: %s", name ? name : "unknown error");
+}
+
+od_status cuda_order(od_stream *stream, void *leader, void *follower) {
+  if (leader == follower) return OD_OK;
+  pthread_once(&driver_search, find_driver);
+  if (driver_failure) return od_errorf(driver_failure->code, "%s", driver_failure->message);
+  return cuda_of(stream)->with_context(stream, order_in_context, (void *[]){leader, follower});
+}
+
+static od_status drain_in_context(void *user_data) {
+  (void)user_data;
+  (void)api.cuCtxSynchronize();
+  return OD_OK;
+}
+
+void cuda_drain_device(od_stream *stream) {
+  pthread_once(&driver_search, find_driver);
+  if (driver_failure) return;
+  od_status_free(cuda_of(stream)->with_context(stream, drain_in_context, NULL));
+}

@@ -1,0 +1,18 @@
+// Reads a node's attributes, which ONNX Runtime offers in one way to a kernel and in another to a
+// shape function.
+#ifndef SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_
+#define SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_
+
+#include "sdk/frameworks/common/attrs.h"
+
+typedef struct ort_attrs {
+  od_attr *items;
+  int64_t count;
+} ort_attrs;
+
+OD_MUST_USE od_status ort_attrs_of_node(const od_schema *schema, const void *node, scratch *memory,
+                                        ort_attrs *out_attrs);
+OD_MUST_USE od_status ort_attrs_of_inference(const od_schema *schema, const void *inference,
+                                             scratch *memory, ort_attrs *out_attrs);
+
+#endif  // SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_

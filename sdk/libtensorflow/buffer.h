@@ -1,0 +1,32 @@
+// TF_Buffer, which carries protocol buffers in and out.
+#ifndef SDK_LIBTENSORFLOW_BUFFER_H_
+#define SDK_LIBTENSORFLOW_BUFFER_H_
+
+#include "sdk/libtensorflow/status.h"
+
+typedef struct TF_Buffer {
+  const void *data;
+  size_t length;
+  void (*data_deallocator)(void *data, size_t length);
+} TF_Buffer;
+
+// Moves what was written into an empty buffer, if `outcome` is success. Consumes both.
+OD_MUST_USE od_status buffer_take(TF_Buffer *buffer, od_wire_writer *writer, od_status outcome);
+
+// The same into a new buffer.
+OD_MUST_USE od_status buffer_make(od_wire_writer *writer, od_status outcome,
+                                  TF_Buffer **out_buffer);
+
+// Keeps only the bytes of one field of what was written, for a message that can be written only so.
+void unwrap_field(od_wire_writer *writer, uint32_t field);
+
+// Gives an empty buffer a copy of `bytes`.
+OD_MUST_USE od_status buffer_fill(TF_Buffer *buffer, od_string bytes);
+
+TF_API void TF_DeleteBuffer(TF_Buffer *buffer);
+
+static inline od_string buffer_bytes(const TF_Buffer *buffer) {
+  return buffer ? bytes_at(buffer->data, buffer->length) : bytes_at(NULL, 0);
+}
+
+#endif  // SDK_LIBTENSORFLOW_BUFFER_H_

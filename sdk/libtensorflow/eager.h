@@ -1,0 +1,44 @@
+// The eager context, its ops and its handles.
+#ifndef SDK_LIBTENSORFLOW_EAGER_H_
+#define SDK_LIBTENSORFLOW_EAGER_H_
+
+#include <pthread.h>
+
+#include "sdk/libtensorflow/attr_list.h"
+#include "sdk/libtensorflow/device.h"
+#include "sdk/libtensorflow/function.h"
+
+// A handle is a reference to a tensor, so running an op allocates nothing for it.
+typedef od_tensor TFE_TensorHandle;
+
+// When an input may be copied to the op's device.
+enum { POLICY_EXPLICIT, POLICY_WARN, POLICY_SILENT, POLICY_SILENT_FOR_INT32 };
+
+typedef struct TFE_Context {
+  od_context *core;
+  od_store *store;  // Its named variables.
+  int policy;
+  bool allows_soft_placement;
+  pthread_mutex_t lock;  // Guards the rest.
+  struct thread_policy *thread_policies;
+  int64_t thread_policy_count;
+  function_list functions;
+  // In each list, the call that was used last comes first.
+  struct kept_call *kept_calls;
+  struct kept_call *stateful_calls;
+} TFE_Context;
+
+TF_API int TFE_ContextGetDevicePlacementPolicy(TFE_Context *context);
+TF_API unsigned char TFE_ContextHasFunction(TFE_Context *context, const char *name);
+
+// As od_run, but through a graph of one operation, for what od_run cannot do: control flow,
+// constants, functions, and variables that belong to this context.
+OD_MUST_USE od_status run_in_graph(TFE_Context *context, const od_op_call *call,
+                                   const od_tensor *const *inputs, int64_t input_count,
+                                   od_tensor **outputs, int64_t *output_count);
+
+// Call these with the lock held. The second keeps the state of calls that do not name the function.
+void forget_kept_calls(TFE_Context *context);
+void forget_calls_of(TFE_Context *context, const char *function);
+
+#endif  // SDK_LIBTENSORFLOW_EAGER_H_

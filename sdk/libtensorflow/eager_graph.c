@@ -1,0 +1,197 @@
+// Eager calls that run as a graph of one operation. Their plans are kept by the context.
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "opdock/session.h"
+#include "sdk/libtensorflow/eager.h"
+#include "sdk/libtensorflow/graph_copy.h"
+#include "sdk/model/attr_export.h"
+#include "sdk/model/session_state.h"
+
+// A call is not kept if its attributes are large, as a constant's may be. But one that has a
+// stateful op is always kept, and never evicted, because its kernels hold the state.
+enum { MOST_KEPT_CALLS = 256, MOST_STATEFUL_CALLS = 4096, LONGEST_KEY = 4096 };
+enum { KEY_OP = 1, KEY_STREAM, KEY_DTYPE, KEY_ATTR };
+
+typedef struct kept_call {
+  atomic_long references;  // The context's, and one for each run.
+  od_wire_writer key;
+  od_session *session;
+  int64_t output_count;
+  struct kept_call *next;
+} kept_call;
+
+static void release_call(kept_call *call) {
+  if (atomic_fetch_sub(&call->references, 1) != 1) return;
+  od_session_release(call->session);
+  free(call->key.data);
+  free(call);
+}
+
+static void forget_from(kept_call **link) {
+  while (*link) {
+    kept_call *forgotten = *link;
+    *link = forgotten->next;
+    release_call(forgotten);
+  }
+}
+
+static od_string key_of(const kept_call *call) {
+  return (od_string){call->key.data, call->key.size};
+}
+
+void forget_kept_calls(TFE_Context *context) {
+  forget_from(&context->kept_calls);
+  forget_from(&context->stateful_calls);
+}
+
+// Whether the function is the call's op, or may be named by one of its attributes.
+static bool names_function(const kept_call *call, od_string name) {
+  for (od_wire_reader each = od_wire_open(key_of(call)); od_wire_next(&each);) {
+    if (each.field == KEY_OP && same_bytes(each.bytes, name)) return true;
+    if (each.field == KEY_ATTR && memmem(each.bytes.data, each.bytes.size, name.data, name.size))
+      return true;
+  }
+  return false;
+}
+
+void forget_calls_of(TFE_Context *context, const char *function) {
+  forget_from(&context->kept_calls);
+  for (kept_call **link = &context->stateful_calls; *link;) {
+    kept_call *each = *link;
+    if (names_function(each, text_bytes(function))) {
+      *link = each->next;
+      release_call(each);
+    } else {
+      link = &each->next;
+    }
+  }
+}
+
+static od_status write_key(od_wire_writer *key, const od_op_call *call,
+                           const od_tensor *const *inputs, int64_t input_count) {
+  od_wire_put_text(key, KEY_OP, call->op);
+  od_wire_put_number(key, KEY_STREAM, OD_WIRE_64, (uintptr_t)call->stream);
+  for (int64_t i = 0; i < input_count; i++)
+    od_wire_put_number(key, KEY_DTYPE, OD_WIRE_VARINT, (uint64_t)inputs[i]->dtype);
+  for (int64_t i = 0; i < call->attr_count; i++) OD_TRY(put_attr(key, KEY_ATTR, &call->attrs[i]));
+  od_string unused;
+  return od_wire_finish(key, &unused);
+}
+
+// The operation is named after its op, which is how a kernel knows that a call is eager.
+static od_status plan_call(const TFE_Context *context, od_graph *graph, pool *memory,
+                           const od_op_call *call, const od_tensor *const *inputs,
+                           int64_t input_count, kept_call *made) {
+  od_output *feeds = pool_array(memory, input_count, sizeof *feeds);
+  if (!feeds) return od_out_of_memory();
+  for (int64_t i = 0; i < input_count; i++) {
+    const od_tensor_spec any_shape = {inputs[i]->dtype, od_shape_unknown(), NULL};
+    OD_TRY(add_stand_in(graph, any_shape, &feeds[i]));
+  }
+  const od_operation_def def = {sizeof def, 0,           call->op,    call->op,
+                                feeds,      input_count, call->attrs, call->attr_count};
+  od_operation *operation;
+  OD_TRY(add_operation_or_call(graph, def, &operation));
+  OD_TRY(od_graph_output_count(graph, operation, &made->output_count));
+  od_output *fetches = pool_array(memory, made->output_count, sizeof *fetches);
+  if (!fetches) return od_out_of_memory();
+  for (int64_t i = 0; i < made->output_count; i++) fetches[i] = (od_output){operation, i};
+  const od_session_options options = {.struct_size = sizeof options,
+                                      .flags = OD_SESSION_KEEP_ON_DEVICE,
+                                      .feeds = feeds,
+                                      .feed_count = input_count,
+                                      .fetches = fetches,
+                                      .fetch_count = made->output_count,
+                                      .targets = &operation,
+                                      .target_count = 1,
+                                      .stream = call->stream,
+                                      .store = context->store};
+  return od_session_create(graph, &options, &made->session);
+}
+
+static bool may_call_functions(const TFE_Context *context, const od_op_call *call) {
+  for (int64_t i = 0; i < call->attr_count; i++) {
+    if ((call->attrs[i].kind & ~OD_ATTR_LIST) == OD_ATTR_FUNCTION) return true;
+  }
+  return function_list_find(&context->functions, call->op) >= 0;
+}
+
+// Moves an equal call to the front of the list and gives it, or gives null and counts the list.
+static kept_call *find_kept(kept_call **list, const kept_call *wanted, int *out_count) {
+  *out_count = 0;
+  for (kept_call **link = list; *link; link = &(*link)->next, ++*out_count) {
+    kept_call *each = *link;
+    if (!same_bytes(key_of(each), key_of(wanted))) continue;
+    *link = each->next;
+    each->next = *list;
+    return *list = each;
+  }
+  return NULL;
+}
+
+static void keep(kept_call **list, kept_call *call) {
+  atomic_fetch_add(&call->references, 1);
+  call->next = *list;
+  *list = call;
+}
+
+// Plans `*chosen`, which has its key, or swaps it for an equal call that is planned already.
+static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
+                              const od_tensor *const *inputs, int64_t input_count,
+                              kept_call **chosen) {
+  int count, stateful_count;
+  kept_call *fresh = *chosen, *found = find_kept(&context->kept_calls, fresh, &count);
+  if (!found) found = find_kept(&context->stateful_calls, fresh, &stateful_count);
+  if (found) {
+    *chosen = found;
+    atomic_fetch_add(&found->references, 1);
+    release_call(fresh);
+    return OD_OK;
+  }
+  od_graph *graph;
+  OD_TRY(functions_to_graph(context->functions.items,
+                            may_call_functions(context, call) ? context->functions.count : 0,
+                            &graph));
+  pool memory = {0};
+  od_status status = plan_call(context, graph, &memory, call, inputs, input_count, fresh);
+  pool_free(&memory);
+  od_graph_release(graph);
+  OD_TRY(status);
+  bool has_state;
+  OD_TRY(session_has_state(context->core, fresh->session, &has_state));
+  if (has_state && stateful_count == MOST_STATEFUL_CALLS) {
+    return od_errorf(OD_RESOURCE_EXHAUSTED,
+                     "%s: the context already keeps the state of %d calls; clear its caches",
+                     call->op, MOST_STATEFUL_CALLS);
+  }
+  if (has_state) {
+    keep(&context->stateful_calls, fresh);
+  } else if (fresh->key.size <= LONGEST_KEY) {
+    keep(&context->kept_calls, fresh);
+    kept_call **link = &context->kept_calls;
+    for (int i = 0; i <= count && i < MOST_KEPT_CALLS; i++) link = &(*link)->next;
+    forget_from(link);
+  }
+  return OD_OK;
+}
+
+od_status run_in_graph(TFE_Context *context, const od_op_call *call, const od_tensor *const *inputs,
+                       int64_t input_count, od_tensor **outputs, int64_t *output_count) {
+  kept_call *chosen = calloc(1, sizeof *chosen);
+  if (!chosen) return od_out_of_memory();
+  atomic_init(&chosen->references, 1);
+  od_status status = write_key(&chosen->key, call, inputs, input_count);
+  pthread_mutex_lock(&context->lock);
+  if (!status) status = find_or_plan(context, call, inputs, input_count, &chosen);
+  pthread_mutex_unlock(&context->lock);
+  if (!status && chosen->output_count > *output_count) {
+    status =
+        od_errorf(OD_OUT_OF_RANGE, "%s has %" PRId64 " outputs, but there is room for %" PRId64,
+                  call->op, chosen->output_count, *output_count);
+  }
+  *output_count = chosen->output_count;
+  if (!status) status = od_session_run(chosen->session, NULL, inputs, outputs);
+  release_call(chosen);
+  return status;
+}

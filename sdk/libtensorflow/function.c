@@ -1,0 +1,81 @@
+#include "sdk/libtensorflow/function.h"
+
+#include "opdock/model.h"
+#include "sdk/libtensorflow/buffer.h"
+#include "sdk/libtensorflow/runtime.h"
+
+enum { GRAPH_LIBRARY = 2, LIBRARY_FUNCTION = 1, FUNCTION_SIGNATURE = 1, SIGNATURE_NAME = 1 };
+
+od_status function_read(od_string definition, TF_Function **out_function) {
+  *out_function = NULL;
+  OD_TRY(od_wire_check(definition, "the FunctionDef"));
+  const od_string signature = od_wire_find(definition, FUNCTION_SIGNATURE).bytes;
+  OD_TRY(od_wire_check(signature, "the FunctionDef's signature"));
+  const od_string name = od_wire_find(signature, SIGNATURE_NAME).bytes;
+  TF_Function *function = calloc(1, sizeof *function + definition.size + name.size + 1);
+  if (!function) return od_out_of_memory();
+  char *bytes = memcpy(function + 1, definition.data, definition.size);
+  function->definition = (od_string){bytes, definition.size};
+  function->name = memcpy(bytes + definition.size, name.data, name.size);
+  *out_function = function;
+  return OD_OK;
+}
+
+int64_t function_list_find(const function_list *list, const char *name) {
+  for (int64_t i = 0; i < list->count; i++) {
+    if (strcmp(list->items[i]->name, name) == 0) return i;
+  }
+  return -1;
+}
+
+od_status function_list_check(const function_list *list, const TF_Function *function) {
+  const int64_t index = function_list_find(list, function->name);
+  if (index < 0 || same_bytes(list->items[index]->definition, function->definition)) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT, "there is a different function named '%s' already",
+                   function->name);
+}
+
+od_status function_list_add(function_list *list, const TF_Function *function) {
+  if (function_list_find(list, function->name) >= 0) return function_list_check(list, function);
+  OD_TRY(grow_array(&list->items, list->count, sizeof(TF_Function *)));
+  OD_TRY(function_read(function->definition, &list->items[list->count]));
+  list->count++;
+  return OD_OK;
+}
+
+void function_list_free(function_list *list) {
+  for (int64_t i = 0; i < list->count; i++) free(list->items[i]);
+  free((void *)list->items);
+}
+
+od_status functions_to_graph(TF_Function *const *functions, int64_t count, od_graph **out_graph) {
+  od_context *context;
+  *out_graph = NULL;
+  OD_TRY(runtime_context(&context));
+  od_wire_writer writer = {0};
+  const uint64_t library = od_wire_begin(&writer, GRAPH_LIBRARY);
+  for (int64_t i = 0; i < count; i++) {
+    od_wire_put_bytes(&writer, LIBRARY_FUNCTION, functions[i]->definition);
+  }
+  od_wire_end(&writer, library);
+  od_string bytes;
+  od_status status = od_wire_finish(&writer, &bytes);
+  if (!status) status = od_graphdef_import(context, bytes.data, bytes.size, out_graph);
+  free(writer.data);
+  return status;
+}
+
+TF_API TF_Function *TF_FunctionImportFunctionDef(const void *proto, size_t length,
+                                                 TF_Status *status) {
+  TF_Function *function;
+  report(status, function_read(bytes_at(proto, length), &function));
+  return function;
+}
+
+TF_API const char *TF_FunctionName(TF_Function *function) { return function->name; }
+
+TF_API void TF_FunctionToFunctionDef(TF_Function *function, TF_Buffer *out, TF_Status *status) {
+  report(status, buffer_fill(out, function->definition));
+}
+
+TF_API void TF_DeleteFunction(TF_Function *function) { free(function); }

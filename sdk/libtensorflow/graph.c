@@ -1,0 +1,252 @@
+// Adding operations to a graph, their shapes, and its functions.
+#include "sdk/libtensorflow/graph.h"
+
+#include <inttypes.h>
+
+#include "sdk/libtensorflow/graph_copy.h"
+#include "sdk/libtensorflow/runtime.h"
+#include "sdk/model/graphdef_export.h"
+
+TF_API TF_Graph *TF_NewGraph(void) {
+  od_context *context;
+  TF_Graph *graph = calloc(1, sizeof *graph);
+  od_status status = graph ? runtime_context(&context) : od_out_of_memory();
+  if (!status) status = od_graph_create(context, &graph->core);
+  if (status) {
+    od_status_free(status);
+    free(graph);
+    return NULL;
+  }
+  atomic_init(&graph->references, 1);
+  pthread_mutex_init(&graph->lock, NULL);
+  return graph;
+}
+
+void graph_release(TF_Graph *graph) {
+  if (!graph || atomic_fetch_sub(&graph->references, 1) != 1) return;
+  od_graph_release(graph->core);
+  free((void *)graph->operations);
+  function_list_free(&graph->functions);
+  pool_free(&graph->memory);
+  pthread_mutex_destroy(&graph->lock);
+  free(graph);
+}
+
+TF_API void TF_DeleteGraph(TF_Graph *graph) { graph_release(graph); }
+
+od_status narrow_shape(pool *memory, od_shape *known, od_shape shape) {
+  if (!od_shapes_compatible(*known, shape)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a tensor of shape %s cannot have the shape %s",
+                     od_shape_format(*known).text, od_shape_format(shape).text);
+  }
+  if (shape.rank < 0) return OD_OK;
+  int64_t *dims = pool_array(memory, shape.rank, sizeof *dims);
+  if (!dims) return od_out_of_memory();
+  for (int64_t axis = 0; axis < shape.rank; axis++) {
+    const int64_t earlier = known->rank < 0 ? OD_UNKNOWN_DIM : known->dims[axis];
+    dims[axis] = shape.dims[axis] < 0 ? earlier : shape.dims[axis];
+  }
+  *known = od_shape_of(shape.rank, dims);
+  return OD_OK;
+}
+
+od_status list_outputs(pool *memory, const od_dtype *dtypes, int64_t count,
+                       operation_parts *parts) {
+  parts->outputs = pool_array(memory, count, sizeof *parts->outputs);
+  if (!parts->outputs) return od_out_of_memory();
+  parts->output_count = count;
+  for (int64_t i = 0; i < count; i++) {
+    parts->outputs[i] =
+        (od_tensor_spec){dtypes ? dtypes[i] : OD_DTYPE_UNKNOWN, od_shape_unknown(), NULL};
+  }
+  return OD_OK;
+}
+
+od_status infer_outputs(od_graph *staging, od_operation *operation, pool *memory,
+                        operation_parts *parts) {
+  int64_t count;
+  OD_TRY(od_graph_output_count(staging, operation, &count));
+  OD_TRY(list_outputs(memory, NULL, count, parts));
+  for (int64_t i = 0; i < count; i++) {
+    OD_TRY(od_graph_infer(staging, (od_output){operation, i}, &parts->outputs[i]));
+  }
+  return OD_OK;
+}
+
+static od_dtype declared_dtype(const attr_list *attrs, const od_arg_schema *arg, int64_t position) {
+  if (!arg->type_attr) return arg->dtype;
+  const od_attr *attr = find_attr(attrs->items, attrs->count, arg->type_attr);
+  if (attr && attr->kind == OD_ATTR_TYPE) return attr->value.type;
+  const bool is_listed = attr && attr->kind == (OD_ATTR_TYPE | OD_ATTR_LIST);
+  return is_listed && position < attr->count ? attr->value.types[position] : OD_DTYPE_UNKNOWN;
+}
+
+od_status declare_outputs(pool *memory, operation_parts *parts) {
+  const od_schema *schema = parts->schema;
+  const attr_list *attrs = parts->attrs;
+  int64_t count = 0;
+  for (int64_t i = 0; i < schema->output_count; i++) {
+    const int64_t length = arg_length(schema, schema->outputs[i], attrs->items, attrs->count);
+    if (length > 0) count += length;
+  }
+  OD_TRY(list_outputs(memory, NULL, count, parts));
+  od_tensor_spec *next = parts->outputs;
+  for (int64_t i = 0; i < schema->output_count; i++) {
+    const int64_t length = arg_length(schema, schema->outputs[i], attrs->items, attrs->count);
+    for (int64_t position = 0; position < length; position++) {
+      (next++)->dtype = declared_dtype(attrs, schema->outputs[i], position);
+    }
+  }
+  return OD_OK;
+}
+
+static od_status keep_outputs(pool *memory, const operation_parts *parts, TF_Operation *operation) {
+  operation->outputs = pool_array(memory, parts->output_count, sizeof *operation->outputs);
+  if (!operation->outputs) return od_out_of_memory();
+  operation->output_count = parts->output_count;
+  for (int64_t i = 0; i < parts->output_count; i++) {
+    const od_tensor_spec given = parts->outputs[i];
+    operation->outputs[i] = (od_tensor_spec){given.dtype, od_shape_unknown(), given.value};
+    OD_TRY(narrow_shape(memory, &operation->outputs[i].shape, given.shape));
+    if (given.value) OD_TRY(pool_keep_tensor(memory, od_tensor_retain(given.value)));
+  }
+  return OD_OK;
+}
+
+od_status graph_add(TF_Graph *graph, const operation_parts *parts, TF_Operation **out_operation) {
+  attr_list *attrs = parts->attrs;
+  if (find_attr(attrs->items, attrs->count, DEVICE_NOTE)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the attribute " DEVICE_NOTE " is opdock's own");
+  }
+  const int64_t own_attr_count = attrs->count;
+  if (*parts->device) attr_list_put(attrs, od_attr_string(DEVICE_NOTE, parts->device));
+  if (attrs->error) return od_errorf(attrs->error->code, "%s", attrs->error->message);
+  OD_TRY(grow_array(&graph->operations, graph->operation_count, sizeof(TF_Operation *)));
+  TF_Operation *added = pool_array(&graph->memory, 1, sizeof *added);
+  if (!added) return od_out_of_memory();
+  *added = (TF_Operation){.graph = graph, .schema = parts->schema, .attr_count = own_attr_count};
+  OD_TRY(keep_outputs(&graph->memory, parts, added));
+  const od_operation_def def = {sizeof def,    OD_OPERATION_UNCHECKED, parts->name,  parts->op,
+                                parts->inputs, parts->input_count,     attrs->items, attrs->count};
+  OD_TRY(recode(od_graph_add(graph->core, &def, &added->core), OD_ALREADY_EXISTS,
+                OD_INVALID_ARGUMENT));
+  int64_t all_attr_count;
+  added->attrs = od_operation_attrs(added->core, &all_attr_count);
+  added->device = *parts->device ? added->attrs[own_attr_count].value.string.data : "";
+  *out_operation = graph->operations[graph->operation_count++] = added;
+  return OD_OK;
+}
+
+od_status graph_check_operation(const TF_Graph *graph, const TF_Operation *operation) {
+  if (!operation) return od_errorf(OD_INVALID_ARGUMENT, "the operation is null");
+  if (operation->graph == graph) return OD_OK;
+  return od_errorf(OD_INVALID_ARGUMENT, "node '%s' belongs to another graph",
+                   od_operation_name(operation->core));
+}
+
+od_status graph_check_output(const TF_Graph *graph, TF_Output output) {
+  OD_TRY(graph_check_operation(graph, output.oper));
+  if (output.index >= 0 && output.index < output.oper->output_count) return OD_OK;
+  return od_errorf(OD_OUT_OF_RANGE, "node '%s' has no output %d: it has %" PRId64,
+                   od_operation_name(output.oper->core), output.index, output.oper->output_count);
+}
+
+TF_API void TF_GraphSetTensorShape(TF_Graph *graph, TF_Output output, const int64_t *dims, int rank,
+                                   TF_Status *status) {
+  if (!report(status,
+              recode(graph_check_output(graph, output), OD_OUT_OF_RANGE, OD_INVALID_ARGUMENT))) {
+    return;
+  }
+  pthread_mutex_lock(&graph->lock);
+  report(status, narrow_shape(&graph->memory, &output.oper->outputs[output.index].shape,
+                              rank < 0 ? od_shape_unknown() : od_shape_of(rank, dims)));
+  pthread_mutex_unlock(&graph->lock);
+}
+
+// The dims of a shape are never changed or freed, so they can be read without the lock.
+static od_shape current_shape(TF_Graph *graph, TF_Output output, TF_Status *status) {
+  if (!report(status, graph_check_output(graph, output))) return od_shape_unknown();
+  pthread_mutex_lock(&graph->lock);
+  const od_shape shape = output.oper->outputs[output.index].shape;
+  pthread_mutex_unlock(&graph->lock);
+  return shape;
+}
+
+TF_API int TF_GraphGetTensorNumDims(TF_Graph *graph, TF_Output output, TF_Status *status) {
+  return (int)current_shape(graph, output, status).rank;
+}
+
+TF_API void TF_GraphGetTensorShape(TF_Graph *graph, TF_Output output, int64_t *dims, int rank,
+                                   TF_Status *status) {
+  const od_shape shape = current_shape(graph, output, status);
+  if (status->code) return;
+  if (shape.rank != rank) {
+    report(status, od_errorf(OD_INVALID_ARGUMENT, "the shape %s does not have %d dims",
+                             od_shape_format(shape).text, rank));
+  } else if (rank > 0) {
+    memcpy(dims, shape.dims, (size_t)rank * sizeof *dims);
+  }
+}
+
+static od_status update_edge(TF_Graph *graph, TF_Output source, TF_Input target) {
+  OD_TRY(graph_check_output(graph, source));
+  OD_TRY(graph_check_operation(graph, target.oper));
+  const od_input input = {target.oper->core, target.index};
+  const od_output earlier = od_input_producer(input);
+  if (earlier.operation) {
+    const od_shape before = operation_of(graph, earlier.operation)->outputs[earlier.index].shape;
+    const od_shape after = source.oper->outputs[source.index].shape;
+    if (!od_shapes_compatible(before, after)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "input %d of node '%s' has the shape %s, not %s",
+                       target.index, od_operation_name(input.operation),
+                       od_shape_format(before).text, od_shape_format(after).text);
+    }
+  }
+  return od_graph_set_input(graph->core, input, core_output(source));
+}
+
+TF_API void TF_UpdateEdge(TF_Graph *graph, TF_Output source, TF_Input target, TF_Status *status) {
+  pthread_mutex_lock(&graph->lock);
+  report(status, update_edge(graph, source, target));
+  pthread_mutex_unlock(&graph->lock);
+}
+
+static od_status add_function(TF_Graph *graph, TF_Function *function) {
+  if (!function) return od_errorf(OD_INVALID_ARGUMENT, "the function is null");
+  od_graph *library;
+  OD_TRY(function_list_check(&graph->functions, function));
+  OD_TRY(functions_to_graph(&function, 1, &library));
+  od_status status = copy_functions(graph->core, library);
+  od_graph_release(library);
+  return status ? status : function_list_add(&graph->functions, function);
+}
+
+TF_API void TF_GraphCopyFunction(TF_Graph *graph, TF_Function *function, TF_Function *gradient,
+                                 TF_Status *status) {
+  pthread_mutex_lock(&graph->lock);
+  if (report(status, add_function(graph, function)) && gradient) {
+    report(status, add_function(graph, gradient));
+  }
+  pthread_mutex_unlock(&graph->lock);
+}
+
+TF_API int TF_GraphNumFunctions(TF_Graph *graph) {
+  pthread_mutex_lock(&graph->lock);
+  const int64_t count = graph->functions.count;
+  pthread_mutex_unlock(&graph->lock);
+  return (int)count;
+}
+
+TF_API int TF_GraphGetFunctions(TF_Graph *graph, TF_Function **functions, int room,
+                                TF_Status *status) {
+  int count = 0;
+  report(status, OD_OK);
+  pthread_mutex_lock(&graph->lock);
+  while (
+      count < room && count < graph->functions.count &&
+      report(status, function_read(graph->functions.items[count]->definition, &functions[count]))) {
+    count++;
+  }
+  pthread_mutex_unlock(&graph->lock);
+  return count;
+}

@@ -1,0 +1,90 @@
+// TF_Graph: an od_graph, and what TensorFlow remembers about each operation.
+#ifndef SDK_LIBTENSORFLOW_GRAPH_H_
+#define SDK_LIBTENSORFLOW_GRAPH_H_
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "sdk/libtensorflow/attr_list.h"
+#include "sdk/libtensorflow/function.h"
+
+typedef struct TF_Graph TF_Graph;
+
+// As in TensorFlow, its attributes are complete, and its outputs are inferred once, when it is
+// added. Only their shapes ever change, under the graph's lock.
+typedef struct TF_Operation {
+  TF_Graph *graph;
+  od_operation *core;
+  const od_schema *schema;  // Null for a function, or an op that nothing defines.
+  const char *device;
+  const od_attr *attrs;
+  int64_t attr_count;
+  od_tensor_spec *outputs;
+  int64_t output_count;
+} TF_Operation;
+
+typedef struct TF_Output {
+  TF_Operation *oper;
+  int index;
+} TF_Output;
+
+typedef struct TF_Input {
+  TF_Operation *oper;
+  int index;
+} TF_Input;
+
+struct TF_Graph {
+  atomic_long references;  // The program's, and one for each session.
+  pthread_mutex_t lock;    // Guards the rest, and is held for the functions below.
+  od_graph *core;
+  TF_Operation **operations;  // In the order of the core's.
+  int64_t operation_count;
+  function_list functions;
+  pool memory;
+};
+
+void graph_release(TF_Graph *graph);
+
+// All that makes an operation. The graph copies it.
+typedef struct operation_parts {
+  const char *name;
+  const char *op;
+  const char *device;
+  const od_schema *schema;
+  attr_list *attrs;
+  const od_output *inputs;  // Null if they are joined later.
+  int64_t input_count;
+  od_tensor_spec *outputs;
+  int64_t output_count;
+} operation_parts;
+
+// Checks nothing but the name.
+OD_MUST_USE od_status graph_add(TF_Graph *graph, const operation_parts *parts,
+                                TF_Operation **out_operation);
+
+// These three set the outputs of `parts`, in `memory`. The first infers them in `staging`, which
+// they then point into; the others give no shapes.
+OD_MUST_USE od_status infer_outputs(od_graph *staging, od_operation *operation, pool *memory,
+                                    operation_parts *parts);
+OD_MUST_USE od_status declare_outputs(pool *memory, operation_parts *parts);
+OD_MUST_USE od_status list_outputs(pool *memory, const od_dtype *dtypes, int64_t count,
+                                   operation_parts *parts);
+
+// Adds what `shape` says to `known`. New dims go into `memory`.
+OD_MUST_USE od_status narrow_shape(pool *memory, od_shape *known, od_shape shape);
+
+// Fails unless the operation is one of the graph's.
+OD_MUST_USE od_status graph_check_operation(const TF_Graph *graph, const TF_Operation *operation);
+
+// The same, and OUT_OF_RANGE unless it has that output.
+OD_MUST_USE od_status graph_check_output(const TF_Graph *graph, TF_Output output);
+
+static inline od_output core_output(TF_Output output) {
+  return (od_output){output.oper->core, output.index};
+}
+
+static inline TF_Operation *operation_of(const TF_Graph *graph, const od_operation *core) {
+  return core ? graph->operations[od_operation_index(core)] : NULL;
+}
+
+#endif  // SDK_LIBTENSORFLOW_GRAPH_H_

@@ -1,0 +1,71 @@
+#include "sdk/libtensorflow/runtime.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { CONFIG_THREADS = 2, CONFIG_SOFT_PLACEMENT = 7, CONFIG_TIMEOUT = 11 };
+enum { MOST_THREADS = 1024, RECENT_SCHEMAS = 2048 };
+
+static _Atomic(od_context *) shared_context;
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(const od_schema *) recent_schemas[RECENT_SCHEMAS];
+
+// The release of TensorFlow whose behaviour this library follows.
+TF_API const char *TF_Version(void) { return "2.19.1-opdock-" OD_RELEASE; }
+
+od_status config_read(od_string message, run_config *out_config) {
+  OD_TRY(od_wire_check(message, "the ConfigProto"));
+  *out_config = (run_config){(int32_t)od_wire_find(message, CONFIG_THREADS).number,
+                             (int64_t)od_wire_find(message, CONFIG_TIMEOUT).number,
+                             od_wire_find(message, CONFIG_SOFT_PLACEMENT).number != 0};
+  return OD_OK;
+}
+
+static int64_t thread_count(const run_config *config) {
+  const char *variable = secure_getenv("TF_NUM_INTRAOP_THREADS");
+  int64_t count = config->thread_count;
+  if (count <= 0 && variable) count = strtoll(variable, NULL, 10);
+  if (count < 0) return 0;
+  return count < MOST_THREADS ? count : MOST_THREADS;
+}
+
+od_status runtime_start(const run_config *config, od_context **out_context) {
+  *out_context = atomic_load(&shared_context);
+  if (*out_context) return OD_OK;
+  const od_context_options options = {.struct_size = sizeof options,
+                                      .thread_count = thread_count(config)};
+  pthread_mutex_lock(&starting);
+  *out_context = atomic_load(&shared_context);
+  od_status status = *out_context ? OD_OK : od_context_create(&options, out_context);
+  atomic_store(&shared_context, *out_context);
+  pthread_mutex_unlock(&starting);
+  return status;
+}
+
+od_status runtime_context(od_context **out_context) {
+  return runtime_start(&(run_config){0}, out_context);
+}
+
+od_status runtime_find_op(const char *name, const od_schema **out_schema) {
+  *out_schema = NULL;
+  if (!name) return od_errorf(OD_INVALID_ARGUMENT, "the op's name is null");
+  size_t hash = 0;
+  for (const char *next = name; *next; next++) hash = hash * 33 + (unsigned char)*next;
+  _Atomic(const od_schema *) *slot = &recent_schemas[hash % RECENT_SCHEMAS];
+  const od_schema *found = atomic_load_explicit(slot, memory_order_acquire);
+  if (!found || strcmp(found->name, name) != 0) {
+    od_context *context;
+    OD_TRY(runtime_context(&context));
+    OD_TRY(od_context_find_op(context, name, &found));
+    atomic_store_explicit(slot, found, memory_order_release);
+  }
+  *out_schema = found;
+  return OD_OK;
+}
+
+od_status runtime_find_op_or_null(const char *name, const od_schema **out_schema) {
+  od_status status = runtime_find_op(name, out_schema);
+  if (od_status_code(status) != OD_NOT_FOUND) return status;
+  od_status_free(status);
+  return OD_OK;
+}

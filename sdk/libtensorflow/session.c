@@ -1,0 +1,361 @@
+// TF_Session: one od_session for each combination of feeds, fetches and targets that is run.
+#include "opdock/session.h"
+
+#include "opdock/model.h"
+#include "sdk/libtensorflow/buffer.h"
+#include "sdk/libtensorflow/device.h"
+#include "sdk/libtensorflow/graph_copy.h"
+#include "sdk/libtensorflow/import.h"
+#include "sdk/libtensorflow/kernel.h"
+#include "sdk/libtensorflow/runtime.h"
+
+enum { RUN_OPTIONS_TIMEOUT = 2, META_INFO = 1, META_GRAPH = 2, META_INFO_TAG = 4 };
+#define NS_PER_MS INT64_C(1000000)
+
+typedef struct TF_SessionOptions {
+  run_config config;
+  bool has_target;
+} TF_SessionOptions;
+
+typedef struct run_ends {
+  const TF_Output *feeds;
+  const TF_Output *fetches;
+  const TF_Operation *const *targets;
+  int feed_count;
+  int fetch_count;
+  int target_count;
+} run_ends;
+
+typedef struct plan {
+  run_ends ends;
+  od_session *core;
+  struct plan *next;
+} plan;
+
+typedef struct TF_Session {
+  TF_Graph *graph;
+  run_config config;
+  od_model *model;  // If not null, its graph has the variables.
+  atomic_bool is_closed;
+  pthread_mutex_t lock;  // Guards the rest.
+  // Each operation as it was at the first run after it was added: later edits do not reach a
+  // session.
+  od_graph *copy;
+  int64_t copied_count;
+  bool has_undefined_ops;
+  od_stream *stream;  // Of the first device other than the CPU that an operation asks for.
+  plan *plans;        // The latest to be used comes first.
+  pool memory;
+} TF_Session;
+
+TF_API TF_SessionOptions *TF_NewSessionOptions(void) {
+  return calloc(1, sizeof(TF_SessionOptions));
+}
+
+TF_API void TF_DeleteSessionOptions(TF_SessionOptions *options) { free(options); }
+
+TF_API void TF_SetTarget(TF_SessionOptions *options, const char *target) {
+  options->has_target = target && *target;
+}
+
+TF_API void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t length,
+                         TF_Status *status) {
+  report(status, config_read(bytes_at(proto, length), &options->config));
+}
+
+static void free_session(TF_Session *session) {
+  if (!session) return;
+  for (const plan *each = session->plans; each; each = each->next) od_session_release(each->core);
+  pool_free(&session->memory);
+  od_graph_release(session->copy);
+  od_model_release(session->model);
+  graph_release(session->graph);
+  pthread_mutex_destroy(&session->lock);
+  free(session);
+}
+
+TF_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options,
+                                 TF_Status *status) {
+  if (options && options->has_target) {
+    report(status, od_errorf(OD_NOT_FOUND, "a session runs in this process: set no target"));
+    return NULL;
+  }
+  TF_Session *session = calloc(1, sizeof *session);
+  if (!report(status, session ? OD_OK : od_out_of_memory())) return NULL;
+  atomic_fetch_add(&graph->references, 1);
+  session->graph = graph;
+  if (options) session->config = options->config;
+  pthread_mutex_init(&session->lock, NULL);
+  if (report(status, od_graph_create(od_graph_context(graph->core), &session->copy)))
+    return session;
+  free_session(session);
+  return NULL;
+}
+
+TF_API void TF_CloseSession(TF_Session *session, TF_Status *status) {
+  atomic_store(&session->is_closed, true);
+  report(status, OD_OK);
+}
+
+TF_API void TF_DeleteSession(TF_Session *session, TF_Status *status) {
+  free_session(session);
+  report(status, OD_OK);
+}
+
+TF_API TF_DeviceList *TF_SessionListDevices(TF_Session *session, TF_Status *status) {
+  (void)session;
+  return device_list_all(status);
+}
+
+static od_status place(TF_Session *session, const TF_Operation *oper) {
+  if (!*oper->device) return OD_OK;
+  device_request request;
+  od_stream *stream;
+  OD_TRY(device_parse(oper->device, &request));
+  od_status status = device_find(&request, &stream);
+  if (!session->stream) session->stream = stream;
+  if (!session->config.allows_soft_placement) return status;
+  od_status_free(status);
+  return OD_OK;
+}
+
+static od_status copy_new_operations(TF_Session *session) {
+  const TF_Graph *graph = session->graph;
+  if (session->copied_count == graph->operation_count) return OD_OK;
+  for (int64_t i = session->copied_count; i < graph->operation_count; i++) {
+    const TF_Operation *oper = graph->operations[i];
+    OD_TRY(od_status_prefix(place(session, oper), "node '%s'", od_operation_name(oper->core)));
+    session->has_undefined_ops |=
+        !oper->schema && !od_graph_find_function(graph->core, od_operation_op(oper->core));
+  }
+  OD_TRY(copy_functions(session->copy, graph->core));
+  OD_TRY(copy_operations(session->copy, graph->core, session->copied_count));
+  session->copied_count = graph->operation_count;
+  return OD_OK;
+}
+
+static bool same_outputs(const TF_Output *a, const TF_Output *b, int count) {
+  for (int i = 0; i < count; i++) {
+    if (a[i].oper != b[i].oper || a[i].index != b[i].index) return false;
+  }
+  return true;
+}
+
+static bool same_ends(const run_ends *a, const run_ends *b) {
+  if (a->feed_count != b->feed_count || a->fetch_count != b->fetch_count ||
+      a->target_count != b->target_count) {
+    return false;
+  }
+  for (int i = 0; i < a->target_count; i++) {
+    if (a->targets[i] != b->targets[i]) return false;
+  }
+  return same_outputs(a->fetches, b->fetches, a->fetch_count) &&
+         same_outputs(a->feeds, b->feeds, a->feed_count);
+}
+
+static od_status find_copy(const TF_Session *session, const TF_Operation *oper,
+                           od_operation **out_copy) {
+  OD_TRY(graph_check_operation(session->graph, oper));
+  *out_copy = od_graph_operation(session->copy, od_operation_index(oper->core));
+  return OD_OK;
+}
+
+static od_status find_copies(const TF_Session *session, pool *memory, const TF_Output *outputs,
+                             int count, const od_output **out_copies) {
+  od_output *copies = pool_array(memory, count, sizeof *copies);
+  if (!copies) return od_out_of_memory();
+  for (int i = 0; i < count; i++) {
+    copies[i].index = outputs[i].index;
+    OD_TRY(find_copy(session, outputs[i].oper, &copies[i].operation));
+  }
+  *out_copies = copies;
+  return OD_OK;
+}
+
+static od_status plan_core(TF_Session *session, pool *memory, const run_ends *ends,
+                           od_session **out_core) {
+  od_operation **targets = pool_array(memory, ends->target_count, sizeof(od_operation *));
+  if (!targets) return od_out_of_memory();
+  od_session_options options = {
+      .struct_size = sizeof options,
+      .feed_count = ends->feed_count,
+      .fetch_count = ends->fetch_count,
+      .targets = targets,
+      .target_count = ends->target_count,
+      .stream = session->stream,
+      .store = session->model ? od_graph_store(od_model_graph(session->model)) : NULL};
+  OD_TRY(find_copies(session, memory, ends->feeds, ends->feed_count, &options.feeds));
+  OD_TRY(find_copies(session, memory, ends->fetches, ends->fetch_count, &options.fetches));
+  for (int i = 0; i < ends->target_count; i++) {
+    OD_TRY(recode(find_copy(session, ends->targets[i], &targets[i]), OD_INVALID_ARGUMENT,
+                  OD_NOT_FOUND));
+  }
+  graph_being_planned = session->copy;
+  od_status status = od_session_create(session->copy, &options, out_core);
+  graph_being_planned = NULL;
+  // In a graph, TensorFlow keeps NOT_FOUND for a missing op, and does not use it for a kernel.
+  return session->has_undefined_ops ? status : recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
+}
+
+static void *keep_array(pool *memory, const void *items, int count, size_t item_bytes) {
+  void *copy = pool_array(memory, count, item_bytes);
+  return copy && count ? memcpy(copy, items, (size_t)count * item_bytes) : copy;
+}
+
+// Functions may have been added since the operations that name them.
+static od_status add_plan(TF_Session *session, const run_ends *ends) {
+  pthread_mutex_lock(&session->graph->lock);
+  od_status status = copy_functions(session->copy, session->graph->core);
+  pthread_mutex_unlock(&session->graph->lock);
+  pool temporary = {0};
+  od_session *core = NULL;
+  if (!status) status = plan_core(session, &temporary, ends, &core);
+  pool_free(&temporary);
+  OD_TRY(status);
+  pool *memory = &session->memory;
+  plan made = {*ends, core, session->plans};
+  made.ends.feeds = keep_array(memory, ends->feeds, ends->feed_count, sizeof(TF_Output));
+  made.ends.fetches = keep_array(memory, ends->fetches, ends->fetch_count, sizeof(TF_Output));
+  made.ends.targets = keep_array(memory, ends->targets, ends->target_count, sizeof(void *));
+  plan *kept = keep_array(memory, &made, 1, sizeof made);
+  if (!kept || !made.ends.feeds || !made.ends.fetches || !made.ends.targets) {
+    od_session_release(core);
+    return od_out_of_memory();
+  }
+  session->plans = kept;
+  return OD_OK;
+}
+
+static od_status find_plan(TF_Session *session, const run_ends *ends, od_session **out_core) {
+  pthread_mutex_lock(&session->graph->lock);
+  od_status status = copy_new_operations(session);
+  pthread_mutex_unlock(&session->graph->lock);
+  OD_TRY(status);
+  plan **link = &session->plans;
+  while (*link && !same_ends(&(*link)->ends, ends)) link = &(*link)->next;
+  plan *found = *link;
+  if (found) {
+    *link = found->next;
+    found->next = session->plans;
+    session->plans = found;
+  } else {
+    OD_TRY(add_plan(session, ends));
+  }
+  *out_core = session->plans->core;
+  return OD_OK;
+}
+
+static od_status check_open(void *untyped) {
+  TF_Session *session = untyped;
+  if (!atomic_load_explicit(&session->is_closed, memory_order_relaxed)) return OD_OK;
+  return od_errorf(OD_CANCELLED, "the session has been closed");
+}
+
+static od_status read_run_options(TF_Session *session, od_string message,
+                                  od_run_options *out_options) {
+  OD_TRY(od_wire_check(message, "the RunOptions"));
+  int64_t timeout_ms = (int64_t)od_wire_find(message, RUN_OPTIONS_TIMEOUT).number;
+  if (timeout_ms <= 0) timeout_ms = session->config.timeout_ms;
+  const bool has_limit = timeout_ms > 0 && timeout_ms < INT64_MAX / NS_PER_MS / 2;
+  *out_options = (od_run_options){.struct_size = sizeof *out_options,
+                                  .check_cancelled = check_open,
+                                  .user_data = session,
+                                  .timeout_ns = has_limit ? timeout_ms * NS_PER_MS : 0};
+  return OD_OK;
+}
+
+// `tensors` has a null entry for each feed and then each fetch, and is the caller's to release.
+static od_status run(TF_Session *session, od_string run_options, const run_ends *ends,
+                     TF_Tensor *const *fed, TF_Tensor **fetched, od_tensor **tensors) {
+  od_run_options options;
+  od_session *core = NULL;
+  OD_TRY(read_run_options(session, run_options, &options));
+  OD_TRY(check_open(session));
+  if (!ends->fetch_count && !ends->target_count) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a run needs at least one fetch or target");
+  }
+  pthread_mutex_lock(&session->lock);
+  od_status status = find_plan(session, ends, &core);
+  pthread_mutex_unlock(&session->lock);
+  OD_TRY(status);
+  for (int i = 0; i < ends->feed_count; i++) {
+    OD_TRY(od_status_prefix(tensor_to_core(fed[i], &tensors[i]), "feed %d", i));
+  }
+  od_tensor **results = tensors + ends->feed_count;
+  OD_TRY(od_session_run(core, &options, (const od_tensor *const *)tensors, results));
+  for (int i = 0; i < ends->fetch_count; i++) {
+    OD_TRY(tensor_from_core(results[i], SHARE_UNLESS_CONSTANT, &fetched[i]));
+  }
+  return OD_OK;
+}
+
+TF_API void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_Output *feeds,
+                          TF_Tensor *const *fed, int feed_count, const TF_Output *fetches,
+                          TF_Tensor **fetched, int fetch_count, const TF_Operation *const *targets,
+                          int target_count, TF_Buffer *run_metadata, TF_Status *status) {
+  for (int i = 0; i < fetch_count; i++) fetched[i] = NULL;
+  if (feed_count < 0 || fetch_count < 0 || target_count < 0) {
+    report(status,
+           od_errorf(OD_INVALID_ARGUMENT, "a count of feeds, fetches or targets is negative"));
+    return;
+  }
+  if (run_metadata && run_metadata->data) {
+    report(status,
+           od_errorf(OD_INVALID_ARGUMENT, "the buffer for the run's metadata is not empty"));
+    return;
+  }
+  const run_ends ends = {feeds, fetches, targets, feed_count, fetch_count, target_count};
+  const size_t tensor_count = (size_t)feed_count + (size_t)fetch_count;
+  od_tensor **tensors = calloc(tensor_count + 1, sizeof(od_tensor *));
+  const bool has_run =
+      report(status, tensors ? run(session, buffer_bytes(run_options), &ends, fed, fetched, tensors)
+                             : od_out_of_memory());
+  for (int i = 0; !has_run && i < fetch_count; i++) {
+    TF_DeleteTensor(fetched[i]);
+    fetched[i] = NULL;
+  }
+  for (size_t i = 0; tensors && i < tensor_count; i++) od_tensor_release(tensors[i]);
+  free((void *)tensors);
+}
+
+// The variables stay writable, because the program may run any operation, or add its own.
+static od_status load_model(TF_Session *session, const char *folder, const char *const *tags,
+                            int tag_count, TF_Buffer *out_meta_graph) {
+  const od_model_options options = {.struct_size = sizeof options,
+                                    .flags = OD_MODEL_WRITABLE_VARIABLES | OD_MODEL_KEEP_META_GRAPH,
+                                    .tags = tags,
+                                    .tag_count = tag_count};
+  if (!folder) return od_errorf(OD_INVALID_ARGUMENT, "the model's folder is null");
+  if (out_meta_graph && out_meta_graph->data) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the buffer for the MetaGraphDef is not empty");
+  }
+  OD_TRY(od_model_load(od_graph_context(session->copy), folder, &options, &session->model));
+  const od_string meta_graph = od_model_meta_graph(session->model);
+  if (!meta_graph.size) return od_errorf(OD_NOT_FOUND, "%s is not a SavedModel's folder", folder);
+  if (!tag_count && od_wire_count(od_wire_find(meta_graph, META_INFO).bytes, META_INFO_TAG)) {
+    return od_errorf(OD_NOT_FOUND, "%s: its graph has tags, but none were given", folder);
+  }
+  const TF_ImportGraphDefOptions importing = {.ignores_colocations = true,
+                                              .keeps_invalid_nodes = true};
+  TF_ImportGraphDefResults unused = {0};
+  od_status status = import_staged(session->graph, od_model_graph(session->model),
+                                   od_wire_find(meta_graph, META_GRAPH).bytes, &importing, &unused);
+  pool_free(&unused.memory);
+  pthread_mutex_lock(&session->graph->lock);
+  if (!status) status = copy_new_operations(session);
+  pthread_mutex_unlock(&session->graph->lock);
+  return status || !out_meta_graph ? status : buffer_fill(out_meta_graph, meta_graph);
+}
+
+TF_API TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *options,
+                                                const TF_Buffer *run_options, const char *folder,
+                                                const char *const *tags, int tag_count,
+                                                TF_Graph *graph, TF_Buffer *meta_graph,
+                                                TF_Status *status) {
+  if (!report(status, od_wire_check(buffer_bytes(run_options), "the RunOptions"))) return NULL;
+  TF_Session *session = TF_NewSession(graph, options, status);
+  if (session && report(status, load_model(session, folder, tags, tag_count, meta_graph)))
+    return session;
+  free_session(session);
+  return NULL;
+}

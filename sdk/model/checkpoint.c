@@ -1,0 +1,176 @@
+#include "sdk/model/checkpoint.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "opdock/sdk/crc32c.h"
+#include "opdock/sdk/pages.h"
+#include "sdk/model/file.h"
+#include "sdk/model/table.h"
+#include "sdk/model/tensor_proto.h"
+
+enum { LARGEST_INDEX_BYTES = 256 << 20 };
+enum { HEADER_SHARD_COUNT = 1, HEADER_IS_BIG_ENDIAN = 2 };
+enum {
+  ENTRY_DTYPE = 1,
+  ENTRY_SHAPE = 2,
+  ENTRY_SHARD = 3,
+  ENTRY_OFFSET = 4,
+  ENTRY_SIZE = 5,
+  ENTRY_CHECKSUM = 6,
+  ENTRY_SLICES = 7
+};
+
+// Git LFS leaves a pointer in place of each large file.
+static od_status refuse_other_kind(const char *bytes, uint64_t size) {
+  const char *kind = file_kind(bytes, size);
+  return kind ? od_errorf(OD_DATA_LOSS, "it is %s", kind) : OD_OK;
+}
+
+static od_status read_index(checkpoint *self) {
+  const char *path = pool_format(&self->memory, "%s/%s.index", self->folder, self->prefix);
+  if (!path) return od_out_of_memory();
+  uint64_t size;
+  OD_TRY(file_read(path, LARGEST_INDEX_BYTES, &self->index_bytes, &size));
+  OD_TRY(refuse_other_kind(self->index_bytes, size));
+  OD_TRY(table_read(&self->memory, (od_string){self->index_bytes, size}, &self->entries));
+  const map_entry *header = map_lookup(&self->entries, (od_string){"", 0});
+  if (!header) return od_errorf(OD_DATA_LOSS, "it has no header");
+  OD_TRY(od_wire_check(header->value, "its header"));
+  self->shard_count = od_wire_find(header->value, HEADER_SHARD_COUNT).number;
+  if (!od_wire_find(header->value, HEADER_IS_BIG_ENDIAN).number) return OD_OK;
+  return od_errorf(OD_UNIMPLEMENTED, "it was written by a big-endian machine");
+}
+
+od_status checkpoint_open(od_context *context, const char *folder, const char *prefix,
+                          checkpoint *out) {
+  *out = (checkpoint){.context = context, .folder = folder, .prefix = prefix};
+  return od_status_prefix(read_index(out), "%s.index", prefix);
+}
+
+void checkpoint_close(checkpoint *self) {
+  free(self->index_bytes);
+  pool_free(&self->memory);
+}
+
+typedef struct stored_tensor {
+  od_dtype dtype;
+  od_shape shape;
+  uint64_t offset;
+  uint64_t size;
+  uint32_t checksum;
+  int file;
+} stored_tensor;
+
+static od_status read_bytes(const stored_tensor *stored, char *bytes) {
+  od_pages_will_fill(bytes, stored->size);
+  for (uint64_t done = 0; done < stored->size;) {
+    const ssize_t count =
+        pread(stored->file, bytes + done, stored->size - done, (off_t)(stored->offset + done));
+    if (count < 0) return file_error("read it");
+    if (count == 0) return od_errorf(OD_DATA_LOSS, "it is cut short");
+    done += (uint64_t)count;
+  }
+  return OD_OK;
+}
+
+static od_status verify(const stored_tensor *stored, uint32_t checksum) {
+  if (od_crc32c_mask(checksum) == stored->checksum) return OD_OK;
+  return od_errorf(OD_DATA_LOSS, "it is damaged: the checksum is wrong");
+}
+
+static od_status wrong_size(const stored_tensor *stored) {
+  return od_errorf(OD_DATA_LOSS, "a tensor of %s%s cannot be these %" PRIu64 " bytes",
+                   od_dtype_name(stored->dtype), od_shape_format(stored->shape).text, stored->size);
+}
+
+// Strings are stored as their lengths, a checksum of those, and their bytes. The checksums cover
+// each length as 32 bits, if it fits, rather than as it is stored.
+static od_status read_strings(pool *memory, const stored_tensor *stored, od_tensor *tensor) {
+  const int64_t count = tensor->count;
+  char *bytes = pool_array(memory, (int64_t)stored->size, 1);
+  od_string *strings = pool_array(memory, count, sizeof *strings);
+  if (!bytes || !strings) return od_out_of_memory();
+  OD_TRY(read_bytes(stored, bytes));
+  od_string rest = {bytes, stored->size};
+  uint32_t checksum = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (!take_varint(&rest, &strings[i].size)) return wrong_size(stored);
+    checksum = od_crc32c(checksum, &strings[i].size, strings[i].size > UINT32_MAX ? 8 : 4);
+  }
+  uint64_t used = sizeof checksum;
+  for (int64_t i = 0; i < count; i++) {
+    if (used > rest.size || strings[i].size > rest.size - used) return wrong_size(stored);
+    strings[i].data = rest.data + used;
+    used += strings[i].size;
+  }
+  OD_TRY(verify(stored, od_crc32c(checksum, rest.data, rest.size)));
+  return fill_strings(tensor, strings);
+}
+
+static od_status read_stored(proto_decoder *decoder, const stored_tensor *stored,
+                             od_tensor **out_tensor) {
+  struct stat facts;
+  if (fstat(stored->file, &facts) != 0) return file_error("read it");
+  char start[32];
+  const ssize_t start_size = pread(stored->file, start, sizeof start, 0);
+  if (start_size > 0 && file_is_lfs_pointer(start, (uint64_t)start_size)) {
+    return refuse_other_kind(start, (uint64_t)start_size);
+  }
+  const uint64_t file_size = (uint64_t)facts.st_size;
+  if (stored->offset > file_size || stored->size > file_size - stored->offset) {
+    return od_errorf(OD_DATA_LOSS, "it is cut short, at %" PRIu64 " bytes", file_size);
+  }
+  if (!od_shape_is_known(stored->shape)) return wrong_size(stored);
+  double count = 1;
+  for (int64_t axis = 0; axis < stored->shape.rank; axis++)
+    count *= (double)stored->shape.dims[axis];
+  const bool fits = stored->dtype == OD_STRING
+                        ? count <= (double)stored->size
+                        : count * (double)od_dtype_size(stored->dtype) == (double)stored->size;
+  if (!fits) return wrong_size(stored);
+  OD_TRY(od_context_allocate_tensor(decoder->context, stored->dtype, stored->shape, out_tensor));
+  if (stored->dtype == OD_STRING) return read_strings(&decoder->memory, stored, *out_tensor);
+  OD_TRY(read_bytes(stored, (*out_tensor)->data));
+  return verify(stored, od_crc32c(0, (*out_tensor)->data, stored->size));
+}
+
+static od_status read_entry(const checkpoint *self, proto_decoder *decoder, od_string entry,
+                            od_tensor **out_tensor) {
+  OD_TRY(od_wire_check(entry, "its entry"));
+  stored_tensor stored = {.dtype = decode_dtype(od_wire_find(entry, ENTRY_DTYPE).number),
+                          .offset = od_wire_find(entry, ENTRY_OFFSET).number,
+                          .size = od_wire_find(entry, ENTRY_SIZE).number,
+                          .checksum = (uint32_t)od_wire_find(entry, ENTRY_CHECKSUM).number};
+  if (od_wire_count(entry, ENTRY_SLICES))
+    return od_errorf(OD_UNIMPLEMENTED, "it is stored in slices");
+  if (!od_dtype_size(stored.dtype)) {
+    return od_errorf(OD_UNIMPLEMENTED, "its dtype, number %d, cannot be read", stored.dtype);
+  }
+  OD_TRY(decode_shape(decoder, od_wire_find(entry, ENTRY_SHAPE).bytes, &stored.shape));
+  const char *path =
+      pool_format(&decoder->memory, "%s/%s.data-%05" PRIu64 "-of-%05" PRIu64, self->folder,
+                  self->prefix, od_wire_find(entry, ENTRY_SHARD).number, self->shard_count);
+  if (!path) return od_out_of_memory();
+  stored.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  od_status status =
+      stored.file < 0 ? file_error("open it") : read_stored(decoder, &stored, out_tensor);
+  if (stored.file >= 0) close(stored.file);
+  return od_status_prefix(status, "%s", path + strlen(self->folder) + 1);
+}
+
+od_status checkpoint_read(checkpoint *self, od_string key, od_tensor **out_tensor) {
+  *out_tensor = NULL;
+  const map_entry *entry = map_lookup(&self->entries, key);
+  proto_decoder decoder = {.context = self->context};
+  od_status status = entry ? read_entry(self, &decoder, entry->value, out_tensor)
+                           : od_errorf(OD_NOT_FOUND, "the checkpoint lacks it");
+  pool_free(&decoder.memory);
+  if (!status) return OD_OK;
+  od_tensor_release(*out_tensor);
+  *out_tensor = NULL;
+  return od_status_prefix(status, "the tensor '%.*s'", (int)(key.size < 512 ? key.size : 512),
+                          key.data);
+}

@@ -1,0 +1,11 @@
+// Gives a model's variables their values from its checkpoint.
+#ifndef SDK_MODEL_RESTORE_H_
+#define SDK_MODEL_RESTORE_H_
+
+#include "opdock/graph.h"
+
+// The saver's restore operation is read, not run, to learn which variable gets which tensor. So no
+// op that opens a file need exist, and what else it restores cannot keep the model from loading.
+OD_MUST_USE od_status restore_variables(od_graph *graph, od_operation *restore, const char *folder);
+
+#endif  // SDK_MODEL_RESTORE_H_

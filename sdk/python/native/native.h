@@ -1,0 +1,155 @@
+// What the files of the extension module share. Unless it says otherwise, a function is called with
+// the GIL, and fails by setting an exception and returning null or false.
+#ifndef SDK_PYTHON_NATIVE_NATIVE_H_
+#define SDK_PYTHON_NATIVE_NATIVE_H_
+
+#define Py_LIMITED_API 0x030b0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "opdock/opdock.h"
+#include "sdk/frameworks/common/scratch.h"
+
+// ---- module.c
+
+// Consumes an error, and raises it.
+void raise_status(od_status status);
+
+static inline bool raise_unless_ok(od_status status) {
+  if (status) raise_status(status);
+  return !status;
+}
+
+// Calls a function of the package's module opdock._hooks. `format` builds a tuple of arguments.
+PyObject *call_hook(const char *name, const char *format, ...);
+
+// Takes the pending exception.
+od_status status_of_exception(void);
+
+// For callbacks from the core, on any thread. False if the interpreter is gone.
+static inline bool take_gil(PyGILState_STATE *out_state) {
+  if (!Py_IsInitialized()) return false;
+  *out_state = PyGILState_Ensure();
+  return true;
+}
+
+// Drops a reference, on any thread.
+void release_object(void *object);
+
+// Makes an instance that is all zeros, and has `fill` set it up.
+PyObject *new_instance(PyTypeObject *type, PyObject *args,
+                       bool (*fill)(PyObject *self, PyObject *args, scratch *memory));
+
+// Frees an instance of a heap type, after its fields.
+void free_instance(PyObject *self);
+
+// A tuple of `convert` applied to each index.
+PyObject *tuple_of(int64_t count, PyObject *(*convert)(const void *from, int64_t index),
+                   const void *from);
+
+// Evaluates a call into the core without the GIL. The core may wait for a lock whose holder runs a
+// Python kernel, so even short calls need this.
+#define WITHOUT_GIL(call)                          \
+  __extension__({                                  \
+    PyThreadState *released = PyEval_SaveThread(); \
+    od_status outcome = (call);                    \
+    PyEval_RestoreThread(released);                \
+    outcome;                                       \
+  })
+
+// ---- context.c
+
+typedef struct context_object {
+  PyObject_HEAD od_context *context;
+  od_stream *stream;  // Where ops run if no input is on a device.
+  int64_t users;      // Closing waits for these, by leaving the release to the last.
+  bool is_closed;
+} context_object;
+
+extern PyType_Spec context_spec;
+extern PyTypeObject *context_type;
+
+// Keeps `self->context` valid until context_leave. It fails once the context is closed.
+bool context_enter(context_object *self);
+void context_leave(context_object *self);
+
+// Evaluates a call that uses the context, without the GIL, and says whether it succeeded.
+#define IN_CONTEXT(self, call)                              \
+  (context_enter(self) && __extension__({                   \
+     const bool is_ok = raise_unless_ok(WITHOUT_GIL(call)); \
+     context_leave(self);                                   \
+     is_ok;                                                 \
+   }))
+
+// ---- values.c
+
+// The name of a dtype, or what the hook dtype_name accepts.
+bool dtype_from_python(PyObject *value, od_dtype *out_dtype);
+
+// None, or a sequence of sizes and Nones.
+bool shape_from_python(PyObject *value, scratch *memory, od_shape *out_shape);
+PyObject *shape_to_python(od_shape shape);
+
+// Its memory is in `memory`, or in objects that it adds to the list `*kept`, made on first need.
+bool attr_from_python(PyObject *value, scratch *memory, PyObject **kept, od_attr *attr);
+PyObject *attr_to_python(const od_attr *attr);
+
+// ---- schema.c
+
+// The arguments of opdock.Schema.
+PyObject *schema_to_python(const od_schema *schema);
+
+// ---- tensor.c
+
+typedef struct tensor_object {
+  PyObject_HEAD od_tensor *tensor;
+} tensor_object;
+
+extern PyType_Spec tensor_spec;
+extern PyTypeObject *tensor_type;
+
+// Takes over the reference, even on failure.
+PyObject *tensor_wrap(od_tensor *tensor);
+
+// The same for each, as a tuple.
+PyObject *tensors_wrap(od_tensor **tensors, int64_t count);
+
+// It borrows from the object.
+const od_tensor *tensor_unwrap(PyObject *object);
+
+// The same for each item of a tuple.
+const od_tensor **tensors_unwrap(PyObject *tuple, scratch *memory);
+
+PyObject *tensor_from_bytes(PyObject *module, PyObject *args);
+
+// ---- buffer.c
+
+// Borrows an object's buffer. It gives null, with no exception, if there is none that opdock reads.
+bool tensor_from_buffer(PyObject *object, od_tensor **out_tensor);
+int tensor_get_buffer(PyObject *self, Py_buffer *view, int flags);
+void tensor_release_buffer(PyObject *self, Py_buffer *view);
+
+// ---- dlpack.c
+
+PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords);
+PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
+PyObject *context_from_capsule(context_object *self, PyObject *capsule);
+PyObject *context_cuda_stream(context_object *self, PyObject *args);
+
+// ---- sweep.c
+
+// Runs a shape function for each size of a range, and gives the first at which an output's size is
+// not that size, or else the range's end. `args` are those of Op._first_unequal, whose inputs are
+// `specs`; the sweep writes into their dims.
+PyObject *sweep_sizes(od_context *context, const od_op_call *call, const od_tensor_spec *specs,
+                      PyObject *args, scratch *memory);
+
+// ---- op.c, kernel.c, model.c
+
+extern PyType_Spec op_spec, model_spec, session_spec;
+extern PyTypeObject *model_type;
+
+PyObject *context_register_op(context_object *self, PyObject *args);
+PyObject *context_register_kernel(context_object *self, PyObject *args);
+
+#endif  // SDK_PYTHON_NATIVE_NATIVE_H_
