@@ -15,41 +15,28 @@ of_kind() {
   [ ${#matching[@]} -eq 0 ] || "$@" "${matching[@]}" || FAILED=1
 }
 
-# The flags that Bazel gives a file, as far as they change how it parses. A folder that needs more
-# has a tidy_flags.sh, which prints them.
-tidy_flags() {
-  local own
-  echo -I. -Iinclude -Isdk/plugin/include -Isdk/model/include -D_GNU_SOURCE -DOD_RELEASE='"0"'
-  [ -z "$CUDA_INCLUDE" ] || echo -isystem "$CUDA_INCLUDE"
-  case $1 in
-    *.cc) echo -std=c++17 ;;
-    *) echo -std=c11 ;;
-  esac
-  case $1 in
-    plugins/cpu/vector/*) echo -DSIMD_AVX2 -mavx2 -mfma ;;
-    tests/fixtures/*_plugin.c*) echo -DNAME='"sample"' -DNUMBER=1 -DSTEP=1 ;;
-  esac
-  own=$(dirname "$1")/tidy_flags.sh
-  # shellcheck disable=SC1090  # Each of them is checked as a file of its own.
-  [ ! -f "$own" ] || . "$own"
-}
-
 # A pass is remembered by the file as the compiler sees it, because clang-tidy is slow. The path
 # analyser is left out for C++, where it spends minutes inside GoogleTest's macros.
 tidy_one() {
-  local flags stamp output tidy=(clang-tidy)
-  read -r -d '' -a flags < <(tidy_flags "$1") || true
+  local flags fast_flags i stamp output tidy=(clang-tidy)
   # The frameworks' headers take minutes to read.
   if [ -z "${OPDOCK_THOROUGH:-}" ] && [[ $1 =~ $READS_FRAMEWORKS ]]; then return 0; fi
-  if [ -z "$CUDA_INCLUDE" ] && [[ $1 == *cuda* ]]; then return 0; fi
+  if ! command -v nvcc >/dev/null && [[ $1 == *cuda* ]]; then return 0; fi
+  mapfile -d '' flags < <(python3 tools/compile_commands.py --flags "$1")
+  [ ${#flags[@]} -gt 0 ] || return 1
   [[ $1 == *.cc ]] || flags+=(-Xclang -analyzer-config -Xclang "max-nodes=$ANALYZER_NODES")
   stamp=$({ echo "${flags[*]}" && cat .clang-tidy "$1" && clang -E -P "${flags[@]}" "$1"; } | sha256sum)
   stamp=$CACHE/tidy/${stamp%% *}
   [ ! -e "$stamp" ] || return 0
   if [[ $1 == *.cc ]]; then
     tidy=("$CXX_TIDY" "--checks=$CXX_CHECKS")
-    [ -z "$CXX_PCH" ] || read -r -a flags <<<"${flags[*]} $FAST_CLANG_FLAGS"
-    [[ -z $CXX_PCH || $1 =~ $READS_FRAMEWORKS ]] || flags+=(-include-pch "$CXX_PCH")
+    if [ -n "$CXX_PCH" ]; then
+      for i in "${!flags[@]}"; do
+        [ "${flags[i]}" != tools/googletest.h ] || flags[i - 1]=-include-pch flags[i]=$CXX_PCH
+      done
+      read -r -a fast_flags <<<"$FAST_CLANG_FLAGS"
+      flags+=("${fast_flags[@]}")
+    fi
   fi
   if ! output=$("${tidy[@]}" --quiet "$1" -- "${flags[@]}" 2>&1); then
     printf '%s\n' "$output"
@@ -71,14 +58,20 @@ choose_cxx_tidy() {
   FAST_CLANG_FLAGS="--no-default-config --target=$(gcc -dumpmachine) --gcc-toolchain=/usr --sysroot=/"
   [[ " $* " == *".cc "* ]] && need_fast_clang || return 0
   CXX_TIDY=$tools/clang-tidy CXX_PCH=$(mktemp)
-  read -r -d '' -a flags < <(tidy_flags any.cc && echo "$FAST_CLANG_FLAGS") || true
+  read -r -a flags <<<"-std=c++17 $FAST_CLANG_FLAGS"
   "$tools/clang" "${flags[@]}" -fpch-instantiate-templates -x c++-header tools/googletest.h -o "$CXX_PCH"
 }
 
+# Files that include a framework's headers get their flags only if those headers are at hand.
+write_compile_commands() {
+  need_packages git python3
+  need_tensorflow_headers
+  need_bazel
+  (cd "$ROOT" && python3 tools/compile_commands.py "${BAZEL[@]}")
+}
+
 tidy_all() {
-  local nvcc status=0
-  CUDA_INCLUDE=
-  if nvcc=$(command -v nvcc); then CUDA_INCLUDE=$(dirname "$(realpath "$nvcc")")/../include; fi
+  local status=0
   mkdir -p "$CACHE/tidy"
   # The first is the analyser's own limit on the paths through one function.
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then ANALYZER_NODES=225000; else ANALYZER_NODES=40000; fi
@@ -87,8 +80,9 @@ tidy_all() {
     need_benchmark_headers
     need_peers
   fi
-  export CACHE CUDA_INCLUDE ANALYZER_NODES CXX_TIDY CXX_CHECKS CXX_PCH FAST_CLANG_FLAGS
-  export -f tidy_one tidy_flags
+  write_compile_commands
+  export CACHE ANALYZER_NODES CXX_TIDY CXX_CHECKS CXX_PCH FAST_CLANG_FLAGS
+  export -f tidy_one
   # shellcheck disable=SC2016  # The inner shell expands it.
   printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_one "$1"' - || status=$?
   [ -z "$CXX_PCH" ] || rm -f "$CXX_PCH"

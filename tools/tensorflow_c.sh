@@ -14,14 +14,13 @@ need_libtensorflow() {
 need_tensorflow_headers() {
   need_venv frameworks "$ROOT/tests/frameworks/requirements.txt"
   OPDOCK_TENSORFLOW_HEADERS=$(echo "$CACHE"/frameworks/lib/python3.*/site-packages/tensorflow/include)
-  export OPDOCK_TENSORFLOW_HEADERS
+  export OPDOCK_TENSORFLOW_HEADERS OPDOCK_TENSORFLOW_LIBRARIES=$CACHE/libtensorflow/lib
 }
 
 # build_tensorflow_program NAME [FLAG...]: links it to TensorFlow's library, and sets PROGRAM to it.
 build_tensorflow_program() {
   need_libtensorflow
   need_tensorflow_headers
-  export OPDOCK_TENSORFLOW_LIBRARIES=$CACHE/libtensorflow/lib
   run_bazel build --show_result=0 "${@:2}" "//$TENSORFLOW_SUITE:$1"
   PROGRAM=$(realpath "$ROOT/bazel-bin")/$TENSORFLOW_SUITE/$1
 }
