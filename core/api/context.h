@@ -5,7 +5,9 @@
 #include "core/dispatch/eager.h"
 
 struct od_context {
-  dispatcher dispatcher;  // First, so that the two pointers convert. It counts the references.
+  // It comes first, so that a pointer to it converts to one to the context. It holds the reference
+  // count.
+  dispatcher dispatcher;
   eager_state eager;
   catalog catalog;
 };

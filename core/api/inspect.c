@@ -113,7 +113,7 @@ static bool is_served_by(const op_entry *entry, const plugin *source) {
   return false;
 }
 
-// `source` is null for the ops of every plugin.
+// Lists the ops that `source` defines or has a kernel for. If it is null, lists every op.
 static od_status add_op_names(snapshot *self, const catalog *known, const plugin *source) {
   const name_map *ops = &known->registry.ops;
   for (int64_t i = 0; i < ops->capacity; i++) {

@@ -6,7 +6,8 @@
 #include "core/planner/planner.h"
 #include "core/tensor/store.h"
 
-// More runs than this at once make and destroy their executors.
+// The size of the pool. A run that finds no idle executor makes one, which is destroyed if the pool
+// is full.
 enum { KEPT_EXECUTORS = 64 };
 
 // Each run holds a reference, so that it finishes on the plan that it began with.

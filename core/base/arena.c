@@ -2,7 +2,8 @@
 
 enum { FIRST_BLOCK_BYTES = 512, LARGEST_BLOCK_BYTES = 64 * 1024 };
 
-// Each block starts with the clean-up that frees it, so it outlives all that it holds.
+// Each block starts with the clean-up that frees it. Clean-ups run latest first, so a block
+// outlives the clean-ups that it holds.
 typedef struct arena_cleanup {
   struct arena_cleanup *earlier;
   void (*run)(void *);

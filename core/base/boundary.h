@@ -1,4 +1,5 @@
-// Taking in what other code made, perhaps against another release's headers.
+// Checks on what plugins and hosts pass in. They may have been built with another release's
+// headers.
 #ifndef CORE_BASE_BOUNDARY_H_
 #define CORE_BASE_BOUNDARY_H_
 
@@ -9,7 +10,7 @@ OD_MUST_USE od_status read_sized(void *copy, size_t size, const void *original, 
 
 #define READ_SIZED(type, copy, original) read_sized(copy, sizeof(type), original, #type)
 
-// For a list of tensors or operations. `what` is a plural.
+// Checks a caller's array and its length. `what` names the items in the error, in the plural.
 OD_MUST_USE od_status check_array(const void *items, int64_t count, const char *what);
 
 // Refuses bits beyond the `known` ones, so that a later release can give them a meaning.

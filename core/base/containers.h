@@ -33,7 +33,7 @@ int compare_listed_names(const void *a, const void *b);
 
 void list_free(pointer_list *list);
 
-// It borrows the names.
+// A hash table. It borrows the names, which must outlive it.
 typedef struct name_map {
   struct name_map_slot {
     const char *name;  // Null in a free slot.

@@ -14,7 +14,7 @@ enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xe6 };
 
 static const struct {
   const char *name;
-  const char *builds_on;  // Listed earlier.
+  const char *builds_on;  // The feature that this one needs, which is listed earlier.
   uint8_t source, bit, saved_state;
 } known[] = {
     {"sse4.2", NULL, CPUID_1_ECX, 20, 0},

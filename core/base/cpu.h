@@ -6,7 +6,7 @@
 
 typedef uint64_t cpu_feature_set;
 
-// Those that the processor has and whose registers the operating system saves.
+// The features that the processor has, and whose registers the operating system saves.
 cpu_feature_set cpu_detect_features(void);
 
 // Removes the features in `names` ("avx2,fma"), and those that build on them.

@@ -6,7 +6,8 @@
 #include "core/base/fork.h"
 #include "core/base/rcu.h"
 
-// The C++ ABI's form of atexit. Unlike that, it can take a handler back, so the list does not grow.
+// The C++ ABI's form of atexit. Unlike atexit, it lets a handler be removed, so arming the watch
+// again does not make the list of handlers grow.
 int __cxa_atexit(void (*handler)(void *), void *argument, void *owner);
 void __cxa_finalize(void *owner);
 

@@ -1,6 +1,9 @@
-// A host may release things from an exit handler. If it registered that before a GPU driver or a
-// C++ plugin was loaded, their own handlers have run by then, and calling them would crash. So from
-// just before those run, whatever only a plugin could free is left to the operating system.
+// Detects that the process is exiting.
+//
+// A host may release a context from an exit handler. If it registered that handler before a GPU
+// driver or a C++ plugin was loaded, their own exit handlers have already run, and calling into
+// them would crash. So the watch fires just before those handlers run. From then on the core calls
+// no plugin to free anything, and leaves it to the operating system.
 #ifndef CORE_BASE_EXIT_WATCH_H_
 #define CORE_BASE_EXIT_WATCH_H_
 

@@ -5,13 +5,13 @@
 enum {
   MAX_RANK = 32,
   MAX_GRAPH_OPERATIONS = 1 << 22,  // Of one graph, or of one function.
-  MAX_NODE_TENSORS = 1 << 20,      // Inputs of one node, and outputs.
+  MAX_NODE_TENSORS = 1 << 20,      // The inputs of one node; and, separately, its outputs.
   MAX_NODE_ATTRS = 1024,
   MAX_ATTR_NESTING = 16,           // Of functions within a function attribute.
-  MAX_SIGNATURE_ITEMS = 256,       // Inputs of an op, outputs, and attributes.
+  MAX_SIGNATURE_ITEMS = 256,       // An op's inputs, its outputs, and its attributes, each.
   MAX_FRAME_NESTING = 64,          // Of Enter within Enter.
   MAX_RUN_NESTING = 2048,          // Of the calls, branches and loops that a run is inside.
-  MAX_STATEFUL_KERNELS = 1 << 20,  // That calls by name keep in one context.
+  MAX_STATEFUL_KERNELS = 1 << 20,  // The stateful kernels that one context keeps for calls by name.
   MAX_THREADS = 1024,
   MAX_MANIFEST_BYTES = 64 << 20
 };

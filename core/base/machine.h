@@ -1,4 +1,4 @@
-// What this process may use of the machine, its control groups counted.
+// What this process may use of the machine, within the limits of its control groups.
 #ifndef CORE_BASE_MACHINE_H_
 #define CORE_BASE_MACHINE_H_
 
@@ -11,7 +11,7 @@ int64_t machine_processor_count(void);
 uint64_t machine_memory_bytes(void);
 
 // RESOURCE_EXHAUSTED if the error number means a lack of descriptors, memory or processes, which
-// may pass. Otherwise `usual`.
+// may be temporary. Otherwise `usual`.
 od_code code_for_errno(int error, od_code usual);
 
 // Whether the process has so few descriptors to spare that a library may have failed for that.
@@ -22,8 +22,8 @@ bool machine_allows_file_of(uint64_t bytes);
 
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
-// For the huge pages that lie wholly within the memory. They take fewer faults, and are read
-// faster.
+// Asks for huge pages wherever a whole one fits in the range. They take fewer page faults and TLB
+// misses.
 void machine_prefer_huge_pages(void *memory, uint64_t bytes);
 
 #endif  // CORE_BASE_MACHINE_H_

@@ -1,5 +1,5 @@
-// Tells AddressSanitizer about memory that the core has set aside, so that slack and reuse do not
-// hide a kernel's overrun.
+// Tells AddressSanitizer which memory the core has set aside, so that padding and reuse do not hide
+// a kernel's overrun.
 #ifndef CORE_BASE_POISON_H_
 #define CORE_BASE_POISON_H_
 

@@ -16,7 +16,8 @@ static bool has_membarrier;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // Guards the rest.
 static rcu_reader *readers;
 static rcu_link *retired;
-// Sections of threads that could not be listed. While there is one, nothing is freed.
+// The open sections of threads that could not be added to `readers`. While there is one, nothing is
+// freed.
 static int64_t unlisted_sections;
 
 static void unlist(void *reader) {
@@ -32,7 +33,7 @@ static void before_fork(void) { pthread_mutex_lock(&lock); }
 
 static void after_fork_in_parent(void) { pthread_mutex_unlock(&lock); }
 
-// The other threads are gone, and what is retired is the parent's to destroy.
+// The child has no other reader. What has been retired is left for the parent to destroy.
 static void after_fork_in_child(void) {
   rcu_reader *self = &rcu_this_thread;
   self->next = NULL;
@@ -70,14 +71,14 @@ void rcu_enter_slowly(void) {
   atomic_exchange(&self->entered_at, atomic_load(&rcu_epoch));
 }
 
-// Returns those that no section can see, the earliest first.
-static rcu_link *take_unseen(void) {
+// Unlinks and returns the retired objects that no open section can still see, the oldest first.
+static rcu_link *take_reclaimable(void) {
   uint64_t oldest = unlisted_sections ? 0 : UINT64_MAX;
   for (const rcu_reader *each = readers; each; each = each->next) {
     const uint64_t entered_at = atomic_load(&each->entered_at);
     if (entered_at && entered_at < oldest) oldest = entered_at;
   }
-  rcu_link *unseen = NULL;
+  rcu_link *reclaimable = NULL;
   for (rcu_link **link = &retired; *link;) {
     rcu_link *each = *link;
     if (each->epoch > oldest) {
@@ -85,10 +86,10 @@ static rcu_link *take_unseen(void) {
       continue;
     }
     *link = each->next;
-    each->next = unseen;
-    unseen = each;
+    each->next = reclaimable;
+    reclaimable = each;
   }
-  return unseen;
+  return reclaimable;
 }
 
 void rcu_leave_slowly(uint64_t entered_at) {
@@ -97,12 +98,12 @@ void rcu_leave_slowly(uint64_t entered_at) {
   if (self->is_listed && entered_at == atomic_load(&rcu_epoch)) return;
   pthread_mutex_lock(&lock);
   unlisted_sections -= !self->is_listed;
-  rcu_link *unseen = take_unseen();
+  rcu_link *reclaimable = take_reclaimable();
   pthread_mutex_unlock(&lock);
-  while (unseen) {
-    const rcu_link each = *unseen;
+  while (reclaimable) {
+    const rcu_link each = *reclaimable;
     each.destroy(each.object);
-    unseen = each.next;
+    reclaimable = each.next;
   }
 }
 

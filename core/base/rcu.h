@@ -10,11 +10,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Other models of thread storage cost a call, and abort the process if they cannot allocate.
+// The other TLS models cost a function call for each access, and abort the process if they cannot
+// allocate.
 #define THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
 
 typedef struct rcu_reader {
-  _Atomic uint64_t entered_at;  // An epoch; zero outside a section.
+  // The epoch at which this thread entered its section. Zero outside a section.
+  _Atomic uint64_t entered_at;
   bool is_listed;
   bool needs_no_fence;
   struct rcu_reader *next;
@@ -26,8 +28,8 @@ extern __attribute__((visibility("hidden"))) _Atomic uint64_t rcu_epoch;
 void rcu_enter_slowly(void);
 void rcu_leave_slowly(uint64_t entered_at);
 
-// Starts a section: nothing that is retired from now on is freed before it ends. Sections nest.
-// Give the result to rcu_leave.
+// Starts a read-side section: nothing that is retired from now on is freed before the section ends.
+// Sections nest. Give the result to rcu_leave.
 static inline bool rcu_enter(void) {
   rcu_reader *self = &rcu_this_thread;
   if (atomic_load_explicit(&self->entered_at, memory_order_relaxed)) return false;
@@ -40,7 +42,7 @@ static inline bool rcu_enter(void) {
   return true;
 }
 
-// It may run destructors, so the caller holds no lock.
+// Ends a section. It may destroy retired objects, so the caller must hold no lock.
 static inline void rcu_leave(bool is_outermost) {
   rcu_reader *self = &rcu_this_thread;
   if (!is_outermost) return;
@@ -52,7 +54,8 @@ static inline void rcu_leave(bool is_outermost) {
   }
 }
 
-// Room, in the object itself, for its place in the queue.
+// The link by which a retired object is queued. It is part of the object, so retiring allocates
+// nothing.
 typedef struct rcu_link {
   uint64_t epoch;
   void (*destroy)(void *object);
@@ -60,8 +63,8 @@ typedef struct rcu_link {
   struct rcu_link *next;
 } rcu_link;
 
-// For an object that new sections can no longer reach. Call it inside a section: the last section
-// to end that began before this call destroys the object.
+// Queues an object that new sections can no longer reach. It is destroyed when all the sections
+// that began before this call have ended. Call it inside a section.
 void rcu_retire(rcu_link *link, void (*destroy)(void *object), void *object);
 
 // Call it once, before any section.

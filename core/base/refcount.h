@@ -15,7 +15,7 @@ static inline bool refcount_is_one(const refcount *count) {
   return atomic_load_explicit(count, memory_order_acquire) == 1;
 }
 
-// True for the last reference, which pays for no locked instruction.
+// Drops a reference, and says whether it was the last. The last one needs no atomic write.
 static inline bool refcount_drop(refcount *count) {
   return refcount_is_one(count) || atomic_fetch_sub_explicit(count, 1, memory_order_acq_rel) == 1;
 }

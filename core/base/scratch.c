@@ -6,7 +6,8 @@
 #include "core/base/limits.h"
 #include "core/base/poison.h"
 
-// A push that did not fit. Its memory starts SCRATCH_ALIGNMENT bytes in.
+// The header of an allocation that did not fit in the stack. Its memory starts SCRATCH_ALIGNMENT
+// bytes in.
 typedef struct overflow {
   struct overflow *earlier;
 } overflow;
@@ -14,7 +15,7 @@ typedef struct overflow {
 struct scratch_stack {
   char *memory;
   uint64_t capacity;
-  uint64_t used;  // Counts the overflows too, as does `peak`.
+  uint64_t used;  // This and `peak` include the overflows.
   uint64_t peak;
   overflow *overflows;
 };

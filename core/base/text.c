@@ -47,7 +47,7 @@ static int lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
 
 static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
-// Levenshtein's, ignoring case.
+// The Levenshtein distance, ignoring case.
 static size_t edit_distance(const char *a, const char *b, size_t b_length) {
   size_t row[LONGEST_COMPARED_NAME + 1];
   for (size_t j = 0; j <= b_length; j++) row[j] = j;

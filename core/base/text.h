@@ -26,7 +26,7 @@ static inline bool text_ends_with(const char *whole, const char *end) {
 
 void text_free(text *in);
 
-// Frees the text.
+// Makes an error with the text as its message, and frees the text.
 __attribute__((returns_nonnull)) OD_MUST_USE od_status text_to_error(text *message, od_code code);
 
 // Finds the name that a user most likely meant. Start with only `wanted` set.

@@ -16,11 +16,12 @@
 // A worker spins for long enough to bridge the gap between two kernels of a graph.
 enum { SPIN_NS = 100000, SPINS_PER_YIELD = 64, CHUNKS_PER_THREAD = 4 };
 
-// Waking a worker can take the caller 10 us, and the worker 50 us more to arrive. So they sleep on
-// until this much work has come, or is expected, without a pause.
+// Waking a sleeping worker can cost the caller 10 us, and the worker needs 50 us more to arrive. So
+// workers are woken only once this much work has come, or is expected, without a pause.
 enum { WORTH_WAKING_NS = 200000, REMEMBERED_LOOPS = 61 };
 
-// How long a loop of this look took the last time that it found workers asleep.
+// How long a loop took the last time that it found the workers asleep. The key is a hash of its
+// task and sizes.
 typedef struct loop_record {
   uint64_t key;
   double one_thread_ns;
@@ -35,17 +36,18 @@ typedef struct job {
 
 struct thread_pool {
   int64_t thread_count;
-  atomic_bool busy;  // Its holder may post a job and start threads.
+  atomic_bool busy;  // The thread that sets this may post a job and start workers.
   bool has_threads;
-  uint32_t generation;  // The fork generation of the process that has them.
+  uint32_t generation;  // The fork generation of the process that started the workers.
   int64_t started;
   _Atomic int64_t last_worker;
   loop_record records[REMEMBERED_LOOPS];
-  int64_t streak_ns, streak_end;  // The work since the last pause, while workers slept.
+  // How long the caller has worked alone since its last pause, and when it stopped.
+  int64_t streak_ns, streak_end;
 
   _Atomic(job *) posted;
-  atomic_uint epoch;    // Changes with each job, and at the end. Workers sleep on it.
-  atomic_int visitors;  // Workers that may be looking at the posted job.
+  atomic_uint epoch;       // Changes with each job, and at the end. Workers sleep on it.
+  atomic_int job_readers;  // How many workers may be reading the posted job.
   atomic_int sleepers;
   atomic_bool stopping;
   pthread_t threads[];
@@ -61,7 +63,7 @@ static void relax(unsigned spins) {
 #endif
 }
 
-// Returns how many items it has done, which is none once all are taken.
+// Takes and runs the next chunk. Returns its number of items, which is zero once all are taken.
 static int64_t do_chunk(job *current, int64_t worker) {
   const parallel_loop *loop = current->loop;
   char *scratch = loop->scratch ? loop->scratch + (uint64_t)worker * loop->scratch_stride : NULL;
@@ -96,8 +98,9 @@ static void wake_sleepers(thread_pool *pool) {
   syscall(SYS_futex, &pool->epoch, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-// The caller's share of a job that some workers have not heard of. A loop is guessed to take as
-// long as the last of its look. A wrong guess delays the workers by a chunk, and changes no result.
+// Does the caller's share of a job while some workers sleep, and wakes them if that seems
+// worthwhile. It expects a loop to take as long as the last one with the same key. A wrong guess
+// delays the workers by one chunk, and changes no result.
 static void work_and_wake(thread_pool *pool, job *current) {
   const parallel_loop *loop = current->loop;
   const uint64_t key =
@@ -132,24 +135,24 @@ static void *worker_main(void *argument) {
   for (;;) {
     const unsigned seen = atomic_load(&pool->epoch);
     if (atomic_load(&pool->stopping)) return NULL;
-    atomic_fetch_add(&pool->visitors, 1);
+    atomic_fetch_add(&pool->job_readers, 1);
     job *current = atomic_load(&pool->posted);
     if (current) {
       float_mode_set(current->mode);
       work_on(current, worker);
     }
-    atomic_fetch_sub(&pool->visitors, 1);
+    atomic_fetch_sub(&pool->job_readers, 1);
     await_new_epoch(pool, seen);
   }
 }
 
-// The host's signals are not delivered to workers, though faults still are. If a thread cannot
-// be started, the others do its share.
+// Workers block the host's signals, other than those for faults. If a worker cannot be started, the
+// others do its share.
 static void start_threads(thread_pool *pool) {
   // A forked child has none of its parent's threads, and must not wait for them.
   pool->started = 0;
   atomic_store(&pool->last_worker, 0);
-  atomic_store(&pool->visitors, 0);
+  atomic_store(&pool->job_readers, 0);
   atomic_store(&pool->sleepers, 0);
   sigset_t blocked;
   sigset_t before;
@@ -204,8 +207,8 @@ void thread_pool_run(thread_pool *pool, const parallel_loop *loop) {
   } else {
     work_on(&current, 0);
   }
-  // Only workers that arrived in time are waited for.
+  // Waits only for the workers that saw the job before it was withdrawn.
   atomic_store(&pool->posted, NULL);
-  for (unsigned spins = 1; atomic_load(&pool->visitors); spins++) relax(spins);
+  for (unsigned spins = 1; atomic_load(&pool->job_readers); spins++) relax(spins);
   atomic_store(&pool->busy, false);
 }

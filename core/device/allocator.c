@@ -42,7 +42,7 @@ device_chunk *allocator_take(device_allocator *allocator, uint64_t bytes) {
   device_chunk *chunk = best_fit(allocator, bytes);
   if (!chunk) return NULL;
   mark_taken(allocator, chunk);
-  // Without memory for the books, the chunk simply stays whole.
+  // If there is no memory to record the remainder, the chunk is not split.
   device_chunk *rest = chunk->span.length > bytes ? malloc(sizeof *rest) : NULL;
   if (rest) {
     *rest = (device_chunk){

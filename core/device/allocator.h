@@ -1,9 +1,9 @@
 // Divides large blocks of device memory into chunks, by best fit, and merges free neighbours.
 //
-// Each stream has its own. A chunk is free for reuse as soon as its tensor is released, even with
-// work on it still queued, because whatever uses it next is queued behind that work.
+// Each stream has its own allocator. A chunk can be reused as soon as its tensor is released, even
+// with work on it still queued, because whatever uses it next is queued behind that work.
 //
-// It only keeps the books: the stream talks to the device, and does the locking.
+// The allocator only tracks ranges. The stream calls the device, and does the locking.
 #ifndef CORE_DEVICE_ALLOCATOR_H_
 #define CORE_DEVICE_ALLOCATOR_H_
 

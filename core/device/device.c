@@ -107,7 +107,7 @@ od_status device_open(device *self) {
   OD_TRY(mutex_lock_briefly(&self->lock, self->name));
   od_status status = OD_OK;
   if (!atomic_load(&self->is_open)) {
-    // The driver's libraries may change the mode as they load.
+    // The driver's libraries may change the floating-point mode as they load.
     const float_mode mode = float_mode_get();
     status = device_call(self, &(device_request){.kind = DEVICE_OPEN});
     float_mode_set(mode);
@@ -119,7 +119,7 @@ od_status device_open(device *self) {
   return status;
 }
 
-// `key` is the code as one letter, and then the message.
+// Finds or adds a fault. `key` is its code as one letter, followed by its message.
 static od_status intern_fault(device *self, od_code code, const char *key, uint32_t *out_fault) {
   fault *entry = map_find(&self->faults_by_text, key);
   if (!entry) {

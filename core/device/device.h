@@ -13,13 +13,13 @@ typedef struct device {
   owner *owner;
   refcount references;
   char name[64];
-  od_stream *default_stream;  // Its context's, made on first use under that context's lock.
+  od_stream *default_stream;  // Made on first use, under the catalog's lock.
   atomic_bool is_open;
-  uint32_t fork_generation;  // Of the process that opened it.
+  uint32_t fork_generation;  // Of the process that opened the device.
 
   mutex lock;  // Guards opening, and the rest.
   arena memory;
-  pointer_list faults;  // The declared ones. Fault n is item n - 1.
+  pointer_list faults;  // Those that kernels have declared. Fault n is item n - 1.
   name_map faults_by_text;
 } device;
 
@@ -27,7 +27,7 @@ typedef struct device {
 OD_MUST_USE od_status device_create(const od_device_def *def, owner *registrant,
                                     device **out_device);
 
-// Gives the device its place among those of its kind.
+// Sets the device's index among those of its kind, and so its name.
 void device_set_index(device *self, int32_t index);
 
 void device_release(device *self);

@@ -63,7 +63,8 @@ bool stream_on_host_release(od_stream *stream, void (*callback)(void *), void *a
   pthread_mutex_lock(&self->allocator_lock);
   release_callback *added =
       self->host_has_released ? NULL : ARENA_NEW(&self->release_callbacks, release_callback, 1);
-  // It is filled in afterwards, because an arena that has no room runs a clean-up at once.
+  // The callback is filled in afterwards, because an arena that is out of memory runs a clean-up at
+  // once.
   od_status status =
       added ? arena_defer(&self->release_callbacks, run_release_callback, added) : OD_OK;
   const bool is_added = added && !status;

@@ -3,8 +3,8 @@
 
 #include "core/device/stream.h"
 
-// Blocks grow with what is reserved already, so that a large model needs few of them: devices
-// limit the number of allocations.
+// A new block is half as large as all that the stream has reserved, within these bounds. Devices
+// limit the number of allocations, so a large model must need few blocks.
 enum { SMALLEST_BLOCK = 4 << 20, LARGEST_SHARED_BLOCK = 256 << 20 };
 
 static void free_block(const core_stream *self, void *handle) {
@@ -38,7 +38,7 @@ static uint64_t preferred_block_bytes(const core_stream *self, uint64_t needed) 
   return bytes > needed ? bytes : needed;
 }
 
-// If no block has room, adds one: of just the size needed if `is_exact`.
+// If no block has room, adds one. With `is_exact` the new block has just the size that is needed.
 static od_status take_chunk(core_stream *self, uint64_t bytes, bool is_exact,
                             device_chunk **out_chunk) {
   od_status status = OD_OK;

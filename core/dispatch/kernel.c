@@ -43,7 +43,7 @@ static void place_outputs(kernel *self) {
   }
 }
 
-// The fast path serves CPU kernels that read and write numbers, into outputs that the core
+// The fast path serves CPU kernels whose arguments all hold numbers, and whose outputs the core
 // provides.
 static bool may_use_fast_path(const kernel *self) {
   const bound_node *node = &self->node;
@@ -78,7 +78,8 @@ static void destroy(void *untyped) {
   kernel *self = untyped;
   const od_kernel_def *def = &self->entry->def;
   if (exit_watch_has_fired()) return;
-  // A forked child cannot use the parent's device, nor the state that a lost thread was changing.
+  // A forked child cannot use the parent's device, or a kernel that another thread was running at
+  // the fork.
   if ((self->stream && device_is_inherited(stream_core(self->stream)->device)) ||
       (self->own_lock && mutex_is_abandoned(self->own_lock))) {
     return;
@@ -107,7 +108,7 @@ static od_status run_create_fn(kernel *self) {
   self->state = def->create ? NULL : def->user_data;
   if (!def->create) return OD_OK;
   create_call call = {self, node_view_for_create(&self->node, kernel_owner(self), self->stream)};
-  // A Create_fn may open a library, which may change the mode as it loads.
+  // A Create_fn may open a library, which may change the floating-point mode as it loads.
   const float_mode mode = float_mode_get();
   od_status status = owner_call(kernel_owner(self), call_create_fn, &call);
   float_mode_set(mode);

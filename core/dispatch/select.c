@@ -156,7 +156,7 @@ static od_status walk_entries(selection *self, od_stream *stream) {
   return OD_OK;
 }
 
-// Brings more plugins into view, or gives those whose failure may have passed another chance. Says
+// Brings more plugins into view, or gives those whose failure was temporary another chance. Says
 // whether there is anything more to try.
 static od_status look_further(selection *self, int64_t started_ns, bool *out_has_more) {
   catalog *known = self->dispatcher->catalog;

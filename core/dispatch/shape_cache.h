@@ -1,7 +1,8 @@
-// The output shapes that a kernel's shape function gave lately, by the layouts of the inputs.
+// A small cache from the layouts of a kernel's inputs to the output shapes that its shape function
+// gave for them.
 //
-// Threads share it without a lock. Each way has a version that is odd while a writer is at work; a
-// reader that meets a writer simply misses.
+// Threads share it without a lock. Each way of the cache is a seqlock: its version is odd while a
+// writer is at work, and a reader that meets a writer simply misses.
 #ifndef CORE_DISPATCH_SHAPE_CACHE_H_
 #define CORE_DISPATCH_SHAPE_CACHE_H_
 
@@ -10,13 +11,14 @@
 
 enum {
   SHAPE_CACHE_WAY_BITS = 2,
-  SHAPE_CACHE_MOST_KEYS = 24  // A wider node does enough work to pay for its shape function.
+  // A node with more arguments does enough work to pay for its shape function.
+  SHAPE_CACHE_MOST_KEYS = 24
 };
 
-// All zeros remembers nothing.
+// All zeros is a cache that holds nothing.
 typedef struct shape_cache {
-  // For each way: the version, the inputs' layout keys, and then the outputs', of which zero stands
-  // for an unknown rank.
+  // Each way holds its version, the inputs' layout keys, and then the outputs' keys. An output's
+  // key is zero if its rank is unknown.
   _Atomic uint64_t *words;
   int64_t input_count;
   int64_t output_count;
@@ -56,11 +58,12 @@ static inline bool shape_cache_find_keys(const shape_cache *self, const od_tenso
   return version && version % 2 == 0 && version == atomic_load_explicit(way, memory_order_relaxed);
 }
 
-// The shapes themselves, in `memory`; or null.
+// The cached output shapes for these inputs, in `memory`; or null.
 const od_shape *shape_cache_find(const shape_cache *self, const od_tensor *const *inputs,
                                  arena *memory);
 
-// Remembers shapes that depend on no input's elements, if it can.
+// Caches the shapes, which must not depend on any input's elements. It does nothing if an argument
+// has no layout key.
 void shape_cache_keep(const shape_cache *self, const bound_node *node,
                       const od_tensor *const *inputs, const od_shape *shapes);
 

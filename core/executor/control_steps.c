@@ -3,7 +3,8 @@
 #include "core/executor/run_state.h"
 #include "core/planner/selector.h"
 
-// A reference to an argument; the slot's own at its last use, so that the tensor stays exclusive.
+// Gives a reference to an argument. At the argument's last use it takes the slot's own reference,
+// so that a later kernel can still overwrite the tensor.
 static inline od_tensor *take(executor *self, const plan_step *step, int64_t index) {
   od_tensor **slot = &self->tensors[step->inputs[index]];
   od_tensor *tensor = *slot;
@@ -17,8 +18,8 @@ static inline void put(executor *self, int64_t slot, const od_tensor *tensor) {
   self->tensors[slot] = (od_tensor *)tensor;
 }
 
-// In two passes, because the outputs of a loop's last step may be among its arguments. Says whether
-// any has a value.
+// Passes the arguments to the outputs, and says whether any is not dead. It takes them all first,
+// because the outputs of a loop's last step may be among its arguments.
 static bool forward(executor *self, const plan_step *step) {
   bool has_value = false;
   for (int64_t i = 0; i < step->output_count; i++) self->arguments[i] = take(self, step, i);
@@ -29,7 +30,8 @@ static bool forward(executor *self, const plan_step *step) {
   return has_value;
 }
 
-// The last argument, on the host if its element counts.
+// Gives the condition, which is the last argument. A scalar is copied to the host; of any other
+// tensor, only the size matters.
 static od_status read_selector(executor *self, const plan_step *step,
                                const od_tensor **out_tensor) {
   const int64_t slot = step->inputs[step->argument_count - 1];
@@ -87,7 +89,7 @@ static od_status run_test(executor *self, const plan_step *step) {
   return OD_OK;
 }
 
-// Exchanges the routine's slots, constants apart, with the saved ones.
+// Exchanges the contents of the routine's slots with `saved`. Constants stay where they are.
 static void swap_slots(executor *self, const plan_routine *routine, od_tensor **saved) {
   for (int64_t i = 0; i < routine->slot_count; i++) {
     const int64_t slot = routine->first_slot + i;

@@ -74,8 +74,8 @@ static od_status run_plan(executor *self, const od_tensor *const *feeds, od_tens
   return give_fetches(self, fetches);
 }
 
-// A deferred error must not be left for the next run. It comes from an earlier step than any
-// error that the host met, and may be its cause.
+// Waits for the device, so that a deferred error is not left for the next run. Such an error
+// replaces any that the host met, since it comes from an earlier step and may be the cause.
 static od_status settle_device(executor *self, od_status status) {
   od_stream *stream = self->plan->stream;
   if (!self->device_has_work) return status;
@@ -102,7 +102,8 @@ od_status executor_run(executor *self, const od_run_options *options, const od_t
   self->loop_is_over = false;
   od_status status = settle_device(self, run_plan(self, feeds, fetches));
   arena_free(&self->replaced_copies);
-  // After a whole run of kernels alone, nothing but feeds and fetches is left.
+  // A run that succeeded, and had no control flow, has released every slot but the feeds and
+  // fetches.
   const int64_t used_slots =
       status || planned->has_control_flow ? planned->slot_count : planned->feed_count;
   for (int64_t slot = 0; slot < used_slots; slot++) {

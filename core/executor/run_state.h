@@ -21,16 +21,18 @@ struct executor {
   // By slot: a copy that a step needed on another device, or contiguous. It is made once for all
   // the steps that need it there.
   od_tensor **device_copies;
-  arena replaced_copies;  // Those that gave way to another, while a step may still be reading them.
+  // Copies that were replaced by a copy on another stream while the running step may still read
+  // them.
+  arena replaced_copies;
 
-  // Of the kernel step that is running.
+  // These five describe the kernel step that is running.
   const plan_step *step;
   int64_t step_start_ns;
   int64_t taken_input;
   const od_tensor **arguments;
   od_tensor **results;
 
-  bool device_has_work;  // That this run queued and has not waited for.
+  bool device_has_work;  // This run has queued work that it has not waited for.
   bool loop_is_over;  // Set by a step of the innermost loop's own block, and cleared by the loop.
   run_frame *frames;
   int64_t depth;

@@ -4,7 +4,8 @@
 #include "core/dispatch/select.h"
 #include "core/tensor/store.h"
 
-// A folded tensor is kept for the session's whole life, so Fill and Tile must not blow it up.
+// A folded tensor is kept for the session's whole life, so ops such as Fill and Tile are folded
+// only if the result is not much larger than the inputs.
 enum { FREE_GROWTH_BYTES = 1 << 20, LARGEST_GROWTH_FACTOR = 8 };
 
 // What a resource holds can change, unless it belongs to a frozen store.
@@ -51,7 +52,8 @@ static bool stays_small(const bound_node *bound) {
   return room >= 0;
 }
 
-// Has the shape, and one element for all of it.
+// A tensor that stands in for an input of which only the shape is read. All its strides are zero,
+// so it needs one element.
 static od_status stand_in(arena *memory, const od_tensor_spec *spec, const od_tensor **out_tensor) {
   const od_borrowed borrowed = {.struct_size = sizeof borrowed,
                                 .dtype = spec->dtype,

@@ -159,7 +159,7 @@ od_status od_graph_add_control_edge(od_graph *graph, od_operation *before, od_op
   if (before == after) {
     return od_errorf(OD_INVALID_ARGUMENT, "node '%s' cannot wait for itself", before->name);
   }
-  // Either list would tell, and one of them is nearly always short.
+  // The edge would be in both lists, so this searches the shorter.
   if (before->control_outputs.count < after->control_inputs.count
           ? list_contains(&before->control_outputs, after)
           : list_contains(&after->control_inputs, before)) {

@@ -6,7 +6,7 @@
 #include "opdock/graph.h"
 
 typedef struct edge {
-  od_output source;  // Its operation is null until the edge is joined.
+  od_output source;  // Its operation is null until the edge is connected.
   od_input target;
 } edge;
 
@@ -25,7 +25,7 @@ struct od_operation {
   bool was_checked;
   arena memory;  // Holds all of this.
 
-  uint64_t visit;  // For graph_walk.
+  uint64_t visit;  // A mark for graph_walk.
   // What has been inferred, if `inferred_at` is the graph's `revision`. A count of -1 means that
   // the op has no definition.
   uint64_t inferred_at;
@@ -44,7 +44,7 @@ struct od_graph {
   pointer_list functions;  // Of od_function.
   name_map functions_by_name;
   arena function_memory;
-  bool is_body;  // Another graph owns it.
+  bool is_body;  // It is the body of a function, which another graph owns.
 };
 
 // As od_graph_create.
@@ -60,7 +60,7 @@ static inline bool is_back_edge(od_output source) {
 // Fails unless the operation belongs to the graph and the index could be one of an output.
 OD_MUST_USE od_status graph_check_output(const od_graph *graph, od_output output);
 
-// For an index that is past the end of what the operation has.
+// The error for an index that is past the operation's last output.
 __attribute__((returns_nonnull)) OD_MUST_USE od_status no_such_output(od_output output,
                                                                       int64_t output_count);
 

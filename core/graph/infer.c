@@ -16,7 +16,7 @@ static bool needs_inference(void *user_data, const od_operation *consumer, od_ou
   return source.index != CONTROL_EDGE && !is_back_edge(source) && !is_inferred(source.operation);
 }
 
-od_status require_joined(const edge *input) {
+od_status require_connected(const edge *input) {
   if (input->source.operation) return OD_OK;
   return od_errorf(OD_FAILED_PRECONDITION, "input %" PRId64 " is not joined to anything",
                    input->target.index);
@@ -35,7 +35,7 @@ static od_status infer_defined(od_operation *self, const op *definition, arena *
   od_tensor_spec *inputs = ARENA_NEW(temporary, od_tensor_spec, self->input_count);
   if (!inputs) return od_out_of_memory();
   for (int64_t i = 0; i < self->input_count; i++) {
-    OD_TRY(require_joined(&self->inputs[i]));
+    OD_TRY(require_connected(&self->inputs[i]));
     inputs[i].shape = od_shape_unknown();
     if (is_back_edge(self->inputs[i].source)) continue;
     OD_TRY(inferred_spec(self->inputs[i].source, &inputs[i]));

@@ -4,11 +4,11 @@
 
 #include "core/graph/graph.h"
 
-// Fills in the operation's `outputs`. Where something before it has no definition, nothing is
-// known of that one's outputs; if it has none itself, that is an error.
+// Fills in the operation's `outputs`. It is an error if the operation's own op has no definition.
+// If an earlier operation's op has none, that operation's outputs are unknown.
 OD_MUST_USE od_status infer_operation(od_operation *operation);
 
-// Fails if the input has not been joined to anything.
-OD_MUST_USE od_status require_joined(const edge *input);
+// Fails if the input is not connected to any output.
+OD_MUST_USE od_status require_connected(const edge *input);
 
 #endif  // CORE_GRAPH_INFER_H_

@@ -44,7 +44,8 @@ static od_status merge_shape(void *user_data, od_node *node) {
   return od_node_set_output_shape(node, 1, od_shape_of(0, NULL));
 }
 
-// For shape queries. A plan goes by what the functions themselves give.
+// Gives the shapes in the `output_shapes` attribute, for hosts that ask. The planner uses the
+// shapes of the functions' own results instead.
 static od_status listed_shapes(void *user_data, od_node *node) {
   (void)user_data;
   const od_attr *shapes = od_node_list(node, "output_shapes", OD_ATTR_SHAPE);

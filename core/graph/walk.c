@@ -1,6 +1,7 @@
 #include "core/graph/walk.h"
 
-// An operation's `visit` is the walk's stamp while it is on the path, and one more afterwards.
+// An operation's `visit` equals the walk's stamp while the walk is inside it, and the stamp plus
+// one once it is finished.
 graph_walk walk_begin(od_graph *graph, walk_filter follows, void *user_data) {
   graph->last_visit += 2;
   return (graph_walk){.follows = follows, .user_data = user_data, .stamp = graph->last_visit};

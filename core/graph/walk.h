@@ -1,4 +1,4 @@
-// Finds what some operations depend on, in an order that they can run in. It does not recurse.
+// A topological sort of what some operations depend on. It does not recurse.
 #ifndef CORE_GRAPH_WALK_H_
 #define CORE_GRAPH_WALK_H_
 
@@ -6,7 +6,7 @@
 
 enum { CONTROL_EDGE = -1 };
 
-// Whether `consumer` needs `source`, whose index is CONTROL_EDGE for one.
+// Whether `consumer` needs `source`. For a control edge, the source's index is CONTROL_EDGE.
 typedef bool (*walk_filter)(void *user_data, const od_operation *consumer, od_output source);
 
 typedef struct graph_walk {
@@ -15,8 +15,8 @@ typedef struct graph_walk {
   const pointer_list *(*also_needs)(void *user_data, const od_operation *consumer);
   void *user_data;
   uint64_t stamp;
-  pointer_list order;            // Each operation after all that it needs.
-  const od_operation *on_cycle;  // One that needs itself, if any does.
+  pointer_list order;            // Each operation comes after all that it needs.
+  const od_operation *on_cycle;  // An operation on a cycle, if the walk met one.
 } graph_walk;
 
 graph_walk walk_begin(od_graph *graph, walk_filter follows, void *user_data);

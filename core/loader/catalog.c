@@ -5,7 +5,7 @@
 
 #include "core/loader/paths.h"
 
-// There must be room in the list.
+// Appends the plugin to the list, which must have room.
 static void adopt(catalog *self, plugin *added) {
   added->order = self->plugins.count;
   added->is_preferred = catalog_prefers(self, added);
@@ -24,7 +24,7 @@ static od_status add_built_in(catalog *self, const char *name, const od_host *ho
 
 typedef struct known_file {
   char key[48];
-  int64_t order;  // Among the plugins; zero if it has none.
+  int64_t order;  // The index of its plugin in the list; or zero if it has none yet.
 } known_file;
 
 // Null for a path that leads to no file.
@@ -37,7 +37,7 @@ static od_status find_known_file(catalog *self, const char *path, known_file **o
                  identity.inode);
   *out_file = map_find(&self->plugins_by_identity, wanted.key);
   if (*out_file) {
-    // The number of a file that has been deleted is given to another.
+    // The inode number of a deleted file may have been given to this one.
     const plugin *listed = self->plugins.items[(*out_file)->order];
     if (listed->path && !identities_match(identity_at(listed->path), identity))
       (*out_file)->order = 0;
@@ -109,7 +109,7 @@ void catalog_replace(catalog *self, plugin *listed, plugin *fresh) {
   plugin_retire(listed);
 }
 
-// A rebuilt file is often a new one at the old path.
+// Finds a plugin by path. A rebuilt plugin is often a new file at the old path.
 static plugin *listed_at(const catalog *self, const char *path) {
   for (int64_t i = 0; i < self->plugins.count; i++) {
     plugin *each = self->plugins.items[i];

@@ -65,7 +65,8 @@ static uint64_t end_of_image(const elf_file *self) {
   return end;
 }
 
-// The segment holds the program headers too, since they need room for one more.
+// Adds a loadable segment for the new strings. The program headers move into it too, since they
+// need room for one more.
 static od_status add_segment(elf_file *copy, ElfW(Phdr) added, const new_strings *strings) {
   const size_t table_bytes = added.p_filesz;
   for (ElfW(Phdr) *each = copy->segments; each < copy->segments + copy->header.e_phnum; each++) {

@@ -1,4 +1,5 @@
-// Edits the private copy of a plugin, so that it behaves as the original would, and apart.
+// Edits the private copy of a plugin, so that it finds the same libraries as the original would,
+// and shares no statics with other plugins.
 #ifndef CORE_LOADER_COPY_PATCH_H_
 #define CORE_LOADER_COPY_PATCH_H_
 

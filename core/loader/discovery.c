@@ -9,7 +9,8 @@
 typedef struct search {
   catalog *catalog;
   arena memory;
-  // Whether these are plugins depends on the suffixes that the libraries, all of them, provide.
+  // These are plugins only if some library provides their suffix, which is known once all libraries
+  // have been read.
   pointer_list other_files;
   pointer_list named_paths;
 } search;

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-// The linker's name for this library's own header, which says what the process can load.
+// The linker's name for this library's own ELF header. A plugin's class, byte order and machine
+// must match it.
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
 static od_status refuse(const char *cause) { return od_errorf(OD_INVALID_ARGUMENT, "%s", cause); }
@@ -110,7 +111,8 @@ od_status elf_open(int descriptor, uint64_t size, elf_file *out_file) {
   OD_TRY(read_header(self));
   const ElfW(Ehdr) *header = &self->header;
   OD_TRY(elf_read(self, header->e_phoff, self->segments, header->e_phnum * sizeof *self->segments));
-  // The table of sections is never mapped, but it is the end of the file, and so shows any cut.
+  // The section table is never mapped, but it lies at the end of the file, so checking it detects
+  // any truncation.
   OD_TRY(require_range(size, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize));
   for (const ElfW(Phdr) *each = self->segments; each < self->segments + header->e_phnum; each++) {
     // Touching a mapped page past the end of a file kills the process.

@@ -15,10 +15,10 @@ typedef struct elf_file {
   ElfW(Phdr) segments[MAX_SEGMENTS];
   uint64_t dynamic_offset;
   ElfW(Dyn) dynamic[MAX_DYNAMIC_ENTRIES];
-  int dynamic_count;  // Before the one that ends them.
+  int dynamic_count;  // Not counting the DT_NULL that ends them.
 } elf_file;
 
-// Here and below, an error's message is the cause alone.
+// Here and below, an error gives the cause, without the file's path.
 OD_MUST_USE od_status elf_open(int descriptor, uint64_t size, elf_file *out_file);
 
 OD_MUST_USE od_status elf_read(const elf_file *self, uint64_t offset, void *buffer, size_t bytes);

@@ -1,4 +1,4 @@
-// What tells one state of a file from another without reading it.
+// A file's identity: the parts of `stat` that change when the file is replaced or written.
 #ifndef CORE_LOADER_IDENTITY_H_
 #define CORE_LOADER_IDENTITY_H_
 
@@ -53,7 +53,8 @@ static inline int64_t file_clock_ns(void) {
   return nanoseconds_of(now);
 }
 
-// A file's times move in ticks, so one that changed in this tick could change again unseen.
+// Whether any later change will alter the identity. File times advance in ticks, so a file that
+// changed in this tick could change again unseen.
 static inline bool identity_is_settled(file_identity identity) {
   return file_clock_ns() != identity.changed_ns;
 }

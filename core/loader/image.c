@@ -30,7 +30,8 @@ typedef struct kept_image {
 
 static _Atomic(kept_image *) kept_images;
 
-// A debugger opens the name in its own process, so /proc/self would not do. False without /proc.
+// The path by which the copy is opened; false without /proc. It names this process by number,
+// because a debugger opens the same path from its own process.
 static bool name_of_copy(int copy, char name[NAME_BYTES]) {
   char process[24] = "";
   if (readlink("/proc/self", process, sizeof process - 1) <= 0) return false;
@@ -44,7 +45,8 @@ static bool is_mapped(const char *name) {
   return library;
 }
 
-// dlopen goes by names, and a library that could not be unmapped still has that of its descriptor.
+// dlopen recognises a library by its path, and one that could not be unmapped still has the path of
+// its old descriptor. So this moves the copy to a descriptor whose path is not in use.
 static bool find_unused_name(int *copy, char name[NAME_BYTES]) {
   while (name_of_copy(*copy, name)) {
     if (!is_mapped(name)) return true;
@@ -93,7 +95,8 @@ static od_status fill_copy(const char *path, int file, const image *self) {
   return patch_origin(&copy, (od_string){path, (uint64_t)(strrchr(path, '/') - path)});
 }
 
-// dlopen replaces these even in an absolute path, and would map a file that nobody has checked.
+// dlopen expands these variables even in an absolute path, and would then map a file that nobody
+// has checked.
 static od_status refuse_variables(const char *name) {
   static const char *const variables[] = {"ORIGIN", "LIB", "PLATFORM"};
   for (const char *at = strchr(name, '$'); at; at = strchr(at + 1, '$')) {
@@ -195,7 +198,7 @@ od_status image_map(const char *path, int file, file_identity identity, bool in_
   return OD_OK;
 }
 
-// Otherwise each reload of a kept plugin would cost a descriptor for ever.
+// Without this, each reload of a plugin that stays mapped would leak a descriptor.
 static void close_copies_of_earlier_builds(const char *path) {
   for (kept_image *each = atomic_load(&kept_images); each; each = each->next) {
     const int copy = strcmp(each->path, path) == 0 ? atomic_exchange(&each->copy, -1) : -1;

@@ -7,7 +7,7 @@
 #include "core/loader/library_traits.h"
 #include "opdock/status.h"
 
-// All zeros is not mapped.
+// All zeros is an image that is not mapped.
 typedef struct image {
   void *library;
   bool has_copy;
@@ -17,13 +17,14 @@ typedef struct image {
   file_identity identity;
 } image;
 
-// `file` is open at the absolute `path`, and must still have the identity afterwards. Where the
-// system allows no copy, or with `in_place`, the file itself is mapped. An image whose traits make
-// it unsafe to unmap, or to map twice, is kept. An error gives the cause, without the path.
+// Maps the plugin. `file` is open at the absolute `path`, and must still have `identity` once it
+// has been copied. With `in_place`, or if the system allows no copy, the file itself is mapped. An
+// image that is unsafe to unmap, or to map twice, is kept: see image_keep. An error gives the
+// cause, without the path.
 OD_MUST_USE od_status image_map(const char *path, int file, file_identity identity, bool in_place,
                                 image *out_image);
 
-// It will never be unmapped, and later calls of image_map for the same file share it.
+// Marks the image as never to be unmapped. Later calls of image_map for the same file share it.
 void image_keep(image *self, const char *path);
 
 void image_unmap(image *self);

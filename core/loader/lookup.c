@@ -68,7 +68,8 @@ static op_entry *defined_op(const catalog *self, const char *name) {
   return entry && entry->definition ? entry : NULL;
 }
 
-// Provided files come before unknown libraries, so that a lookup which they answer tries none.
+// Provided files are tried before libraries that have no manifest, so that no unknown code runs if
+// a provided file has the op.
 static od_status search_for_op(catalog *self, const char *name) {
   const op_entry *entry = map_find(&self->registry.ops, name);
   if (entry) OD_TRY(catalog_load_definition(self, entry, NULL));

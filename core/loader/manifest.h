@@ -23,7 +23,8 @@ typedef struct manifest {
   pointer_list kernels;  // Of manifest_kernel.
 } manifest;
 
-// An error's message is the cause alone. `out_manifest` starts as zeros; free it in either case.
+// An error gives the cause, without the path. `out_manifest` starts as zeros; free it even if this
+// fails.
 OD_MUST_USE od_status manifest_read(const elf_file *file, arena *memory, manifest *out_manifest);
 
 void manifest_free(manifest *self);

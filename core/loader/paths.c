@@ -13,7 +13,8 @@ bool path_of_user(const char *variable, const char *usual, const char *below, ch
 }
 
 // The dynamic linker recorded the library's folder as an absolute path when it loaded it, so this
-// holds even if the library was found through a relative one. It did not follow a link to the file.
+// works even if the library was found through a relative path. The linker does not resolve a
+// symbolic link to the file, so the second attempt does.
 bool path_beside_library(const char *below, char path[PATH_MAX]) {
   static const char anchor = 0;
   Dl_info symbol;

@@ -17,8 +17,8 @@ typedef struct plugin_file {
   bool is_passed_over;  // Another build of it is in use.
 
   // A trial that ran out of time or resources is repeated later: see catalog_retry_failures.
-  int passing_failures;
-  int64_t failed_at_ns;  // On the monotonic clock. Zero unless its failure may pass.
+  int temporary_failures;
+  int64_t failed_at_ns;  // On the monotonic clock. Zero unless its failure may be temporary.
 
   image code;
   plugin *provider;  // Whose code it runs instead of its own; or null.

@@ -49,7 +49,7 @@ static od_status refuse_if_world_writable(const char *path) {
 }
 
 od_status policy_admit(const policy *self, const plugin *source, file_identity identity,
-                       bool *out_may_pass) {
+                       bool *out_is_temporary) {
   if (!is_allowed(self, identity)) {
     return od_errorf(OD_PERMISSION_DENIED, "it is not among the files that the host allows");
   }
@@ -76,5 +76,5 @@ od_status policy_admit(const policy *self, const plugin *source, file_identity i
       .provider_identity = provider ? file_of(provider)->code.identity : (file_identity){0},
       .disabled_cpu_features = self->disabled_cpu_features,
       .timeout_ms = self->trial_timeout_ms};
-  return trial_run(&attempt, out_may_pass);
+  return trial_run(&attempt, out_is_temporary);
 }

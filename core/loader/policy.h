@@ -16,9 +16,9 @@ typedef struct policy {
 OD_MUST_USE od_status policy_from(const od_context_options *options, arena *memory,
                                   policy *out_policy);
 
-// Success if the file, in the state that `identity` describes, may be started in this process. This
-// is where it is tried. The error and `*out_may_pass` are as for trial_run.
+// Succeeds if the file, in the state that `identity` describes, may be started in this process. It
+// runs the trial if one is needed. The error and `*out_is_temporary` are as for trial_run.
 OD_MUST_USE od_status policy_admit(const policy *self, const plugin *source, file_identity identity,
-                                   bool *out_may_pass);
+                                   bool *out_is_temporary);
 
 #endif  // CORE_LOADER_POLICY_H_

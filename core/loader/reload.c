@@ -23,7 +23,7 @@ static od_status find_loaded(catalog *known, const char *wanted, plugin **out_pl
   return od_errorf(OD_NOT_FOUND, "no loaded plugin has the name or the path '%s'", wanted);
 }
 
-// The host holds a default stream for as long as the context, without a reference of its own.
+// A host may use a default stream for as long as the context lives, and holds no reference to it.
 static od_status require_idle_devices(const catalog *known, const plugin *source) {
   for (int64_t i = 0; i < known->registry.devices.count; i++) {
     const device *each = known->registry.devices.items[i];
@@ -39,7 +39,8 @@ static od_status unload(catalog *known, plugin *loaded) {
     return od_errorf(OD_FAILED_PRECONDITION, "it cannot be unmapped safely, and stays loaded");
   }
   OD_TRY(require_idle_devices(known, loaded));
-  // It keeps its place and its announcements, so that errors can say what became of it.
+  // A record of the file stays in the list, with its announcements, so that errors can say that it
+  // was unloaded.
   plugin *record;
   OD_TRY(catalog_examine_again(known, loaded, &record));
   plugin_fail(record, od_errorf(OD_FAILED_PRECONDITION, "the host unloaded it"));

@@ -1,4 +1,5 @@
-// From a discovered file to a running plugin: which of its builds, whether it may, and its start.
+// Takes a plugin from discovered to running: chooses among its builds, checks that it may run, maps
+// it, and registers what its `init` gives.
 #include <unistd.h>
 
 #include "core/base/clock.h"
@@ -86,11 +87,11 @@ static od_status find_provider(catalog *self, plugin *source) {
                                    : od_errorf(OD_NOT_FOUND, "no plugin reads files of its kind");
 }
 
-static od_status admit_and_map(catalog *self, plugin *source, bool *out_may_pass) {
+static od_status admit_and_map(catalog *self, plugin *source, bool *out_is_temporary) {
   if (source->kind == PLUGIN_PROVIDED) OD_TRY(find_provider(self, source));
   opened_plugin opened;
   od_status status = plugin_recheck(source, self->cpu_features, &opened);
-  if (!status) status = policy_admit(&self->policy, source, opened.identity, out_may_pass);
+  if (!status) status = policy_admit(&self->policy, source, opened.identity, out_is_temporary);
   if (!status && source->kind != PLUGIN_PROVIDED) {
     status = plugin_map(source, &opened, self->policy.flags & OD_CONTEXT_MAP_IN_PLACE);
   }
@@ -166,9 +167,10 @@ static od_status init_and_register(catalog *self, plugin *source, const plugin *
   return OD_OK;
 }
 
-static od_status start(catalog *self, plugin *source, const plugin *replaced, bool *out_may_pass) {
-  OD_TRY(admit_and_map(self, source, out_may_pass));
-  // Without a manifest, it has only now said its name.
+static od_status start(catalog *self, plugin *source, const plugin *replaced,
+                       bool *out_is_temporary) {
+  OD_TRY(admit_and_map(self, source, out_is_temporary));
+  // A plugin that has no manifest has only now given its name.
   if (replaced && strcmp(plugin_name(source), plugin_name(replaced)) != 0) {
     return od_errorf(OD_FAILED_PRECONDITION, "it is now the plugin '%s', not '%s'",
                      plugin_name(source), plugin_name(replaced));
@@ -184,11 +186,11 @@ static od_status start(catalog *self, plugin *source, const plugin *replaced, bo
 
 od_status catalog_start(catalog *self, plugin *source, const plugin *replaced) {
   plugin_file *file = file_of(source);
-  bool may_pass = false;
-  // A library that was linked with -ffast-math changes the mode as it loads.
+  bool is_temporary = false;
+  // A library that was linked with -ffast-math changes the floating-point mode as it loads.
   const float_mode mode = float_mode_get();
   file->is_starting = true;
-  od_status status = start(self, source, replaced, &may_pass);
+  od_status status = start(self, source, replaced, &is_temporary);
   file->is_starting = false;
   float_mode_set(mode);
   if (!status) return OD_OK;
@@ -197,8 +199,8 @@ od_status catalog_start(catalog *self, plugin *source, const plugin *replaced) {
     return od_status_prefix(status, "plugin %s", source->path);
   }
   plugin_fail(source, status);
-  file->passing_failures += may_pass;
-  file->failed_at_ns = may_pass ? monotonic_ns() : 0;
+  file->temporary_failures += is_temporary;
+  file->failed_at_ns = is_temporary ? monotonic_ns() : 0;
   return OD_OK;
 }
 
@@ -221,7 +223,7 @@ bool catalog_retry_failures(catalog *self, int64_t started_ns) {
     plugin_file *file = file_of(each);
     if (!file->failed_at_ns || file->failed_at_ns >= started_ns) continue;
     const int doublings =
-        file->passing_failures > MOST_DOUBLINGS ? MOST_DOUBLINGS : file->passing_failures - 1;
+        file->temporary_failures > MOST_DOUBLINGS ? MOST_DOUBLINGS : file->temporary_failures - 1;
     const double waited_ms = (double)(started_ns - file->failed_at_ns) / 1e6;
     if (waited_ms < (double)self->policy.trial_timeout_ms * ((1 << doublings) - 1)) continue;
     od_status_free(each->failure);

@@ -14,7 +14,8 @@
 #include "core/base/machine.h"
 #include "core/loader/paths.h"
 
-// The program keeps the time itself. This is for when even it does not answer.
+// The trial program enforces the time limit itself. The host waits this much longer, in case that
+// program hangs too.
 enum { EXTRA_WAIT_MS = 10000, POLL_MS = 1000 };
 
 static uint64_t conditions_of(const trial *self) {
@@ -49,8 +50,9 @@ static int spawn(char *const *arguments, int verdict_pipe, pid_t *out_child) {
   return error;
 }
 
-// The verdict comes through the pipe, because the host's own handler may take the exit status. It
-// has a fixed size, because a process that the host forks meanwhile keeps the pipe from closing.
+// The verdict comes through a pipe, because the host's own SIGCHLD handler may take the exit
+// status. Its size is fixed, because the pipe does not close while a process that the host has
+// forked holds it.
 static bool await_verdict(int verdict_pipe, pid_t child, int64_t timeout_ms, verdict *out_verdict) {
   const int64_t start_ns = monotonic_ns();
   struct pollfd watched = {.fd = verdict_pipe, .events = POLLIN};
@@ -107,18 +109,19 @@ static od_status run_program(const trial *self, verdict *out_verdict) {
   return has_answered ? OD_OK : cannot_try(program, error);
 }
 
-static od_status judge(const trial *self, verdict *outcome, bool *out_may_pass) {
+static od_status judge(const trial *self, verdict *outcome, bool *out_is_temporary) {
   OD_TRY(run_program(self, outcome));
   if (!identities_match(identity_at(self->path), self->identity)) {
     return od_errorf(OD_ABORTED, "it changed while it was being tried");
   }
-  *out_may_pass = outcome->code == OD_DEADLINE_EXCEEDED || outcome->code == OD_RESOURCE_EXHAUSTED;
-  // The host's own lookup has not failed, and can go on to the next plugin.
+  *out_is_temporary =
+      outcome->code == OD_DEADLINE_EXCEEDED || outcome->code == OD_RESOURCE_EXHAUSTED;
+  // RESOURCE_EXHAUSTED would fail the host's lookup, which can instead go on to the next plugin.
   if (outcome->code == OD_RESOURCE_EXHAUSTED) outcome->code = OD_FAILED_PRECONDITION;
   return outcome->code ? od_errorf(outcome->code, "%s", outcome->cause) : OD_OK;
 }
 
-od_status trial_run(const trial *self, bool *out_may_pass) {
+od_status trial_run(const trial *self, bool *out_is_temporary) {
   const uint64_t conditions = conditions_of(self);
   if (trial_cache_has_pass(self->path, conditions)) return OD_OK;
   verdict *outcome = calloc(1, sizeof *outcome);
@@ -126,8 +129,8 @@ od_status trial_run(const trial *self, bool *out_may_pass) {
   const int64_t started_ns = file_clock_ns();
   const bool is_settled = identity_is_settled(self->identity);
   // Whatever stops the program from giving a verdict is no fault of the plugin's.
-  *out_may_pass = true;
-  od_status status = judge(self, outcome, out_may_pass);
+  *out_is_temporary = true;
+  od_status status = judge(self, outcome, out_is_temporary);
   if (!status && is_settled && *outcome->files.paths) {
     trial_cache_add_pass(self->path, conditions, &outcome->files, started_ns);
   }

@@ -29,7 +29,7 @@ typedef struct trial {
 
 // Success if the plugin is safe to start here. An error gives the cause, without the path. It is
 // RESOURCE_EXHAUSTED only if this process lacked something. If the trial itself ran out of time or
-// resources, `*out_may_pass` is set.
-OD_MUST_USE od_status trial_run(const trial *self, bool *out_may_pass);
+// resources, `*out_is_temporary` is set.
+OD_MUST_USE od_status trial_run(const trial *self, bool *out_is_temporary);
 
 #endif  // CORE_LOADER_TRIAL_H_

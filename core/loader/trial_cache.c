@@ -42,7 +42,8 @@ static bool path_of_record(const char *plugin_path, char path[PATH_MAX]) {
   return path_of_user("XDG_CACHE_HOME", ".cache", below, path);
 }
 
-// Another user's file could vouch for anything.
+// Opens the file only if this user owns it. Another user's record could claim that any plugin had
+// passed.
 static int open_own(const char *path, int flags) {
   const int file = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
   struct stat facts;

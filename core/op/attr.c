@@ -129,7 +129,8 @@ od_status attrs_copy(arena *memory, const od_attr *attrs, int64_t count, od_attr
   return copy_nested(memory, attrs, count, 0, out_copies);
 }
 
-// The bytes that decide an item's value. A shape of unknown rank has one byte, unlike any other.
+// The bytes by which an item is hashed and compared. A shape of unknown rank gives one byte, which
+// no known shape does.
 static od_string item_content(const od_attr *attr, int64_t index) {
   const od_attr_kind kind = attr_item_kind(attr->kind);
   const void *item = (const char *)attr_items(attr) + (size_t)index * attr_item_bytes(kind);

@@ -22,7 +22,7 @@ static inline const void *attr_items(const od_attr *attr) {
 // Zero for a number that names no kind.
 size_t attr_item_bytes(od_attr_kind item_kind);
 
-// "int", "list(shape)".
+// The kind as a signature writes it, such as "int" or "list(shape)".
 const char *attr_kind_name(od_attr_kind kind);
 
 // Null if there is none.

@@ -6,7 +6,7 @@
 #include "core/op/attr.h"
 #include "core/op/schema.h"
 
-// An attribute is open, with kind zero, until it is given, inferred or defaulted.
+// An attribute is "open", and has kind zero, until it is given, inferred or defaulted.
 static od_attr *attr_slot(const bound_node *self, const char *name) {
   const int64_t index = schema_attr_index(&self->op->schema, name);
   return index < 0 ? NULL : &self->attrs[index];
@@ -90,7 +90,8 @@ static od_status set_length(arena *memory, bound_node *self, int64_t index, int6
   return dtypes ? OD_OK : od_out_of_memory();
 }
 
-// The number of inputs decides one open length, which several lists may share.
+// Infers the length of list arguments from the number of inputs. That can decide only one open
+// attribute, though several lists may share it.
 static od_status settle_input_lengths(arena *memory, bound_node *self) {
   const od_schema *schema = &self->op->schema;
   int64_t fixed = 0;
@@ -160,7 +161,7 @@ static od_status infer_dtypes(bound_node *self) {
   return OD_OK;
 }
 
-// Returns an attribute that is still open, or null.
+// Gives each open attribute its default. Returns one that has none, or null.
 static const od_attr_schema *fill_defaults(bound_node *self) {
   const od_schema *schema = &self->op->schema;
   const od_attr_schema *open = NULL;

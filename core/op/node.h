@@ -1,4 +1,5 @@
-// An op, and a node: one use of it, with its attributes, dtypes and what is known of its shapes.
+// Ops and nodes. A node is one use of an op, with its attributes, its dtypes and what is known of
+// its shapes. Binding makes a node from an op.
 #ifndef CORE_OP_NODE_H_
 #define CORE_OP_NODE_H_
 
@@ -37,7 +38,9 @@ typedef struct op {
 // All of it lives in the arena that it was bound in.
 typedef struct bound_node {
   const op *op;
-  const char *name;  // In an eager call, and only there, the schema's very pointer.
+  // For an eager call it is the same pointer as the schema's name, which is how such a node is
+  // recognised.
+  const char *name;
   const char *label;
   od_attr *attrs;  // In the schema's order.
   int64_t input_count;
@@ -48,7 +51,7 @@ typedef struct bound_node {
   od_shape *output_shapes;
   // The shape function has seen all that it could ask for, and need not run again.
   bool shapes_are_final;
-  struct od_store *store;  // Null where nothing will run.
+  struct od_store *store;  // Null for a node that will not run.
 } bound_node;
 
 // Checks the attributes and inputs against the schema, and fills in inferred and default
@@ -59,17 +62,18 @@ OD_MUST_USE od_status node_bind(arena *memory, const op *definition, const char 
                                 const od_tensor_spec *inputs, int64_t input_count,
                                 bound_node *out_node);
 
-// Binds without inputs, for explaining. An attribute that remains open has kind zero, and then
-// `*out_is_complete` is false and only the attributes and the label may be read.
+// Binds the attributes alone, for od_context_explain. If one remains open, it has kind zero and
+// `*out_is_complete` is false. Then only the node's attributes and label may be read.
 OD_MUST_USE od_status node_bind_attrs(arena *memory, const op *definition, const od_attr *attrs,
                                       int64_t attr_count, bound_node *out_node,
                                       bool *out_is_complete);
 
-// The note on a node that was imported before its op had a definition: for each output number that
-// the importer chose, the "ARGUMENT:INDEX" that it stands for.
+// An importer puts this attribute on a node whose op had no definition yet, so that it had to
+// number the outputs itself. It lists the "ARGUMENT:INDEX" that each of those numbers stands for.
 #define OUTPUT_ARGS_ATTR "_output_args"
 
-// If there is such a note, replaces the array of an item for each output by one in its order.
+// `*items` has one item for each of the node's outputs. If `note` is such an attribute, the array
+// is replaced by one in the importer's numbering.
 OD_MUST_USE od_status node_renumber_outputs(arena *memory, const bound_node *self,
                                             const od_attr *note, size_t item_bytes, void **items,
                                             int64_t *count);

@@ -7,12 +7,13 @@
 typedef struct node_view {
   od_node visible;
   const bound_node *node;
-  owner *owner;                     // Of the callback.
-  const od_tensor *const *tensors;  // The real inputs, before a compute; otherwise null.
-  od_shape *inferred;               // Where a shape function's results go; null in a Create_fn.
+  owner *owner;  // The plugin whose callback this view is for.
+  // The real inputs, if a call is about to be computed; otherwise null.
+  const od_tensor *const *tensors;
+  od_shape *inferred;  // Where a shape function's results go; null in a Create_fn.
   arena *memory;
-  od_status first_error;  // The first request that could not be met.
-  bool lacked_a_value;    // It asked for an input that is not a constant.
+  od_status first_error;  // From the first request that could not be met.
+  bool lacked_a_value;    // The callback asked for the value of an input that is not a constant.
   bool declared_a_fault;
 } node_view;
 
@@ -25,8 +26,8 @@ OD_MUST_USE od_status node_view_finish(node_view *view, od_status callback_statu
 // Sets the node's output shapes from what it knows of its inputs.
 OD_MUST_USE od_status node_infer_shapes(arena *memory, bound_node *self);
 
-// The output shapes for real inputs, in `memory`, and whether they depend on the elements of an
-// input that is not a constant.
+// Runs the shape function on real inputs. Gives the output shapes, in `memory`, and whether they
+// depend on the elements of an input that is not a constant.
 OD_MUST_USE od_status node_shapes_for(const bound_node *self, const od_tensor *const *tensors,
                                       arena *memory, const od_shape **out_shapes,
                                       bool *out_read_a_value);

@@ -7,7 +7,7 @@
 #include "core/op/scanner.h"
 #include "core/tensor/tensor.h"
 
-// The order in which users expect to read them.
+// The dtypes in the order in which messages list them.
 static const od_dtype listed_dtypes[] = {
     OD_FLOAT16, OD_BFLOAT16,  OD_FLOAT32,    OD_FLOAT64, OD_INT8,     OD_INT16,
     OD_INT32,   OD_INT64,     OD_UINT8,      OD_UINT16,  OD_UINT32,   OD_UINT64,

@@ -8,20 +8,22 @@
 // Fills in the inputs, outputs and attributes from `schema->signature`.
 OD_MUST_USE od_status schema_parse(arena *memory, od_schema *schema);
 
-// "T: {float32, float64}, Tidx: int32" becomes a list of dtypes for each attribute.
+// Parses constraints such as "T: {float32, float64}, Tidx: int32" into a list of dtypes for each
+// attribute.
 OD_MUST_USE od_status constraints_parse(arena *memory, const char *constraints,
                                         const od_attr **out_lists, int64_t *out_count);
 
 // Whether `names`, separated by commas, has this one.
 bool names_include(const char *names, const char *name);
 
-// Checks a kernel's constraints; and, if there is a schema, the names that the kernel uses.
+// Checks that a kernel's constraints parse. Given a schema, it also checks the names of the
+// attributes and arguments that the kernel mentions.
 OD_MUST_USE od_status kernel_def_check(const od_kernel_def *def, const od_schema *schema);
 
 // -1 if the op has no such attribute.
 int64_t schema_attr_index(const od_schema *schema, const char *name);
 
-// The error for that case, with a suggestion.
+// The error for an attribute that the op lacks. It suggests a similar name.
 __attribute__((returns_nonnull)) OD_MUST_USE od_status schema_unknown_attr(const od_schema *schema,
                                                                            const char *name);
 

@@ -1,6 +1,6 @@
-// TensorFlow's second form of control flow: calls, If, Case and While over a function library.
+// Functional control flow: calls, If, Case and While, over the graph's library of functions.
 //
-// A function is planned anew in each caller, so that shapes and constants reach into it. One that
+// A function is inlined into each caller, so that shapes and constants reach into it. One that
 // recurses, or would make the plan too large or deep, is planned once as a routine, and called.
 #include <inttypes.h>
 
@@ -24,7 +24,8 @@ static od_status wrong_dtype(const char *what, int64_t index, od_dtype wanted, o
                    od_dtype_name(wanted), od_dtype_name(actual));
 }
 
-// With null `result_dtypes`, the results may be of any.
+// Checks a call against the function's signature. With null `result_dtypes`, any result dtypes are
+// accepted.
 static od_status check_call(const od_function *function, draft_value *const *arguments,
                             int64_t argument_count, const od_dtype *result_dtypes,
                             int64_t result_count) {
@@ -46,7 +47,8 @@ static od_status check_call(const od_function *function, draft_value *const *arg
   return OD_OK;
 }
 
-// `self` has its builder, caller, depth and prefix.
+// Plans the function's operations. The caller has set the builder, caller, depth, hash and prefix
+// of `self`.
 static od_status plan_body(inlined_body *self, const needed_function *needed,
                            draft_value **arguments, draft_value **results) {
   builder *building = self->builder;
@@ -117,7 +119,8 @@ static od_status function_error(const od_function *function, od_status status) {
   return od_status_prefix(status, "function '%s'", function->name);
 }
 
-// Plans a checked call in the current block. The array of results is in the draft's memory.
+// Inlines a call that has been checked, or calls its routine, in the current block. The array of
+// results is in the draft's memory.
 static od_status expand(const operation_site *at, needed_function *needed, draft_value **arguments,
                         draft_value ***out_results) {
   builder *building = at->body->builder;
@@ -137,7 +140,7 @@ static od_status expand(const operation_site *at, needed_function *needed, draft
   return function_error(function, plan_body(&inner, needed, arguments, *out_results));
 }
 
-// The function takes the operation's last `count` inputs, and gives its outputs.
+// Checks that the function takes the operation's last `count` inputs, and gives its outputs.
 static od_status check_branch(const operation_site *at, const needed_function *needed,
                               int64_t count) {
   return function_error(needed->function,
@@ -212,12 +215,12 @@ static od_status plan_branches(operation_site *at) {
   return OD_OK;
 }
 
-// The variables of a While. One that the body returns as it got it is not among those that change:
-// the loop reads the caller's value, so a constant stays one.
+// The variables of a While. A variable that the body returns unchanged is not carried: the loop
+// reads the caller's value instead, so a constant stays a constant.
 typedef struct loop_variables {
-  draft_value **current;  // For each input.
-  int64_t *changing;      // Their indices.
-  int64_t count;          // Of those, and so of each array below.
+  draft_value **current;  // The value of each variable inside the loop.
+  int64_t *changing;      // The indices of the variables that change.
+  int64_t count;          // How many change. Each array below has that many values.
   draft_value **scratch;  // With room for one more.
   draft_value **carried;
   draft_value **final;
@@ -285,7 +288,7 @@ static od_status plan_while(operation_site *at) {
   return OD_OK;
 }
 
-// For an operation whose inputs all have values.
+// Plans the operation on the assumption that no input is dead.
 static od_status plan_live(operation_site *at) {
   at->planned->output_count = at->node.output_count;
   if (at->definition->role == ROLE_WHILE) return plan_while(at);
@@ -300,7 +303,8 @@ od_status plan_function_op(operation_site *at) {
   draft_value *gate;
   OD_TRY(gate_of(at, &gate));
   if (!gate) return plan_live(at);
-  // With one dead input none of it runs, so it gets a block of its own.
+  // If any input is dead, none of the function may run. So its steps go in a block that is skipped
+  // as a whole.
   draft_step *whole;
   OD_TRY(add_step(at, STEP_BRANCH, NULL, 0, &(pointer_list){.items = (void **)&gate, .count = 1},
                   &whole));

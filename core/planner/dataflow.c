@@ -1,5 +1,5 @@
-// TensorFlow's first form of control flow. A frame becomes a block that runs once for each
-// iteration, one iteration after another, until no NextIteration has a value.
+// Dataflow control flow: Switch, Merge, Enter, Exit and NextIteration. A frame becomes a block that
+// runs once for each iteration, in order, until every NextIteration is dead.
 #include "core/planner/builder.h"
 
 static draft_block *block_of(const inlined_body *self, const frame *loop) {
@@ -33,7 +33,7 @@ static od_status add_routing_step(operation_site *at, step_kind kind) {
   return OD_OK;
 }
 
-// It waits for its control inputs, but does not die with them.
+// A Merge runs after its control inputs, but is not dead when they are.
 static od_status plan_merge(operation_site *at) {
   for (int64_t i = 0; i < at->node.input_count; i++) OD_TRY(materialize(at, &at->inputs[i]));
   at->guards.count = 0;
@@ -51,7 +51,7 @@ static od_status plan_enter(operation_site *at) {
     planned->guard = at->inputs[0]->may_be_dead ? at->inputs[0] : at->inputs[0]->guard;
     return OD_OK;
   }
-  // The first iteration releases the value, and so it is dead in the others.
+  // The first iteration releases the value, so it is dead in all later ones.
   OD_TRY(add_routing_step(at, STEP_FORWARD));
   planned->guard = planned->outputs[0];
   planned->guard->block = block_of(at->body, scheduled(at->body, at->operation)->outputs_in);
@@ -59,7 +59,7 @@ static od_status plan_enter(operation_site *at) {
   return OD_OK;
 }
 
-// The loop's step says which block the output belongs to.
+// close_loop later assigns the output to the block outside the loop.
 static od_status plan_exit(operation_site *at) {
   OD_TRY(add_routing_step(at, STEP_FORWARD));
   at->planned->guard = at->planned->outputs[0];

@@ -16,12 +16,12 @@ typedef struct draft_block {
 // A tensor of the plan: a feed, a constant, or an output of a step.
 typedef struct draft_value {
   int64_t slot;
-  od_tensor_spec spec;  // `value` is a constant's, on the host.
+  od_tensor_spec spec;  // For a constant, `value` holds it, on the host.
   const char *producer;
   int64_t index;
   const od_tensor *constant;  // Set if runs read the constant, and so the plan must keep it.
   draft_block *block;         // The block whose steps release it. Inner blocks only read it.
-  bool is_carried;            // From one iteration of its block to the next.
+  bool is_carried;            // It passes from one iteration of its block to the next.
   bool may_be_dead;
   struct draft_value *guard;  // A constant counts as dead when its guard is.
   int64_t mark;               // Scratch space for a pass, which leaves it zero.
@@ -29,13 +29,13 @@ typedef struct draft_value {
   // For placement.
   od_stream *expected_stream;    // Where it will probably be made.
   struct draft_value *uploaded;  // The same constant, on the session's device.
-  bool is_small_and_on_host;     // It needs nothing but shapes, constants and shape-sized feeds.
-  bool is_from_shapes;           // It needs nothing but shapes and constants.
+  bool is_small_and_on_host;     // It depends only on shapes, constants and shape-sized feeds.
+  bool is_from_shapes;           // It depends only on shapes and constants.
   bool is_wanted_on_host;
 
   // For lifetimes.
-  bool is_read_later;                 // After that pass: whether anything reads it.
-  struct draft_value *next_released;  // By the same step.
+  bool is_read_later;                 // Once that pass is over: whether anything reads it.
+  struct draft_value *next_released;  // The next value that the same step releases.
 } draft_value;
 
 typedef struct draft_routine {
@@ -60,7 +60,7 @@ struct draft_step {
   int64_t input_count;
   draft_value **outputs;
   int64_t output_count;
-  draft_value *released;  // A list.
+  draft_value *released;  // The head of the list of values that it releases.
   draft_block *blocks;
   int64_t block_count;
   const draft_routine *routine;

@@ -1,4 +1,4 @@
-// The feeds of a plan: what is known of them, and what they cut off.
+// The feeds of a plan: their dtypes and shapes, and the operations that they make unnecessary.
 #include <inttypes.h>
 
 #include "core/graph/fold.h"
@@ -17,7 +17,8 @@ static bool is_placeholder(const op *definition) {
                         definition->role == ROLE_PLACEHOLDER_WITH_DEFAULT);
 }
 
-// A placeholder that is fed has done all that it does.
+// Whether an edge leads to an operation that must run. A fed tensor needs no producer, and a fed
+// placeholder is not needed even as a control input.
 static bool is_needed(void *user_data, const od_operation *consumer, od_output source) {
   (void)consumer;
   const inlined_body *main = user_data;
@@ -27,8 +28,9 @@ static bool is_needed(void *user_data, const od_operation *consumer, od_output s
            is_placeholder(main->schedule->operations[index].definition));
 }
 
-// What the graph says a fed tensor must be. Only a placeholder declares a shape: another tensor's
-// follows from the part of the graph that the feed cuts off.
+// The dtype and shape that the graph requires of a fed tensor. Only a placeholder constrains the
+// shape. Any other tensor's shape was inferred from the part of the graph that the feed replaces,
+// so it no longer holds.
 static od_status declared_spec(builder *self, od_output fed, const op **definition,
                                od_tensor_spec *out_spec) {
   od_operation *producer = fed.operation;

@@ -1,4 +1,5 @@
-// Offers each step to the row that would run it, and shows that row the steps around it.
+// Offers each step to the `fuse` callback of the kernel entry that would run it, and answers that
+// callback's questions about the steps around it.
 #include "core/planner/fusion.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@ static bool may_be_member(const draft_step *step) {
   return is_plain;
 }
 
-// The first visit counts the readers, and the second lists them.
+// The readers are visited twice: first to count them, and then to list them.
 static void add_reader(fusion_tensor *tensor, fusion_site *reader) {
   if (tensor->readers) tensor->readers[tensor->reader_count] = reader;
   tensor->reader_count++;
@@ -62,7 +63,8 @@ static od_status survey(fusion_pass *self) {
   return OD_OK;
 }
 
-// Whether it has a row. If not, placing it gives the error.
+// Finds the kernel entry that would run the step, and says whether there is one. If not, placement
+// reports the error.
 static bool rank(fusion_pass *self, fusion_site *site) {
   if (!site->is_ranked) {
     site->is_ranked = true;
@@ -177,7 +179,7 @@ static od_status offer(fusion_pass *self, fusion_site *anchor) {
   return self->failure;
 }
 
-// Each group takes the place of its last member in the plan's lists.
+// Rebuilds the draft's lists of steps. Each group takes the place of its last member.
 static void relist_steps(fusion_pass *self) {
   draft *planned = self->draft;
   const int64_t count = planned->steps.count;

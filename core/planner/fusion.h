@@ -1,4 +1,5 @@
-// The view of a plan that a row's `fuse` is handed, and the making of the groups that it claims.
+// The fusion pass. A kernel entry's `fuse` callback gets a view of the draft, and may claim a group
+// of steps.
 #ifndef CORE_PLANNER_FUSION_H_
 #define CORE_PLANNER_FUSION_H_
 
@@ -8,22 +9,23 @@
 
 // What the pass knows of a step.
 typedef struct fusion_site {
-  node_view view;  // First, since it is what a plugin holds. Made anew for each callback.
+  // It comes first, since the plugin's od_node points to it. It is made anew for each callback.
+  node_view view;
   int64_t view_round;
   draft_step *step;
-  draft_block *block;  // Null unless its own nature lets it be claimed.
-  int64_t position;    // Among the plan's steps; once it is claimed, its group's.
+  draft_block *block;  // Null if the step can never be part of a group.
+  int64_t position;    // Its index among the steps. Once it is claimed, the index of its group.
   bool is_ranked;
-  const kernel_entry *entry;  // The first that fits; or null.
-  od_stream *stream;          // Where that would run.
+  const kernel_entry *entry;  // The first kernel entry that fits; or null.
+  od_stream *stream;          // Where that entry's kernel would run.
   draft_step *group;          // Null until it is claimed.
-  int64_t member_round;       // The callback whose group lists it.
+  int64_t member_round;       // The round in which a claimed group listed it.
   struct fusion_site *next_viewed;
 } fusion_site;
 
 typedef struct fusion_tensor {
   fusion_site *producer;  // Null unless a kernel makes it.
-  fusion_site **readers;  // Null for a fetch.
+  fusion_site **readers;  // A null reader stands for a fetch.
   int64_t reader_count;
 } fusion_tensor;
 
@@ -33,14 +35,15 @@ typedef struct fusion_pass {
   arena temporary;
   fusion_site *sites;      // By position.
   fusion_tensor *tensors;  // By slot.
-  int64_t round;           // Counts the callbacks.
+  int64_t round;           // A round is one call of a `fuse` callback.
   fusion_site *anchor;
-  fusion_site *viewed;   // In this round; a list.
+  fusion_site *viewed;   // The list of sites that the callback has seen in this round.
   kernel *group_kernel;  // Of the group that was claimed in this round; or null.
-  od_status failure;     // Of a function that cannot return one.
+  od_status failure;     // The first error from a host function that has no way to return it.
 } fusion_pass;
 
-// Null, and then the callback fails, unless the node is one of this callback's view.
+// The site of a node in this callback's view. For any other node it gives null, and makes the
+// callback fail.
 fusion_site *fusion_site_of(fusion_pass *self, const od_node *node);
 
 // Entries of the host table.

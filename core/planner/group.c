@@ -1,5 +1,5 @@
-// Checks a group that a plugin claims, and puts one step in the place of its members. They become
-// that step's block, which runs whenever its kernel declines a call.
+// Checks a group that a plugin claims, and replaces its members by one fused step. The fused step
+// keeps the unfused steps in its block. They run when the fused kernel declines a call.
 #include <inttypes.h>
 
 #include "core/base/boundary.h"
@@ -10,7 +10,8 @@
 typedef struct claim {
   fusion_pass *pass;
   od_group group;
-  bool owns_kernel;       // Until the core's kernel does.
+  // The plugin's kernel has not been handed over yet, so a failure must destroy it.
+  bool owns_kernel;
   fusion_site **members;  // In the order that they run.
   draft_step *step;
 } claim;
@@ -72,7 +73,7 @@ static bool is_read_by_member(const claim *self, const draft_value *value) {
   return false;
 }
 
-// The group's tensors on one side, with room for `room` in all.
+// Checks the group's input or output tensors, and gives their values in an array of `room` items.
 static od_status list_values(const claim *self, const od_tensor_id *tensors, int64_t count,
                              bool are_outputs, int64_t room, draft_value ***out_values) {
   draft *planned = self->pass->draft;
@@ -90,7 +91,8 @@ static od_status list_values(const claim *self, const od_tensor_id *tensors, int
   return OD_OK;
 }
 
-// Appends what the members' arguments, or their guards, add to the group's inputs.
+// Adds to the fused step's inputs the members' arguments, or their guards, that come from outside
+// the group.
 static void add_inputs(const claim *self, bool are_guards) {
   draft_step *step = self->step;
   for (int64_t i = 0; i < self->group.node_count; i++) {
@@ -117,22 +119,22 @@ static od_status connect_inputs(const claim *self) {
   return OD_OK;
 }
 
-// A group is dead when any of its inputs is, which is right only if every output needs every
-// member.
-static od_status check_deaths(const claim *self) {
+// A fused step is dead if any of its inputs is. That matches the unfused steps only if every output
+// depends on every member.
+static od_status check_liveness(const claim *self) {
   const fusion_site *last = self->members[self->group.node_count - 1];
-  bool dies_as_one = true;
+  bool is_all_or_nothing = true;
   for (int64_t i = 0; i < self->step->output_count; i++) {
-    dies_as_one &= self->pass->tensors[self->step->outputs[i]->slot].producer == last;
+    is_all_or_nothing &= self->pass->tensors[self->step->outputs[i]->slot].producer == last;
   }
   for (fusion_site **site = self->members; *site != last; site++) {
     bool leads_on = false;
     for (int64_t k = 0; k < (*site)->step->output_count; k++) {
       leads_on |= is_read_by_member(self, (*site)->step->outputs[k]);
     }
-    dies_as_one &= leads_on;
+    is_all_or_nothing &= leads_on;
   }
-  if (dies_as_one || !self->step->may_be_dead) return OD_OK;
+  if (is_all_or_nothing || !self->step->may_be_dead) return OD_OK;
   return od_errorf(OD_UNIMPLEMENTED, "a Switch may cut off only part of the group");
 }
 
@@ -169,7 +171,7 @@ static od_status connect_outputs(const claim *self) {
   return OD_OK;
 }
 
-// Sets the links that lead into the gap between `previous` and `next`.
+// Links `inserted` between `previous` and `next`. If it is null, links those two to each other.
 static void link_around(draft_block *block, draft_step *previous, draft_step *next,
                         draft_step *inserted) {
   *(previous ? &previous->next : &block->first) = inserted ? inserted : next;
@@ -249,7 +251,7 @@ static od_status make_group(claim *self) {
   *step = (draft_step){.kind = STEP_KERNEL, .blocks = members, .block_count = 1};
   OD_TRY(connect_inputs(self));
   OD_TRY(connect_outputs(self));
-  OD_TRY(check_deaths(self));
+  OD_TRY(check_liveness(self));
   move_members(self);
   OD_TRY(group_bind(self->pass->draft->kept, step, &self->pass->anchor->entry->plugin->owner));
   return make_kernel(self);

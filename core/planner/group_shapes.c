@@ -3,20 +3,22 @@
 #include "core/graph/fold.h"
 #include "core/op/node_view.h"
 
-// A tensor's place counts the group's inputs, and then the outputs of each member.
+// How the members of a group are connected. The tensors are numbered: first the group's inputs, and
+// then the outputs of each member.
 typedef struct group_wiring {
   bound_node *members;
   int64_t member_count;
   int64_t tensor_count;
-  int64_t *places;  // Of the inputs of each member, and then of the group's outputs.
+  // The number of each input of each member, and then of each output of the group.
+  int64_t *places;
 } group_wiring;
 
 static od_status declined(void) {
   return od_errorf(OD_UNIMPLEMENTED, "the shapes are left to the members of the group");
 }
 
-// The elements of an input are read only for a member that needs them, so that shapes which depend
-// on none can be remembered.
+// Infers one member's shapes. An input's elements are read only if the member needs them, because
+// shapes that depend on elements cannot be cached.
 static od_status infer_member(od_node *visible, const int64_t *places, const od_shape *shapes,
                               bound_node *member) {
   arena *memory = ((node_view *)visible)->memory;
@@ -35,7 +37,8 @@ static od_status infer_member(od_node *visible, const int64_t *places, const od_
   return member->shapes_are_final ? OD_OK : declined();
 }
 
-// A member that refuses its inputs is left to say so itself, under its own name.
+// If a member refuses its inputs, the fused kernel declines the call. The member then runs by
+// itself, and reports the error under its own name.
 static od_status infer_group(void *user_data, od_node *visible) {
   const group_wiring *wiring = user_data;
   od_shape *shapes = ARENA_NEW(((node_view *)visible)->memory, od_shape, wiring->tensor_count);
@@ -70,7 +73,7 @@ static void number_values(draft_value *const *values, int64_t count, int64_t *ne
   for (int64_t i = 0; i < count; i++) values[i]->mark = next ? (*next)++ : 0;
 }
 
-// With a null `next`, it takes the numbers off again.
+// Puts each tensor's number in its value's `mark`. With a null `next`, it clears the marks.
 static void number_tensors(const draft_step *group, int64_t *next) {
   number_values(group->inputs, group->argument_count, next);
   for (const draft_step *step = group->blocks->first; step; step = step->next) {

@@ -1,8 +1,9 @@
-// When each tensor of a plan is released. Steps are visited in reverse, so the first reader that is
-// met is the last to run.
+// Finds the step after which each tensor can be released. Steps are visited in reverse, so the
+// first reader that is met is the last to run.
 #include "core/planner/draft.h"
 
-// What an inner block reads or makes lasts until the step that holds that block is over.
+// A value of an outer block that an inner block uses lives until the step which holds the inner
+// block is over.
 static void release_after(draft_block *block, draft_step *step, draft_value *value) {
   draft_step *releaser = value->block == block ? step : value->block->open_step;
   value->next_released = releaser->released;
@@ -16,11 +17,11 @@ static od_status visit_inputs(draft *self, draft_block *block, draft_step *step)
   for (int64_t i = 0; i < step->input_count; i++) {
     draft_value *input = step->inputs[i];
     if (!input->is_read_later && !input->constant) {
-      // The last step of a While replaces the values that it carries.
+      // The last step of a While's body overwrites the carried values, so it need not release them.
       if (!(input->is_carried && input->block == block && step->kind == STEP_RETURN)) {
         release_after(block, step, input);
       }
-      // A tensor that the step reads twice must not be overwritten as one of them.
+      // A tensor that the step reads twice must not be overwritten through either argument.
       step->is_last_use[i] = input->mark == 1 && input->block == block;
     }
     input->is_read_later = true;
@@ -36,11 +37,13 @@ static od_status visit_block(draft *self, draft_block *block) {
       draft_value *output = step->outputs[i];
       if (output->is_read_later || output->is_carried) continue;
       release_after(block, step, output);
-      // Each block of a branch or group has it as an output, and it must be listed once.
+      // Every block of a branch, and a fused step's members, write this same output. It must be
+      // released only once.
       output->is_read_later = output->block != block || is_group;
     }
     block->open_step = step;
-    // Either a group's kernel runs or its members do, so they do not keep its inputs from it.
+    // A fused kernel and its members never both run, so the members' reads do not stop the fused
+    // kernel from overwriting an input.
     if (is_group) OD_TRY(visit_inputs(self, block, step));
     for (int64_t i = 0; i < step->block_count; i++) OD_TRY(visit_block(self, &step->blocks[i]));
     if (!is_group) OD_TRY(visit_inputs(self, block, step));

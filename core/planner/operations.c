@@ -10,7 +10,7 @@ od_status find_value(const inlined_body *self, od_output output, draft_value **o
   if (*out_value) return OD_OK;
   const planned_operation *producer = &self->planned[output.operation->index];
   if (output.index >= producer->output_count) {
-    // All that is not planned though something reads it is a fed placeholder.
+    // An operation that is read but was never planned is a fed placeholder, which has one output.
     return no_such_output(output, producer->outputs ? producer->output_count : 1);
   }
   *out_value = producer->outputs[output.index];
@@ -22,7 +22,7 @@ static od_status find_inputs(operation_site *at) {
   at->inputs = ARENA_NEW(&at->body->builder->temporary, draft_value *, operation->input_count);
   if (!at->inputs) return od_out_of_memory();
   for (int64_t i = 0; i < operation->input_count; i++) {
-    OD_TRY(require_joined(&operation->inputs[i]));
+    OD_TRY(require_connected(&operation->inputs[i]));
     const od_output source = operation->inputs[i].source;
     OD_TRY(is_back_edge(source) && !fed_value(at->body, source)
                ? carried_value(at->body, source.operation, &at->inputs[i])
@@ -45,7 +45,8 @@ static bool may_not_run(const operation_site *at) {
   return is_conditional;
 }
 
-// Shapes that an op refuses are an error only in a run that reaches it.
+// If an op that may not run refuses its input shapes, that is an error only in a run that reaches
+// it. So it is planned for unknown shapes instead.
 static od_status infer_shapes(operation_site *at, arena *memory) {
   od_status status = node_infer_shapes(memory, &at->node);
   if (!status || status->code == OD_RESOURCE_EXHAUSTED || !may_not_run(at)) return status;
@@ -87,7 +88,8 @@ static bool may_be_folded(const operation_site *at) {
   return true;
 }
 
-// Leaves the operation without outputs if they are not constants.
+// Gives the operation constant outputs if it can be folded, and otherwise leaves it without
+// outputs.
 static od_status try_folding(operation_site *at) {
   builder *self = at->body->builder;
   OD_TRY(bind_in(at, &self->temporary));
@@ -105,7 +107,7 @@ static od_status try_folding(operation_site *at) {
   return OD_OK;
 }
 
-// The inputs stand for the outputs.
+// Adds no step for the operation: its readers get its inputs instead.
 static od_status leave_out(operation_site *at) {
   at->planned->outputs = at->inputs;
   at->planned->output_count = at->node.output_count;
@@ -113,7 +115,8 @@ static od_status leave_out(operation_site *at) {
   return OD_OK;
 }
 
-// One dead input would make every output dead.
+// An op that forwards several inputs stays if one may be dead, since that would make all of its
+// outputs dead.
 static bool may_be_left_out(const operation_site *at) {
   const bound_node *node = &at->node;
   bool is_possible = node->op->schema.flags & OD_OP_FORWARDS_INPUTS && !*node->label &&
@@ -190,7 +193,7 @@ static od_status plan_operation(inlined_body *self, const od_operation *operatio
                        .operation = operation,
                        .definition = self->schedule->operations[operation->index].definition,
                        .planned = &self->planned[operation->index]};
-  if (at.planned->outputs) return OD_OK;  // An argument of the function.
+  if (at.planned->outputs) return OD_OK;  // It is an argument of the function.
   od_status status = plan_site(&at);
   list_free(&at.guards);
   return operation_error(operation, status);

@@ -6,7 +6,8 @@
 #include "core/planner/shared_state.h"
 #include "core/tensor/tensor.h"
 
-// Each pass follows values once more round the loops. Stopping early only costs a copy in a run.
+// Each pass follows values around the loops once more. Stopping early only costs an extra copy in a
+// run.
 enum { MOST_ORIGIN_PASSES = 4 };
 
 static bool reads_shapes_only(const draft_step *step) {
@@ -55,7 +56,8 @@ static bool is_counter_dtype(od_dtype dtype) {
   return dtype == OD_INT32 || dtype == OD_INT64 || dtype == OD_BOOL;
 }
 
-// A value that several steps set is small and on the host until one of them shows otherwise.
+// Finds the values that are small and on the host. One that several steps write is assumed to be so
+// until one of those steps shows otherwise.
 static void trace_origins(const draft *self) {
   const bool has_control_flow = self->steps.count > self->kernel_steps.count;
   for (int pass = 0; pass <= (has_control_flow ? MOST_ORIGIN_PASSES : 1); pass++) {
@@ -72,7 +74,8 @@ static void trace_origins(const draft *self) {
   }
 }
 
-// Conditions are read on the host, and the counters of loops are kept there.
+// Marks the inputs of a control step that are wanted on the host: conditions, loop counters, and
+// whatever is passed on to a value that is wanted there.
 static void trace_passed_wants(const draft_step *step) {
   if (step->kind == STEP_SWITCH || step->kind == STEP_TEST || step->kind == STEP_BRANCH) {
     if (step->argument_count) step->inputs[step->argument_count - 1]->is_wanted_on_host = true;
@@ -88,8 +91,8 @@ static void trace_passed_wants(const draft_step *step) {
   }
 }
 
-// Shape arithmetic is what can be computed from the host's own data and is needed there: on the
-// device it would cost a wait. The step's readers have been placed already.
+// A step is shape arithmetic if its inputs are on the host and its result is needed there. Running
+// it on the device would cost a wait. The step's readers have been placed already.
 static bool is_shape_arithmetic(const draft_step *step) {
   for (int64_t i = 0; !reads_shapes_only(step) && i < step->node.output_count; i++) {
     const draft_value *output = step->outputs[i];
@@ -98,7 +101,7 @@ static bool is_shape_arithmetic(const draft_step *step) {
   return false;
 }
 
-// So that its Create_fn prepacks nothing.
+// Hides large constant inputs from the Create_fn, so that it prepacks nothing.
 static void hide_large_constants(bound_node *node) {
   for (od_tensor_spec *input = node->inputs; input < node->inputs + node->input_count; input++) {
     if (input->value && input->value->count > SHAPE_SIZED_COUNT) input->value = NULL;
@@ -183,7 +186,7 @@ static od_status connect_kernel(draft *self, draft_step *step) {
   return OD_OK;
 }
 
-// Only for drawing the plan: a run goes by where each tensor really is.
+// The prediction only describes the plan to hosts. A run goes by where each tensor really is.
 static void predict_streams(const draft_step *step) {
   for (int64_t i = 0, first, end; step->kind != STEP_KERNEL && i < step->output_count; i++) {
     sources_of(step, i, &first, &end);

@@ -34,7 +34,8 @@ static od_status build_steps(draft *self, od_graph *graph, const od_session_opti
                              plan_source *out_source) {
   builder building = {.draft = self, .graph = graph, .block = &self->main};
   od_status status = build(&building, options, out_source);
-  // Constants that only folding read go with the temporary memory.
+  // A constant that only folding has read is freed with the temporary memory, so its value must
+  // forget it.
   for (int64_t slot = 0; slot < self->values.count; slot++) {
     draft_value *value = draft_value_at(self, slot);
     if (value->spec.value && !value->constant) {

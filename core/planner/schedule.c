@@ -56,7 +56,8 @@ od_status schedule_prune(schedule *self, const od_output *outputs, int64_t outpu
 
 static const char *frame_name(const frame *self) { return self->name ? self->name : "(no loop)"; }
 
-// `*common` starts as null.
+// Checks that `source` is in the same frame as the operation's other inputs. `*common` is that
+// frame, and starts as null.
 static od_status join_frame(schedule *self, od_output source, frame **common) {
   frame *from =
       is_needed(self, source) ? self->operations[source.operation->index].outputs_in : &self->root;
@@ -138,7 +139,7 @@ static od_status check_back_edges(schedule *self, const od_operation *operation)
   return OD_OK;
 }
 
-// A loop runs as a whole, so nothing leaves it until all has entered.
+// A loop runs as one step, so each of its Exits must be ordered after all of its Enters.
 static const pointer_list *enters_before_exit(void *user_data, const od_operation *consumer) {
   const scheduled_operation *scheduled =
       &((const schedule *)user_data)->operations[consumer->index];
@@ -188,7 +189,7 @@ od_status schedule_arrange(schedule *self, arena *memory) {
     OD_TRY(append_item(memory, scheduled->runs_in, (frame_item){.operation = each}));
     if (scheduled->definition->role == ROLE_EXIT) OD_TRY(list_loop(memory, scheduled->runs_in));
   }
-  // Those that only a target needs.
+  // A loop that has no needed Exit is there only for a target, and has not been listed yet.
   for (int64_t i = 0; i < self->loops.count; i++) OD_TRY(list_loop(memory, self->loops.items[i]));
   return OD_OK;
 }

@@ -24,12 +24,12 @@ struct frame {
   pointer_list enters;
   frame_item *first;
   frame_item *last;
-  bool is_listed;  // Among its parent's items.
+  bool is_listed;  // It is among its parent's items already.
 };
 
 typedef struct scheduled_operation {
   const op *definition;
-  frame *runs_in;  // Null if it is not needed.
+  frame *runs_in;  // Null if the operation is not needed.
   frame *outputs_in;
 } scheduled_operation;
 
@@ -38,7 +38,7 @@ typedef struct schedule {
   walk_filter is_needed;  // Optional. False for an edge that a feed cuts.
   void *user_data;
   scheduled_operation *operations;  // By the operation's index.
-  pointer_list order;               // Each after all that it needs in the same iteration.
+  pointer_list order;  // Each operation comes after all that it needs in the same iteration.
   frame root;
   pointer_list loops;
 } schedule;
@@ -51,7 +51,7 @@ OD_MUST_USE od_status schedule_create(arena *memory, od_graph *graph, walk_filte
 OD_MUST_USE od_status schedule_prune(schedule *self, const od_output *outputs, int64_t output_count,
                                      od_operation *const *targets, int64_t target_count);
 
-// Then, once every operation of `order` has its definition: fills the frames.
+// Sorts the operations into frames. Every operation of `order` must have its definition by then.
 OD_MUST_USE od_status schedule_arrange(schedule *self, arena *memory);
 
 // Fails if the tensor exists only inside a loop.

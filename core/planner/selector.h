@@ -8,7 +8,8 @@
 // tensor is true unless it is empty.
 OD_MUST_USE od_status selector_truth(const od_tensor *selector, bool *out_truth);
 
-// By truth, true is branch 0 and false branch 1. An index out of range chooses the last.
+// For an If, true chooses branch 0 and false branch 1. For a Case, an index out of range chooses
+// the last branch.
 OD_MUST_USE od_status selector_choose(const od_tensor *selector, bool by_index,
                                       int64_t branch_count, int64_t *out_branch);
 

@@ -14,7 +14,8 @@ static od_output counterpart(const od_graph *copy, od_output original) {
   return (od_output){od_graph_find(copy, original.operation->name), original.index};
 }
 
-// What the operations read besides one another is in `copy` already.
+// Copies the scheduled operations and their edges. Any other operation that they read must be in
+// `copy` already.
 static od_status copy_schedule(od_graph *copy, const schedule *needed) {
   for (int64_t i = 0; i < needed->order.count; i++)
     OD_TRY(copy_operation(copy, needed->order.items[i]));
@@ -74,7 +75,8 @@ static od_status copy_function(builder *self, od_graph *library, const needed_fu
   return status;
 }
 
-// They hold all that the first plan learnt of the feeds from the rest of the graph.
+// The copy lacks the feeds' producers, so it keeps the dtypes and shapes that the first plan
+// inferred from them.
 static od_status copy_feed_specs(const draft *planned, plan_source *out_source) {
   od_tensor_spec *specs = ARENA_NEW(&out_source->memory, od_tensor_spec, planned->feed_count);
   if (!specs) return od_out_of_memory();

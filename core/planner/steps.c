@@ -33,14 +33,15 @@ static draft_value *liveness_source(draft_value *value) {
   return value->may_be_dead ? value : value->guard;
 }
 
-// `mark` marks the values that the list has already.
+// Appends the value unless its `mark` says that the list has it already.
 static void add_once(draft_value **list, int64_t *count, draft_value *value) {
   if (!value || value->mark) return;
   value->mark = 1;
   list[(*count)++] = value;
 }
 
-// Appends the sources that `list`, which starts with `*count` values, does not have yet.
+// Appends to `list` the liveness sources of `values`, and the guards, leaving out those that it
+// has. It starts with `*count` items.
 static void add_liveness_sources(draft_value **list, int64_t *count, draft_value *const *values,
                                  int64_t value_count, const pointer_list *guards) {
   for (int64_t i = 0; i < *count; i++) list[i]->mark = 1;

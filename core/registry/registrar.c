@@ -10,7 +10,8 @@ registration registrar_begin(plugin *source, const plugin *provider) {
                         .plugin = source};
 }
 
-// A plugin that ignores the error still fails as a whole.
+// Keeps a copy of the first error, so that the plugin fails as a whole even if it ignores the
+// error.
 static od_status remember(registration *self, od_status status) {
   if (status && !self->first_error) {
     self->first_error = od_errorf(status->code, "%s", status->message);
@@ -99,7 +100,8 @@ od_status host_register_device(od_registrar *visible, const od_device_def *def) 
   return remember((registration *)visible, collect_device((registration *)visible, def));
 }
 
-// Two plugins may both define an op, so that each works alone, if they define it alike.
+// Two plugins may both define an op, so that each works without the other, but their definitions
+// must agree.
 static od_status add_op(registry *target, op *definition) {
   const od_schema *schema = &definition->schema;
   op_entry *entry;
@@ -147,7 +149,7 @@ static od_status add_kernel(registry *target, kernel_entry *kernel) {
 
 static void free_moved_arena(void *moved) { arena_free(moved); }
 
-// Nobody sees the registry meanwhile, and `roll_back` undoes any part of this.
+// The lock keeps other threads from seeing a partial commit, and `roll_back` can undo one.
 static od_status commit(registration *self, registry *target) {
   for (int64_t i = 0; i < self->ops.count; i++) OD_TRY(add_op(target, self->ops.items[i]));
   for (int64_t i = 0; i < self->kernels.count; i++) {

@@ -51,7 +51,8 @@ static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borro
     visible->flags &= ~(uint64_t)OD_TENSOR_CONTIGUOUS;
   }
   if (!borrowed->stream) {
-    // An empty tensor keeps a usable address, so that its lender can guard it.
+    // An empty tensor keeps the lender's address if that is aligned, so that the lender can put a
+    // guard page there.
     const bool has_address = borrowed->data && (uintptr_t)borrowed->data % sizeof(od_string) == 0;
     visible->data = visible->count || has_address ? borrowed->data : tensor->dims_and_strides;
     return check_borrowed_host_memory(borrowed, visible->count);

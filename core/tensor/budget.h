@@ -13,8 +13,8 @@ typedef struct memory_budget {
   _Atomic uint64_t used;
 } memory_budget;
 
-// That of the context which this thread is working for, or null. Plugins allocate without naming
-// a context.
+// The budget of the context that this thread is working for, or null. It is kept here because
+// plugins allocate tensors without naming a context.
 extern THREAD_LOCAL memory_budget *current_budget;
 
 // Null when out of memory.
@@ -23,17 +23,17 @@ memory_budget *budget_create(uint64_t limit);
 // Gives `bytes` back, and drops a reference. Accepts null.
 void budget_release(memory_budget *self, uint64_t bytes);
 
-// Whether the bytes fit the budget, which may be null, and the machine. Linux would promise more
-// than it has, and then kill the process.
+// Whether the bytes fit both the budget, which may be null, and the machine's memory. Linux would
+// grant more than the machine has, and then kill the process.
 bool budget_has_room(const memory_budget *self, uint64_t bytes);
 
-// The same, and if so the budget is charged.
+// The same check; and if the bytes fit, they are charged to the budget.
 bool budget_charge(memory_budget *self, uint64_t bytes);
 
-// Smaller requests need no check unless there is a budget.
+// Without a budget, a smaller request is not checked against the machine's memory.
 enum { ALWAYS_PLAUSIBLE_BYTES = 256 << 20 };
 
-// "out of memory for WHAT", and the budget if there is one.
+// The error "out of memory for WHAT". It gives the budget's figures, if there is one.
 __attribute__((returns_nonnull)) OD_MUST_USE od_status budget_error(const memory_budget *self,
                                                                     const char *what);
 

@@ -38,7 +38,7 @@ od_status od_tensor_zero(od_tensor *tensor) {
   return OD_OK;
 }
 
-// Hands over the tensor if `status` is success.
+// Releases the tensor, and makes it null, if `status` is an error. Returns `status`.
 static od_status keep_if_ok(od_status status, od_tensor **tensor) {
   if (status) {
     od_tensor_release(*tensor);

@@ -1,5 +1,6 @@
-// A dtype and a measured shape in one word, so that one comparison checks a tensor. No two share a
-// key, except for zero, which those get whose dims are too many or too large.
+// A layout key packs a dtype and a valid shape into one word, so that one comparison checks both.
+// Different layouts have different keys. A shape whose dims are too many or too large to fit gets
+// the key zero.
 #ifndef CORE_TENSOR_LAYOUT_KEY_H_
 #define CORE_TENSOR_LAYOUT_KEY_H_
 

@@ -3,10 +3,10 @@
 #include "core/base/poison.h"
 #include "core/tensor/budget.h"
 
-// A spare may be up to four times the size that was asked for.
+// A spare tensor is reused for a request as small as a quarter of its size.
 enum { RECYCLED_RANK = 8, CLASSES_SEARCHED = 9 };
 
-// A spare counts against the budget, if there is one.
+// A spare tensor counts against the budget, so with a budget only small ones are kept.
 enum { LARGEST_BUDGETED_SPARE = 1024 };
 
 static uint64_t class_bytes(int size_class) {
@@ -34,7 +34,7 @@ static bool is_recycled(uint64_t bytes) {
   return !current_budget || bytes <= LARGEST_BUDGETED_SPARE;
 }
 
-// A spare keeps the layout that it had. Null when out of memory.
+// A spare tensor keeps the layout that it had. Null when out of memory.
 static inline core_tensor *take_or_make(recycler *bins, uint64_t bytes) {
   const int size_class = class_for(bytes);
   core_tensor *tensor = take_spare(bins, size_class);

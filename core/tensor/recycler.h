@@ -6,7 +6,7 @@
 
 #include "core/tensor/tensor.h"
 
-// Four sizes to each doubling, from 64 bytes to past the largest tensor.
+// There are four size classes for each power of two, from 64 bytes to past the largest tensor.
 enum { SIZE_CLASS_COUNT = 176 };
 
 // All zeros is empty.

@@ -2,7 +2,8 @@
 #include "core/tensor/budget.h"
 #include "core/tensor/tensor.h"
 
-// One long string, repeated, is a small tensor until its bytes are copied.
+// Strings are charged by their own sizes, since a small tensor can refer many times to one long
+// string.
 static od_status charge_strings(core_tensor *root, const od_string *strings, int64_t count,
                                 bool replaces_all) {
   uint64_t bytes = 0;

@@ -82,7 +82,8 @@ static size_t header_bytes(int64_t rank) {
 static inline core_tensor *new_header(tensor_storage storage, int64_t rank, size_t extra_bytes) {
   core_tensor *tensor = malloc(header_bytes(rank) + extra_bytes);
   if (!tensor) return NULL;
-  // Field by field, because compilers clear a struct of this size with a slow string instruction.
+  // The fields are set one by one, because compilers clear a struct of this size with a slow string
+  // instruction.
   tensor->visible.struct_size = sizeof(od_tensor);
   tensor->visible.data = NULL;
   tensor->visible.stream = NULL;
@@ -108,7 +109,7 @@ core_tensor *tensor_new_header(tensor_storage storage, int64_t rank) {
 // Aligning by hand is much faster than aligned_alloc.
 __attribute__((always_inline)) static inline core_tensor *new_host(int64_t rank, uint64_t bytes) {
   memory_budget *budget = current_budget;
-  // The header counts, so that a great many small tensors cannot slip by.
+  // The header is charged too, so that a great many small tensors cannot evade the budget.
   const uint64_t charge = header_bytes(rank) + TENSOR_ALIGNMENT + bytes;
   if ((budget || bytes > ALWAYS_PLAUSIBLE_BYTES) && !budget_charge(budget, charge)) return NULL;
   if (budget) refcount_add(&budget->references);
@@ -130,7 +131,7 @@ __attribute__((always_inline)) static inline core_tensor *new_host(int64_t rank,
 
 core_tensor *tensor_new_host(int64_t rank, uint64_t bytes) { return new_host(rank, bytes); }
 
-// For a tensor whose dims have been written.
+// Fills in the rest of a contiguous layout, once the dims have been written.
 static inline void complete_layout(core_tensor *tensor, od_dtype dtype, int64_t rank, int64_t count,
                                    uint64_t key) {
   const int64_t *dims = tensor->dims_and_strides;

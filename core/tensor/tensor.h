@@ -26,16 +26,16 @@ typedef struct core_tensor {
   int32_t size_class;  // See recycler.h.
   void *backing;
   void (*release)(void *backing);
-  owner *owner;  // Of `release`; or null.
+  owner *owner;  // The plugin that `release` belongs to; or null.
   union {
     _Atomic(struct fault_record *) faults;  // On a device. See deferred_errors.h.
     struct core_tensor *next_to_destroy;    // Of an object whose last reference has gone.
   };
-  struct memory_budget *budget;  // What it is charged to, or null.
+  struct memory_budget *budget;  // The budget that it is charged to, or null.
   uint64_t charged_bytes;
-  uint64_t charged_string_bytes;  // Part of those.
+  uint64_t charged_string_bytes;  // The part of `charged_bytes` that is for strings.
   arena string_bytes;
-  bool owns_all_strings;  // Nothing has been written since all were copied to `string_bytes`.
+  bool owns_all_strings;  // Every string points into `string_bytes`.
   int64_t dims_and_strides[];
 } core_tensor;
 
@@ -54,7 +54,7 @@ static inline bool dtype_is_valid(od_dtype dtype) {
   return od_dtype_size(dtype) || dtype_is_object(dtype);
 }
 
-// Whether a device can hold it.
+// Whether its elements are plain bytes, which a device can hold.
 static inline bool dtype_is_plain(od_dtype dtype) {
   return dtype != OD_STRING && !dtype_is_object(dtype);
 }
@@ -67,14 +67,15 @@ static inline bool tensor_has_shape(const od_tensor *tensor, od_shape shape) {
   return true;
 }
 
-// Whether the caller's reference is the only way to the elements, and they may be changed.
+// Whether nothing but the caller's reference can reach the elements, and they may be changed.
 static inline bool tensor_is_exclusive(const od_tensor *tensor) {
   const core_tensor *root = tensor_root(tensor);
   return refcount_is_one(&tensor_core(tensor)->references) && refcount_is_one(&root->references) &&
          root->storage != STORAGE_BORROWED && !(tensor->flags & OD_TENSOR_READ_ONLY);
 }
 
-// What holds for a tensor that has either shape. `dims` has room for the rank, and may be `a`'s.
+// The most specific shape that both `a` and `b` fit. `dims` has room for the rank, and may be `a`'s
+// own.
 static inline od_shape shape_in_common(od_shape a, od_shape b, int64_t *dims) {
   if (a.rank != b.rank) return od_shape_unknown();
   for (int64_t axis = 0; axis < a.rank; axis++) {
@@ -89,13 +90,14 @@ OD_MUST_USE od_status shape_check(od_shape shape);
 // Checks that a tensor of elements can have this dtype and shape, and counts them.
 OD_MUST_USE od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *out_count);
 
-// The same count; -1 if the shape is not fully known, or no such tensor can exist.
+// The count that tensor_measure gives; or -1 if the shape is not fully known, or no such tensor can
+// exist.
 int64_t shape_element_count(od_dtype dtype, od_shape shape);
 
-// The key of a shape that has not been measured; zero if no such tensor can exist.
+// The layout key of a shape that has not been checked yet. Zero if no such tensor can exist.
 uint64_t checked_layout_key(od_dtype dtype, od_shape shape);
 
-// A host tensor of numbers, with the layout of a key that is not zero.
+// Allocates a host tensor of numbers, with the layout of a key that is not zero.
 OD_MUST_USE od_status tensor_allocate_keyed(uint64_t key, od_tensor **out_tensor);
 
 // A host tensor with room for `rank` dims and `bytes` of elements, still to be given a layout.
@@ -108,7 +110,7 @@ core_tensor *tensor_new_header(tensor_storage storage, int64_t rank);
 // Fails unless the stream's device can hold the dtype.
 OD_MUST_USE od_status tensor_require_plain(od_dtype dtype, const od_stream *stream);
 
-// Makes the tensor contiguous, with a shape that has been measured.
+// Gives the tensor a contiguous layout. `count` comes from tensor_measure.
 void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count);
 
 OD_MUST_USE od_status tensor_allocation_error(od_dtype dtype, od_shape shape);
@@ -125,8 +127,9 @@ OD_MUST_USE od_status tensor_borrow(const od_borrowed *borrowed, owner *maker,
 OD_MUST_USE od_status tensor_wrap_object(od_dtype dtype, const od_object_type *type, void *object,
                                          owner *maker, od_tensor **out_tensor);
 
-// Copies the bytes of a range of a contiguous tensor's strings into memory that it owns. If that
-// frees bytes that it owned before, they last until `old_bytes` is freed. That may be null.
+// Copies the bytes of a range of a contiguous tensor's strings into memory that the tensor owns. If
+// the range is the whole tensor, the bytes that it owned before are freed: at once if `old_bytes`
+// is null, and otherwise with that arena.
 OD_MUST_USE od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64_t count,
                                          arena *old_bytes);
 
@@ -143,7 +146,7 @@ static inline bool ranges_overlap(uint64_t a, uint64_t a_bytes, uint64_t b, uint
 // Whether two tensors of one dtype are contiguous, and are the very same elements.
 bool tensors_coincide(const od_tensor *a, const od_tensor *b);
 
-// Hands one reference to the arena.
+// Gives one reference to the arena, which releases it when it is freed.
 OD_MUST_USE od_status tensor_release_with(arena *memory, od_tensor *tensor);
 
 #endif  // CORE_TENSOR_TENSOR_H_

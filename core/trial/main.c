@@ -1,5 +1,6 @@
-// opdock-trial: see core/loader/trial.h. A worker loads the plugin, and this process watches it.
-// The host therefore needs neither an exit status nor a signal, and its own handlers are no matter.
+// opdock-trial: see core/loader/trial.h. A worker process loads the plugin, and this process
+// watches it and writes the verdict. So the host needs neither an exit status nor a signal, and may
+// have any handlers.
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -30,7 +31,8 @@ static void close_descriptors_from(int first) {
 }
 
 static void record_failure(od_status status, const char *path, verdict *outcome) {
-  // A plugin that lacks its hardware has started safely, and tells the host so itself.
+  // An unavailable plugin has started safely. The host learns of that state when it starts the
+  // plugin itself.
   if (!status || status->code == OD_UNAVAILABLE) return;
   const char *after_path = strstr(status->message, path);
   outcome->code = status->code;
@@ -65,7 +67,8 @@ static _Noreturn void work(int count, char **arguments, progress *shared) {
   _exit(EXIT_SUCCESS);
 }
 
-// False if the time ran out. The worker is left to be reaped, so that its number stays its own.
+// False if the time ran out. The worker is not reaped yet, so that its process ID cannot be reused
+// before it is killed.
 static bool await_worker(pid_t worker, const sigset_t *child_signal, int64_t timeout_ms,
                          siginfo_t *out_end) {
   for (const int64_t start_ns = monotonic_ns();;) {
