@@ -31,6 +31,7 @@ cc_library(
     visibility = [
         "//core:__subpackages__",
         "//sdk/cli:__subpackages__",
+        "//sdk/common:__pkg__",
         "//sdk/conformance:__subpackages__",
         "//sdk/frameworks:__subpackages__",
         "//sdk/libtensorflow:__subpackages__",

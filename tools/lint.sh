@@ -106,10 +106,12 @@ check_dependency_rules() {
   may_depend //core/... '//include:all + //core/...'
   may_depend '//plugins/... + //sdk/plugin/...' "$for_plugins"
   local for_hosts='//sdk/plugin:all + //include:all + //:all + //core:opdock + //core:libopdock.so.1'
+  may_depend //sdk/common/... "$for_hosts"
+  for_hosts+=' + //sdk/common:all'
   may_depend //sdk/frameworks/common/... "$for_hosts"
   may_depend '//sdk/frameworks/... - //sdk/frameworks:all' "$for_hosts + //sdk/frameworks/common:all"
   may_depend //sdk/frameworks:all "$for_hosts + //sdk/frameworks/..."
-  may_depend //sdk/model/... "$for_hosts + //sdk/frameworks/common:attr_encoding"
+  may_depend //sdk/model/... "$for_hosts"
   may_depend '//sdk/cli/... + //sdk/libtensorflow/...' "$for_hosts + //sdk/model:all"
   may_depend //sdk/python/... "$for_hosts + //sdk/model:all + //sdk/frameworks:all + //sdk/frameworks/common:interop"
   may_depend //sdk/conformance/... "$for_hosts + //sdk/cli:support"

@@ -9,9 +9,9 @@
 
 #include "opdock/sdk/crc32c.h"
 #include "opdock/sdk/lock.h"
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire_writer.h"
 
-enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2 };
 enum { LENGTH_BYTES = 8, CHECKSUM_BYTES = 4, HEADER_BYTES = LENGTH_BYTES + CHECKSUM_BYTES };
 
 struct event_file {
@@ -87,7 +87,8 @@ od_status event_file_create(const char *folder, event_file **out_file) {
   file->descriptor = -1;
   od_status status = open_new_file(file, folder);
   if (!status)
-    status = event_file_write(file, 0, EVENT_VERSION, (od_string){version, sizeof version - 1});
+    status = event_file_write(file, 0, OD_PB_EVENT_FILE_VERSION,
+                              (od_string){version, sizeof version - 1});
   if (!status) {
     *out_file = file;
     return OD_OK;
@@ -114,16 +115,16 @@ static void seal(char *bytes, uint64_t size) {
   store_little_endian(bytes + size, od_crc32c_mask(od_crc32c(0, bytes, size)), CHECKSUM_BYTES);
 }
 
-static od_status encode_record(od_wire_writer *record, int64_t step, event_kind kind,
+static od_status encode_record(od_wire_writer *record, int64_t step, uint32_t field,
                                od_string content) {
   static const char blank[HEADER_BYTES];
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   od_wire_append(record, blank, HEADER_BYTES);
-  od_wire_put_number(record, EVENT_WALL_TIME, OD_WIRE_64,
+  od_wire_put_number(record, OD_PB_EVENT_WALL_TIME, OD_WIRE_64,
                      od_wire_double_bits((double)now.tv_sec + (double)now.tv_nsec / 1e9));
-  od_wire_put_nonzero(record, EVENT_STEP, OD_WIRE_VARINT, (uint64_t)step);
-  od_wire_put_bytes(record, kind, content);
+  od_wire_put_nonzero(record, OD_PB_EVENT_STEP, OD_WIRE_VARINT, (uint64_t)step);
+  od_wire_put_bytes(record, field, content);
   od_wire_append(record, blank, CHECKSUM_BYTES);
   od_string whole;
   OD_TRY(od_wire_finish(record, &whole));
@@ -165,9 +166,9 @@ static od_status lock_file(event_file *file) {
   return od_status_prefix(od_lock_acquire(&file->lock), "the event file '%s'", file->path);
 }
 
-od_status event_file_write(event_file *file, int64_t step, event_kind kind, od_string content) {
+od_status event_file_write(event_file *file, int64_t step, uint32_t field, od_string content) {
   od_wire_writer record = {0};
-  od_status status = encode_record(&record, step, kind, content);
+  od_status status = encode_record(&record, step, field, content);
   if (!status) status = lock_file(file);
   if (!status) {
     status = append_record(file, record.data, (off_t)record.size);

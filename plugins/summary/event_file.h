@@ -7,9 +7,6 @@
 
 typedef struct event_file event_file;
 
-// The fields of an Event that hold its content.
-typedef enum event_kind { EVENT_VERSION = 3, EVENT_GRAPH = 4, EVENT_SUMMARY = 5 } event_kind;
-
 // Makes the folder if need be, and a file in it that did not exist.
 od_status event_file_create(const char *folder, event_file **out_file);
 
@@ -18,9 +15,10 @@ void event_file_destroy(void *file);
 
 const char *event_file_path(const event_file *file);
 
-// The record reaches the system before this returns, so it survives the process. After a failure
-// the file is as it was, and can be written again.
-od_status event_file_write(event_file *file, int64_t step, event_kind kind, od_string content);
+// Writes an Event with `content` in the field `field`. The record reaches the operating system
+// before this returns, so it survives a crash of the process. After a failure the file is
+// unchanged, and can be written again.
+od_status event_file_write(event_file *file, int64_t step, uint32_t field, od_string content);
 
 // Waits until the disk has every record.
 od_status event_file_flush(event_file *file);

@@ -5,16 +5,7 @@
 #include <math.h>
 
 #include "opdock/sdk/dims.h"
-
-enum {
-  FIELD_MIN = 1,
-  FIELD_MAX,
-  FIELD_COUNT,
-  FIELD_SUM,
-  FIELD_SQUARES,
-  FIELD_LIMITS,
-  FIELD_BUCKETS
-};
+#include "opdock/sdk/proto_fields.h"
 
 void bucket_limits_init(bucket_limits *self) {
   double *middle = self->limits + POSITIVE_BUCKETS;
@@ -72,13 +63,13 @@ od_status put_histogram(od_wire_writer *writer, uint32_t field, const bucket_lim
     squares += value * value;
   }
   const uint64_t whole = od_wire_begin(writer, field);
-  put_double(writer, FIELD_MIN, lowest);
-  put_double(writer, FIELD_MAX, highest);
-  put_double(writer, FIELD_COUNT, (double)values->count);
-  put_double(writer, FIELD_SUM, sum);
-  put_double(writer, FIELD_SQUARES, squares);
-  put_column(writer, FIELD_LIMITS, buckets->limits, counts);
-  put_column(writer, FIELD_BUCKETS, counts, counts);
+  put_double(writer, OD_PB_HISTOGRAM_MIN, lowest);
+  put_double(writer, OD_PB_HISTOGRAM_MAX, highest);
+  put_double(writer, OD_PB_HISTOGRAM_NUM, (double)values->count);
+  put_double(writer, OD_PB_HISTOGRAM_SUM, sum);
+  put_double(writer, OD_PB_HISTOGRAM_SUM_SQUARES, squares);
+  put_column(writer, OD_PB_HISTOGRAM_BUCKET_LIMIT, buckets->limits, counts);
+  put_column(writer, OD_PB_HISTOGRAM_BUCKET, counts, counts);
   od_wire_end(writer, whole);
   return OD_OK;
 }

@@ -1,20 +1,10 @@
-// The fields of TensorFlow's Summary, and what the ops that make or read one share.
+// Helpers for the ops that make or read TensorFlow's Summary messages.
 #ifndef PLUGINS_SUMMARY_MESSAGES_H_
 #define PLUGINS_SUMMARY_MESSAGES_H_
 
 #include "opdock/sdk/dims.h"
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire_writer.h"
-
-enum { SUMMARY_VALUE = 1 };
-enum {
-  VALUE_TAG = 1,
-  VALUE_SIMPLE = 2,
-  VALUE_HISTOGRAM = 5,
-  VALUE_NODE_NAME = 7,
-  VALUE_TENSOR = 8,
-  VALUE_METADATA = 9
-};
-enum { METADATA_PLUGIN = 1, METADATA_DISPLAY_NAME = 2, METADATA_DESCRIPTION = 3, PLUGIN_NAME = 1 };
 
 // The kernels serve any device: they name every argument in `host_memory`.
 #define HOST_KERNEL(op, ...) \
@@ -34,7 +24,8 @@ static inline int shown_size(od_string text) { return text.size < 200 ? (int)tex
 // Checks that a Summary and each of its values are whole.
 static inline od_status check_summary(od_string summary) {
   OD_TRY(od_wire_check(summary, "the summary"));
-  for (od_wire_reader value = od_wire_open(summary); od_wire_next_of(&value, SUMMARY_VALUE);) {
+  for (od_wire_reader value = od_wire_open(summary);
+       od_wire_next_of(&value, OD_PB_SUMMARY_VALUE);) {
     OD_TRY(od_wire_check(value.bytes, "a value of the summary"));
   }
   return OD_OK;

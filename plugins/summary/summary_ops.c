@@ -2,6 +2,7 @@
 // writes them, so the bytes are TensorFlow's.
 #include <inttypes.h>
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/state.h"
 #include "plugins/summary/histogram.h"
 #include "plugins/summary/messages.h"
@@ -41,9 +42,9 @@ static od_status keep_node_name(void *user_data, od_node *node, void **out_kerne
 }
 
 static od_status named_tensor(const void *node_name, od_compute *call, od_wire_writer *summary) {
-  const uint64_t value = od_wire_begin(summary, SUMMARY_VALUE);
-  od_wire_put_text(summary, VALUE_NODE_NAME, node_name);
-  OD_TRY(od_wire_put_tensor(summary, VALUE_TENSOR, call->inputs[0]));
+  const uint64_t value = od_wire_begin(summary, OD_PB_SUMMARY_VALUE);
+  od_wire_put_text(summary, OD_PB_SUMMARY_VALUE_NODE_NAME, node_name);
+  OD_TRY(od_wire_put_tensor(summary, OD_PB_SUMMARY_VALUE_TENSOR, call->inputs[0]));
   od_wire_end(summary, value);
   return OD_OK;
 }
@@ -74,10 +75,10 @@ static od_string whole_fields(od_string message) {
 
 static od_status tagged_tensor(const void *kernel, od_compute *call, od_wire_writer *summary) {
   (void)kernel;
-  const uint64_t value = od_wire_begin(summary, SUMMARY_VALUE);
-  od_wire_put_nonempty(summary, VALUE_TAG, string_input(call, 0));
-  OD_TRY(od_wire_put_tensor(summary, VALUE_TENSOR, call->inputs[1]));
-  od_wire_put_bytes(summary, VALUE_METADATA, whole_fields(string_input(call, 2)));
+  const uint64_t value = od_wire_begin(summary, OD_PB_SUMMARY_VALUE);
+  od_wire_put_nonempty(summary, OD_PB_SUMMARY_VALUE_TAG, string_input(call, 0));
+  OD_TRY(od_wire_put_tensor(summary, OD_PB_SUMMARY_VALUE_TENSOR, call->inputs[1]));
+  od_wire_put_bytes(summary, OD_PB_SUMMARY_VALUE_METADATA, whole_fields(string_input(call, 2)));
   od_wire_end(summary, value);
   return OD_OK;
 }
@@ -106,9 +107,9 @@ static od_status scalars(const void *kernel, od_compute *call, od_wire_writer *s
   (void)kernel;
   const od_string *tags = call->inputs[0]->data;
   for (int64_t i = 0; i < call->inputs[0]->count; i++) {
-    const uint64_t value = od_wire_begin(summary, SUMMARY_VALUE);
-    od_wire_put_nonempty(summary, VALUE_TAG, tags[i]);
-    od_wire_put_number(summary, VALUE_SIMPLE, OD_WIRE_32,
+    const uint64_t value = od_wire_begin(summary, OD_PB_SUMMARY_VALUE);
+    od_wire_put_nonempty(summary, OD_PB_SUMMARY_VALUE_TAG, tags[i]);
+    od_wire_put_number(summary, OD_PB_SUMMARY_VALUE_SIMPLE_VALUE, OD_WIRE_32,
                        od_wire_float_bits(float_element(call->inputs[1], i)));
     od_wire_end(summary, value);
   }
@@ -135,10 +136,11 @@ static od_status create_limits(void *user_data, od_node *node, void **out_kernel
 
 static od_status histogram(const void *limits, od_compute *call, od_wire_writer *summary) {
   const od_string tag = string_input(call, 0);
-  const uint64_t value = od_wire_begin(summary, SUMMARY_VALUE);
-  od_wire_put_nonempty(summary, VALUE_TAG, tag);
-  OD_TRY(od_status_prefix(put_histogram(summary, VALUE_HISTOGRAM, limits, call->inputs[1]),
-                          "the histogram '%.*s'", shown_size(tag), tag.data));
+  const uint64_t value = od_wire_begin(summary, OD_PB_SUMMARY_VALUE);
+  od_wire_put_nonempty(summary, OD_PB_SUMMARY_VALUE_TAG, tag);
+  OD_TRY(
+      od_status_prefix(put_histogram(summary, OD_PB_SUMMARY_VALUE_HISTO, limits, call->inputs[1]),
+                       "the histogram '%.*s'", shown_size(tag), tag.data));
   od_wire_end(summary, value);
   return OD_OK;
 }
@@ -158,12 +160,13 @@ static int compare_tags(const void *a, const void *b) {
 // TensorSummary's values have no tag, and never clash.
 static od_status check_tags_differ(od_compute *call, od_string summary) {
   void *memory;
-  const uint64_t most = (uint64_t)od_wire_count(summary, SUMMARY_VALUE);
+  const uint64_t most = (uint64_t)od_wire_count(summary, OD_PB_SUMMARY_VALUE);
   OD_TRY(od_compute_scratch(call, (most + 1) * sizeof(od_string), &memory));
   od_string *tags = memory;
   size_t count = 0;
-  for (od_wire_reader value = od_wire_open(summary); od_wire_next_of(&value, SUMMARY_VALUE);) {
-    tags[count] = od_wire_find(value.bytes, VALUE_TAG).bytes;
+  for (od_wire_reader value = od_wire_open(summary);
+       od_wire_next_of(&value, OD_PB_SUMMARY_VALUE);) {
+    tags[count] = od_wire_find(value.bytes, OD_PB_SUMMARY_VALUE_TAG).bytes;
     count += tags[count].size != 0;
   }
   qsort(tags, count, sizeof *tags, compare_tags);
@@ -181,8 +184,10 @@ static od_status merged(const void *kernel, od_compute *call, od_wire_writer *su
     const od_string *parts = call->inputs[input]->data;
     for (int64_t i = 0; i < call->inputs[input]->count; i++) {
       OD_TRY(od_status_prefix(check_summary(parts[i]), "input %" PRId64, input));
-      for (od_wire_reader value = od_wire_open(parts[i]); od_wire_next_of(&value, SUMMARY_VALUE);) {
-        if (value.type == OD_WIRE_BYTES) od_wire_put_bytes(summary, SUMMARY_VALUE, value.bytes);
+      for (od_wire_reader value = od_wire_open(parts[i]);
+           od_wire_next_of(&value, OD_PB_SUMMARY_VALUE);) {
+        if (value.type == OD_WIRE_BYTES)
+          od_wire_put_bytes(summary, OD_PB_SUMMARY_VALUE, value.bytes);
       }
     }
   }

@@ -1,5 +1,6 @@
 // The ops on an event-file writer. opdock/summary.h wraps them for hosts.
 #include "opdock/sdk/object.h"
+#include "opdock/sdk/proto_fields.h"
 #include "plugins/summary/event_file.h"
 #include "plugins/summary/messages.h"
 #include "plugins/summary/tagging.h"
@@ -57,10 +58,10 @@ static od_status event_shape(void *user_data, od_node *node) {
   return od_dim_merge(&notes.dims[1], NOTE_COLUMNS, "the number of columns of notes");
 }
 
-static od_status write_event(od_compute *call, event_kind kind, od_string content) {
+static od_status write_event(od_compute *call, uint32_t field, od_string content) {
   void *file;
   OD_TRY(od_compute_input_object(call, 0, &writer_type, &file));
-  return event_file_write(file, od_tensor_int(call->inputs[1], 0), kind, content);
+  return event_file_write(file, od_tensor_int(call->inputs[1], 0), field, content);
 }
 
 static od_status write_summary(void *kernel, od_compute *call) {
@@ -69,7 +70,7 @@ static od_status write_summary(void *kernel, od_compute *call) {
   od_string bytes;
   od_status status = copy_with_tags(&tagged, string_input(call, 2), call->inputs[3]);
   if (!status) status = od_wire_finish(&tagged, &bytes);
-  if (!status) status = write_event(call, EVENT_SUMMARY, bytes);
+  if (!status) status = write_event(call, OD_PB_EVENT_SUMMARY, bytes);
   free(tagged.data);
   return status;
 }
@@ -84,7 +85,7 @@ HOST_KERNEL("WriteEventSummary", .compute = write_summary, .host_memory = "step"
 static od_status write_graph(void *kernel, od_compute *call) {
   (void)kernel;
   OD_TRY(od_wire_check(string_input(call, 2), "the GraphDef"));
-  return write_event(call, EVENT_GRAPH, string_input(call, 2));
+  return write_event(call, OD_PB_EVENT_GRAPH_DEF, string_input(call, 2));
 }
 
 OD_OP("WriteGraphSummary", "(writer: resource, step: int64, tensor: string) -> ()",

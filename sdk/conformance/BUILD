@@ -20,6 +20,7 @@ od_c_library(
     deps = [
         "//include:host",
         "//sdk/cli:support",
+        "//sdk/common",
         "//sdk/plugin:opdock_sdk",
         "//third_party:elf",
         "//third_party:jansson",

@@ -1,15 +1,16 @@
 #include "sdk/libtensorflow/attr_list.h"
 
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/libtensorflow/runtime.h"
 #include "sdk/model/attr_export.h"
 #include "sdk/model/attr_proto.h"
 
-enum { VALUE_PLACEHOLDER = 9, LONGEST_ARGUMENT = 1 << 20 };
+enum { LONGEST_ARGUMENT = 1 << 20 };
 
 void attr_list_free(attr_list *list) {
   free(list->items);
   od_status_free(list->error);
-  pool_free(&list->memory);
+  arena_free(&list->memory);
   *list = (attr_list){0};
 }
 
@@ -49,7 +50,7 @@ static od_status append(attr_list *list, od_attr attr) {
   if (!attr.name) return od_errorf(OD_INVALID_ARGUMENT, "an attribute's name is null");
   const od_attr *earlier = find_attr(list->items, list->count, attr.name);
   if (earlier) return list->refuses_changes ? require_equal(earlier, &attr) : OD_OK;
-  OD_TRY(pool_name(&list->memory, text_bytes(attr.name), &attr.name));
+  OD_TRY(arena_name(&list->memory, text_bytes(attr.name), &attr.name));
   OD_TRY(grow_array(&list->items, list->count, sizeof attr));
   list->items[list->count++] = attr;
   return OD_OK;
@@ -71,14 +72,14 @@ static od_status begin(attr_list *list, const char *name, od_attr_kind kind, int
   *out = (items_to_fill){od_attr_zero(name, kind), &out->attr.value, 1};
   if (count == SINGLE_VALUE) return OD_OK;
   if (count < 0) return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has %d items", name, count);
-  out->items = pool_array(&list->memory, count, item_bytes);
+  out->items = arena_array(&list->memory, count, item_bytes);
   out->attr = od_attr_list(name, kind, count, out->items);
   out->count = count;
   return out->items ? OD_OK : od_out_of_memory();
 }
 
 static od_status copy_bytes(attr_list *list, od_string bytes, od_string *out_copy) {
-  char *copy = bytes.size > INT64_MAX ? NULL : pool_array(&list->memory, (int64_t)bytes.size, 1);
+  char *copy = bytes.size > INT64_MAX ? NULL : arena_array(&list->memory, (int64_t)bytes.size, 1);
   if (!copy) return od_out_of_memory();
   *out_copy = (od_string){memcpy(copy, bytes.data, bytes.size), bytes.size};
   return OD_OK;
@@ -127,7 +128,7 @@ static od_status put_shapes(attr_list *list, const char *name, const int64_t *co
   items_to_fill made;
   OD_TRY(begin(list, name, OD_ATTR_SHAPE, count, sizeof(od_shape), &made));
   for (int i = 0; i < made.count; i++) {
-    int64_t *copy = pool_array(&list->memory, ranks[i] < 0 ? 0 : ranks[i], sizeof *copy);
+    int64_t *copy = arena_array(&list->memory, ranks[i] < 0 ? 0 : ranks[i], sizeof *copy);
     if (!copy) return od_out_of_memory();
     for (int axis = 0; axis < ranks[i]; axis++) {
       copy[axis] = dims[i][axis] < 0 ? OD_UNKNOWN_DIM : dims[i][axis];
@@ -145,8 +146,8 @@ void attr_list_put_shapes(attr_list *list, const char *name, const int64_t *cons
 static od_status put_function(attr_list *list, const char *name, const char *mark,
                               od_string function) {
   const char *plain;
-  OD_TRY(pool_name(&list->memory, function, &plain));
-  const od_function_ref marked = {pool_format(&list->memory, "%s%s", mark, plain), NULL, 0};
+  OD_TRY(arena_name(&list->memory, function, &plain));
+  const od_function_ref marked = {arena_format(&list->memory, "%s%s", mark, plain), NULL, 0};
   return marked.name ? append(list, od_attr_function(name, marked)) : od_out_of_memory();
 }
 
@@ -165,7 +166,7 @@ od_status attr_list_put_tensors(attr_list *list, const char *name, TF_Tensor *co
   for (int i = 0; i < made.count; i++) {
     od_tensor *copy;
     OD_TRY(od_status_prefix(tensor_snapshot(values[i], &copy), "attribute '%s'", name));
-    OD_TRY(pool_keep_tensor(&list->memory, copy));
+    OD_TRY(arena_own_tensor(&list->memory, copy));
     ((const od_tensor **)made.items)[i] = copy;
   }
   attr_list_put(list, made.attr);
@@ -199,7 +200,7 @@ od_status attr_list_put_proto(attr_list *list, const char *name, od_string attr_
     attr_list_put(list, attr);
     return OD_OK;
   }
-  const od_wire_reader placeholder = od_wire_find(attr_value, VALUE_PLACEHOLDER);
+  const od_wire_reader placeholder = od_wire_find(attr_value, OD_PB_ATTR_VALUE_PLACEHOLDER);
   if (placeholder.field) return put_function(list, name, "$", placeholder.bytes);
   return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has a value that opdock cannot hold", name);
 }

@@ -3,15 +3,16 @@
 #define SDK_LIBTENSORFLOW_ATTR_LIST_H_
 
 #include "opdock/inspect.h"
+#include "opdock/tensor.h"
+#include "sdk/common/arena.h"
 #include "sdk/libtensorflow/tensor.h"
-#include "sdk/model/pool.h"
 
 // All zeros is empty. Most setters of the API have no status, so a failure is kept for later.
 typedef struct attr_list {
   od_attr *items;
   int64_t count;
   od_status error;  // The first.
-  pool memory;
+  arena memory;
   bool refuses_changes;  // A second, different value is then an error; otherwise it is ignored.
 } attr_list;
 

@@ -26,7 +26,7 @@ static void note(TF_OperationDescription *self, od_status outcome) {
 
 static void copy_text(TF_OperationDescription *self, const char *text, const char **out_copy) {
   *out_copy = "";
-  note(self, pool_name(&self->attrs.memory, text_bytes(text), out_copy));
+  note(self, arena_name(&self->attrs.memory, text_bytes(text), out_copy));
 }
 
 TF_API TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *op, const char *name) {
@@ -53,7 +53,7 @@ TF_API void TF_SetDevice(TF_OperationDescription *self, const char *device) {
 static od_status add_argument(TF_OperationDescription *self, const TF_Output *inputs, int count,
                               bool is_list) {
   if (count < 0) return od_errorf(OD_INVALID_ARGUMENT, "a list has %d inputs", count);
-  od_dtype *dtypes = pool_array(&self->attrs.memory, count, sizeof *dtypes);
+  od_dtype *dtypes = arena_array(&self->attrs.memory, count, sizeof *dtypes);
   if (!dtypes) return od_out_of_memory();
   for (int i = 0; i < count; i++) {
     OD_TRY(
@@ -94,7 +94,7 @@ TF_API void TF_AddControlInput(TF_OperationDescription *self, TF_Operation *inpu
 
 static od_status add_colocation(TF_OperationDescription *self, od_string given) {
   const char *group;
-  OD_TRY(pool_name(&self->attrs.memory, given, &group));
+  OD_TRY(arena_name(&self->attrs.memory, given, &group));
   int64_t place = 0;
   while (place < self->colocation_count && strcmp(self->colocations[place].data, group) < 0)
     place++;
@@ -107,7 +107,7 @@ static od_status add_colocation(TF_OperationDescription *self, od_string given) 
 }
 
 TF_API void TF_ColocateWith(TF_OperationDescription *self, TF_Operation *oper) {
-  const char *group = pool_format(&self->attrs.memory, "loc:@%s", od_operation_name(oper->core));
+  const char *group = arena_format(&self->attrs.memory, "loc:@%s", od_operation_name(oper->core));
   note(self, group ? add_colocation(self, text_bytes(group)) : od_out_of_memory());
 }
 
@@ -252,7 +252,7 @@ static od_status finish(TF_OperationDescription *self, od_graph *staging, TF_Ope
   if (error) {
     return od_errorf(error->code, "node '%s' (%s): %s", parts->name, parts->op, error->message);
   }
-  od_output *inputs = pool_array(&self->attrs.memory, parts->input_count, sizeof *inputs);
+  od_output *inputs = arena_array(&self->attrs.memory, parts->input_count, sizeof *inputs);
   if (!inputs) return od_out_of_memory();
   if (parts->schema) OD_TRY(check_and_infer(self, staging, inputs));
   for (int64_t i = 0; i < parts->input_count; i++) inputs[i] = core_output(self->inputs[i]);

@@ -80,10 +80,10 @@ static od_status write_key(od_wire_writer *key, const od_op_call *call,
 }
 
 // The operation is named after its op, which is how a kernel knows that a call is eager.
-static od_status plan_call(const TFE_Context *context, od_graph *graph, pool *memory,
+static od_status plan_call(const TFE_Context *context, od_graph *graph, arena *memory,
                            const od_op_call *call, const od_tensor *const *inputs,
                            int64_t input_count, kept_call *made) {
-  od_output *feeds = pool_array(memory, input_count, sizeof *feeds);
+  od_output *feeds = arena_array(memory, input_count, sizeof *feeds);
   if (!feeds) return od_out_of_memory();
   for (int64_t i = 0; i < input_count; i++) {
     const od_tensor_spec any_shape = {inputs[i]->dtype, od_shape_unknown(), NULL};
@@ -94,7 +94,7 @@ static od_status plan_call(const TFE_Context *context, od_graph *graph, pool *me
   od_operation *operation;
   OD_TRY(add_operation_or_call(graph, def, &operation));
   OD_TRY(od_graph_output_count(graph, operation, &made->output_count));
-  od_output *fetches = pool_array(memory, made->output_count, sizeof *fetches);
+  od_output *fetches = arena_array(memory, made->output_count, sizeof *fetches);
   if (!fetches) return od_out_of_memory();
   for (int64_t i = 0; i < made->output_count; i++) fetches[i] = (od_output){operation, i};
   const od_session_options options = {.struct_size = sizeof options,
@@ -153,9 +153,9 @@ static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
   OD_TRY(functions_to_graph(context->functions.items,
                             may_call_functions(context, call) ? context->functions.count : 0,
                             &graph));
-  pool memory = {0};
+  arena memory = {0};
   od_status status = plan_call(context, graph, &memory, call, inputs, input_count, fresh);
-  pool_free(&memory);
+  arena_free(&memory);
   od_graph_release(graph);
   OD_TRY(status);
   bool has_state;

@@ -38,7 +38,7 @@ static od_status name_op(TFE_Op *op, const char *name) {
   if (od_status_code(status) != OD_NOT_FOUND || !TFE_ContextHasFunction(op->context, name))
     return status;
   od_status_free(status);
-  return pool_name(&op->attrs.memory, text_bytes(name), &op->name);
+  return arena_name(&op->attrs.memory, text_bytes(name), &op->name);
 }
 
 TF_API TFE_Op *TFE_NewOp(TFE_Context *context, const char *name, TF_Status *status) {
@@ -60,7 +60,7 @@ TF_API TFE_Op *TFE_NewOp(TFE_Context *context, const char *name, TF_Status *stat
 static od_status set_device(TFE_Op *op, const char *name) {
   device_request request;
   OD_TRY(device_parse(name, &request));
-  if (!op->device) op->device = pool_array(&op->attrs.memory, 1, sizeof request);
+  if (!op->device) op->device = arena_array(&op->attrs.memory, 1, sizeof request);
   if (!op->device) return od_out_of_memory();
   *op->device = request;
   return OD_OK;
@@ -267,7 +267,7 @@ TF_API void TFE_OpSetAttrFunction(TFE_Op *op, const char *name, const TFE_Op *fu
 static od_status put_functions(attr_list *attrs, const char *name, const TFE_Op **functions,
                                int count) {
   if (count < 0) return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has %d items", name, count);
-  od_function_ref *references = pool_array(&attrs->memory, count, sizeof *references);
+  od_function_ref *references = arena_array(&attrs->memory, count, sizeof *references);
   if (!references) return od_out_of_memory();
   for (int i = 0; i < count; i++) references[i] = reference_to(functions[i]);
   const od_attr attr = od_attr_list(name, OD_ATTR_FUNCTION, count, references);

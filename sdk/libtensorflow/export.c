@@ -1,6 +1,7 @@
 #include "sdk/libtensorflow/export.h"
 
 #include "opdock/model.h"
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/libtensorflow/attr_read.h"
 #include "sdk/libtensorflow/buffer.h"
 #include "sdk/libtensorflow/graph.h"
@@ -8,22 +9,18 @@
 #include "sdk/model/attr_export.h"
 #include "sdk/model/graphdef_export.h"
 
-enum { LIST_OP = 1, VERSIONS_PRODUCER = 1 };
-enum { OP_NAME = 1, OP_INPUT, OP_OUTPUT, OP_ATTR, OP_IS_STATEFUL = 17 };
-enum { ARG_NAME = 1, ARG_TYPE = 3, ARG_TYPE_ATTR, ARG_COUNT_ATTR, ARG_TYPE_LIST_ATTR };
-enum { ATTR_NAME = 1, ATTR_TYPE, ATTR_DEFAULT, ATTR_HAS_MINIMUM = 5, ATTR_MINIMUM, ATTR_ALLOWED };
-
 static void put_arg(od_wire_writer *writer, uint32_t field, const od_schema *schema,
                     const od_arg_schema *arg) {
   const uint64_t whole = od_wire_begin(writer, field);
   const bool lists_types = !arg->count_attr && length_attr_name(schema, arg);
-  od_wire_put_text(writer, ARG_NAME, arg->name);
+  od_wire_put_text(writer, OD_PB_ARG_DEF_NAME, arg->name);
   if (arg->type_attr) {
-    od_wire_put_text(writer, lists_types ? ARG_TYPE_LIST_ATTR : ARG_TYPE_ATTR, arg->type_attr);
+    od_wire_put_text(writer, lists_types ? OD_PB_ARG_DEF_TYPE_LIST_ATTR : OD_PB_ARG_DEF_TYPE_ATTR,
+                     arg->type_attr);
   } else {
-    od_wire_put_number(writer, ARG_TYPE, OD_WIRE_VARINT, (uint64_t)arg->dtype);
+    od_wire_put_number(writer, OD_PB_ARG_DEF_TYPE, OD_WIRE_VARINT, (uint64_t)arg->dtype);
   }
-  od_wire_put_nonempty(writer, ARG_COUNT_ATTR, text_bytes(arg->count_attr));
+  od_wire_put_nonempty(writer, OD_PB_ARG_DEF_NUMBER_ATTR, text_bytes(arg->count_attr));
   od_wire_end(writer, whole);
 }
 
@@ -36,32 +33,33 @@ static od_status put_optional_value(od_wire_writer *writer, uint32_t field, cons
 }
 
 static od_status put_attr_def(od_wire_writer *writer, const od_attr_schema *attr) {
-  const uint64_t whole = od_wire_begin(writer, OP_ATTR);
-  od_wire_put_text(writer, ATTR_NAME, attr->name);
-  od_wire_put_text(writer, ATTR_TYPE, attr_kind_text(attr->kind));
-  OD_TRY(put_optional_value(writer, ATTR_DEFAULT, attr->default_value));
+  const uint64_t whole = od_wire_begin(writer, OD_PB_OP_DEF_ATTR);
+  od_wire_put_text(writer, OD_PB_ATTR_DEF_NAME, attr->name);
+  od_wire_put_text(writer, OD_PB_ATTR_DEF_TYPE, attr_kind_text(attr->kind));
+  OD_TRY(put_optional_value(writer, OD_PB_ATTR_DEF_DEFAULT_VALUE, attr->default_value));
   if (attr->minimum) {
-    od_wire_put_number(writer, ATTR_HAS_MINIMUM, OD_WIRE_VARINT, true);
-    od_wire_put_nonzero(writer, ATTR_MINIMUM, OD_WIRE_VARINT, (uint64_t)*attr->minimum);
+    od_wire_put_number(writer, OD_PB_ATTR_DEF_HAS_MINIMUM, OD_WIRE_VARINT, true);
+    od_wire_put_nonzero(writer, OD_PB_ATTR_DEF_MINIMUM, OD_WIRE_VARINT, (uint64_t)*attr->minimum);
   }
-  OD_TRY(put_optional_value(writer, ATTR_ALLOWED, attr->allowed));
+  OD_TRY(put_optional_value(writer, OD_PB_ATTR_DEF_ALLOWED_VALUES, attr->allowed));
   od_wire_end(writer, whole);
   return OD_OK;
 }
 
 static od_status put_op_def(od_wire_writer *writer, const od_schema *schema) {
-  od_wire_put_text(writer, OP_NAME, schema->name);
+  od_wire_put_text(writer, OD_PB_OP_DEF_NAME, schema->name);
   for (int64_t i = 0; i < schema->input_count; i++)
-    put_arg(writer, OP_INPUT, schema, schema->inputs[i]);
+    put_arg(writer, OD_PB_OP_DEF_INPUT_ARG, schema, schema->inputs[i]);
   for (int64_t i = 0; i < schema->output_count; i++)
-    put_arg(writer, OP_OUTPUT, schema, schema->outputs[i]);
+    put_arg(writer, OD_PB_OP_DEF_OUTPUT_ARG, schema, schema->outputs[i]);
   for (int64_t i = 0; i < schema->attr_count; i++) OD_TRY(put_attr_def(writer, schema->attrs[i]));
-  od_wire_put_nonzero(writer, OP_IS_STATEFUL, OD_WIRE_VARINT, schema->flags & OD_OP_STATEFUL);
+  od_wire_put_nonzero(writer, OD_PB_OP_DEF_IS_STATEFUL, OD_WIRE_VARINT,
+                      schema->flags & OD_OP_STATEFUL);
   return OD_OK;
 }
 
 od_status put_listed_op(od_wire_writer *writer, const od_schema *schema) {
-  const uint64_t whole = od_wire_begin(writer, LIST_OP);
+  const uint64_t whole = od_wire_begin(writer, OD_PB_OP_LIST_OP);
   OD_TRY(put_op_def(writer, schema));
   od_wire_end(writer, whole);
   return OD_OK;
@@ -118,6 +116,6 @@ TF_API void TF_OperationToNodeDef(TF_Operation *oper, TF_Buffer *out, TF_Status 
 TF_API void TF_GraphVersions(TF_Graph *graph, TF_Buffer *out, TF_Status *status) {
   (void)graph;
   od_wire_writer writer = {0};
-  od_wire_put_number(&writer, VERSIONS_PRODUCER, OD_WIRE_VARINT, EXPORTED_PRODUCER);
+  od_wire_put_number(&writer, OD_PB_VERSION_DEF_PRODUCER, OD_WIRE_VARINT, EXPORTED_PRODUCER);
   report(status, buffer_take(out, &writer, OD_OK));
 }

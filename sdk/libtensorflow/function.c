@@ -1,17 +1,16 @@
 #include "sdk/libtensorflow/function.h"
 
 #include "opdock/model.h"
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/libtensorflow/buffer.h"
 #include "sdk/libtensorflow/runtime.h"
-
-enum { GRAPH_LIBRARY = 2, LIBRARY_FUNCTION = 1, FUNCTION_SIGNATURE = 1, SIGNATURE_NAME = 1 };
 
 od_status function_read(od_string definition, TF_Function **out_function) {
   *out_function = NULL;
   OD_TRY(od_wire_check(definition, "the FunctionDef"));
-  const od_string signature = od_wire_find(definition, FUNCTION_SIGNATURE).bytes;
+  const od_string signature = od_wire_find(definition, OD_PB_FUNCTION_DEF_SIGNATURE).bytes;
   OD_TRY(od_wire_check(signature, "the FunctionDef's signature"));
-  const od_string name = od_wire_find(signature, SIGNATURE_NAME).bytes;
+  const od_string name = od_wire_find(signature, OD_PB_OP_DEF_NAME).bytes;
   TF_Function *function = calloc(1, sizeof *function + definition.size + name.size + 1);
   if (!function) return od_out_of_memory();
   char *bytes = memcpy(function + 1, definition.data, definition.size);
@@ -53,9 +52,9 @@ od_status functions_to_graph(TF_Function *const *functions, int64_t count, od_gr
   *out_graph = NULL;
   OD_TRY(runtime_context(&context));
   od_wire_writer writer = {0};
-  const uint64_t library = od_wire_begin(&writer, GRAPH_LIBRARY);
+  const uint64_t library = od_wire_begin(&writer, OD_PB_GRAPH_DEF_LIBRARY);
   for (int64_t i = 0; i < count; i++) {
-    od_wire_put_bytes(&writer, LIBRARY_FUNCTION, functions[i]->definition);
+    od_wire_put_bytes(&writer, OD_PB_LIBRARY_FUNCTION, functions[i]->definition);
   }
   od_wire_end(&writer, library);
   od_string bytes;

@@ -27,20 +27,20 @@ void graph_release(TF_Graph *graph) {
   od_graph_release(graph->core);
   free((void *)graph->operations);
   function_list_free(&graph->functions);
-  pool_free(&graph->memory);
+  arena_free(&graph->memory);
   pthread_mutex_destroy(&graph->lock);
   free(graph);
 }
 
 TF_API void TF_DeleteGraph(TF_Graph *graph) { graph_release(graph); }
 
-od_status narrow_shape(pool *memory, od_shape *known, od_shape shape) {
+od_status narrow_shape(arena *memory, od_shape *known, od_shape shape) {
   if (!od_shapes_compatible(*known, shape)) {
     return od_errorf(OD_INVALID_ARGUMENT, "a tensor of shape %s cannot have the shape %s",
                      od_shape_format(*known).text, od_shape_format(shape).text);
   }
   if (shape.rank < 0) return OD_OK;
-  int64_t *dims = pool_array(memory, shape.rank, sizeof *dims);
+  int64_t *dims = arena_array(memory, shape.rank, sizeof *dims);
   if (!dims) return od_out_of_memory();
   for (int64_t axis = 0; axis < shape.rank; axis++) {
     const int64_t earlier = known->rank < 0 ? OD_UNKNOWN_DIM : known->dims[axis];
@@ -50,9 +50,9 @@ od_status narrow_shape(pool *memory, od_shape *known, od_shape shape) {
   return OD_OK;
 }
 
-od_status list_outputs(pool *memory, const od_dtype *dtypes, int64_t count,
+od_status list_outputs(arena *memory, const od_dtype *dtypes, int64_t count,
                        operation_parts *parts) {
-  parts->outputs = pool_array(memory, count, sizeof *parts->outputs);
+  parts->outputs = arena_array(memory, count, sizeof *parts->outputs);
   if (!parts->outputs) return od_out_of_memory();
   parts->output_count = count;
   for (int64_t i = 0; i < count; i++) {
@@ -62,7 +62,7 @@ od_status list_outputs(pool *memory, const od_dtype *dtypes, int64_t count,
   return OD_OK;
 }
 
-od_status infer_outputs(od_graph *staging, od_operation *operation, pool *memory,
+od_status infer_outputs(od_graph *staging, od_operation *operation, arena *memory,
                         operation_parts *parts) {
   int64_t count;
   OD_TRY(od_graph_output_count(staging, operation, &count));
@@ -81,7 +81,7 @@ static od_dtype declared_dtype(const attr_list *attrs, const od_arg_schema *arg,
   return is_listed && position < attr->count ? attr->value.types[position] : OD_DTYPE_UNKNOWN;
 }
 
-od_status declare_outputs(pool *memory, operation_parts *parts) {
+od_status declare_outputs(arena *memory, operation_parts *parts) {
   const od_schema *schema = parts->schema;
   const attr_list *attrs = parts->attrs;
   int64_t count = 0;
@@ -100,15 +100,16 @@ od_status declare_outputs(pool *memory, operation_parts *parts) {
   return OD_OK;
 }
 
-static od_status keep_outputs(pool *memory, const operation_parts *parts, TF_Operation *operation) {
-  operation->outputs = pool_array(memory, parts->output_count, sizeof *operation->outputs);
+static od_status keep_outputs(arena *memory, const operation_parts *parts,
+                              TF_Operation *operation) {
+  operation->outputs = arena_array(memory, parts->output_count, sizeof *operation->outputs);
   if (!operation->outputs) return od_out_of_memory();
   operation->output_count = parts->output_count;
   for (int64_t i = 0; i < parts->output_count; i++) {
     const od_tensor_spec given = parts->outputs[i];
     operation->outputs[i] = (od_tensor_spec){given.dtype, od_shape_unknown(), given.value};
     OD_TRY(narrow_shape(memory, &operation->outputs[i].shape, given.shape));
-    if (given.value) OD_TRY(pool_keep_tensor(memory, od_tensor_retain(given.value)));
+    if (given.value) OD_TRY(arena_own_tensor(memory, od_tensor_retain(given.value)));
   }
   return OD_OK;
 }
@@ -122,7 +123,7 @@ od_status graph_add(TF_Graph *graph, const operation_parts *parts, TF_Operation 
   if (*parts->device) attr_list_put(attrs, od_attr_string(DEVICE_NOTE, parts->device));
   if (attrs->error) return od_errorf(attrs->error->code, "%s", attrs->error->message);
   OD_TRY(grow_array(&graph->operations, graph->operation_count, sizeof(TF_Operation *)));
-  TF_Operation *added = pool_array(&graph->memory, 1, sizeof *added);
+  TF_Operation *added = arena_array(&graph->memory, 1, sizeof *added);
   if (!added) return od_out_of_memory();
   *added = (TF_Operation){.graph = graph, .schema = parts->schema, .attr_count = own_attr_count};
   OD_TRY(keep_outputs(&graph->memory, parts, added));

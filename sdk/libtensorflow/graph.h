@@ -40,7 +40,7 @@ struct TF_Graph {
   TF_Operation **operations;  // In the order of the core's.
   int64_t operation_count;
   function_list functions;
-  pool memory;
+  arena memory;
 };
 
 void graph_release(TF_Graph *graph);
@@ -64,14 +64,14 @@ OD_MUST_USE od_status graph_add(TF_Graph *graph, const operation_parts *parts,
 
 // These three set the outputs of `parts`, in `memory`. The first infers them in `staging`, which
 // they then point into; the others give no shapes.
-OD_MUST_USE od_status infer_outputs(od_graph *staging, od_operation *operation, pool *memory,
+OD_MUST_USE od_status infer_outputs(od_graph *staging, od_operation *operation, arena *memory,
                                     operation_parts *parts);
-OD_MUST_USE od_status declare_outputs(pool *memory, operation_parts *parts);
-OD_MUST_USE od_status list_outputs(pool *memory, const od_dtype *dtypes, int64_t count,
+OD_MUST_USE od_status declare_outputs(arena *memory, operation_parts *parts);
+OD_MUST_USE od_status list_outputs(arena *memory, const od_dtype *dtypes, int64_t count,
                                    operation_parts *parts);
 
 // Adds what `shape` says to `known`. New dims go into `memory`.
-OD_MUST_USE od_status narrow_shape(pool *memory, od_shape *known, od_shape shape);
+OD_MUST_USE od_status narrow_shape(arena *memory, od_shape *known, od_shape shape);
 
 // Fails unless the operation is one of the graph's.
 OD_MUST_USE od_status graph_check_operation(const TF_Graph *graph, const TF_Operation *operation);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "sdk/model/pool.h"
+#include "sdk/common/arena.h"
 
 od_status add_operation_or_call(od_graph *graph, od_operation_def def,
                                 od_operation **out_operation) {
@@ -58,11 +58,11 @@ od_status copy_operations(od_graph *target, const od_graph *source, int64_t done
 }
 
 // `copy` starts as the original with an empty body.
-static od_status fill_function(pool *memory, const od_function *original, od_function *copy) {
+static od_status fill_function(arena *memory, const od_function *original, od_function *copy) {
   OD_TRY(copy_operations(copy->body, original->body, 0));
-  od_operation **inputs = pool_array(memory, copy->input_count, sizeof(od_operation *));
-  od_operation **targets = pool_array(memory, copy->target_count, sizeof(od_operation *));
-  od_output *outputs = pool_array(memory, copy->output_count, sizeof *outputs);
+  od_operation **inputs = arena_array(memory, copy->input_count, sizeof(od_operation *));
+  od_operation **targets = arena_array(memory, copy->target_count, sizeof(od_operation *));
+  od_output *outputs = arena_array(memory, copy->output_count, sizeof *outputs);
   if (!inputs || !targets || !outputs) return od_out_of_memory();
   for (int64_t i = 0; i < copy->input_count; i++) inputs[i] = twin_in(copy->body, copy->inputs[i]);
   for (int64_t i = 0; i < copy->target_count; i++)
@@ -81,14 +81,14 @@ od_status copy_functions(od_graph *target, const od_graph *source) {
     if (od_graph_find_function(target, original->name)) continue;
     od_function copy = *original;
     OD_TRY(od_graph_create(od_graph_context(target), &copy.body));
-    pool memory = {0};
+    arena memory = {0};
     od_status status = fill_function(&memory, original, &copy);
     if (status) {
       od_graph_release(copy.body);
     } else {
       status = od_graph_add_function(target, &copy);
     }
-    pool_free(&memory);
+    arena_free(&memory);
     OD_TRY(status);
   }
   return OD_OK;

@@ -3,13 +3,12 @@
 
 #include <inttypes.h>
 
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/libtensorflow/graph_copy.h"
 #include "sdk/libtensorflow/runtime.h"
 #include "sdk/model/graphdef.h"
 #include "sdk/model/graphdef_export.h"
 #include "sdk/model/upgrade.h"
-
-enum { GRAPH_NODE = 1, GRAPH_LIBRARY = 2, LIBRARY_FUNCTION = 1, NODE_NAME = 1, NODE_DEVICE = 4 };
 
 // A node whose op nothing defines gets as many outputs as are read, and each takes memory.
 enum { MOST_UNDEFINED_OUTPUTS = 1 << 20 };
@@ -37,7 +36,7 @@ typedef struct importer {
   const char **old_names;  // Of the graph, sorted.
   const char *prefix;      // Empty, or ends in '/'.
   function_list functions;
-  pool memory;
+  arena memory;
 } importer;
 
 static staged_node *node_of(const importer *self, const od_operation *core) {
@@ -76,12 +75,12 @@ static bool is_taken(const importer *self, const char *name) {
 // Puts `prefix` before the name, and "_1" or a higher number after it if that is taken.
 static od_status make_unique(importer *self, const char *prefix, const char *name,
                              const char **out_name) {
-  *out_name = pool_format(&self->memory, "%s%s", prefix, name);
+  *out_name = arena_format(&self->memory, "%s%s", prefix, name);
   for (int number = 1; *out_name; number++) {
     if (!is_taken(self, *out_name) &&
         (number == 1 || !node_named(self, *out_name + strlen(prefix))))
       return OD_OK;
-    *out_name = pool_format(&self->memory, "%s%s_%d", prefix, name, number);
+    *out_name = arena_format(&self->memory, "%s%s_%d", prefix, name, number);
   }
   return od_out_of_memory();
 }
@@ -91,12 +90,12 @@ static od_status choose_prefix(importer *self) {
   self->prefix = "";
   if (!given.size) return OD_OK;
   const char *scope;
-  OD_TRY(pool_name(&self->memory,
-                   (od_string){given.data, given.size - (given.data[given.size - 1] == '/')},
-                   &scope));
+  OD_TRY(arena_name(&self->memory,
+                    (od_string){given.data, given.size - (given.data[given.size - 1] == '/')},
+                    &scope));
   OD_TRY(od_status_prefix(check_name(scope), "the prefix"));
   if (self->options->uniquifies_prefix) OD_TRY(make_unique(self, "", scope, &scope));
-  self->prefix = pool_format(&self->memory, "%s/", scope);
+  self->prefix = arena_format(&self->memory, "%s/", scope);
   return self->prefix ? OD_OK : od_out_of_memory();
 }
 
@@ -105,7 +104,7 @@ static od_status choose_name(importer *self, staged_node *node) {
   OD_TRY(check_name(name));
   if (self->options->uniquifies_names)
     return make_unique(self, self->prefix, name, &node->parts.name);
-  name = node->parts.name = pool_format(&self->memory, "%s%s", self->prefix, name);
+  name = node->parts.name = arena_format(&self->memory, "%s%s", self->prefix, name);
   if (!name) return od_out_of_memory();
   if (*self->prefix ? !od_graph_find(self->graph->core, name) : !is_taken(self, name)) return OD_OK;
   return od_errorf(OD_INVALID_ARGUMENT, "the graph uses the name '%s' already", name);
@@ -113,9 +112,9 @@ static od_status choose_name(importer *self, staged_node *node) {
 
 static od_status list_nodes(importer *self) {
   const int64_t old_count = self->graph->operation_count;
-  self->old_names = pool_array(&self->memory, old_count, sizeof(char *));
+  self->old_names = arena_array(&self->memory, old_count, sizeof(char *));
   self->nodes =
-      pool_array(&self->memory, od_graph_operation_count(self->staging), sizeof *self->nodes);
+      arena_array(&self->memory, od_graph_operation_count(self->staging), sizeof *self->nodes);
   if (!self->old_names || !self->nodes) return od_out_of_memory();
   self->count = od_graph_operation_count(self->staging);
   for (int64_t i = 0; i < old_count; i++)
@@ -141,21 +140,22 @@ static od_status list_nodes(importer *self) {
 
 // od_graphdef_import keeps neither the nodes' devices nor the functions' bytes.
 static od_status read_devices(importer *self, od_string graph_def) {
-  for (od_wire_reader each = od_wire_open(graph_def); od_wire_next_of(&each, GRAPH_NODE);) {
-    const od_string device = od_wire_find(each.bytes, NODE_DEVICE).bytes;
+  for (od_wire_reader each = od_wire_open(graph_def);
+       od_wire_next_of(&each, OD_PB_GRAPH_DEF_NODE);) {
+    const od_string device = od_wire_find(each.bytes, OD_PB_NODE_DEF_DEVICE).bytes;
     if (!device.size) continue;
     const char *name;
-    OD_TRY(pool_name(&self->memory, od_wire_find(each.bytes, NODE_NAME).bytes, &name));
-    OD_TRY(pool_name(&self->memory, device, &node_named(self, name)->parts.device));
+    OD_TRY(arena_name(&self->memory, od_wire_find(each.bytes, OD_PB_NODE_DEF_NAME).bytes, &name));
+    OD_TRY(arena_name(&self->memory, device, &node_named(self, name)->parts.device));
   }
   return OD_OK;
 }
 
 static od_status read_functions(importer *self, od_string graph_def) {
   for (od_wire_reader library = od_wire_open(graph_def);
-       od_wire_next_of(&library, GRAPH_LIBRARY);) {
+       od_wire_next_of(&library, OD_PB_GRAPH_DEF_LIBRARY);) {
     for (od_wire_reader each = od_wire_open(library.bytes);
-         od_wire_next_of(&each, LIBRARY_FUNCTION);) {
+         od_wire_next_of(&each, OD_PB_LIBRARY_FUNCTION);) {
       TF_Function *function;
       OD_TRY(function_read(each.bytes, &function));
       od_status status = function_list_check(&self->graph->functions, function);
@@ -173,7 +173,7 @@ static od_status map_tensor(importer *self, od_output replaced, TF_Output target
   OD_TRY(add_stand_in(self->staging, target.oper->outputs[target.index], &stand_in));
   self->mapped[od_operation_index(stand_in.operation) - self->count] = target;
   const int64_t count = od_output_consumers(replaced, NULL, 0);
-  od_input *consumers = pool_array(&self->memory, count, sizeof *consumers);
+  od_input *consumers = arena_array(&self->memory, count, sizeof *consumers);
   if (!consumers) return od_out_of_memory();
   od_output_consumers(replaced, consumers, count);
   for (int64_t i = 0; i < count; i++)
@@ -183,7 +183,7 @@ static od_status map_tensor(importer *self, od_output replaced, TF_Output target
 
 static od_status apply_mappings(importer *self) {
   const reference_list *mappings = &self->options->mappings;
-  self->mapped = pool_array(&self->memory, mappings->count, sizeof *self->mapped);
+  self->mapped = arena_array(&self->memory, mappings->count, sizeof *self->mapped);
   if (!self->mapped) return od_out_of_memory();
   for (int i = 0; i < mappings->count; i++) {
     const import_reference *each = &mappings->items[i];
@@ -204,7 +204,7 @@ static od_status apply_mappings(importer *self) {
 }
 
 static od_status rename_colocations(importer *self, od_attr *attr) {
-  od_string *groups = pool_array(&self->memory, attr->count, sizeof *groups);
+  od_string *groups = arena_array(&self->memory, attr->count, sizeof *groups);
   if (!groups) return od_out_of_memory();
   for (int64_t i = 0; i < attr->count; i++) {
     groups[i] = attr->value.strings[i];
@@ -214,7 +214,7 @@ static od_status rename_colocations(importer *self, od_attr *attr) {
     if (!partner) {
       return od_errorf(OD_INVALID_ARGUMENT, "its colocation '%s' names no node", groups[i].data);
     }
-    const char *renamed = pool_format(&self->memory, COLOCATED_WITH "%s", partner->parts.name);
+    const char *renamed = arena_format(&self->memory, COLOCATED_WITH "%s", partner->parts.name);
     if (!renamed) return od_out_of_memory();
     groups[i] = text_bytes(renamed);
   }
@@ -365,11 +365,11 @@ static od_status add_all(importer *self) {
 
 static od_status fill_results(const importer *self, TF_ImportGraphDefResults *results) {
   const TF_ImportGraphDefOptions *options = self->options;
-  pool *memory = &results->memory;
-  results->outputs = pool_array(memory, options->returned_outputs.count, sizeof(TF_Output));
-  results->operations = pool_array(memory, options->returned_operations.count, sizeof(void *));
-  results->missing_names = pool_array(memory, options->mappings.count, sizeof(char *));
-  results->missing_indexes = pool_array(memory, options->mappings.count, sizeof(int));
+  arena *memory = &results->memory;
+  results->outputs = arena_array(memory, options->returned_outputs.count, sizeof(TF_Output));
+  results->operations = arena_array(memory, options->returned_operations.count, sizeof(void *));
+  results->missing_names = arena_array(memory, options->mappings.count, sizeof(char *));
+  results->missing_indexes = arena_array(memory, options->mappings.count, sizeof(int));
   if (!results->outputs || !results->operations || !results->missing_names ||
       !results->missing_indexes) {
     return od_out_of_memory();
@@ -387,8 +387,8 @@ static od_status fill_results(const importer *self, TF_ImportGraphDefResults *re
   for (int i = 0; i < options->mappings.count; i++) {
     const import_reference *each = &options->mappings.items[i];
     if (is_in_file(self, each)) continue;
-    OD_TRY(
-        pool_name(memory, text_bytes(each->name), &results->missing_names[results->missing_count]));
+    OD_TRY(arena_name(memory, text_bytes(each->name),
+                      &results->missing_names[results->missing_count]));
     results->missing_indexes[results->missing_count++] = each->index;
   }
   return OD_OK;
@@ -405,6 +405,6 @@ od_status import_staged(TF_Graph *graph, od_graph *staging, od_string graph_def,
   if (!status) status = fill_results(&self, results);
   for (int64_t i = 0; i < self.count; i++) attr_list_free(&self.nodes[i].attrs);
   function_list_free(&self.functions);
-  pool_free(&self.memory);
+  arena_free(&self.memory);
   return status;
 }

@@ -31,7 +31,7 @@ typedef struct TF_ImportGraphDefOptions {
   reference_list returned_outputs;
   reference_list returned_operations;
   od_status error;  // The first of a setter.
-  pool memory;
+  arena memory;
 } TF_ImportGraphDefOptions;
 
 typedef struct TF_ImportGraphDefResults {
@@ -43,7 +43,7 @@ typedef struct TF_ImportGraphDefResults {
   const char **missing_names;
   int *missing_indexes;
   int missing_count;
-  pool memory;
+  arena memory;
 } TF_ImportGraphDefResults;
 
 // `staging` is what od_graphdef_import made of `graph_def`, and may be changed. Nothing is added to

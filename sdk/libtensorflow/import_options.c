@@ -14,12 +14,12 @@ TF_API void TF_DeleteImportGraphDefOptions(TF_ImportGraphDefOptions *options) {
   free(options->returned_outputs.items);
   free(options->returned_operations.items);
   od_status_free(options->error);
-  pool_free(&options->memory);
+  arena_free(&options->memory);
   free(options);
 }
 
 static void copy_text(TF_ImportGraphDefOptions *options, const char *text, const char **out_copy) {
-  keep_first_error(&options->error, pool_name(&options->memory, text_bytes(text), out_copy));
+  keep_first_error(&options->error, arena_name(&options->memory, text_bytes(text), out_copy));
 }
 
 static void add_reference(TF_ImportGraphDefOptions *options, reference_list *list, const char *name,
@@ -118,7 +118,7 @@ TF_API void TF_ImportGraphDefResultsMissingUnusedInputMappings(TF_ImportGraphDef
 }
 
 TF_API void TF_DeleteImportGraphDefResults(TF_ImportGraphDefResults *results) {
-  if (results) pool_free(&results->memory);
+  if (results) arena_free(&results->memory);
   free(results);
 }
 

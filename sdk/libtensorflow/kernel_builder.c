@@ -1,6 +1,7 @@
 // kernels.h: registering a kernel, making one for a node, and what its constructor calls.
 #include <inttypes.h>
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/tensor.h"
 #include "sdk/libtensorflow/attr_read.h"
 #include "sdk/libtensorflow/buffer.h"
@@ -17,7 +18,7 @@ typedef struct TF_KernelBuilder {
   int32_t priority;
   bool can_run;  // Not if it is for another device than the CPU, or for a dtype that opdock lacks.
   od_status error;
-  pool memory;
+  arena memory;
 } TF_KernelBuilder;
 
 static TF_KernelBuilder *new_builder(const char *op, const char *device,
@@ -28,7 +29,7 @@ static TF_KernelBuilder *new_builder(const char *op, const char *device,
       .functions = functions,
       .constraints = "",
       .can_run = device && (strcmp(device, "CPU") == 0 || strcmp(device, "DEFAULT") == 0)};
-  builder->error = pool_name(&builder->memory, text_bytes(op), &builder->op);
+  builder->error = arena_name(&builder->memory, text_bytes(op), &builder->op);
   return builder;
 }
 
@@ -51,7 +52,7 @@ static void free_builder(void *untyped) {
   TF_KernelBuilder *builder = untyped;
   if (!builder) return;
   od_status_free(builder->error);
-  pool_free(&builder->memory);
+  arena_free(&builder->memory);
   free(builder);
 }
 
@@ -64,8 +65,8 @@ static od_status add_constraint(TF_KernelBuilder *builder, const char *attr, od_
     builder->can_run = false;
     return OD_OK;
   }
-  const char *longer = pool_format(&builder->memory, "%s%s%s: %s", builder->constraints,
-                                   *builder->constraints ? ", " : "", attr, od_dtype_name(dtype));
+  const char *longer = arena_format(&builder->memory, "%s%s%s: %s", builder->constraints,
+                                    *builder->constraints ? ", " : "", attr, od_dtype_name(dtype));
   if (!longer) return od_out_of_memory();
   builder->constraints = longer;
   return OD_OK;
@@ -78,10 +79,10 @@ TF_API void TF_KernelBuilder_TypeConstraint(TF_KernelBuilder *builder, const cha
 
 // On the CPU this moves nothing, but the kernel can ask what it declared.
 TF_API void TF_KernelBuilder_HostMemory(TF_KernelBuilder *builder, const char *argument) {
-  host_argument *added = pool_array(&builder->memory, 1, sizeof *added);
-  keep_first_error(
-      &builder->error,
-      added ? pool_name(&builder->memory, text_bytes(argument), &added->name) : od_out_of_memory());
+  host_argument *added = arena_array(&builder->memory, 1, sizeof *added);
+  keep_first_error(&builder->error,
+                   added ? arena_name(&builder->memory, text_bytes(argument), &added->name)
+                         : od_out_of_memory());
   if (!added) return;
   added->next = builder->host_arguments;
   builder->host_arguments = added;
@@ -93,7 +94,7 @@ TF_API void TF_KernelBuilder_Priority(TF_KernelBuilder *builder, int32_t priorit
 
 TF_API void TF_KernelBuilder_Label(TF_KernelBuilder *builder, const char *label) {
   keep_first_error(&builder->error,
-                   pool_name(&builder->memory, text_bytes(label), &builder->label));
+                   arena_name(&builder->memory, text_bytes(label), &builder->label));
 }
 
 static void free_kernel(plugin_kernel *kernel) {
@@ -110,10 +111,10 @@ static void destroy_kernel(void *untyped) {
 }
 
 static od_status remember_node(plugin_kernel *kernel, od_node *node) {
-  pool *memory = &kernel->lengths.memory;
+  arena *memory = &kernel->lengths.memory;
   OD_TRY(runtime_find_op(node->op, &kernel->schema));
-  OD_TRY(pool_name(memory, text_bytes(node->name), &kernel->name));
-  kernel->output_dtypes = pool_array(memory, node->output_count, sizeof(od_dtype));
+  OD_TRY(arena_name(memory, text_bytes(node->name), &kernel->name));
+  kernel->output_dtypes = arena_array(memory, node->output_count, sizeof(od_dtype));
   if (!kernel->output_dtypes) return od_out_of_memory();
   for (int64_t i = 0; i < node->output_count; i++)
     kernel->output_dtypes[i] = node->output_dtypes[i];
@@ -160,11 +161,11 @@ static void destroy_slot(void *untyped) {
 }
 
 // The first plan that needs the node fills its slot. A TF_Session makes one plan at a time.
-static od_status share(const TF_KernelBuilder *builder, od_node *node, pool *memory,
+static od_status share(const TF_KernelBuilder *builder, od_node *node, arena *memory,
                        void **out_kernel) {
   static const od_object_type slot_type = {
       .struct_size = sizeof slot_type, .name = "opdock.tensorflow.kernel", .destroy = destroy_slot};
-  const char *name = pool_format(memory, "%s %s %s", slot_type.name, node->op, node->name);
+  const char *name = arena_format(memory, "%s %s %s", slot_type.name, node->op, node->name);
   void *offered = name ? calloc(1, sizeof(void *)) : NULL;
   if (!offered) return od_out_of_memory();
   od_tensor *owner;
@@ -193,9 +194,9 @@ static od_status create_kernel(void *builder, od_node *node, void **out_kernel) 
       !od_graph_find(graph_being_planned, node->name)) {
     return construct(builder, node, out_kernel);
   }
-  pool memory = {0};
+  arena memory = {0};
   od_status status = share(builder, node, &memory, out_kernel);
-  pool_free(&memory);
+  arena_free(&memory);
   return status;
 }
 
@@ -374,7 +375,6 @@ TF_API void TF_OpKernelConstruction_GetAttrTensorShape(TF_OpKernelConstruction *
 // Gives a NameAttrList, which is the one field of the attribute's AttrValue.
 TF_API TF_Buffer *TF_OpKernelConstruction_GetAttrFunction(TF_OpKernelConstruction *self,
                                                           const char *name, TF_Status *status) {
-  enum { VALUE_FUNCTION = 10 };
   const od_attr *attr = lookup(self, name, status);
   const void *items;
   int count;
@@ -382,7 +382,7 @@ TF_API TF_Buffer *TF_OpKernelConstruction_GetAttrFunction(TF_OpKernelConstructio
   od_wire_writer value = {0};
   TF_Buffer *buffer;
   od_status outcome = put_attr_value(&value, attr);
-  unwrap_field(&value, VALUE_FUNCTION);
+  unwrap_field(&value, OD_PB_ATTR_VALUE_FUNC);
   report(status, buffer_make(&value, outcome, &buffer));
   return buffer;
 }

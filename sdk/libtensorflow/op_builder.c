@@ -10,7 +10,7 @@
 typedef struct TF_ShapeInferenceContext {
   od_node *node;
   od_status error;  // The first of a call that has no status.
-  pool memory;      // Holds the dims of the shapes that the function makes.
+  arena memory;     // Holds the dims of the shapes that the function makes.
 } TF_ShapeInferenceContext;
 
 // These two are valid during the shape function.
@@ -27,12 +27,12 @@ typedef struct TF_OpDefinitionBuilder {
   bool is_stateful;
   shape_function infer;
   od_status error;
-  pool memory;
+  arena memory;
 } TF_OpDefinitionBuilder;
 
 TF_API TF_OpDefinitionBuilder *TF_NewOpDefinitionBuilder(const char *name) {
   TF_OpDefinitionBuilder *builder = calloc(1, sizeof *builder);
-  if (builder) builder->error = pool_name(&builder->memory, text_bytes(name), &builder->name);
+  if (builder) builder->error = arena_name(&builder->memory, text_bytes(name), &builder->name);
   return builder;
 }
 
@@ -42,13 +42,13 @@ TF_API void TF_DeleteOpDefinitionBuilder(TF_OpDefinitionBuilder *builder) {
   free((void *)builder->attrs.items);
   free((void *)builder->outputs.items);
   od_status_free(builder->error);
-  pool_free(&builder->memory);
+  arena_free(&builder->memory);
   free(builder);
 }
 
 static void add_spec(TF_OpDefinitionBuilder *builder, spec_list *list, const char *spec) {
   od_status status = grow_array(&list->items, list->count, sizeof spec);
-  if (!status) status = pool_name(&builder->memory, text_bytes(spec), &list->items[list->count]);
+  if (!status) status = arena_name(&builder->memory, text_bytes(spec), &list->items[list->count]);
   list->count += !status;
   keep_first_error(&builder->error, status);
 }
@@ -100,7 +100,7 @@ static od_status run_shape_function(void *user_data, od_node *node) {
   ((shape_function)user_data)(&context, &status);
   keep_first_error(&context.error, status_copy(&status));
   status_replace(&status, OD_OK);
-  pool_free(&context.memory);
+  arena_free(&context.memory);
   return context.error;
 }
 
@@ -168,7 +168,7 @@ TF_API int64_t TF_DimensionHandleValue(TF_DimensionHandle *handle) { return *han
 
 // Makes a shape of unknown dims, and returns them to be filled in. Null when out of memory.
 static int64_t *make_shape(TF_ShapeInferenceContext *context, int64_t rank, od_shape *out_shape) {
-  int64_t *dims = pool_array(&context->memory, rank, sizeof *dims);
+  int64_t *dims = arena_array(&context->memory, rank, sizeof *dims);
   for (int64_t axis = 0; dims && axis < rank; axis++) dims[axis] = OD_UNKNOWN_DIM;
   if (!dims) keep_first_error(&context->error, od_out_of_memory());
   *out_shape = dims ? od_shape_of(rank, dims) : od_shape_unknown();

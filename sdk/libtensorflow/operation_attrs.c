@@ -1,4 +1,5 @@
 // Reading an operation's attributes.
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/libtensorflow/attr_read.h"
 #include "sdk/libtensorflow/buffer.h"
 #include "sdk/libtensorflow/graph.h"
@@ -95,8 +96,8 @@ TF_API void TF_OperationGetAttrShapeList(TF_Operation *oper, const char *name, i
 }
 
 static od_wire_writer *write_shape(od_wire_writer *writer, od_shape shape) {
-  od_wire_put_shape(writer, 1, shape);
-  unwrap_field(writer, 1);
+  od_wire_put_shape(writer, OD_PB_ATTR_VALUE_SHAPE, shape);
+  unwrap_field(writer, OD_PB_ATTR_VALUE_SHAPE);
   return writer;
 }
 

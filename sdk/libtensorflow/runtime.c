@@ -3,7 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { CONFIG_THREADS = 2, CONFIG_SOFT_PLACEMENT = 7, CONFIG_TIMEOUT = 11 };
+#include "opdock/sdk/proto_fields.h"
+
 enum { MOST_THREADS = 1024, RECENT_SCHEMAS = 2048 };
 
 static _Atomic(od_context *) shared_context;
@@ -15,9 +16,10 @@ TF_API const char *TF_Version(void) { return "2.19.1-opdock-" OD_RELEASE; }
 
 od_status config_read(od_string message, run_config *out_config) {
   OD_TRY(od_wire_check(message, "the ConfigProto"));
-  *out_config = (run_config){(int32_t)od_wire_find(message, CONFIG_THREADS).number,
-                             (int64_t)od_wire_find(message, CONFIG_TIMEOUT).number,
-                             od_wire_find(message, CONFIG_SOFT_PLACEMENT).number != 0};
+  *out_config =
+      (run_config){(int32_t)od_wire_find(message, OD_PB_CONFIG_INTRA_OP_PARALLELISM_THREADS).number,
+                   (int64_t)od_wire_find(message, OD_PB_CONFIG_OPERATION_TIMEOUT_IN_MS).number,
+                   od_wire_find(message, OD_PB_CONFIG_ALLOW_SOFT_PLACEMENT).number != 0};
   return OD_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "opdock/session.h"
 
 #include "opdock/model.h"
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/libtensorflow/buffer.h"
 #include "sdk/libtensorflow/device.h"
 #include "sdk/libtensorflow/graph_copy.h"
@@ -9,7 +10,6 @@
 #include "sdk/libtensorflow/kernel.h"
 #include "sdk/libtensorflow/runtime.h"
 
-enum { RUN_OPTIONS_TIMEOUT = 2, META_INFO = 1, META_GRAPH = 2, META_INFO_TAG = 4 };
 #define NS_PER_MS INT64_C(1000000)
 
 typedef struct TF_SessionOptions {
@@ -45,7 +45,7 @@ typedef struct TF_Session {
   bool has_undefined_ops;
   od_stream *stream;  // Of the first device other than the CPU that an operation asks for.
   plan *plans;        // The latest to be used comes first.
-  pool memory;
+  arena memory;
 } TF_Session;
 
 TF_API TF_SessionOptions *TF_NewSessionOptions(void) {
@@ -66,7 +66,7 @@ TF_API void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t l
 static void free_session(TF_Session *session) {
   if (!session) return;
   for (const plan *each = session->plans; each; each = each->next) od_session_release(each->core);
-  pool_free(&session->memory);
+  arena_free(&session->memory);
   od_graph_release(session->copy);
   od_model_release(session->model);
   graph_release(session->graph);
@@ -160,9 +160,9 @@ static od_status find_copy(const TF_Session *session, const TF_Operation *oper,
   return OD_OK;
 }
 
-static od_status find_copies(const TF_Session *session, pool *memory, const TF_Output *outputs,
+static od_status find_copies(const TF_Session *session, arena *memory, const TF_Output *outputs,
                              int count, const od_output **out_copies) {
-  od_output *copies = pool_array(memory, count, sizeof *copies);
+  od_output *copies = arena_array(memory, count, sizeof *copies);
   if (!copies) return od_out_of_memory();
   for (int i = 0; i < count; i++) {
     copies[i].index = outputs[i].index;
@@ -172,9 +172,9 @@ static od_status find_copies(const TF_Session *session, pool *memory, const TF_O
   return OD_OK;
 }
 
-static od_status plan_core(TF_Session *session, pool *memory, const run_ends *ends,
+static od_status plan_core(TF_Session *session, arena *memory, const run_ends *ends,
                            od_session **out_core) {
-  od_operation **targets = pool_array(memory, ends->target_count, sizeof(od_operation *));
+  od_operation **targets = arena_array(memory, ends->target_count, sizeof(od_operation *));
   if (!targets) return od_out_of_memory();
   od_session_options options = {
       .struct_size = sizeof options,
@@ -197,8 +197,8 @@ static od_status plan_core(TF_Session *session, pool *memory, const run_ends *en
   return session->has_undefined_ops ? status : recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
 }
 
-static void *keep_array(pool *memory, const void *items, int count, size_t item_bytes) {
-  void *copy = pool_array(memory, count, item_bytes);
+static void *keep_array(arena *memory, const void *items, int count, size_t item_bytes) {
+  void *copy = arena_array(memory, count, item_bytes);
   return copy && count ? memcpy(copy, items, (size_t)count * item_bytes) : copy;
 }
 
@@ -207,12 +207,12 @@ static od_status add_plan(TF_Session *session, const run_ends *ends) {
   pthread_mutex_lock(&session->graph->lock);
   od_status status = copy_functions(session->copy, session->graph->core);
   pthread_mutex_unlock(&session->graph->lock);
-  pool temporary = {0};
+  arena temporary = {0};
   od_session *core = NULL;
   if (!status) status = plan_core(session, &temporary, ends, &core);
-  pool_free(&temporary);
+  arena_free(&temporary);
   OD_TRY(status);
-  pool *memory = &session->memory;
+  arena *memory = &session->memory;
   plan made = {*ends, core, session->plans};
   made.ends.feeds = keep_array(memory, ends->feeds, ends->feed_count, sizeof(TF_Output));
   made.ends.fetches = keep_array(memory, ends->fetches, ends->fetch_count, sizeof(TF_Output));
@@ -254,7 +254,7 @@ static od_status check_open(void *untyped) {
 static od_status read_run_options(TF_Session *session, od_string message,
                                   od_run_options *out_options) {
   OD_TRY(od_wire_check(message, "the RunOptions"));
-  int64_t timeout_ms = (int64_t)od_wire_find(message, RUN_OPTIONS_TIMEOUT).number;
+  int64_t timeout_ms = (int64_t)od_wire_find(message, OD_PB_RUN_OPTIONS_TIMEOUT_IN_MS).number;
   if (timeout_ms <= 0) timeout_ms = session->config.timeout_ms;
   const bool has_limit = timeout_ms > 0 && timeout_ms < INT64_MAX / NS_PER_MS / 2;
   *out_options = (od_run_options){.struct_size = sizeof *out_options,
@@ -332,15 +332,17 @@ static od_status load_model(TF_Session *session, const char *folder, const char 
   OD_TRY(od_model_load(od_graph_context(session->copy), folder, &options, &session->model));
   const od_string meta_graph = od_model_meta_graph(session->model);
   if (!meta_graph.size) return od_errorf(OD_NOT_FOUND, "%s is not a SavedModel's folder", folder);
-  if (!tag_count && od_wire_count(od_wire_find(meta_graph, META_INFO).bytes, META_INFO_TAG)) {
+  if (!tag_count && od_wire_count(od_wire_find(meta_graph, OD_PB_META_GRAPH_META_INFO_DEF).bytes,
+                                  OD_PB_META_INFO_TAGS)) {
     return od_errorf(OD_NOT_FOUND, "%s: its graph has tags, but none were given", folder);
   }
   const TF_ImportGraphDefOptions importing = {.ignores_colocations = true,
                                               .keeps_invalid_nodes = true};
   TF_ImportGraphDefResults unused = {0};
   od_status status = import_staged(session->graph, od_model_graph(session->model),
-                                   od_wire_find(meta_graph, META_GRAPH).bytes, &importing, &unused);
-  pool_free(&unused.memory);
+                                   od_wire_find(meta_graph, OD_PB_META_GRAPH_GRAPH_DEF).bytes,
+                                   &importing, &unused);
+  arena_free(&unused.memory);
   pthread_mutex_lock(&session->graph->lock);
   if (!status) status = copy_new_operations(session);
   pthread_mutex_unlock(&session->graph->lock);

@@ -340,5 +340,5 @@ static od_status read_proto(proto_decoder *decoder, od_string message, TF_Tensor
 TF_API void TF_TensorFromProto(const TF_Buffer *from, TF_Tensor *to, TF_Status *status) {
   proto_decoder decoder = {0};
   report(status, read_proto(&decoder, buffer_bytes(from), to));
-  pool_free(&decoder.memory);
+  arena_free(&decoder.memory);
 }

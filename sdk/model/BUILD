@@ -39,7 +39,7 @@ od_c_library(
     visibility = ["//sdk/libtensorflow:__pkg__"],
     deps = [
         ":headers",
-        "//sdk/frameworks/common:attr_encoding",
+        "//sdk/common",
         "//sdk/plugin:opdock_sdk",
     ],
     alwayslink = True,

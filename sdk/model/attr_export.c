@@ -1,79 +1,68 @@
 #include "sdk/model/attr_export.h"
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/tensor.h"
-
-enum { MAP_KEY = 1, MAP_VALUE = 2, FUNCTION_NAME = 1, FUNCTION_ATTRS = 2 };
-
-// An AttrValue and its ListValue number their fields alike, but for functions.
-enum {
-  VALUE_LIST = 1,
-  VALUE_STRING,
-  VALUE_INT,
-  VALUE_FLOAT,
-  VALUE_BOOL,
-  VALUE_TYPE,
-  VALUE_SHAPE,
-  VALUE_TENSOR,
-  LISTED_FUNCTION,
-  VALUE_FUNCTION,
-  VALUE_PLACEHOLDER = LISTED_FUNCTION
-};
 
 static od_status put_any_tensor(od_wire_writer *writer, const od_tensor *tensor) {
   od_tensor *readable;
   OD_TRY(od_tensor_move_to(tensor, NULL, &readable));
-  od_status status = od_wire_put_tensor(writer, VALUE_TENSOR, readable);
+  od_status status = od_wire_put_tensor(writer, OD_PB_ATTR_VALUE_TENSOR, readable);
   od_tensor_release(readable);
   return status;
 }
 
 static od_status put_function(od_wire_writer *writer, uint32_t field, od_function_ref function) {
   const uint64_t whole = od_wire_begin(writer, field);
-  od_wire_put_text(writer, FUNCTION_NAME, function.name);
+  od_wire_put_text(writer, OD_PB_NAME_ATTR_LIST_NAME, function.name);
   for (int64_t i = 0; i < function.attr_count; i++)
-    OD_TRY(put_attr(writer, FUNCTION_ATTRS, &function.attrs[i]));
+    OD_TRY(put_attr(writer, OD_PB_NAME_ATTR_LIST_ATTR, &function.attrs[i]));
   od_wire_end(writer, whole);
   return OD_OK;
 }
 
-// A single value is item 0 of the attribute's own union.
+// Writes one field of an AttrValue or of its ListValue, which use the same field numbers except for
+// functions. A single value is passed as item 0 of the attribute's own union.
 static od_status put_item(od_wire_writer *writer, od_attr_kind kind, const void *items,
                           int64_t index) {
   switch (kind & ~OD_ATTR_LIST) {
     case OD_ATTR_STRING:
-      od_wire_put_bytes(writer, VALUE_STRING, ((const od_string *)items)[index]);
+      od_wire_put_bytes(writer, OD_PB_ATTR_VALUE_S, ((const od_string *)items)[index]);
       return OD_OK;
     case OD_ATTR_INT:
-      od_wire_put_number(writer, VALUE_INT, OD_WIRE_VARINT, ((const uint64_t *)items)[index]);
+      od_wire_put_number(writer, OD_PB_ATTR_VALUE_I, OD_WIRE_VARINT,
+                         ((const uint64_t *)items)[index]);
       return OD_OK;
     case OD_ATTR_FLOAT:
-      od_wire_put_number(writer, VALUE_FLOAT, OD_WIRE_32,
+      od_wire_put_number(writer, OD_PB_ATTR_VALUE_F, OD_WIRE_32,
                          od_wire_float_bits((float)((const double *)items)[index]));
       return OD_OK;
     case OD_ATTR_BOOL:
-      od_wire_put_number(writer, VALUE_BOOL, OD_WIRE_VARINT, ((const uint8_t *)items)[index] != 0);
+      od_wire_put_number(writer, OD_PB_ATTR_VALUE_B, OD_WIRE_VARINT,
+                         ((const uint8_t *)items)[index] != 0);
       return OD_OK;
     case OD_ATTR_TYPE:
-      od_wire_put_number(writer, VALUE_TYPE, OD_WIRE_VARINT, ((const uint32_t *)items)[index]);
+      od_wire_put_number(writer, OD_PB_ATTR_VALUE_TYPE, OD_WIRE_VARINT,
+                         ((const uint32_t *)items)[index]);
       return OD_OK;
     case OD_ATTR_SHAPE:
-      od_wire_put_shape(writer, VALUE_SHAPE, ((const od_shape *)items)[index]);
+      od_wire_put_shape(writer, OD_PB_ATTR_VALUE_SHAPE, ((const od_shape *)items)[index]);
       return OD_OK;
     case OD_ATTR_TENSOR:
       return put_any_tensor(writer, ((const od_tensor *const *)items)[index]);
     default:
-      return put_function(writer, kind & OD_ATTR_LIST ? LISTED_FUNCTION : VALUE_FUNCTION,
+      return put_function(writer,
+                          kind & OD_ATTR_LIST ? OD_PB_LIST_VALUE_FUNC : OD_PB_ATTR_VALUE_FUNC,
                           ((const od_function_ref *)items)[index]);
   }
 }
 
 od_status put_attr_value(od_wire_writer *writer, const od_attr *attr) {
   if (attr_placeholder(attr)) {
-    od_wire_put_text(writer, VALUE_PLACEHOLDER, attr_placeholder(attr));
+    od_wire_put_text(writer, OD_PB_ATTR_VALUE_PLACEHOLDER, attr_placeholder(attr));
     return OD_OK;
   }
   if (!(attr->kind & OD_ATTR_LIST)) return put_item(writer, attr->kind, &attr->value, 0);
-  const uint64_t list = od_wire_begin(writer, VALUE_LIST);
+  const uint64_t list = od_wire_begin(writer, OD_PB_ATTR_VALUE_LIST);
   for (int64_t i = 0; i < attr->count; i++)
     OD_TRY(put_item(writer, attr->kind, attr->value.items, i));
   od_wire_end(writer, list);
@@ -82,8 +71,8 @@ od_status put_attr_value(od_wire_writer *writer, const od_attr *attr) {
 
 od_status put_attr(od_wire_writer *writer, uint32_t field, const od_attr *attr) {
   const uint64_t entry = od_wire_begin(writer, field);
-  od_wire_put_text(writer, MAP_KEY, attr->name);
-  const uint64_t value = od_wire_begin(writer, MAP_VALUE);
+  od_wire_put_text(writer, OD_PB_MAP_ENTRY_KEY, attr->name);
+  const uint64_t value = od_wire_begin(writer, OD_PB_MAP_ENTRY_VALUE);
   OD_TRY(od_status_prefix(put_attr_value(writer, attr), "attribute '%s'", attr->name));
   od_wire_end(writer, value);
   od_wire_end(writer, entry);

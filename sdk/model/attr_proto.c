@@ -1,8 +1,8 @@
 #include "sdk/model/attr_proto.h"
 
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/model/proto_map.h"
 
-enum { ATTR_LIST = 1, FUNCTION_NAME = 1, FUNCTION_ATTRS = 2 };
 enum { DEEPEST_FUNCTION = 16, MOST_ATTRS = 1024 };
 
 // Each kind's field in an AttrValue and in its ListValue.
@@ -15,14 +15,17 @@ typedef struct attr_layout {
 } attr_layout;
 
 static const attr_layout layouts[] = {
-    {OD_ATTR_STRING, 2, 2, OD_WIRE_BYTES, sizeof(od_string)},
-    {OD_ATTR_INT, 3, 3, OD_WIRE_VARINT, sizeof(int64_t)},
-    {OD_ATTR_FLOAT, 4, 4, OD_WIRE_32, sizeof(double)},
-    {OD_ATTR_BOOL, 5, 5, OD_WIRE_VARINT, sizeof(uint8_t)},
-    {OD_ATTR_TYPE, 6, 6, OD_WIRE_VARINT, sizeof(od_dtype)},
-    {OD_ATTR_SHAPE, 7, 7, OD_WIRE_BYTES, sizeof(od_shape)},
-    {OD_ATTR_TENSOR, 8, 8, OD_WIRE_BYTES, sizeof(od_tensor *)},
-    {OD_ATTR_FUNCTION, 10, 9, OD_WIRE_BYTES, sizeof(od_function_ref)},
+    {OD_ATTR_STRING, OD_PB_ATTR_VALUE_S, OD_PB_LIST_VALUE_S, OD_WIRE_BYTES, sizeof(od_string)},
+    {OD_ATTR_INT, OD_PB_ATTR_VALUE_I, OD_PB_LIST_VALUE_I, OD_WIRE_VARINT, sizeof(int64_t)},
+    {OD_ATTR_FLOAT, OD_PB_ATTR_VALUE_F, OD_PB_LIST_VALUE_F, OD_WIRE_32, sizeof(double)},
+    {OD_ATTR_BOOL, OD_PB_ATTR_VALUE_B, OD_PB_LIST_VALUE_B, OD_WIRE_VARINT, sizeof(uint8_t)},
+    {OD_ATTR_TYPE, OD_PB_ATTR_VALUE_TYPE, OD_PB_LIST_VALUE_TYPE, OD_WIRE_VARINT, sizeof(od_dtype)},
+    {OD_ATTR_SHAPE, OD_PB_ATTR_VALUE_SHAPE, OD_PB_LIST_VALUE_SHAPE, OD_WIRE_BYTES,
+     sizeof(od_shape)},
+    {OD_ATTR_TENSOR, OD_PB_ATTR_VALUE_TENSOR, OD_PB_LIST_VALUE_TENSOR, OD_WIRE_BYTES,
+     sizeof(od_tensor *)},
+    {OD_ATTR_FUNCTION, OD_PB_ATTR_VALUE_FUNC, OD_PB_LIST_VALUE_FUNC, OD_WIRE_BYTES,
+     sizeof(od_function_ref)},
 };
 enum { LAYOUT_COUNT = sizeof layouts / sizeof *layouts };
 
@@ -35,11 +38,11 @@ static od_status decode_function(proto_decoder *decoder, od_string message, int 
     return od_errorf(OD_INVALID_ARGUMENT, "functions nest more than %d deep", DEEPEST_FUNCTION);
   }
   OD_TRY(od_wire_check(message, "a function"));
-  OD_TRY(
-      pool_name(&decoder->memory, od_wire_find(message, FUNCTION_NAME).bytes, &out_function->name));
+  OD_TRY(arena_name(&decoder->memory, od_wire_find(message, OD_PB_NAME_ATTR_LIST_NAME).bytes,
+                    &out_function->name));
   od_attr *attrs;
-  OD_TRY(
-      decode_map(decoder, message, FUNCTION_ATTRS, depth + 1, &attrs, &out_function->attr_count));
+  OD_TRY(decode_map(decoder, message, OD_PB_NAME_ATTR_LIST_ATTR, depth + 1, &attrs,
+                    &out_function->attr_count));
   out_function->attrs = attrs;
   return OD_OK;
 }
@@ -76,7 +79,7 @@ static od_status decode_item(proto_decoder *decoder, od_attr_kind kind, uint64_t
 
 static od_status decode_items(proto_decoder *decoder, od_string list, const attr_layout *layout,
                               int depth, od_attr *attr) {
-  char *items = pool_array(&decoder->memory, attr->count, layout->item_bytes);
+  char *items = arena_array(&decoder->memory, attr->count, layout->item_bytes);
   if (!items) return od_out_of_memory();
   attr->kind = layout->kind | OD_ATTR_LIST;
   attr->value.items = items;
@@ -102,7 +105,8 @@ static od_status decode_value(proto_decoder *decoder, od_string message, int dep
   od_wire_reader last = od_wire_open(message);
   while (od_wire_next(&last)) continue;
   // Old writers stored an empty list as no value at all.
-  if (!last.field || last.field == ATTR_LIST) return decode_list(decoder, last.bytes, depth, attr);
+  if (!last.field || last.field == OD_PB_ATTR_VALUE_LIST)
+    return decode_list(decoder, last.bytes, depth, attr);
   for (const attr_layout *layout = layouts; layout < layouts + LAYOUT_COUNT; layout++) {
     if (layout->field != last.field || layout->type != last.type) continue;
     attr->kind = layout->kind;
@@ -117,15 +121,16 @@ static od_status decode_map(proto_decoder *decoder, od_string message, uint32_t 
   if (entry_count > MOST_ATTRS) {
     return od_errorf(OD_INVALID_ARGUMENT, "there are more than %d attributes", MOST_ATTRS);
   }
-  od_attr *attrs = *out_attrs = pool_array(&decoder->memory, entry_count, sizeof *attrs);
+  od_attr *attrs = *out_attrs = arena_array(&decoder->memory, entry_count, sizeof *attrs);
   if (!attrs) return od_out_of_memory();
   *out_count = 0;
   for (od_wire_reader entry = od_wire_open(message); od_wire_next_of(&entry, field);) {
     OD_TRY(od_wire_check(entry.bytes, "an attribute"));
     od_attr attr = od_attr_zero("", 0);
-    OD_TRY(pool_name(&decoder->memory, od_wire_find(entry.bytes, MAP_KEY).bytes, &attr.name));
+    OD_TRY(arena_name(&decoder->memory, od_wire_find(entry.bytes, OD_PB_MAP_ENTRY_KEY).bytes,
+                      &attr.name));
     OD_TRY(od_status_prefix(
-        decode_value(decoder, od_wire_find(entry.bytes, MAP_VALUE).bytes, depth, &attr),
+        decode_value(decoder, od_wire_find(entry.bytes, OD_PB_MAP_ENTRY_VALUE).bytes, depth, &attr),
         "attribute '%s'", attr.name));
     if (!attr.kind) continue;
     // Of two entries with one key, the later counts.

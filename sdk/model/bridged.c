@@ -1,6 +1,6 @@
 #include "sdk/model/bridged.h"
 
-#include "sdk/frameworks/common/attr_encoding.h"
+#include "sdk/common/attr_encoding.h"
 #include "sdk/model/output_args.h"
 
 static const char prefix[] = "Opdock";

@@ -7,21 +7,12 @@
 
 #include "opdock/sdk/crc32c.h"
 #include "opdock/sdk/pages.h"
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/model/file.h"
 #include "sdk/model/table.h"
 #include "sdk/model/tensor_proto.h"
 
 enum { LARGEST_INDEX_BYTES = 256 << 20 };
-enum { HEADER_SHARD_COUNT = 1, HEADER_IS_BIG_ENDIAN = 2 };
-enum {
-  ENTRY_DTYPE = 1,
-  ENTRY_SHAPE = 2,
-  ENTRY_SHARD = 3,
-  ENTRY_OFFSET = 4,
-  ENTRY_SIZE = 5,
-  ENTRY_CHECKSUM = 6,
-  ENTRY_SLICES = 7
-};
 
 // Git LFS leaves a pointer in place of each large file.
 static od_status refuse_other_kind(const char *bytes, uint64_t size) {
@@ -30,7 +21,7 @@ static od_status refuse_other_kind(const char *bytes, uint64_t size) {
 }
 
 static od_status read_index(checkpoint *self) {
-  const char *path = pool_format(&self->memory, "%s/%s.index", self->folder, self->prefix);
+  const char *path = arena_format(&self->memory, "%s/%s.index", self->folder, self->prefix);
   if (!path) return od_out_of_memory();
   uint64_t size;
   OD_TRY(file_read(path, LARGEST_INDEX_BYTES, &self->index_bytes, &size));
@@ -39,8 +30,8 @@ static od_status read_index(checkpoint *self) {
   const map_entry *header = map_lookup(&self->entries, (od_string){"", 0});
   if (!header) return od_errorf(OD_DATA_LOSS, "it has no header");
   OD_TRY(od_wire_check(header->value, "its header"));
-  self->shard_count = od_wire_find(header->value, HEADER_SHARD_COUNT).number;
-  if (!od_wire_find(header->value, HEADER_IS_BIG_ENDIAN).number) return OD_OK;
+  self->shard_count = od_wire_find(header->value, OD_PB_BUNDLE_HEADER_NUM_SHARDS).number;
+  if (!od_wire_find(header->value, OD_PB_BUNDLE_HEADER_ENDIANNESS).number) return OD_OK;
   return od_errorf(OD_UNIMPLEMENTED, "it was written by a big-endian machine");
 }
 
@@ -52,7 +43,7 @@ od_status checkpoint_open(od_context *context, const char *folder, const char *p
 
 void checkpoint_close(checkpoint *self) {
   free(self->index_bytes);
-  pool_free(&self->memory);
+  arena_free(&self->memory);
 }
 
 typedef struct stored_tensor {
@@ -88,10 +79,10 @@ static od_status wrong_size(const stored_tensor *stored) {
 
 // Strings are stored as their lengths, a checksum of those, and their bytes. The checksums cover
 // each length as 32 bits, if it fits, rather than as it is stored.
-static od_status read_strings(pool *memory, const stored_tensor *stored, od_tensor *tensor) {
+static od_status read_strings(arena *memory, const stored_tensor *stored, od_tensor *tensor) {
   const int64_t count = tensor->count;
-  char *bytes = pool_array(memory, (int64_t)stored->size, 1);
-  od_string *strings = pool_array(memory, count, sizeof *strings);
+  char *bytes = arena_array(memory, (int64_t)stored->size, 1);
+  od_string *strings = arena_array(memory, count, sizeof *strings);
   if (!bytes || !strings) return od_out_of_memory();
   OD_TRY(read_bytes(stored, bytes));
   od_string rest = {bytes, stored->size};
@@ -140,19 +131,20 @@ static od_status read_stored(proto_decoder *decoder, const stored_tensor *stored
 static od_status read_entry(const checkpoint *self, proto_decoder *decoder, od_string entry,
                             od_tensor **out_tensor) {
   OD_TRY(od_wire_check(entry, "its entry"));
-  stored_tensor stored = {.dtype = decode_dtype(od_wire_find(entry, ENTRY_DTYPE).number),
-                          .offset = od_wire_find(entry, ENTRY_OFFSET).number,
-                          .size = od_wire_find(entry, ENTRY_SIZE).number,
-                          .checksum = (uint32_t)od_wire_find(entry, ENTRY_CHECKSUM).number};
-  if (od_wire_count(entry, ENTRY_SLICES))
+  stored_tensor stored = {
+      .dtype = decode_dtype(od_wire_find(entry, OD_PB_BUNDLE_ENTRY_DTYPE).number),
+      .offset = od_wire_find(entry, OD_PB_BUNDLE_ENTRY_OFFSET).number,
+      .size = od_wire_find(entry, OD_PB_BUNDLE_ENTRY_SIZE).number,
+      .checksum = (uint32_t)od_wire_find(entry, OD_PB_BUNDLE_ENTRY_CRC32C).number};
+  if (od_wire_count(entry, OD_PB_BUNDLE_ENTRY_SLICES))
     return od_errorf(OD_UNIMPLEMENTED, "it is stored in slices");
   if (!od_dtype_size(stored.dtype)) {
     return od_errorf(OD_UNIMPLEMENTED, "its dtype, number %d, cannot be read", stored.dtype);
   }
-  OD_TRY(decode_shape(decoder, od_wire_find(entry, ENTRY_SHAPE).bytes, &stored.shape));
-  const char *path =
-      pool_format(&decoder->memory, "%s/%s.data-%05" PRIu64 "-of-%05" PRIu64, self->folder,
-                  self->prefix, od_wire_find(entry, ENTRY_SHARD).number, self->shard_count);
+  OD_TRY(decode_shape(decoder, od_wire_find(entry, OD_PB_BUNDLE_ENTRY_SHAPE).bytes, &stored.shape));
+  const char *path = arena_format(
+      &decoder->memory, "%s/%s.data-%05" PRIu64 "-of-%05" PRIu64, self->folder, self->prefix,
+      od_wire_find(entry, OD_PB_BUNDLE_ENTRY_SHARD_ID).number, self->shard_count);
   if (!path) return od_out_of_memory();
   stored.file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   od_status status =
@@ -167,7 +159,7 @@ od_status checkpoint_read(checkpoint *self, od_string key, od_tensor **out_tenso
   proto_decoder decoder = {.context = self->context};
   od_status status = entry ? read_entry(self, &decoder, entry->value, out_tensor)
                            : od_errorf(OD_NOT_FOUND, "the checkpoint lacks it");
-  pool_free(&decoder.memory);
+  arena_free(&decoder.memory);
   if (!status) return OD_OK;
   od_tensor_release(*out_tensor);
   *out_tensor = NULL;

@@ -12,7 +12,7 @@ typedef struct checkpoint {
   char *index_bytes;
   sorted_map entries;
   uint64_t shard_count;
-  pool memory;
+  arena memory;
 } checkpoint;
 
 // It borrows the strings, and needs checkpoint_close even if this fails.

@@ -1,20 +1,19 @@
 #include "sdk/model/graphdef.h"
 
 #include "opdock/model.h"
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire.h"
 
-enum { GRAPH_NODE = 1, GRAPH_LIBRARY = 2, GRAPH_VERSIONS = 4, VERSIONS_PRODUCER = 1 };
-enum { LIBRARY_FUNCTION = 1 };
-
 static od_status fill_graph(node_importer *importer, od_string message) {
-  OD_TRY(import_nodes(importer, message, GRAPH_NODE));
-  for (od_wire_reader library = od_wire_open(message); od_wire_next_of(&library, GRAPH_LIBRARY);) {
+  OD_TRY(import_nodes(importer, message, OD_PB_GRAPH_DEF_NODE));
+  for (od_wire_reader library = od_wire_open(message);
+       od_wire_next_of(&library, OD_PB_GRAPH_DEF_LIBRARY);) {
     OD_TRY(od_wire_check(library.bytes, "the function library"));
     if (library.bytes.size && !importer->known_ops) {
       OD_TRY(od_context_list_ops(importer->decoder->context, &importer->known_ops));
     }
     for (od_wire_reader each = od_wire_open(library.bytes);
-         od_wire_next_of(&each, LIBRARY_FUNCTION);) {
+         od_wire_next_of(&each, OD_PB_LIBRARY_FUNCTION);) {
       OD_TRY(import_function(importer, each.bytes));
     }
   }
@@ -33,13 +32,14 @@ od_status od_graphdef_import(od_context *context, const void *bytes, uint64_t si
   *out_graph = NULL;
   const od_string message = {bytes, size};
   OD_TRY(od_wire_check(message, "the GraphDef"));
-  const od_string versions = od_wire_find(message, GRAPH_VERSIONS).bytes;
+  const od_string versions = od_wire_find(message, OD_PB_GRAPH_DEF_VERSIONS).bytes;
   proto_decoder decoder = {.context = context};
-  node_importer importer = {.decoder = &decoder,
-                            .producer = (int32_t)od_wire_find(versions, VERSIONS_PRODUCER).number};
+  node_importer importer = {
+      .decoder = &decoder,
+      .producer = (int32_t)od_wire_find(versions, OD_PB_VERSION_DEF_PRODUCER).number};
   OD_TRY(od_graph_create(context, &importer.graph));
   od_status status = fill_graph(&importer, message);
-  pool_free(&importer.memory);
+  arena_free(&importer.memory);
   od_list_free(importer.known_ops);
   if (status) {
     od_graph_release(importer.graph);

@@ -4,33 +4,10 @@
 #include <inttypes.h>
 
 #include "opdock/model.h"
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/tensor.h"
 #include "sdk/model/attr_export.h"
 #include "sdk/model/output_args.h"
-
-enum {
-  GRAPH_NODE = 1,
-  GRAPH_LIBRARY = 2,
-  GRAPH_VERSIONS = 4,
-  VERSIONS_PRODUCER = 1,
-  LIBRARY_FUNCTION = 1
-};
-enum { NODE_NAME = 1, NODE_OP = 2, NODE_INPUT = 3, NODE_DEVICE = 4, NODE_ATTRS = 5 };
-enum {
-  FUNCTION_SIGNATURE = 1,
-  FUNCTION_NODE = 3,
-  FUNCTION_RESULT = 4,
-  FUNCTION_TARGET = 6,
-  FUNCTION_ARG_ATTRS = 7
-};
-enum {
-  SIGNATURE_NAME = 1,
-  SIGNATURE_INPUT = 2,
-  SIGNATURE_OUTPUT = 3,
-  SIGNATURE_IS_STATEFUL = 17,
-  SIGNATURE_TARGET = 20
-};
-enum { ARG_NAME = 1, ARG_TYPE = 3, ARG_ATTRS = 1, MAP_KEY = 1, MAP_VALUE = 2 };
 
 typedef struct exporter {
   od_wire_writer out;
@@ -111,14 +88,14 @@ static od_status put_source(exporter *self, uint32_t field, od_output source) {
 }
 
 static od_status put_node_fields(exporter *self, od_graph *graph, od_operation *operation) {
-  od_wire_put_text(&self->out, NODE_NAME, od_operation_name(operation));
-  od_wire_put_text(&self->out, NODE_OP, od_operation_op(operation));
+  od_wire_put_text(&self->out, OD_PB_NODE_DEF_NAME, od_operation_name(operation));
+  od_wire_put_text(&self->out, OD_PB_NODE_DEF_OP, od_operation_op(operation));
   for (od_input input = {operation, 0}; input.index < od_operation_input_count(operation);
        input.index++) {
-    OD_TRY(put_source(self, NODE_INPUT, od_input_producer(input)));
+    OD_TRY(put_source(self, OD_PB_NODE_DEF_INPUT, od_input_producer(input)));
   }
   for (int64_t i = 0; i < od_operation_control_input_count(operation); i++) {
-    const uint64_t text = od_wire_begin(&self->out, NODE_INPUT);
+    const uint64_t text = od_wire_begin(&self->out, OD_PB_NODE_DEF_INPUT);
     append_text(self, "^");
     append_text(self, od_operation_name(od_operation_control_input(operation, i)));
     od_wire_end(&self->out, text);
@@ -127,14 +104,15 @@ static od_status put_node_fields(exporter *self, od_graph *graph, od_operation *
   const od_attr *attrs = od_operation_attrs(operation, &attr_count);
   for (int64_t i = 0; i < attr_count; i++) {
     if (attrs[i].kind == OD_ATTR_STRING && strcmp(attrs[i].name, DEVICE_NOTE) == 0) {
-      od_wire_put_bytes(&self->out, NODE_DEVICE, attrs[i].value.string);
+      od_wire_put_bytes(&self->out, OD_PB_NODE_DEF_DEVICE, attrs[i].value.string);
     } else if (strcmp(attrs[i].name, OUTPUT_ARGS_ATTR) != 0) {
-      OD_TRY(put_attr(&self->out, NODE_ATTRS, &attrs[i]));
+      OD_TRY(put_attr(&self->out, OD_PB_NODE_DEF_ATTR, &attrs[i]));
     }
   }
   const od_schema *schema;
   OD_TRY(find_schema(od_graph_context(self->root), od_operation_op(operation), &schema));
-  return schema ? put_inferred_attrs(&self->out, NODE_ATTRS, graph, operation, schema) : OD_OK;
+  return schema ? put_inferred_attrs(&self->out, OD_PB_NODE_DEF_ATTR, graph, operation, schema)
+                : OD_OK;
 }
 
 od_status put_node_def(od_wire_writer *writer, od_graph *graph, od_operation *operation) {
@@ -158,8 +136,8 @@ static od_status put_nodes(exporter *self, uint32_t field, od_graph *graph) {
 
 static void put_arg(exporter *self, uint32_t field, const char *name, od_dtype dtype) {
   const uint64_t arg = od_wire_begin(&self->out, field);
-  od_wire_put_text(&self->out, ARG_NAME, name);
-  od_wire_put_number(&self->out, ARG_TYPE, OD_WIRE_VARINT, (uint32_t)dtype);
+  od_wire_put_text(&self->out, OD_PB_ARG_DEF_NAME, name);
+  od_wire_put_number(&self->out, OD_PB_ARG_DEF_TYPE, OD_WIRE_VARINT, (uint32_t)dtype);
   od_wire_end(&self->out, arg);
 }
 
@@ -176,23 +154,24 @@ static od_status has_effects(const exporter *self, const od_graph *body, bool *o
 }
 
 static od_status put_signature(exporter *self, const od_function *function) {
-  const uint64_t signature = od_wire_begin(&self->out, FUNCTION_SIGNATURE);
-  od_wire_put_text(&self->out, SIGNATURE_NAME, function->name);
+  const uint64_t signature = od_wire_begin(&self->out, OD_PB_FUNCTION_DEF_SIGNATURE);
+  od_wire_put_text(&self->out, OD_PB_OP_DEF_NAME, function->name);
   for (int64_t i = 0; i < function->input_count; i++) {
     const char *name = od_operation_name(function->inputs[i]);
     const od_attr *dtype = od_operation_attr(function->inputs[i], "dtype");
     if (!dtype || dtype->kind != OD_ATTR_TYPE)
       return od_errorf(OD_INVALID_ARGUMENT, "argument '%s' has no dtype", name);
-    put_arg(self, SIGNATURE_INPUT, name, dtype->value.type);
+    put_arg(self, OD_PB_OP_DEF_INPUT_ARG, name, dtype->value.type);
   }
   for (int64_t i = 0; i < function->output_count; i++) {
-    put_arg(self, SIGNATURE_OUTPUT, result_name(i).text, function->output_dtypes[i]);
+    put_arg(self, OD_PB_OP_DEF_OUTPUT_ARG, result_name(i).text, function->output_dtypes[i]);
   }
   bool is_stateful;
   OD_TRY(has_effects(self, function->body, &is_stateful));
-  od_wire_put_nonzero(&self->out, SIGNATURE_IS_STATEFUL, OD_WIRE_VARINT, is_stateful);
+  od_wire_put_nonzero(&self->out, OD_PB_OP_DEF_IS_STATEFUL, OD_WIRE_VARINT, is_stateful);
   for (int64_t i = 0; i < function->target_count; i++) {
-    od_wire_put_text(&self->out, SIGNATURE_TARGET, od_operation_name(function->targets[i]));
+    od_wire_put_text(&self->out, OD_PB_OP_DEF_CONTROL_OUTPUT,
+                     od_operation_name(function->targets[i]));
   }
   od_wire_end(&self->out, signature);
   return OD_OK;
@@ -202,10 +181,10 @@ static od_status put_argument_shape(exporter *self, int64_t index) {
   const od_attr *shape = od_operation_attr(self->function->inputs[index], "shape");
   if (!shape || shape->kind != OD_ATTR_SHAPE || shape->value.shape.rank < 0) return OD_OK;
   const od_attr shapes = od_attr_list("_output_shapes", OD_ATTR_SHAPE, 1, &shape->value.shape);
-  const uint64_t entry = od_wire_begin(&self->out, FUNCTION_ARG_ATTRS);
-  od_wire_put_number(&self->out, MAP_KEY, OD_WIRE_VARINT, (uint64_t)index);
-  const uint64_t value = od_wire_begin(&self->out, MAP_VALUE);
-  OD_TRY(put_attr(&self->out, ARG_ATTRS, &shapes));
+  const uint64_t entry = od_wire_begin(&self->out, OD_PB_FUNCTION_DEF_ARG_ATTR);
+  od_wire_put_number(&self->out, OD_PB_MAP_ENTRY_KEY, OD_WIRE_VARINT, (uint64_t)index);
+  const uint64_t value = od_wire_begin(&self->out, OD_PB_MAP_ENTRY_VALUE);
+  OD_TRY(put_attr(&self->out, OD_PB_ARG_ATTRS_ATTR, &shapes));
   od_wire_end(&self->out, value);
   od_wire_end(&self->out, entry);
   return OD_OK;
@@ -213,19 +192,19 @@ static od_status put_argument_shape(exporter *self, int64_t index) {
 
 static od_status put_function(exporter *self, const od_function *function) {
   self->function = function;
-  const uint64_t whole = od_wire_begin(&self->out, LIBRARY_FUNCTION);
+  const uint64_t whole = od_wire_begin(&self->out, OD_PB_LIBRARY_FUNCTION);
   OD_TRY(put_signature(self, function));
-  OD_TRY(put_nodes(self, FUNCTION_NODE, function->body));
+  OD_TRY(put_nodes(self, OD_PB_FUNCTION_DEF_NODE_DEF, function->body));
   for (int64_t i = 0; i < function->output_count; i++) {
-    const uint64_t entry = od_wire_begin(&self->out, FUNCTION_RESULT);
-    od_wire_put_text(&self->out, MAP_KEY, result_name(i).text);
-    OD_TRY(put_source(self, MAP_VALUE, function->outputs[i]));
+    const uint64_t entry = od_wire_begin(&self->out, OD_PB_FUNCTION_DEF_RET);
+    od_wire_put_text(&self->out, OD_PB_MAP_ENTRY_KEY, result_name(i).text);
+    OD_TRY(put_source(self, OD_PB_MAP_ENTRY_VALUE, function->outputs[i]));
     od_wire_end(&self->out, entry);
   }
   for (int64_t i = 0; i < function->target_count; i++) {
-    const uint64_t entry = od_wire_begin(&self->out, FUNCTION_TARGET);
-    od_wire_put_text(&self->out, MAP_KEY, od_operation_name(function->targets[i]));
-    od_wire_put_text(&self->out, MAP_VALUE, od_operation_name(function->targets[i]));
+    const uint64_t entry = od_wire_begin(&self->out, OD_PB_FUNCTION_DEF_CONTROL_RET);
+    od_wire_put_text(&self->out, OD_PB_MAP_ENTRY_KEY, od_operation_name(function->targets[i]));
+    od_wire_put_text(&self->out, OD_PB_MAP_ENTRY_VALUE, od_operation_name(function->targets[i]));
     od_wire_end(&self->out, entry);
   }
   for (int64_t i = 0; i < function->input_count; i++) OD_TRY(put_argument_shape(self, i));
@@ -234,15 +213,15 @@ static od_status put_function(exporter *self, const od_function *function) {
 }
 
 static od_status put_graph(exporter *self) {
-  OD_TRY(put_nodes(self, GRAPH_NODE, self->root));
-  const uint64_t library = od_wire_begin(&self->out, GRAPH_LIBRARY);
+  OD_TRY(put_nodes(self, OD_PB_GRAPH_DEF_NODE, self->root));
+  const uint64_t library = od_wire_begin(&self->out, OD_PB_GRAPH_DEF_LIBRARY);
   for (int64_t i = 0; i < od_graph_function_count(self->root); i++) {
     const od_function *function = od_graph_function(self->root, i);
     OD_TRY(od_status_prefix(put_function(self, function), "function '%s'", function->name));
   }
   od_wire_end(&self->out, library);
-  const uint64_t versions = od_wire_begin(&self->out, GRAPH_VERSIONS);
-  od_wire_put_number(&self->out, VERSIONS_PRODUCER, OD_WIRE_VARINT, EXPORTED_PRODUCER);
+  const uint64_t versions = od_wire_begin(&self->out, OD_PB_GRAPH_DEF_VERSIONS);
+  od_wire_put_number(&self->out, OD_PB_VERSION_DEF_PRODUCER, OD_WIRE_VARINT, EXPORTED_PRODUCER);
   od_wire_end(&self->out, versions);
   return OD_OK;
 }

@@ -2,30 +2,31 @@
 
 #include <sys/stat.h>
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire.h"
 #include "sdk/model/file.h"
 #include "sdk/model/needs.h"
 
-enum { ONNX_GRAPH = 7, SAVED_MODEL_META_GRAPH = 2, META_GRAPH_GRAPH = 2, META_INFO_OP_LIST = 2 };
-
 // A GraphDef's first field is a node, whose second field is an op's name.
 static const char *other_proto_kind(od_string message) {
-  const od_wire_reader first = od_wire_find(message, 1);
+  const od_wire_reader first = od_wire_find(message, OD_PB_GRAPH_DEF_NODE);
   if (first.field && first.type == OD_WIRE_VARINT) {
-    if (od_wire_find(message, ONNX_GRAPH).bytes.size) return "an ONNX model";
-    if (od_wire_find(message, SAVED_MODEL_META_GRAPH).bytes.size)
+    if (od_wire_find(message, OD_PB_ONNX_MODEL_GRAPH).bytes.size) return "an ONNX model";
+    if (od_wire_find(message, OD_PB_SAVED_MODEL_META_GRAPHS).bytes.size)
       return "a SavedModel's own file (give its folder)";
   }
-  const od_string op = od_wire_find(first.bytes, META_INFO_OP_LIST).bytes;
+  const od_string op = od_wire_find(first.bytes, OD_PB_META_INFO_STRIPPED_OP_LIST).bytes;
   const bool lists_ops = op.size && op.data[0] == '\n';
-  return lists_ops && od_wire_find(message, META_GRAPH_GRAPH).field ? "a MetaGraph (.meta)" : NULL;
+  return lists_ops && od_wire_find(message, OD_PB_META_GRAPH_GRAPH_DEF).field
+             ? "a MetaGraph (.meta)"
+             : NULL;
 }
 
 static od_status import_bytes(od_context *context, od_string bytes, od_graph **out_graph) {
   const char *kind = file_kind(bytes.data, bytes.size);
   if (!kind) kind = other_proto_kind(bytes);
   if (kind) return od_errorf(OD_INVALID_ARGUMENT, "it is %s, not a binary GraphDef", kind);
-  if (!od_wire_count(bytes, 1) && bytes.data[0] != '\n') {
+  if (!od_wire_count(bytes, OD_PB_GRAPH_DEF_NODE) && bytes.data[0] != '\n') {
     return od_errorf(OD_INVALID_ARGUMENT, "it is not a binary GraphDef, or has no nodes");
   }
   return od_graphdef_import(context, bytes.data, bytes.size, out_graph);
@@ -80,7 +81,7 @@ od_status od_model_load(od_context *context, const char *path, const od_model_op
 void od_model_release(od_model *model) {
   if (!model) return;
   od_graph_release(model->graph);
-  pool_free(&model->decoder.memory);
+  arena_free(&model->decoder.memory);
   free(model->kept_file);
   free(model);
 }

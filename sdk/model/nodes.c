@@ -1,12 +1,11 @@
 #include "sdk/model/nodes.h"
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire.h"
 #include "sdk/model/attr_proto.h"
 #include "sdk/model/bridged.h"
 #include "sdk/model/output_args.h"
 #include "sdk/model/upgrade.h"
-
-enum { NODE_NAME = 1, NODE_OP = 2, NODE_INPUT = 3, NODE_ATTRS = 5 };
 
 typedef struct unjoined_node {
   od_operation *operation;
@@ -15,13 +14,13 @@ typedef struct unjoined_node {
   struct unjoined_node *next;
 } unjoined_node;
 
-od_status decode_inputs(pool *memory, od_string node, node_def *out_node) {
+od_status decode_inputs(arena *memory, od_string node, node_def *out_node) {
   OD_TRY(od_wire_check(node, "a node"));
   out_node->input_count = 0;
-  out_node->inputs = pool_array(memory, od_wire_count(node, NODE_INPUT), sizeof(char *));
+  out_node->inputs = arena_array(memory, od_wire_count(node, OD_PB_NODE_DEF_INPUT), sizeof(char *));
   if (!out_node->inputs) return od_out_of_memory();
-  for (od_wire_reader input = od_wire_open(node); od_wire_next_of(&input, NODE_INPUT);) {
-    OD_TRY(pool_name(memory, input.bytes, &out_node->inputs[out_node->input_count++]));
+  for (od_wire_reader input = od_wire_open(node); od_wire_next_of(&input, OD_PB_NODE_DEF_INPUT);) {
+    OD_TRY(arena_name(memory, input.bytes, &out_node->inputs[out_node->input_count++]));
   }
   return OD_OK;
 }
@@ -38,7 +37,7 @@ od_status importer_add(node_importer *self, const node_def *node) {
   for (int64_t i = 0; i < node->input_count; i++) {
     def.input_count += !is_control_input(node->inputs[i]);
   }
-  unjoined_node *added = pool_array(&self->memory, 1, sizeof *added);
+  unjoined_node *added = arena_array(&self->memory, 1, sizeof *added);
   if (!added) return od_out_of_memory();
   *added = (unjoined_node){.inputs = node->inputs, .input_count = node->input_count};
   OD_TRY(od_graph_add(self->graph, &def, &added->operation));
@@ -48,14 +47,14 @@ od_status importer_add(node_importer *self, const node_def *node) {
 }
 
 static od_status import_node(node_importer *self, od_string message) {
-  pool *passing = &self->decoder->memory;
+  arena *passing = &self->decoder->memory;
   node_def node;
   OD_TRY(decode_inputs(&self->memory, message, &node));
-  OD_TRY(pool_name(passing, od_wire_find(message, NODE_NAME).bytes, &node.name));
-  OD_TRY(pool_name(passing, od_wire_find(message, NODE_OP).bytes, &node.op));
+  OD_TRY(arena_name(passing, od_wire_find(message, OD_PB_NODE_DEF_NAME).bytes, &node.name));
+  OD_TRY(arena_name(passing, od_wire_find(message, OD_PB_NODE_DEF_OP).bytes, &node.op));
   OD_TRY(od_status_prefix(
-      decode_attrs(self->decoder, message, NODE_ATTRS, &node.attrs, &node.attr_count), "node '%s'",
-      node.name));
+      decode_attrs(self->decoder, message, OD_PB_NODE_DEF_ATTR, &node.attrs, &node.attr_count),
+      "node '%s'", node.name));
   OD_TRY(unwrap_bridged_node(self->decoder->context, &node));
   return upgrade_and_add(self, &node);
 }
@@ -85,9 +84,10 @@ od_status import_nodes(node_importer *self, od_string message, uint32_t field) {
   // Variables come first, because their readers are upgraded too.
   for (int variables = 1; variables >= 0; variables--) {
     for (od_wire_reader node = od_wire_open(message); od_wire_next_of(&node, field);) {
-      if (is_reference_variable(od_wire_find(node.bytes, NODE_OP).bytes) != variables) continue;
+      if (is_reference_variable(od_wire_find(node.bytes, OD_PB_NODE_DEF_OP).bytes) != variables)
+        continue;
       od_status status = import_node(self, node.bytes);
-      pool_free(&self->decoder->memory);
+      arena_free(&self->decoder->memory);
       OD_TRY(status);
     }
   }

@@ -25,7 +25,7 @@ typedef struct node_importer {
   bool is_function;        // Then tensors are named "NODE:ARGUMENT:INDEX".
   od_list *known_ops;      // For functions: those that are defined or announced.
   bool has_references;     // To variables of the older kind.
-  pool memory;
+  arena memory;
   struct unjoined_node *unjoined;
   struct unjoined_node *last_unjoined;
   // In a function: every such name that is read, sorted.
@@ -44,7 +44,7 @@ OD_MUST_USE od_status importer_find_tensor(const node_importer *self, const char
                                            od_output *out_output);
 
 // The texts of the inputs of a NodeDef.
-OD_MUST_USE od_status decode_inputs(pool *memory, od_string node, node_def *out_node);
+OD_MUST_USE od_status decode_inputs(arena *memory, od_string node, node_def *out_node);
 
 static inline bool is_control_input(const char *input) { return input[0] == '^'; }
 

@@ -49,9 +49,9 @@ od_status note_output_args(const node_importer *importer, node_def *node) {
          compare_with_node(read[first + count], node->name, length) == 0) {
     count++;
   }
-  pool *memory = &importer->decoder->memory;
-  od_string *names = pool_array(memory, count, sizeof *names);
-  od_attr *attrs = pool_array(memory, node->attr_count + 1, sizeof *attrs);
+  arena *memory = &importer->decoder->memory;
+  od_string *names = arena_array(memory, count, sizeof *names);
+  od_attr *attrs = arena_array(memory, node->attr_count + 1, sizeof *attrs);
   if (!names || !attrs) return od_out_of_memory();
   for (int64_t i = 0; i < count; i++) {
     const char *argument = read[first + i] + length + 1;

@@ -2,12 +2,13 @@
 #ifndef SDK_MODEL_PROTO_MAP_H_
 #define SDK_MODEL_PROTO_MAP_H_
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire.h"
-#include "sdk/model/pool.h"
+#include "sdk/common/arena.h"
 
-enum { MAP_KEY = 1, MAP_VALUE = 2 };
-
-static inline od_string map_value(od_string entry) { return od_wire_find(entry, MAP_VALUE).bytes; }
+static inline od_string map_value(od_string entry) {
+  return od_wire_find(entry, OD_PB_MAP_ENTRY_VALUE).bytes;
+}
 
 static inline bool text_is(od_string text, const char *wanted) {
   return text.size == strlen(wanted) && memcmp(text.data, wanted, text.size) == 0;
@@ -24,7 +25,7 @@ typedef struct sorted_map {
 } sorted_map;
 
 // Reads the map that is `field` of a checked message. Its entries point into the message.
-OD_MUST_USE od_status map_sort(pool *memory, od_string message, uint32_t field,
+OD_MUST_USE od_status map_sort(arena *memory, od_string message, uint32_t field,
                                sorted_map *out_map);
 
 // Null if there is none.

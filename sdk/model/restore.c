@@ -25,7 +25,7 @@ typedef struct restorer {
   od_graph *assignments;
   od_operation **targets;
   int64_t target_count;
-  pool memory;
+  arena memory;
 } restorer;
 
 static bool is_op(const od_operation *operation, const char *op) {
@@ -42,7 +42,7 @@ static od_status list_arguments(restorer *self) {
   int64_t room = 0;
   for (int64_t i = 0; i < self->needed.count; i++)
     room += od_operation_input_count(self->needed.operations[i]);
-  self->arguments = pool_array(&self->memory, room, sizeof *self->arguments);
+  self->arguments = arena_array(&self->memory, room, sizeof *self->arguments);
   if (!self->arguments) return od_out_of_memory();
   for (int64_t i = 0; i < self->needed.count; i++) {
     od_operation *call = self->needed.operations[i];
@@ -127,7 +127,7 @@ static od_status restore_one(restorer *self, const od_operation *handle, od_outp
   if (slice.size) return od_errorf(OD_UNIMPLEMENTED, "it is one slice of a partitioned variable");
   od_tensor *value;
   OD_TRY(checkpoint_read(&self->saved, key, &value));
-  OD_TRY(pool_keep_tensor(&self->memory, value));
+  OD_TRY(arena_own_tensor(&self->memory, value));
   OD_TRY(check_declared(handle, value));
   return add_assignment(self, handle, value);
 }
@@ -148,7 +148,7 @@ static od_status restore_all(restorer *self, od_operation *restore) {
   OD_TRY(needs_add(&self->needed, restore));
   OD_TRY(list_arguments(self));
   OD_TRY(od_graph_create(od_graph_context(self->graph), &self->assignments));
-  self->targets = pool_array(&self->memory, self->needed.count, sizeof(od_operation *));
+  self->targets = arena_array(&self->memory, self->needed.count, sizeof(od_operation *));
   if (!self->targets) return od_out_of_memory();
   for (int64_t i = 0; i < self->needed.count; i++) {
     od_operation *assignment = self->needed.operations[i];
@@ -171,6 +171,6 @@ od_status restore_variables(od_graph *graph, od_operation *restore, const char *
   od_graph_release(self.assignments);
   checkpoint_close(&self.saved);
   needs_free(&self.needed);
-  pool_free(&self.memory);
+  arena_free(&self.memory);
   return status;
 }

@@ -1,17 +1,13 @@
 // TensorFlow's SavedModel: a folder with graphs, chosen by their tags, and a checkpoint.
 #include <unistd.h>
 
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/session.h"
 #include "sdk/model/file.h"
 #include "sdk/model/model.h"
 #include "sdk/model/needs.h"
 #include "sdk/model/proto_map.h"
 #include "sdk/model/restore.h"
-
-enum { SAVED_MODEL_META_GRAPH = 2, META_INFO_TAG = 4, SAVER_RESTORE_OP = 3 };
-enum { META_INFO = 1, META_GRAPH = 2, META_SAVER = 3, META_COLLECTIONS = 4, META_ASSETS = 6 };
-enum { COLLECTION_NODES = 1, COLLECTION_ANYS = 5, LIST_ITEM = 1, ANY_VALUE = 2 };
-enum { ASSET_TENSOR = 1, ASSET_FILE = 2, INFO_NAME = 1 };
 
 // An initializer only fills tables and names assets, so one that lasts this long never ends.
 #define INITIALIZER_TIMEOUT_NS INT64_C(60000000000)
@@ -21,11 +17,11 @@ typedef struct loader {
   const char *folder;
   od_string meta_graph;
   sorted_map collections;
-  pool memory;
+  arena memory;
 } loader;
 
 static bool has_tag(od_string info, const char *tag) {
-  for (od_wire_reader each = od_wire_open(info); od_wire_next_of(&each, META_INFO_TAG);) {
+  for (od_wire_reader each = od_wire_open(info); od_wire_next_of(&each, OD_PB_META_INFO_TAGS);) {
     if (text_is(each.bytes, tag)) return true;
   }
   return false;
@@ -35,7 +31,7 @@ static bool has_just(od_string info, const char *const *tags, int64_t count) {
   for (int64_t i = 0; i < count; i++) {
     if (!has_tag(info, tags[i])) return false;
   }
-  for (od_wire_reader each = od_wire_open(info); od_wire_next_of(&each, META_INFO_TAG);) {
+  for (od_wire_reader each = od_wire_open(info); od_wire_next_of(&each, OD_PB_META_INFO_TAGS);) {
     int64_t i = 0;
     while (i < count && !text_is(each.bytes, tags[i])) i++;
     if (i == count) return false;
@@ -48,16 +44,17 @@ static od_status choose_meta_graph(od_string message, const od_model_options *op
   static const char *const serving[] = {"serve"};
   const char *const *tags = options->tag_count ? options->tags : serving;
   const int64_t count = options->tag_count ? options->tag_count : 1;
-  const bool takes_any = !options->tag_count && od_wire_count(message, SAVED_MODEL_META_GRAPH) == 1;
+  const bool takes_any =
+      !options->tag_count && od_wire_count(message, OD_PB_SAVED_MODEL_META_GRAPHS) == 1;
   char offered[1024] = "", wanted[256] = "";
   for (od_wire_reader each = od_wire_open(message);
-       od_wire_next_of(&each, SAVED_MODEL_META_GRAPH);) {
+       od_wire_next_of(&each, OD_PB_SAVED_MODEL_META_GRAPHS);) {
     OD_TRY(od_wire_check(each.bytes, "a graph"));
-    const od_string info = od_wire_find(each.bytes, META_INFO).bytes;
+    const od_string info = od_wire_find(each.bytes, OD_PB_META_GRAPH_META_INFO_DEF).bytes;
     *out_graph = each.bytes;
     if (takes_any || has_just(info, tags, count)) return OD_OK;
     char own[256] = "", braced[sizeof own + 2];
-    for (od_wire_reader tag = od_wire_open(info); od_wire_next_of(&tag, META_INFO_TAG);) {
+    for (od_wire_reader tag = od_wire_open(info); od_wire_next_of(&tag, OD_PB_META_INFO_TAGS);) {
       append_listed(own, sizeof own, tag.bytes);
     }
     append_listed(offered, sizeof offered,
@@ -73,7 +70,7 @@ static od_status choose_meta_graph(od_string message, const od_model_options *op
 static od_status find_named(loader *self, od_string text, od_output *out_output) {
   const char *name;
   *out_output = (od_output){0};
-  OD_TRY(pool_name(&self->memory, text, &name));
+  OD_TRY(arena_name(&self->memory, text, &name));
   return *name ? od_graph_find_output(self->model->graph, name, out_output) : OD_OK;
 }
 
@@ -86,8 +83,11 @@ static od_status find_initializer(loader *self) {
   static const char *const keys[] = {"saved_model_main_op", "legacy_init_op"};
   for (size_t i = 0; !self->model->initializer && i < sizeof keys / sizeof *keys; i++) {
     od_output named;
-    OD_TRY(find_named(
-        self, od_wire_find(collection(self, keys[i], COLLECTION_NODES), LIST_ITEM).bytes, &named));
+    OD_TRY(find_named(self,
+                      od_wire_find(collection(self, keys[i], OD_PB_COLLECTION_DEF_NODE_LIST),
+                                   OD_PB_NODE_LIST_VALUE)
+                          .bytes,
+                      &named));
     self->model->initializer = named.operation;
   }
   return OD_OK;
@@ -96,25 +96,30 @@ static od_status find_initializer(loader *self) {
 static od_status read_asset(loader *self, od_string asset, od_output *out_fed,
                             od_tensor **out_path) {
   const char *file;
-  OD_TRY(find_named(self, od_wire_find(od_wire_find(asset, ASSET_TENSOR).bytes, INFO_NAME).bytes,
+  OD_TRY(find_named(self,
+                    od_wire_find(od_wire_find(asset, OD_PB_ASSET_FILE_DEF_TENSOR_INFO).bytes,
+                                 OD_PB_TENSOR_INFO_NAME)
+                        .bytes,
                     out_fed));
-  OD_TRY(pool_name(&self->memory, od_wire_find(asset, ASSET_FILE).bytes, &file));
-  const char *path = pool_format(&self->memory, "%s/assets/%s", self->folder, file);
+  OD_TRY(
+      arena_name(&self->memory, od_wire_find(asset, OD_PB_ASSET_FILE_DEF_FILENAME).bytes, &file));
+  const char *path = arena_format(&self->memory, "%s/assets/%s", self->folder, file);
   if (!path) return od_out_of_memory();
   OD_TRY(od_tensor_from_data(OD_STRING, od_shape_of(0, NULL), &(od_string){path, strlen(path)},
                              out_path));
-  return pool_keep_tensor(&self->memory, *out_path);
+  return arena_own_tensor(&self->memory, *out_path);
 }
 
 // It is fed the path of each asset. Older models list those in a collection.
 static od_status run_initializer(loader *self) {
-  const bool is_old = !od_wire_count(self->meta_graph, META_ASSETS);
-  const od_string list =
-      is_old ? collection(self, "saved_model_assets", COLLECTION_ANYS) : self->meta_graph;
-  const uint32_t field = is_old ? LIST_ITEM : META_ASSETS;
+  const bool is_old = !od_wire_count(self->meta_graph, OD_PB_META_GRAPH_ASSET_FILE_DEF);
+  const od_string list = is_old
+                             ? collection(self, "saved_model_assets", OD_PB_COLLECTION_DEF_ANY_LIST)
+                             : self->meta_graph;
+  const uint32_t field = is_old ? OD_PB_ANY_LIST_VALUE : OD_PB_META_GRAPH_ASSET_FILE_DEF;
   OD_TRY(od_wire_check(list, "the list of assets"));
-  od_output *feeds = pool_array(&self->memory, od_wire_count(list, field), sizeof *feeds);
-  od_tensor **paths = pool_array(&self->memory, od_wire_count(list, field), sizeof(od_tensor *));
+  od_output *feeds = arena_array(&self->memory, od_wire_count(list, field), sizeof *feeds);
+  od_tensor **paths = arena_array(&self->memory, od_wire_count(list, field), sizeof(od_tensor *));
   if (!feeds || !paths) return od_out_of_memory();
   od_session_options options = {.struct_size = sizeof options,
                                 .feeds = feeds,
@@ -122,7 +127,7 @@ static od_status run_initializer(loader *self) {
                                 .target_count = 1};
   for (od_wire_reader each = od_wire_open(list); od_wire_next_of(&each, field);
        options.feed_count++) {
-    OD_TRY(read_asset(self, is_old ? od_wire_find(each.bytes, ANY_VALUE).bytes : each.bytes,
+    OD_TRY(read_asset(self, is_old ? od_wire_find(each.bytes, OD_PB_ANY_VALUE).bytes : each.bytes,
                       &feeds[options.feed_count], &paths[options.feed_count]));
   }
   od_session *session;
@@ -156,8 +161,8 @@ static od_status freeze_if_unwritten(const od_model *model) {
 
 static od_status load_state(loader *self, uint32_t flags) {
   od_output restore;
-  const od_string saver = od_wire_find(self->meta_graph, META_SAVER).bytes;
-  OD_TRY(find_named(self, od_wire_find(saver, SAVER_RESTORE_OP).bytes, &restore));
+  const od_string saver = od_wire_find(self->meta_graph, OD_PB_META_GRAPH_SAVER_DEF).bytes;
+  OD_TRY(find_named(self, od_wire_find(saver, OD_PB_SAVER_DEF_RESTORE_OP_NAME).bytes, &restore));
   if (restore.operation)
     OD_TRY(restore_variables(self->model->graph, restore.operation, self->folder));
   if (self->model->initializer) OD_TRY(od_status_prefix(run_initializer(self), "initializing it"));
@@ -170,16 +175,17 @@ static od_status read_graph(od_context *context, loader *self, od_string message
   if (kind) return od_errorf(OD_INVALID_ARGUMENT, "it is %s", kind);
   OD_TRY(od_wire_check(message, "the SavedModel"));
   OD_TRY(choose_meta_graph(message, options, &self->meta_graph));
-  const od_string graph = od_wire_find(self->meta_graph, META_GRAPH).bytes;
+  const od_string graph = od_wire_find(self->meta_graph, OD_PB_META_GRAPH_GRAPH_DEF).bytes;
   OD_TRY(od_graphdef_import(context, graph.data, graph.size, &self->model->graph));
   OD_TRY(signatures_read(self->model, self->meta_graph));
-  OD_TRY(map_sort(&self->memory, self->meta_graph, META_COLLECTIONS, &self->collections));
+  OD_TRY(map_sort(&self->memory, self->meta_graph, OD_PB_META_GRAPH_COLLECTION_DEF,
+                  &self->collections));
   return find_initializer(self);
 }
 
 static od_status read_file(loader *self, char **out_bytes, uint64_t *out_size) {
-  const char *path = pool_format(&self->memory, "%s/saved_model.pb", self->folder);
-  const char *text_path = pool_format(&self->memory, "%s/saved_model.pbtxt", self->folder);
+  const char *path = arena_format(&self->memory, "%s/saved_model.pb", self->folder);
+  const char *text_path = arena_format(&self->memory, "%s/saved_model.pbtxt", self->folder);
   if (!path || !text_path) return od_out_of_memory();
   if (access(path, F_OK) != 0 && access(self->folder, X_OK) == 0) {
     return access(text_path, F_OK) == 0
@@ -204,7 +210,7 @@ od_status saved_model_load(od_context *context, const char *folder, const od_mod
   if (!status) status = signatures_choose(model, options->signature);
   if (!status && !(options->flags & OD_MODEL_GRAPH_ONLY))
     status = load_state(&self, options->flags);
-  pool_free(&self.memory);
+  arena_free(&self.memory);
   if (options->flags & OD_MODEL_KEEP_META_GRAPH) {
     model->kept_file = bytes;
     model->meta_graph = self.meta_graph;

@@ -1,10 +1,10 @@
 // TensorFlow's SignatureDef, and finding tensors by its keys.
+#include "opdock/sdk/proto_fields.h"
 #include "sdk/model/graphdef.h"
 #include "sdk/model/model.h"
 #include "sdk/model/proto_map.h"
 
-enum { META_GRAPH_SIGNATURES = 5, SIGNATURE_INPUTS = 1, SIGNATURE_OUTPUTS = 2 };
-enum { INFO_NAME = 1, INFO_DTYPE = 2, INFO_SHAPE = 3, LIST_BYTES = 1024 };
+enum { LIST_BYTES = 1024 };
 
 #define INITIALIZER_KEY "__saved_model_init_op"
 #define TRAINING_KEY "__saved_model_train_op"
@@ -16,25 +16,26 @@ void append_listed(char *list, size_t room, od_string item) {
 }
 
 static od_status read_tensor(od_model *model, const map_entry *entry, od_signature_tensor *out) {
-  pool *memory = &model->decoder.memory;
+  arena *memory = &model->decoder.memory;
   const char *name;
   *out = (od_signature_tensor){.struct_size = sizeof *out, .shape = od_shape_unknown()};
   OD_TRY(od_wire_check(entry->value, "a tensor's description"));
-  OD_TRY(pool_name(memory, entry->key, &out->key));
-  OD_TRY(pool_name(memory, od_wire_find(entry->value, INFO_NAME).bytes, &name));
-  out->dtype = decode_dtype(od_wire_find(entry->value, INFO_DTYPE).number);
-  const od_wire_reader shape = od_wire_find(entry->value, INFO_SHAPE);
+  OD_TRY(arena_name(memory, entry->key, &out->key));
+  OD_TRY(arena_name(memory, od_wire_find(entry->value, OD_PB_TENSOR_INFO_NAME).bytes, &name));
+  out->dtype = decode_dtype(od_wire_find(entry->value, OD_PB_TENSOR_INFO_DTYPE).number);
+  const od_wire_reader shape = od_wire_find(entry->value, OD_PB_TENSOR_INFO_TENSOR_SHAPE);
   if (shape.field) OD_TRY(decode_shape(&model->decoder, shape.bytes, &out->shape));
   return *name ? od_graph_find_output(model->graph, name, &out->tensor) : OD_OK;
 }
 
 static od_status read_tensors(od_model *model, od_string signature, uint32_t field,
                               const od_signature_tensor *const **out_tensors, int64_t *out_count) {
-  pool *memory = &model->decoder.memory;
+  arena *memory = &model->decoder.memory;
   sorted_map map;
   OD_TRY(map_sort(memory, signature, field, &map));
-  od_signature_tensor *tensors = pool_array(memory, map.count, sizeof *tensors);
-  const od_signature_tensor **listed = pool_array(memory, map.count, sizeof(od_signature_tensor *));
+  od_signature_tensor *tensors = arena_array(memory, map.count, sizeof *tensors);
+  const od_signature_tensor **listed =
+      arena_array(memory, map.count, sizeof(od_signature_tensor *));
   if (!tensors || !listed) return od_out_of_memory();
   for (int64_t i = 0; i < map.count; i++) {
     OD_TRY(read_tensor(model, &map.entries[i], &tensors[i]));
@@ -47,19 +48,20 @@ static od_status read_tensors(od_model *model, od_string signature, uint32_t fie
 
 static od_status read_signature(od_model *model, od_string message, od_signature *out) {
   OD_TRY(od_wire_check(message, "it"));
-  OD_TRY(read_tensors(model, message, SIGNATURE_INPUTS, &out->inputs, &out->input_count));
-  return read_tensors(model, message, SIGNATURE_OUTPUTS, &out->outputs, &out->output_count);
+  OD_TRY(read_tensors(model, message, OD_PB_SIGNATURE_DEF_INPUTS, &out->inputs, &out->input_count));
+  return read_tensors(model, message, OD_PB_SIGNATURE_DEF_OUTPUTS, &out->outputs,
+                      &out->output_count);
 }
 
 od_status signatures_read(od_model *model, od_string meta_graph) {
-  pool *memory = &model->decoder.memory;
+  arena *memory = &model->decoder.memory;
   sorted_map map;
-  OD_TRY(map_sort(memory, meta_graph, META_GRAPH_SIGNATURES, &map));
-  model->signatures = pool_array(memory, map.count, sizeof *model->signatures);
+  OD_TRY(map_sort(memory, meta_graph, OD_PB_META_GRAPH_SIGNATURE_DEF, &map));
+  model->signatures = arena_array(memory, map.count, sizeof *model->signatures);
   if (!model->signatures) return od_out_of_memory();
   for (const map_entry *entry = map.entries; entry < map.entries + map.count; entry++) {
     od_signature signature = {.struct_size = sizeof signature};
-    OD_TRY(pool_name(memory, entry->key, &signature.key));
+    OD_TRY(arena_name(memory, entry->key, &signature.key));
     OD_TRY(as_flaw_of_file(od_status_prefix(read_signature(model, entry->value, &signature),
                                             "signature '%s'", signature.key)));
     if (text_is(entry->key, INITIALIZER_KEY)) {

@@ -113,7 +113,7 @@ static od_status collect(collector *self, od_string file, od_string index) {
   return OD_OK;
 }
 
-od_status table_read(pool *memory, od_string file, sorted_map *out_map) {
+od_status table_read(arena *memory, od_string file, sorted_map *out_map) {
   uint64_t magic = 0;
   if (file.size >= FOOTER_BYTES) memcpy(&magic, file.data + file.size - sizeof magic, sizeof magic);
   if (magic != TABLE_MAGIC)
@@ -124,8 +124,8 @@ od_status table_read(pool *memory, od_string file, sorted_map *out_map) {
   OD_TRY(open_block(file, file, &footer, &index));
   collector counted = {0};
   OD_TRY(collect(&counted, file, index));
-  collector filled = {.map.entries = pool_array(memory, counted.map.count, sizeof(map_entry)),
-                      .keys = pool_array(memory, (int64_t)counted.key_bytes, 1)};
+  collector filled = {.map.entries = arena_array(memory, counted.map.count, sizeof(map_entry)),
+                      .keys = arena_array(memory, (int64_t)counted.key_bytes, 1)};
   if (!filled.map.entries || !filled.keys) return od_out_of_memory();
   OD_TRY(collect(&filled, file, index));
   *out_map = filled.map;

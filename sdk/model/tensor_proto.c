@@ -3,29 +3,13 @@
 #include <inttypes.h>
 
 #include "opdock/sdk/pages.h"
+#include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire.h"
 #include "sdk/model/table.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are copied as they are stored");
 
 enum { REFERENCE_TYPE_OFFSET = 100 };
-enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
-enum {
-  TENSOR_DTYPE = 1,
-  TENSOR_SHAPE = 2,
-  TENSOR_CONTENT = 4,
-  TENSOR_FLOATS = 5,
-  TENSOR_DOUBLES = 6,
-  TENSOR_INTS = 7,
-  TENSOR_STRINGS = 8,
-  TENSOR_COMPLEX64S = 9,
-  TENSOR_INT64S = 10,
-  TENSOR_BOOLS = 11,
-  TENSOR_COMPLEX128S = 12,
-  TENSOR_HALVES = 13,
-  TENSOR_UINT32S = 16,
-  TENSOR_UINT64S = 17
-};
 
 // Where each dtype's values are listed, and how many numbers make an element.
 static const struct {
@@ -33,21 +17,21 @@ static const struct {
   uint8_t type;
   uint8_t parts;
 } listings[OD_DTYPE_END] = {
-    [OD_FLOAT32] = {TENSOR_FLOATS, OD_WIRE_32, 1},
-    [OD_FLOAT64] = {TENSOR_DOUBLES, OD_WIRE_64, 1},
-    [OD_FLOAT16] = {TENSOR_HALVES, OD_WIRE_VARINT, 1},
-    [OD_BFLOAT16] = {TENSOR_HALVES, OD_WIRE_VARINT, 1},
-    [OD_INT8] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
-    [OD_INT16] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
-    [OD_INT32] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
-    [OD_INT64] = {TENSOR_INT64S, OD_WIRE_VARINT, 1},
-    [OD_UINT8] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
-    [OD_UINT16] = {TENSOR_INTS, OD_WIRE_VARINT, 1},
-    [OD_UINT32] = {TENSOR_UINT32S, OD_WIRE_VARINT, 1},
-    [OD_UINT64] = {TENSOR_UINT64S, OD_WIRE_VARINT, 1},
-    [OD_BOOL] = {TENSOR_BOOLS, OD_WIRE_VARINT, 1},
-    [OD_COMPLEX64] = {TENSOR_COMPLEX64S, OD_WIRE_32, 2},
-    [OD_COMPLEX128] = {TENSOR_COMPLEX128S, OD_WIRE_64, 2},
+    [OD_FLOAT32] = {OD_PB_TENSOR_FLOAT_VAL, OD_WIRE_32, 1},
+    [OD_FLOAT64] = {OD_PB_TENSOR_DOUBLE_VAL, OD_WIRE_64, 1},
+    [OD_FLOAT16] = {OD_PB_TENSOR_HALF_VAL, OD_WIRE_VARINT, 1},
+    [OD_BFLOAT16] = {OD_PB_TENSOR_HALF_VAL, OD_WIRE_VARINT, 1},
+    [OD_INT8] = {OD_PB_TENSOR_INT_VAL, OD_WIRE_VARINT, 1},
+    [OD_INT16] = {OD_PB_TENSOR_INT_VAL, OD_WIRE_VARINT, 1},
+    [OD_INT32] = {OD_PB_TENSOR_INT_VAL, OD_WIRE_VARINT, 1},
+    [OD_INT64] = {OD_PB_TENSOR_INT64_VAL, OD_WIRE_VARINT, 1},
+    [OD_UINT8] = {OD_PB_TENSOR_INT_VAL, OD_WIRE_VARINT, 1},
+    [OD_UINT16] = {OD_PB_TENSOR_INT_VAL, OD_WIRE_VARINT, 1},
+    [OD_UINT32] = {OD_PB_TENSOR_UINT32_VAL, OD_WIRE_VARINT, 1},
+    [OD_UINT64] = {OD_PB_TENSOR_UINT64_VAL, OD_WIRE_VARINT, 1},
+    [OD_BOOL] = {OD_PB_TENSOR_BOOL_VAL, OD_WIRE_VARINT, 1},
+    [OD_COMPLEX64] = {OD_PB_TENSOR_SCOMPLEX_VAL, OD_WIRE_32, 2},
+    [OD_COMPLEX128] = {OD_PB_TENSOR_DCOMPLEX_VAL, OD_WIRE_64, 2},
 };
 
 od_dtype decode_dtype(uint64_t number) {
@@ -59,13 +43,14 @@ od_dtype decode_dtype(uint64_t number) {
 od_status decode_shape(proto_decoder *decoder, od_string message, od_shape *out_shape) {
   OD_TRY(od_wire_check(message, "a shape"));
   *out_shape = od_shape_unknown();
-  if (od_wire_find(message, SHAPE_UNKNOWN_RANK).number) return OD_OK;
-  int64_t *dims = pool_array(&decoder->memory, od_wire_count(message, SHAPE_DIM), sizeof *dims);
+  if (od_wire_find(message, OD_PB_SHAPE_UNKNOWN_RANK).number) return OD_OK;
+  int64_t *dims =
+      arena_array(&decoder->memory, od_wire_count(message, OD_PB_SHAPE_DIM), sizeof *dims);
   if (!dims) return od_out_of_memory();
   *out_shape = od_shape_of(0, dims);
-  for (od_wire_reader dim = od_wire_open(message); od_wire_next_of(&dim, SHAPE_DIM);) {
+  for (od_wire_reader dim = od_wire_open(message); od_wire_next_of(&dim, OD_PB_SHAPE_DIM);) {
     OD_TRY(od_wire_check(dim.bytes, "a shape"));
-    dims[out_shape->rank++] = (int64_t)od_wire_find(dim.bytes, DIM_SIZE).number;
+    dims[out_shape->rank++] = (int64_t)od_wire_find(dim.bytes, OD_PB_DIM_SIZE).number;
   }
   return OD_OK;
 }
@@ -135,11 +120,11 @@ od_status fill_strings(od_tensor *tensor, od_string *strings) {
 static od_status decode_strings(proto_decoder *decoder, od_string message, od_tensor *tensor) {
   const od_shape shape = od_tensor_shape(tensor);
   const int64_t count = tensor->count;
-  od_string *strings = pool_array(&decoder->memory, count, sizeof *strings);
+  od_string *strings = arena_array(&decoder->memory, count, sizeof *strings);
   if (!strings) return od_out_of_memory();
   int64_t listed = 0;
   for (od_wire_reader each = od_wire_open(message);
-       count && od_wire_next_of(&each, TENSOR_STRINGS);) {
+       count && od_wire_next_of(&each, OD_PB_TENSOR_STRING_VAL);) {
     if (listed == count) return too_many_values(shape);
     strings[listed++] = each.bytes;
   }
@@ -156,8 +141,8 @@ static od_status wrong_content(od_dtype dtype, od_shape shape, od_string content
 }
 
 // As content, strings are all their lengths, and then all their bytes.
-static od_status unpack_strings(pool *memory, od_string content, od_tensor *tensor) {
-  od_string *strings = pool_array(memory, tensor->count, sizeof *strings);
+static od_status unpack_strings(arena *memory, od_string content, od_tensor *tensor) {
+  od_string *strings = arena_array(memory, tensor->count, sizeof *strings);
   if (!strings) return od_out_of_memory();
   od_string rest = content;
   bool fits = true;
@@ -179,7 +164,7 @@ static od_status decode_elements(proto_decoder *decoder, od_string message, od_d
   double count = 1;
   for (int64_t axis = 0; axis < shape.rank; axis++) count *= (double)shape.dims[axis];
   const double bytes = count * (double)od_dtype_size(dtype);
-  const od_string content = od_wire_find(message, TENSOR_CONTENT).bytes;
+  const od_string content = od_wire_find(message, OD_PB_TENSOR_TENSOR_CONTENT).bytes;
   if (content.size) {
     const bool fits =
         dtype == OD_STRING ? count <= (double)content.size : bytes == (double)content.size;
@@ -199,10 +184,10 @@ static od_status decode_elements(proto_decoder *decoder, od_string message, od_d
 od_status decode_tensor(proto_decoder *decoder, od_string message, const od_tensor **out_tensor) {
   *out_tensor = NULL;
   OD_TRY(od_wire_check(message, "a tensor"));
-  const od_dtype dtype = decode_dtype(od_wire_find(message, TENSOR_DTYPE).number);
+  const od_dtype dtype = decode_dtype(od_wire_find(message, OD_PB_TENSOR_DTYPE).number);
   if (!od_dtype_size(dtype)) return OD_OK;
   od_shape shape;
-  OD_TRY(decode_shape(decoder, od_wire_find(message, TENSOR_SHAPE).bytes, &shape));
+  OD_TRY(decode_shape(decoder, od_wire_find(message, OD_PB_TENSOR_TENSOR_SHAPE).bytes, &shape));
   od_tensor *tensor = NULL;
   od_status status = decode_elements(decoder, message, dtype, shape, &tensor);
   if (status) {
@@ -210,5 +195,5 @@ od_status decode_tensor(proto_decoder *decoder, od_string message, const od_tens
     return status;
   }
   *out_tensor = tensor;
-  return pool_keep_tensor(&decoder->memory, tensor);
+  return arena_own_tensor(&decoder->memory, tensor);
 }

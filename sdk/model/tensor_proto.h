@@ -3,7 +3,8 @@
 #define SDK_MODEL_TENSOR_PROTO_H_
 
 #include "opdock/context.h"
-#include "sdk/model/pool.h"
+#include "opdock/tensor.h"
+#include "sdk/common/arena.h"
 
 // A proto may give one value for a whole tensor. This bounds what a model's tensors may grow by in
 // that way, so that a tiny file cannot take the machine's memory.
@@ -11,7 +12,7 @@
 
 typedef struct proto_decoder {
   od_context *context;  // Tensors are charged to its budget.
-  pool memory;          // Holds all that is decoded.
+  arena memory;         // Holds all that is decoded.
   uint64_t expanded_bytes;
 } proto_decoder;
 

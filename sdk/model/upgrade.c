@@ -40,12 +40,12 @@ enum { MOST_MADE_ATTRS = 4, MOST_MADE_INPUTS = 3, MOST_INPUTS_READ_LATE = 256 };
 // Starts a node that waits for the control inputs of `original`. A null name is out of memory.
 static od_status begin_node(node_importer *importer, const node_def *original, const char *name,
                             const char *op, node_def *out_node) {
-  *out_node =
-      (node_def){.name = name,
-                 .op = op,
-                 .inputs = pool_array(&importer->memory, original->input_count + MOST_MADE_INPUTS,
-                                      sizeof(char *)),
-                 .attrs = pool_array(&importer->decoder->memory, MOST_MADE_ATTRS, sizeof(od_attr))};
+  *out_node = (node_def){
+      .name = name,
+      .op = op,
+      .inputs =
+          arena_array(&importer->memory, original->input_count + MOST_MADE_INPUTS, sizeof(char *)),
+      .attrs = arena_array(&importer->decoder->memory, MOST_MADE_ATTRS, sizeof(od_attr))};
   if (!name || !out_node->inputs || !out_node->attrs) return od_out_of_memory();
   for (int64_t i = 0; i < original->input_count; i++) {
     if (is_control_input(original->inputs[i]))
@@ -74,15 +74,15 @@ static od_status add_read(node_importer *importer, const node_def *original, con
 // well.
 static od_status add_late_read(node_importer *importer, const node_def *node, int64_t index,
                                const char *handle, od_dtype dtype, const char **out_name) {
-  node_def waits = {.inputs = pool_array(&importer->memory, node->input_count, sizeof(char *))};
+  node_def waits = {.inputs = arena_array(&importer->memory, node->input_count, sizeof(char *))};
   if (!waits.inputs) return od_out_of_memory();
   for (int64_t i = 0; i < node->input_count; i++) {
     const char *input = node->inputs[i] + is_control_input(node->inputs[i]);
     if (i == index) continue;
-    add_input(&waits, pool_format(&importer->memory, "^%.*s", (int)strcspn(input, ":"), input));
+    add_input(&waits, arena_format(&importer->memory, "^%.*s", (int)strcspn(input, ":"), input));
     if (!waits.inputs[waits.input_count - 1]) return od_out_of_memory();
   }
-  *out_name = pool_format(&importer->memory, "%s/opdock_read_%" PRId64, node->name, index);
+  *out_name = arena_format(&importer->memory, "%s/opdock_read_%" PRId64, node->name, index);
   return add_read(importer, &waits, *out_name, handle, dtype, NULL);
 }
 
@@ -95,7 +95,7 @@ static od_status add_variable(node_importer *importer, const node_def *node) {
   if (is_op(node, "Variable")) forget_empty_shape(node);
   node_def handle;
   OD_TRY(begin_node(importer, &(node_def){0},
-                    pool_format(&importer->memory, "%s" HANDLE_SUFFIX, node->name), "VarHandleOp",
+                    arena_format(&importer->memory, "%s" HANDLE_SUFFIX, node->name), "VarHandleOp",
                     &handle));
   copy_attr(node, "dtype", "dtype", &handle);
   copy_attr(node, "shape", "shape", &handle);
@@ -112,8 +112,8 @@ static od_status add_variable(node_importer *importer, const node_def *node) {
 // Null unless the input is a reference variable itself.
 static od_status find_handle(node_importer *importer, const char *input,
                              od_operation **out_handle) {
-  const char *name = pool_format(&importer->decoder->memory, "%.*s" HANDLE_SUFFIX,
-                                 (int)strcspn(input, ":"), input);
+  const char *name = arena_format(&importer->decoder->memory, "%.*s" HANDLE_SUFFIX,
+                                  (int)strcspn(input, ":"), input);
   *out_handle = name ? od_graph_find(importer->graph, name) : NULL;
   return name ? OD_OK : od_out_of_memory();
 }
@@ -124,7 +124,7 @@ static od_dtype dtype_of(const od_operation *handle) {
 
 static od_status add_assignment(node_importer *importer, const node_def *node, const char *op,
                                 const od_operation *handle) {
-  const char *after = pool_format(&importer->memory, "^%s/opdock_assign", node->name);
+  const char *after = arena_format(&importer->memory, "^%s/opdock_assign", node->name);
   node_def assign;
   OD_TRY(begin_node(importer, node, after ? after + 1 : NULL, op, &assign));
   add_input(&assign, od_operation_name(handle));
@@ -168,13 +168,13 @@ static od_status add_resource_gather(node_importer *importer, const node_def *no
       batch_dims && batch_dims->kind == OD_ATTR_INT ? batch_dims->value.integer : 0;
   od_tensor *value;
   OD_TRY(od_tensor_from_data(OD_INT64, od_shape_of(0, NULL), &axis, &value));
-  OD_TRY(pool_keep_tensor(&importer->decoder->memory, value));
+  OD_TRY(arena_own_tensor(&importer->decoder->memory, value));
   node_def constant, gather;
   OD_TRY(begin_node(importer, &(node_def){0},
-                    pool_format(&importer->memory, "%s/opdock_axis", node->name), "Const",
+                    arena_format(&importer->memory, "%s/opdock_axis", node->name), "Const",
                     &constant));
   // The edge keeps the constant in the same loop as the rest.
-  add_input(&constant, pool_format(&importer->memory, "^%s", read));
+  add_input(&constant, arena_format(&importer->memory, "^%s", read));
   if (!constant.inputs[0]) return od_out_of_memory();
   constant.attrs[constant.attr_count++] = od_attr_type("dtype", OD_INT64);
   constant.attrs[constant.attr_count++] = od_attr_tensor("value", value);

@@ -25,6 +25,13 @@ od_c_library(
     deps = ["//include:plugin"],
 )
 
+# The one header that needs nothing else of opdock's.
+cc_library(
+    name = "proto_fields",
+    hdrs = ["include/opdock/sdk/proto_fields.h"],
+    strip_include_prefix = "include",
+)
+
 filegroup(
     name = "headers",
     srcs = glob(["include/opdock/sdk/*.h"]),

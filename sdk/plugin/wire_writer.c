@@ -1,8 +1,8 @@
 #include "opdock/sdk/wire_writer.h"
 
+#include "opdock/sdk/proto_fields.h"
+
 enum { LONGEST_NUMBER = 10, FIRST_CAPACITY = 256 };
-enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
-enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_CONTENT = 4, TENSOR_STRINGS = 8 };
 
 static bool make_room(od_wire_writer *writer, uint64_t more) {
   writer->is_too_large |= more > INT32_MAX - writer->size;
@@ -92,11 +92,11 @@ void od_wire_end(od_wire_writer *writer, uint64_t begun) {
 void od_wire_put_shape(od_wire_writer *writer, uint32_t field, od_shape shape) {
   const uint64_t whole = od_wire_begin(writer, field);
   for (int64_t axis = 0; axis < shape.rank; axis++) {
-    const uint64_t dim = od_wire_begin(writer, SHAPE_DIM);
-    od_wire_put_nonzero(writer, DIM_SIZE, OD_WIRE_VARINT, (uint64_t)shape.dims[axis]);
+    const uint64_t dim = od_wire_begin(writer, OD_PB_SHAPE_DIM);
+    od_wire_put_nonzero(writer, OD_PB_DIM_SIZE, OD_WIRE_VARINT, (uint64_t)shape.dims[axis]);
     od_wire_end(writer, dim);
   }
-  od_wire_put_nonzero(writer, SHAPE_UNKNOWN_RANK, OD_WIRE_VARINT, shape.rank < 0);
+  od_wire_put_nonzero(writer, OD_PB_SHAPE_UNKNOWN_RANK, OD_WIRE_VARINT, shape.rank < 0);
   od_wire_end(writer, whole);
 }
 
@@ -106,14 +106,14 @@ od_status od_wire_put_tensor(od_wire_writer *writer, uint32_t field, const od_te
                      od_dtype_name(tensor->dtype));
   }
   const uint64_t whole = od_wire_begin(writer, field);
-  od_wire_put_number(writer, TENSOR_DTYPE, OD_WIRE_VARINT, (uint64_t)tensor->dtype);
-  od_wire_put_shape(writer, TENSOR_SHAPE, od_tensor_shape(tensor));
+  od_wire_put_number(writer, OD_PB_TENSOR_DTYPE, OD_WIRE_VARINT, (uint64_t)tensor->dtype);
+  od_wire_put_shape(writer, OD_PB_TENSOR_TENSOR_SHAPE, od_tensor_shape(tensor));
   if (tensor->dtype == OD_STRING) {
     const od_string *strings = tensor->data;
     for (int64_t i = 0; i < tensor->count; i++)
-      od_wire_put_bytes(writer, TENSOR_STRINGS, strings[i]);
+      od_wire_put_bytes(writer, OD_PB_TENSOR_STRING_VAL, strings[i]);
   } else {
-    od_wire_put_nonempty(writer, TENSOR_CONTENT,
+    od_wire_put_nonempty(writer, OD_PB_TENSOR_TENSOR_CONTENT,
                          (od_string){tensor->data, od_tensor_bytes(tensor)});
   }
   od_wire_end(writer, whole);

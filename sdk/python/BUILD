@@ -22,6 +22,7 @@ cc_binary(
     ],
     linkshared = True,
     deps = [
+        "//sdk/common",
         "//sdk/frameworks/common:interop",
         "//sdk/model:headers",
         "//sdk/model:session_state",

@@ -11,6 +11,7 @@ cc_library(
     linkstatic = True,
     deps = [
         "//core:opdock",
+        "//sdk/plugin:proto_fields",
         "//tools:precompiled_googletest",
     ],
 )

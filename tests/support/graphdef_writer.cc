@@ -1,5 +1,7 @@
 #include "tests/support/graphdef_writer.h"
 
+#include "opdock/sdk/proto_fields.h"
+
 namespace odtest {
 
 std::string Varint(uint64_t value) {
@@ -20,42 +22,47 @@ std::string BytesField(int field, const std::string &bytes) {
 
 std::string ShapeProto(const Dims &dims) {
   std::string shape;
-  for (int64_t dim : dims) shape += BytesField(2, NumberField(1, dim));
+  for (int64_t dim : dims) shape += BytesField(OD_PB_SHAPE_DIM, NumberField(OD_PB_DIM_SIZE, dim));
   return shape;
 }
 
-std::string IntAttr(int64_t value) { return NumberField(3, value); }
-std::string FloatAttr(float value) { return FloatField(4, value); }
-std::string BoolAttr(bool value) { return NumberField(5, value); }
-std::string StringAttr(const std::string &value) { return BytesField(2, value); }
-std::string TypeAttr(od_dtype dtype) { return NumberField(6, dtype); }
-std::string ShapeAttr(const Dims &dims) { return BytesField(7, ShapeProto(dims)); }
+std::string IntAttr(int64_t value) { return NumberField(OD_PB_ATTR_VALUE_I, value); }
+std::string FloatAttr(float value) { return FloatField(OD_PB_ATTR_VALUE_F, value); }
+std::string BoolAttr(bool value) { return NumberField(OD_PB_ATTR_VALUE_B, value); }
+std::string StringAttr(const std::string &value) { return BytesField(OD_PB_ATTR_VALUE_S, value); }
+std::string TypeAttr(od_dtype dtype) { return NumberField(OD_PB_ATTR_VALUE_TYPE, dtype); }
+std::string ShapeAttr(const Dims &dims) {
+  return BytesField(OD_PB_ATTR_VALUE_SHAPE, ShapeProto(dims));
+}
 
 std::string IntsAttr(const Dims &values) {
   std::string packed;
   for (int64_t value : values) packed += Varint(value);
-  return BytesField(1, BytesField(3, packed));
+  return BytesField(OD_PB_ATTR_VALUE_LIST, BytesField(OD_PB_LIST_VALUE_I, packed));
 }
 
 std::string TensorAttr(const Tensor &tensor) {
-  std::string proto = NumberField(1, tensor->dtype) + BytesField(2, ShapeProto(DimsOf(tensor)));
+  std::string proto = NumberField(OD_PB_TENSOR_DTYPE, tensor->dtype) +
+                      BytesField(OD_PB_TENSOR_TENSOR_SHAPE, ShapeProto(DimsOf(tensor)));
   if (tensor->dtype == OD_STRING) {
-    for (const std::string &value : StringValues(tensor)) proto += BytesField(8, value);
+    for (const std::string &value : StringValues(tensor))
+      proto += BytesField(OD_PB_TENSOR_STRING_VAL, value);
   } else {
-    proto += BytesField(4, BytesOf(Values<char>(tensor)));
+    proto += BytesField(OD_PB_TENSOR_TENSOR_CONTENT, BytesOf(Values<char>(tensor)));
   }
-  return BytesField(8, proto);
+  return BytesField(OD_PB_ATTR_VALUE_TENSOR, proto);
 }
 
 std::string NodeDef(const std::string &name, const std::string &op,
                     const std::vector<std::string> &inputs,
                     const std::map<std::string, std::string> &attrs) {
-  std::string node = BytesField(1, name) + BytesField(2, op);
-  for (const std::string &input : inputs) node += BytesField(3, input);
+  std::string node = BytesField(OD_PB_NODE_DEF_NAME, name) + BytesField(OD_PB_NODE_DEF_OP, op);
+  for (const std::string &input : inputs) node += BytesField(OD_PB_NODE_DEF_INPUT, input);
   for (const auto &[key, value] : attrs) {
-    node += BytesField(5, BytesField(1, key) + BytesField(2, value));
+    node += BytesField(OD_PB_NODE_DEF_ATTR, BytesField(OD_PB_MAP_ENTRY_KEY, key) +
+                                                BytesField(OD_PB_MAP_ENTRY_VALUE, value));
   }
-  return BytesField(1, node);
+  return BytesField(OD_PB_GRAPH_DEF_NODE, node);
 }
 
 std::string PlaceholderDef(const std::string &name, od_dtype dtype, const Dims &dims) {

@@ -4,23 +4,15 @@
 
 enum { SEED_LIMIT = 9999, SKETCHED_ELEMENTS = 256 };
 
-typedef struct possession {
-  struct possession *next;
-  void (*release)(void *object);
-  void *object;
-} possession;
-
 static test_case *case_of(od_case *c) { return (test_case *)c; }
 
 void case_own(test_case *self, void (*release)(void *object), void *object) {
-  possession *added = must_allocate(1, sizeof *added);
-  *added = (possession){self->possessions, release, object};
-  self->possessions = added;
+  must(arena_own(&self->memory, release, object));
 }
 
 void *case_allocate(test_case *self, size_t count, size_t size) {
-  void *memory = must_allocate(count, size);
-  case_own(self, free, memory);
+  void *memory = arena_array(&self->memory, (int64_t)count, size);
+  if (!memory) must(od_out_of_memory());
   return memory;
 }
 
@@ -29,13 +21,7 @@ static void *copy_of(test_case *self, const void *items, size_t count, size_t si
   return count ? memcpy(copy, items, count * size) : copy;
 }
 
-void case_free(test_case *self) {
-  for (possession *next; self->possessions; self->possessions = next) {
-    next = self->possessions->next;
-    self->possessions->release(self->possessions->object);
-    free(self->possessions);
-  }
-}
+void case_free(test_case *self) { arena_free(&self->memory); }
 
 static void require_room(int64_t index, int limit, const char *what) {
   if (index < 0 || index >= limit) job_fail(CHECK_CASES, "a case may have %d %s", limit, what);
@@ -177,8 +163,6 @@ static void input_from(od_case *c, int64_t earlier, int64_t output) {
 
 static void discard(od_case *c) { case_of(c)->is_discarded = true; }
 
-static void release_tensor(void *tensor) { od_tensor_release(tensor); }
-
 // A case with an object, or a tensor that is too large, is discarded. The generator still gets
 // memory to write to, and an empty tensor stands in only where it cannot have any.
 static od_tensor *make_tensor(od_case *c, od_dtype dtype, od_shape shape) {
@@ -194,7 +178,7 @@ static od_tensor *make_tensor(od_case *c, od_dtype dtype, od_shape shape) {
   od_tensor *tensor;
   must(od_tensor_allocate(NULL, dtype, shape, &tensor));
   must(od_tensor_zero(tensor));
-  case_own(case_of(c), release_tensor, tensor);
+  must(arena_own_tensor(&case_of(c)->memory, tensor));
   return tensor;
 }
 

@@ -3,6 +3,7 @@
 #define SDK_CONFORMANCE_CASES_CASE_H_
 
 #include "opdock/sdk/cases.h"
+#include "sdk/common/arena.h"
 #include "sdk/conformance/cases/combinations.h"
 #include "sdk/conformance/cases/draw.h"
 
@@ -53,7 +54,7 @@ typedef struct test_case {
   tolerance tolerance;
   step *steps[MAX_STEPS];
   int step_count;
-  struct possession *possessions;
+  arena memory;
 } test_case;
 
 void case_begin(test_case *self, rig *setup, const combination *types, draw *source);

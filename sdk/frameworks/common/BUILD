@@ -10,7 +10,6 @@ exports_files(
 INTEROP = [
     "cuda_sharing.*",
     "dtype_map.h",
-    "scratch.h",
     "symbols.*",
 ]
 
@@ -26,14 +25,6 @@ od_c_library(
         exclude = ["*.c"],
     ),
     visibility = ["//sdk/python:__pkg__"],
-    deps = ["//include:host"],
-)
-
-# The model library needs this to read the nodes that the TensorFlow bridge wrote.
-cc_library(
-    name = "attr_encoding",
-    hdrs = ["attr_encoding.h"],
-    visibility = ["//sdk/model:__pkg__"],
     deps = ["//include:host"],
 )
 
@@ -54,6 +45,7 @@ od_c_library(
     hdrs = glob(["*.h"]),
     deps = [
         ":interop",
+        "//sdk/common",
         "//third_party:ffi",
     ],
     alwayslink = True,

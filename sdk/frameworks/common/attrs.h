@@ -4,9 +4,9 @@
 #define SDK_FRAMEWORKS_COMMON_ATTRS_H_
 
 #include "opdock/inspect.h"
-#include "sdk/frameworks/common/attr_encoding.h"
+#include "sdk/common/arena.h"
+#include "sdk/common/attr_encoding.h"
 #include "sdk/frameworks/common/dtype_map.h"
-#include "sdk/frameworks/common/scratch.h"
 
 typedef struct attr_items {
   int64_t count;
@@ -25,10 +25,10 @@ static inline bool attr_is_sequence(od_attr_kind kind) {
 }
 
 // Makes room for the items of an attribute of this kind.
-static inline od_status attr_items_reserve(scratch *memory, od_attr_kind kind, int64_t count,
+static inline od_status attr_items_reserve(arena *memory, od_attr_kind kind, int64_t count,
                                            attr_items *out_items) {
   const size_t bytes = attr_item_kind(kind) == OD_ATTR_STRING ? sizeof(od_string) : sizeof(int64_t);
-  *out_items = (attr_items){.count = count, .any = scratch_array(memory, count, bytes)};
+  *out_items = (attr_items){.count = count, .any = arena_array(memory, count, bytes)};
   return out_items->any ? OD_OK : od_out_of_memory();
 }
 

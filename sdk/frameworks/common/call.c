@@ -111,12 +111,10 @@ static od_status compute(run *self, od_prepared *prepared) {
 static od_status run_prepared(bridge_call *call, od_prepared *prepared) {
   const int64_t output_count = od_prepared_output_count(prepared);
   const int64_t tensor_count = call->input_count + output_count;
-  od_tensor **tensors = SCRATCH_NEW(call->memory, od_tensor *, tensor_count);
-  call->outputs = SCRATCH_NEW(call->memory, bridge_output, output_count);
+  od_tensor **tensors = ARENA_NEW(call->memory, od_tensor *, tensor_count);
+  call->outputs = ARENA_NEW(call->memory, bridge_output, output_count);
   if (!tensors || !call->outputs) return od_out_of_memory();
   call->output_count = output_count;
-  memset(call->outputs, 0, (size_t)output_count * sizeof *call->outputs);
-  memset(tensors, 0, (size_t)tensor_count * sizeof *tensors);
   run self = {.call = call,
               .stream = call->lane ? call->lane->stream : NULL,
               .inputs = tensors,

@@ -3,9 +3,9 @@
 #define SDK_FRAMEWORKS_COMMON_CALL_H_
 
 #include "opdock/inspect.h"
+#include "sdk/common/arena.h"
 #include "sdk/frameworks/common/bridges.h"
 #include "sdk/frameworks/common/lanes.h"
-#include "sdk/frameworks/common/scratch.h"
 
 typedef struct kernel_cache kernel_cache;
 
@@ -32,7 +32,7 @@ typedef struct bridge_output {
 
 typedef struct bridge_call {
   od_bridge_op *op;
-  scratch *memory;
+  arena *memory;
   const od_attr *attrs;
   int64_t attr_count;
   bridge_input *inputs;
@@ -52,7 +52,7 @@ typedef struct bridge_call {
 
 // Makes room for the inputs.
 static inline od_status bridge_reserve_inputs(bridge_call *call, int64_t count) {
-  call->inputs = SCRATCH_NEW(call->memory, bridge_input, count);
+  call->inputs = ARENA_NEW(call->memory, bridge_input, count);
   call->input_count = count;
   return call->inputs ? OD_OK : od_out_of_memory();
 }

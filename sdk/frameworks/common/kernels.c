@@ -71,7 +71,7 @@ void kernel_cache_destroy(kernel_cache *self) {
 }
 
 static od_status prepare(const bridge_call *call, bool is_sized, od_prepared **out_prepared) {
-  od_tensor_spec *specs = SCRATCH_NEW(call->memory, od_tensor_spec, call->input_count);
+  od_tensor_spec *specs = ARENA_NEW(call->memory, od_tensor_spec, call->input_count);
   if (!specs) return od_out_of_memory();
   for (int64_t i = 0; i < call->input_count; i++) {
     const bridge_input *input = &call->inputs[i];
@@ -139,7 +139,7 @@ od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
   uint64_t usual[USUAL_KEY_WORDS];
   kernel_key key = kernel_key_write(call, is_sized, usual, USUAL_KEY_WORDS);
   if (key.length > key.capacity) {
-    uint64_t *larger = SCRATCH_NEW(call->memory, uint64_t, key.length);
+    uint64_t *larger = ARENA_NEW(call->memory, uint64_t, key.length);
     if (!larger) return od_out_of_memory();
     key = kernel_key_write(call, is_sized, larger, key.length);
   }

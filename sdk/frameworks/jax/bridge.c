@@ -16,7 +16,7 @@ static od_status wrong_type(const od_attr_schema *schema) {
 }
 
 static od_status read_strings(const od_attr_schema *schema, int32_t type, const void *value,
-                              scratch *memory, attr_items *items) {
+                              arena *memory, attr_items *items) {
   const xla_attrs alone = {.count = 1, .types = &type, .values = &value};
   const xla_attrs *list = type == XLA_ATTR_DICTIONARY ? value : &alone;
   OD_TRY(attr_items_reserve(memory, schema->kind, list->count, items));
@@ -29,7 +29,7 @@ static od_status read_strings(const od_attr_schema *schema, int32_t type, const 
 }
 
 static od_status read_numbers(const od_attr_schema *schema, int32_t type, const void *value,
-                              scratch *memory, attr_items *items) {
+                              arena *memory, attr_items *items) {
   const xla_scalar *scalar = value;
   xla_array array = {0};
   if (type == XLA_ATTR_ARRAY) array = *(const xla_array *)value;
@@ -52,7 +52,7 @@ static od_status find_attr(const od_schema *schema, const xla_string *name,
 }
 
 static od_status read_attrs(const xla_attrs *given, bridge_call *call) {
-  od_attr *attrs = SCRATCH_NEW(call->memory, od_attr, given->count);
+  od_attr *attrs = ARENA_NEW(call->memory, od_attr, given->count);
   if (!attrs) return od_out_of_memory();
   for (int64_t i = 0; i < given->count; i++) {
     const od_attr_schema *schema = NULL;
@@ -103,14 +103,14 @@ static void *to_xla_error(const xla_frame *frame, od_status status) {
 
 // `call` has its op and says where it runs.
 static od_status run(bridge_call *call, const xla_frame *frame) {
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   call->memory = &memory;
   call->allocate = find_result;
   call->user_data = (void *)&frame->results;
   od_status status = bridge_error(call->op, read_arguments(frame, call));
   if (!status) status = bridge_run(call);
-  scratch_end(&memory);
+  arena_free(&memory);
   call->memory = NULL;
   if (status || call->output_count == frame->results.count) return status;
   return bridge_error(call->op,

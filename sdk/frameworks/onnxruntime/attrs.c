@@ -83,14 +83,13 @@ static od_status check_type(const od_attr_schema *schema, raw_attr found) {
 }
 
 static od_status read_attr(attr_source source, const od_attr_schema *schema, raw_attr found,
-                           scratch *memory, od_attr *out_attr) {
+                           arena *memory, od_attr *out_attr) {
   OD_TRY(check_type(schema, found));
   const bool is_string = found.type == ORT_STRING;
-  void *raw = scratch_array(memory, (int64_t)found.count + 1, item_bytes(found.type));
+  void *raw = arena_array(memory, (int64_t)found.count + 1, item_bytes(found.type));
   attr_items items;
   OD_TRY(attr_items_reserve(memory, schema->kind, is_string ? 1 : (int64_t)found.count, &items));
   if (!raw) return od_out_of_memory();
-  memset(raw, 0, (found.count + 1) * item_bytes(found.type));
   if (found.count) OD_TRY(ort_check(source.read(source.from, schema->name, found, raw)));
   if (is_string) {
     items.strings[0] = (od_string){raw, strlen(raw)};
@@ -102,9 +101,9 @@ static od_status read_attr(attr_source source, const od_attr_schema *schema, raw
   return attr_from_items(schema, items, ort_dtypes, out_attr);
 }
 
-static od_status read_attrs(attr_source source, const od_schema *schema, scratch *memory,
+static od_status read_attrs(attr_source source, const od_schema *schema, arena *memory,
                             ort_attrs *out) {
-  *out = (ort_attrs){SCRATCH_NEW(memory, od_attr, schema->attr_count), 0};
+  *out = (ort_attrs){ARENA_NEW(memory, od_attr, schema->attr_count), 0};
   if (!out->items) return od_out_of_memory();
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const raw_attr found = source.measure(source.from, schema->attrs[i]->name);
@@ -114,12 +113,12 @@ static od_status read_attrs(attr_source source, const od_schema *schema, scratch
   return OD_OK;
 }
 
-od_status ort_attrs_of_node(const od_schema *schema, const void *node, scratch *memory,
+od_status ort_attrs_of_node(const od_schema *schema, const void *node, arena *memory,
                             ort_attrs *out_attrs) {
   return read_attrs((attr_source){node, measure_in_node, read_in_node}, schema, memory, out_attrs);
 }
 
-od_status ort_attrs_of_inference(const od_schema *schema, const void *inference, scratch *memory,
+od_status ort_attrs_of_inference(const od_schema *schema, const void *inference, arena *memory,
                                  ort_attrs *out_attrs) {
   return read_attrs((attr_source){inference, measure_in_inference, read_in_inference}, schema,
                     memory, out_attrs);

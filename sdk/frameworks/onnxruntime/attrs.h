@@ -10,9 +10,9 @@ typedef struct ort_attrs {
   int64_t count;
 } ort_attrs;
 
-OD_MUST_USE od_status ort_attrs_of_node(const od_schema *schema, const void *node, scratch *memory,
+OD_MUST_USE od_status ort_attrs_of_node(const od_schema *schema, const void *node, arena *memory,
                                         ort_attrs *out_attrs);
 OD_MUST_USE od_status ort_attrs_of_inference(const od_schema *schema, const void *inference,
-                                             scratch *memory, ort_attrs *out_attrs);
+                                             arena *memory, ort_attrs *out_attrs);
 
 #endif  // SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_

@@ -33,7 +33,7 @@ typedef struct node {
   od_bridge_op *op;
   kernel_cache *kernels;
   ort_attrs attrs;
-  scratch memory;
+  arena memory;
 } node;
 
 static _Thread_local void *added_domain;
@@ -56,7 +56,7 @@ static void destroy(void *kernel) {
   node *self = kernel;
   if (!self) return;
   kernel_cache_destroy(self->kernels);
-  scratch_end(&self->memory);
+  arena_free(&self->memory);
   free(self);
 }
 
@@ -65,7 +65,7 @@ static void *create(const ort_op *op, const void *table, const void *info, void 
   node *self = *out_kernel = malloc(sizeof *self);
   if (!self) return to_ort_error(od_out_of_memory());
   self->op = op_of(op);
-  scratch_begin(&self->memory);
+  self->memory = (arena){0};
   od_status status = kernel_cache_for_node(self->op, &self->kernels);
   if (!status) status = ort_attrs_of_node(self->op->schema, info, &self->memory, &self->attrs);
   if (status) {
@@ -117,8 +117,8 @@ static od_status check_output_count(const void *context, int64_t made) {
 
 static void *compute(void *kernel, void *context) {
   const node *self = kernel;
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   bridge_call call = {.op = self->op,
                       .memory = &memory,
                       .attrs = self->attrs.items,
@@ -129,12 +129,12 @@ static void *compute(void *kernel, void *context) {
   od_status status = bridge_error(self->op, read_inputs(context, &call));
   if (!status) status = bridge_run(&call);
   if (!status) status = bridge_error(self->op, check_output_count(context, call.output_count));
-  scratch_end(&memory);
+  arena_free(&memory);
   return to_ort_error(status);
 }
 
 // ONNX Runtime shows an unknown rank as a scalar, so a scalar's rank is taken to be unknown.
-static od_status read_spec(const void *inference, size_t index, scratch *memory,
+static od_status read_spec(const void *inference, size_t index, arena *memory,
                            od_tensor_spec *out_spec) {
   void *spec = NULL;
   int32_t code = 0;
@@ -142,7 +142,7 @@ static od_status read_spec(const void *inference, size_t index, scratch *memory,
   OD_TRY(ort_check(ort.inference_input(inference, index, &spec)));
   OD_TRY(ort_check(ort.spec_dtype(spec, &code)));
   OD_TRY(ort_check(ort.spec_rank(spec, &rank)));
-  int64_t *dims = SCRATCH_NEW(memory, int64_t, rank);
+  int64_t *dims = ARENA_NEW(memory, int64_t, rank);
   if (!dims) return od_out_of_memory();
   *out_spec = (od_tensor_spec){dtype_of_code(ort_dtypes, code),
                                rank ? od_shape_of((int64_t)rank, dims) : od_shape_unknown(), NULL};
@@ -150,11 +150,11 @@ static od_status read_spec(const void *inference, size_t index, scratch *memory,
 }
 
 // ONNX Runtime takes sizes that have one name to be equal, so each unknown one gets its own.
-static od_status name_unknown_sizes(void *spec, od_shape shape, scratch *memory) {
+static od_status name_unknown_sizes(void *spec, od_shape shape, arena *memory) {
   typedef char size_name[32];
   static _Atomic uint64_t named_count;
-  size_name *texts = SCRATCH_NEW(memory, size_name, shape.rank);
-  const char **names = SCRATCH_NEW(memory, const char *, shape.rank);
+  size_name *texts = ARENA_NEW(memory, size_name, shape.rank);
+  const char **names = ARENA_NEW(memory, const char *, shape.rank);
   if (!texts || !names) return od_out_of_memory();
   for (int64_t axis = 0; axis < shape.rank; axis++) {
     names[axis] = shape.dims[axis] < 0 ? texts[axis] : "";
@@ -163,7 +163,7 @@ static od_status name_unknown_sizes(void *spec, od_shape shape, scratch *memory)
   return ort_check(ort.set_spec_dim_names(spec, names, (size_t)shape.rank));
 }
 
-static od_status fill_spec(void *spec, od_tensor_spec output, scratch *memory) {
+static od_status fill_spec(void *spec, od_tensor_spec output, arena *memory) {
   int32_t code;
   OD_TRY(code_of_dtype(ort_dtypes, output.dtype, &code));
   OD_TRY(ort_check(ort.set_spec_dtype(spec, code)));
@@ -176,21 +176,21 @@ static od_status set_output(void *inference, int64_t index, od_tensor_spec outpu
   if (output.shape.rank < 0) return OD_OK;
   void *spec = NULL;
   OD_TRY(ort_check(ort.create_spec(&spec)));
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   od_status status = fill_spec(spec, output, &memory);
   if (!status) status = ort_check(ort.set_inferred_output(inference, (size_t)index, spec));
-  scratch_end(&memory);
+  arena_free(&memory);
   ort.release_spec(spec);
   return status;
 }
 
-static od_status infer_outputs(const od_bridge_op *op, void *inference, scratch *memory) {
+static od_status infer_outputs(const od_bridge_op *op, void *inference, arena *memory) {
   size_t count = 0;
   ort_attrs attrs;
   OD_TRY(ort_attrs_of_inference(op->schema, inference, memory, &attrs));
   OD_TRY(ort_check(ort.inference_input_count(inference, &count)));
-  od_tensor_spec *inputs = SCRATCH_NEW(memory, od_tensor_spec, count);
+  od_tensor_spec *inputs = ARENA_NEW(memory, od_tensor_spec, count);
   if (!inputs) return od_out_of_memory();
   for (size_t i = 0; i < count; i++) OD_TRY(read_spec(inference, i, memory, &inputs[i]));
   const od_op_call call = {.struct_size = sizeof call,
@@ -202,10 +202,10 @@ static od_status infer_outputs(const od_bridge_op *op, void *inference, scratch 
 
 // ONNX Runtime would ignore an error. The kernel meets it again, and reports it.
 static void *infer(const ort_op *op, void *inference) {
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   od_status_free(infer_outputs(op_of(op), inference, &memory));
-  scratch_end(&memory);
+  arena_free(&memory);
   return NULL;
 }
 

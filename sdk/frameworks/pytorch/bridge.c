@@ -54,7 +54,7 @@ static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, b
   torch_call *call = user_data;
   int32_t code;
   OD_TRY(code_of_dtype(dtypes, spec.dtype, &code));
-  int64_t *strides = SCRATCH_NEW(call->shared.memory, int64_t, spec.shape.rank);
+  int64_t *strides = ARENA_NEW(call->shared.memory, int64_t, spec.shape.rank);
   if (!strides) return od_out_of_memory();
   int64_t stride = 1;
   bool fails = false;
@@ -142,7 +142,7 @@ static od_status give_length(torch_call *call, const od_attr_schema *length, int
   od_attr *attr = &call->attrs[call->shared.attr_count++];
   *attr = od_attr_int(length->name, count);
   if (length->kind == OD_ATTR_INT) return OD_OK;
-  od_dtype *types = SCRATCH_NEW(call->shared.memory, od_dtype, count);
+  od_dtype *types = ARENA_NEW(call->shared.memory, od_dtype, count);
   if (!types) return od_out_of_memory();
   for (int64_t i = 0; i < count; i++) types[i] = call->shared.inputs[first + i].dtype;
   *attr = od_attr_list(length->name, OD_ATTR_TYPE, count, types);
@@ -188,7 +188,7 @@ static od_status read_attr(torch_call *call, const parameter *declared, torch_va
 
 static od_status read_arguments(torch_call *call) {
   const od_schema *schema = call->shared.op->schema;
-  call->shared.attrs = call->attrs = SCRATCH_NEW(call->shared.memory, od_attr, schema->attr_count);
+  call->shared.attrs = call->attrs = ARENA_NEW(call->shared.memory, od_attr, schema->attr_count);
   if (!call->attrs) return od_out_of_memory();
   OD_TRY(read_inputs(call));
   for (int64_t i = schema->input_count; i < call->definition->argument_count; i++) {
@@ -247,8 +247,8 @@ static od_status write_results(const torch_call *call) {
 }
 
 static od_status run(const torch_op *definition, torch_value *stack) {
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   torch_call call = {
       .shared = {.op = definition->op, .memory = &memory, .allocate = allocate, .user_data = &call},
       .definition = definition,
@@ -262,7 +262,7 @@ static od_status run(const torch_op *definition, torch_value *stack) {
     void *output = call.shared.outputs[i].handle;
     if (output) api.aoti_torch_delete_tensor_object(output);
   }
-  scratch_end(&memory);
+  arena_free(&memory);
   return status;
 }
 

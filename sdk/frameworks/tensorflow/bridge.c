@@ -21,7 +21,7 @@ typedef struct node {
   od_bridge_op *op;
   kernel_cache *kernels;
   od_attr *attrs;
-  scratch memory;
+  arena memory;
 } node;
 
 // TensorFlow's side of a call, or of making a kernel.
@@ -45,10 +45,10 @@ static void report(request to, od_status status, void (*fail)(void *context, voi
 }
 
 static od_status read_strings(request from, const od_attr_schema *schema, size_t bytes,
-                              scratch *memory, attr_items items) {
-  char *storage = SCRATCH_NEW(memory, char, bytes);
-  char **starts = SCRATCH_NEW(memory, char *, items.count);
-  size_t *sizes = SCRATCH_NEW(memory, size_t, items.count);
+                              arena *memory, attr_items items) {
+  char *storage = ARENA_NEW(memory, char, bytes);
+  char **starts = ARENA_NEW(memory, char *, items.count);
+  size_t *sizes = ARENA_NEW(memory, size_t, items.count);
   if (!storage || !starts || !sizes) return od_out_of_memory();
   if (schema->kind == OD_ATTR_STRING) {
     api.TF_OpKernelConstruction_GetAttrString(from.context, schema->name, storage, bytes,
@@ -66,7 +66,7 @@ static od_status read_strings(request from, const od_attr_schema *schema, size_t
 // The body of a function that reads an attribute's items as `type`, and widens each.
 #define READ_NUMBERS(suffix, type, member, widen)                                           \
   do {                                                                                      \
-    type *narrow = SCRATCH_NEW(memory, type, items.count);                                  \
+    type *narrow = ARENA_NEW(memory, type, items.count);                                    \
     if (!narrow) return od_out_of_memory();                                                 \
     if (attr_is_sequence(schema->kind)) {                                                   \
       api.TF_OpKernelConstruction_GetAttr##suffix##List(from.context, schema->name, narrow, \
@@ -80,7 +80,7 @@ static od_status read_strings(request from, const od_attr_schema *schema, size_t
     return OD_OK;                                                                           \
   } while (0)
 
-static od_status read_numbers(request from, const od_attr_schema *schema, scratch *memory,
+static od_status read_numbers(request from, const od_attr_schema *schema, arena *memory,
                               attr_items items) {
   const od_attr_kind kind = attr_item_kind(schema->kind);
   if (kind == OD_ATTR_FLOAT) READ_NUMBERS(Float, float, reals, attr_widen);
@@ -89,7 +89,7 @@ static od_status read_numbers(request from, const od_attr_schema *schema, scratc
   READ_NUMBERS(Int64, int64_t, integers, (int64_t));
 }
 
-static od_status read_attr(request from, const od_attr_schema *schema, scratch *memory,
+static od_status read_attr(request from, const od_attr_schema *schema, arena *memory,
                            od_attr *out_attr) {
   int32_t count = 0, bytes = 0;
   api.TF_OpKernelConstruction_GetAttrSize(from.context, schema->name, &count, &bytes, from.status);
@@ -107,9 +107,9 @@ static od_status read_attr(request from, const od_attr_schema *schema, scratch *
 
 static od_status fill_node(node *self, od_bridge_op *op, request from) {
   self->op = op;
-  scratch_begin(&self->memory);
+  self->memory = (arena){0};
   OD_TRY(kernel_cache_for_node(op, &self->kernels));
-  self->attrs = SCRATCH_NEW(&self->memory, od_attr, op->schema->attr_count);
+  self->attrs = ARENA_NEW(&self->memory, od_attr, op->schema->attr_count);
   if (!self->attrs) return od_out_of_memory();
   for (int64_t i = 0; i < op->schema->attr_count; i++) {
     OD_TRY(read_attr(from, op->schema->attrs[i], &self->memory, &self->attrs[i]));
@@ -131,7 +131,7 @@ static void destroy(void *kernel) {
   node *self = kernel;
   if (!self) return;
   kernel_cache_destroy(self->kernels);
-  scratch_end(&self->memory);
+  arena_free(&self->memory);
   free(self);
 }
 
@@ -152,9 +152,9 @@ static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, b
   return OD_OK;
 }
 
-static od_status describe_input(const void *tensor, scratch *memory, bridge_input *out_input) {
+static od_status describe_input(const void *tensor, arena *memory, bridge_input *out_input) {
   const int rank = api.TF_NumDims(tensor);
-  int64_t *dims = SCRATCH_NEW(memory, int64_t, rank);
+  int64_t *dims = ARENA_NEW(memory, int64_t, rank);
   if (!dims) return od_out_of_memory();
   for (int axis = 0; axis < rank; axis++) dims[axis] = api.TF_Dim(tensor, axis);
   *out_input = (bridge_input){
@@ -179,8 +179,8 @@ static od_status read_inputs(request from, bridge_call *call) {
 static void compute(void *kernel, void *context) {
   const node *self = kernel;
   request from = {context, api.TF_NewStatus()};
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   bridge_call call = {.op = self->op,
                       .memory = &memory,
                       .attrs = self->attrs,
@@ -191,7 +191,7 @@ static void compute(void *kernel, void *context) {
   od_status status = bridge_error(self->op, read_inputs(from, &call));
   if (!status) status = bridge_run(&call);
   for (int64_t i = 0; i < call.output_count; i++) api.TF_DeleteTensor(call.outputs[i].handle);
-  scratch_end(&memory);
+  arena_free(&memory);
   report(from, status, api.TF_OpKernelContext_Failure);
 }
 

@@ -27,10 +27,10 @@ void context_leave(context_object *self) {
   release_if_unused(self);
 }
 
-static const char **paths_from_python(PyObject *tuple, scratch *memory, int64_t *out_count) {
+static const char **paths_from_python(PyObject *tuple, arena *memory, int64_t *out_count) {
   *out_count = PyTuple_Size(tuple);
   if (*out_count < 0) return NULL;
-  const char **paths = SCRATCH_NEW(memory, const char *, *out_count);
+  const char **paths = ARENA_NEW(memory, const char *, *out_count);
   if (!paths) return (const char **)PyErr_NoMemory();
   for (int64_t i = 0; i < *out_count; i++) {
     if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "y", &paths[i])) return NULL;
@@ -38,7 +38,7 @@ static const char **paths_from_python(PyObject *tuple, scratch *memory, int64_t 
   return paths;
 }
 
-static bool open_context(PyObject *untyped, PyObject *args, scratch *memory) {
+static bool open_context(PyObject *untyped, PyObject *args, arena *memory) {
   context_object *self = (context_object *)untyped;
   od_context_options options = {.struct_size = sizeof options};
   PyObject *paths, *allowed;

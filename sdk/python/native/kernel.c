@@ -40,7 +40,7 @@ static PyObject *call_on_node(PyObject *pair, od_node *node) {
                                tuple_of(node->output_count, dtype_at, node->output_dtypes));
 }
 
-static od_status set_shapes(od_node *node, PyObject *shapes, scratch *memory) {
+static od_status set_shapes(od_node *node, PyObject *shapes, arena *memory) {
   for (int64_t i = 0; i < node->output_count; i++) {
     PyObject *given = PyTuple_GetItem(shapes, i);
     od_shape shape;
@@ -54,10 +54,10 @@ static od_status infer_in_python(PyObject *pair, void *node, void *unused) {
   (void)unused;
   PyObject *shapes = call_on_node(pair, node);
   if (!shapes) return status_of_exception();
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   od_status status = set_shapes(node, shapes, &memory);
-  scratch_end(&memory);
+  arena_free(&memory);
   Py_DECREF(shapes);
   return status;
 }

@@ -20,7 +20,7 @@ typedef struct session_object {
   bool has_state;
 } session_object;
 
-static bool load(PyObject *untyped, PyObject *args, scratch *memory) {
+static bool load(PyObject *untyped, PyObject *args, arena *memory) {
   model_object *self = (model_object *)untyped;
   context_object *context;
   const char *path;
@@ -30,7 +30,7 @@ static bool load(PyObject *untyped, PyObject *args, scratch *memory) {
                         &PyTuple_Type, &tags)) {
     return false;
   }
-  const char **names = SCRATCH_NEW(memory, const char *, Py_SIZE(tags));
+  const char **names = ARENA_NEW(memory, const char *, Py_SIZE(tags));
   if (!names) return PyErr_NoMemory();
   for (options.tags = names; options.tag_count < Py_SIZE(tags); options.tag_count++) {
     if (!PyArg_Parse(PyTuple_GetItem(tags, options.tag_count), "s", names++)) return false;
@@ -79,9 +79,9 @@ static PyObject *input_dtype(model_object *self, PyObject *given) {
   return Py_BuildValue("z", spec.dtype ? od_dtype_name(spec.dtype) : NULL);
 }
 
-static od_output *find_all(const od_model *model, PyObject *names, scratch *memory,
+static od_output *find_all(const od_model *model, PyObject *names, arena *memory,
                            od_status (*find)(const od_model *, const char *, od_output *)) {
-  od_output *found = SCRATCH_NEW(memory, od_output, Py_SIZE(names));
+  od_output *found = ARENA_NEW(memory, od_output, Py_SIZE(names));
   if (!found) return (od_output *)PyErr_NoMemory();
   for (int64_t i = 0; i < Py_SIZE(names); i++) {
     const char *name;
@@ -99,7 +99,7 @@ static od_status plan_on(od_graph *graph, const char *device, od_session_options
   return od_session_create(graph, options, out_session);
 }
 
-static bool plan(PyObject *untyped, PyObject *args, scratch *memory) {
+static bool plan(PyObject *untyped, PyObject *args, arena *memory) {
   session_object *self = (session_object *)untyped;
   model_object *from;
   PyObject *feeds, *fetches;
@@ -155,14 +155,14 @@ static od_status poll_signals(void *user_data) {
 }
 
 static PyObject *run_with(session_object *self, PyObject *given, int64_t timeout_ns,
-                          scratch *memory) {
+                          arena *memory) {
   const od_tensor **feeds = tensors_unwrap(given, memory);
   if (!feeds) return NULL;
   if (Py_SIZE(given) != self->feed_count) {
     return PyErr_Format(PyExc_ValueError, "the session takes %lld feeds",
                         (long long)self->feed_count);
   }
-  od_tensor **fetches = SCRATCH_NEW(memory, od_tensor *, self->fetch_count);
+  od_tensor **fetches = ARENA_NEW(memory, od_tensor *, self->fetch_count);
   if (!fetches) return PyErr_NoMemory();
   signal_watch watch = {.next_poll_ms = coarse_milliseconds() + SIGNAL_POLL_MS};
   const od_run_options options = {.struct_size = sizeof options,
@@ -181,10 +181,10 @@ static PyObject *run(session_object *self, PyObject *args) {
   PyObject *feeds;
   long long timeout_ns;
   if (!PyArg_ParseTuple(args, "OL", &feeds, &timeout_ns)) return NULL;
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   PyObject *fetches = run_with(self, feeds, timeout_ns, &memory);
-  scratch_end(&memory);
+  arena_free(&memory);
   return fetches;
 }
 

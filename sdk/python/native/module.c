@@ -46,12 +46,12 @@ void release_object(void *object) {
 }
 
 PyObject *new_instance(PyTypeObject *type, PyObject *args,
-                       bool (*fill)(PyObject *self, PyObject *args, scratch *memory)) {
+                       bool (*fill)(PyObject *self, PyObject *args, arena *memory)) {
   PyObject *self = PyType_GenericAlloc(type, 0);
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   if (self && !fill(self, args, &memory)) Py_CLEAR(self);
-  scratch_end(&memory);
+  arena_free(&memory);
   return self;
 }
 

@@ -8,7 +8,7 @@
 #include <Python.h>
 
 #include "opdock/opdock.h"
-#include "sdk/frameworks/common/scratch.h"
+#include "sdk/common/arena.h"
 
 // ---- module.c
 
@@ -38,7 +38,7 @@ void release_object(void *object);
 
 // Makes an instance that is all zeros, and has `fill` set it up.
 PyObject *new_instance(PyTypeObject *type, PyObject *args,
-                       bool (*fill)(PyObject *self, PyObject *args, scratch *memory));
+                       bool (*fill)(PyObject *self, PyObject *args, arena *memory));
 
 // Frees an instance of a heap type, after its fields.
 void free_instance(PyObject *self);
@@ -87,11 +87,11 @@ void context_leave(context_object *self);
 bool dtype_from_python(PyObject *value, od_dtype *out_dtype);
 
 // None, or a sequence of sizes and Nones.
-bool shape_from_python(PyObject *value, scratch *memory, od_shape *out_shape);
+bool shape_from_python(PyObject *value, arena *memory, od_shape *out_shape);
 PyObject *shape_to_python(od_shape shape);
 
 // Its memory is in `memory`, or in objects that it adds to the list `*kept`, made on first need.
-bool attr_from_python(PyObject *value, scratch *memory, PyObject **kept, od_attr *attr);
+bool attr_from_python(PyObject *value, arena *memory, PyObject **kept, od_attr *attr);
 PyObject *attr_to_python(const od_attr *attr);
 
 // ---- schema.c
@@ -118,7 +118,7 @@ PyObject *tensors_wrap(od_tensor **tensors, int64_t count);
 const od_tensor *tensor_unwrap(PyObject *object);
 
 // The same for each item of a tuple.
-const od_tensor **tensors_unwrap(PyObject *tuple, scratch *memory);
+const od_tensor **tensors_unwrap(PyObject *tuple, arena *memory);
 
 PyObject *tensor_from_bytes(PyObject *module, PyObject *args);
 
@@ -142,7 +142,7 @@ PyObject *context_cuda_stream(context_object *self, PyObject *args);
 // not that size, or else the range's end. `args` are those of Op._first_unequal, whose inputs are
 // `specs`; the sweep writes into their dims.
 PyObject *sweep_sizes(od_context *context, const od_op_call *call, const od_tensor_spec *specs,
-                      PyObject *args, scratch *memory);
+                      PyObject *args, arena *memory);
 
 // ---- op.c, kernel.c, model.c
 

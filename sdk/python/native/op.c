@@ -13,7 +13,8 @@ typedef struct op_object {
 typedef struct request {
   od_op_call call;
   PyObject *kept;
-  scratch memory;
+  arena memory;
+  arena_buffer buffer;
 } request;
 
 static const od_attr_schema *find_attr(const od_schema *schema, const char *name) {
@@ -71,7 +72,7 @@ static bool name_the_attr(const od_schema *schema, const char *name) {
 
 // None stands for the default. The core reports a name that the op lacks.
 static bool read_attrs(request *self, const od_schema *schema, PyObject *given) {
-  od_attr *attrs = SCRATCH_NEW(&self->memory, od_attr, PyDict_Size(given));
+  od_attr *attrs = ARENA_NEW(&self->memory, od_attr, PyDict_Size(given));
   if (!attrs) return PyErr_NoMemory();
   self->call.attrs = attrs;
   PyObject *key, *value;
@@ -95,13 +96,13 @@ static inline bool request_begin(request *self, const op_object *op, PyObject *a
   self->call = (od_op_call){
       .struct_size = sizeof(od_op_call), .op = op->schema->name, .stream = op->context->stream};
   self->kept = NULL;
-  scratch_begin(&self->memory);
+  self->memory = arena_in(&self->buffer);
   return !attrs || read_attrs(self, op->schema, attrs);
 }
 
 static inline void request_end(request *self) {
   Py_XDECREF(self->kept);
-  scratch_end(&self->memory);
+  arena_free(&self->memory);
 }
 
 // An op runs on the device of its first input that has one, which another context may have made.
@@ -176,7 +177,7 @@ static PyObject *run_flat(op_object *self, request *made, PyObject *tensors) {
   if (!inputs) return NULL;
   for (int64_t room = USUAL_TENSORS;;) {
     int64_t count = room;
-    od_tensor **outputs = SCRATCH_NEW(&made->memory, od_tensor *, room);
+    od_tensor **outputs = ARENA_NEW(&made->memory, od_tensor *, room);
     if (!outputs) return PyErr_NoMemory();
     od_status status = WITHOUT_GIL(run_near_inputs(self->context->context, &made->call, inputs,
                                                    Py_SIZE(tensors), outputs, &count));
@@ -199,8 +200,8 @@ static od_status append_spec(void *list, int64_t index, od_tensor_spec output) {
 }
 
 // Each input is a tensor, whose value is then known, or a pair of dtype and shape.
-static od_tensor_spec *read_specs(PyObject *given, scratch *memory) {
-  od_tensor_spec *specs = SCRATCH_NEW(memory, od_tensor_spec, Py_SIZE(given));
+static od_tensor_spec *read_specs(PyObject *given, arena *memory) {
+  od_tensor_spec *specs = ARENA_NEW(memory, od_tensor_spec, Py_SIZE(given));
   if (!specs) return (od_tensor_spec *)PyErr_NoMemory();
   for (int64_t i = 0; i < Py_SIZE(given); i++) {
     PyObject *input = PyTuple_GetItem(given, i), *dtype, *shape;

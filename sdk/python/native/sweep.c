@@ -32,7 +32,7 @@ static od_status advance(sweep *self, od_context *context, const od_op_call *cal
 }
 
 PyObject *sweep_sizes(od_context *context, const od_op_call *call, const od_tensor_spec *specs,
-                      PyObject *args, scratch *memory) {
+                      PyObject *args, arena *memory) {
   PyObject *inputs, *attrs, *places;
   sweep self = {0};
   if (!PyArg_ParseTuple(args, "OOO!(LL)LL", &inputs, &attrs, &PyTuple_Type, &places, &self.output,
@@ -41,7 +41,7 @@ PyObject *sweep_sizes(od_context *context, const od_op_call *call, const od_tens
   }
   const int64_t count = Py_SIZE(inputs);
   self.size_count = Py_SIZE(places);
-  self.sizes = SCRATCH_NEW(memory, int64_t *, self.size_count);
+  self.sizes = ARENA_NEW(memory, int64_t *, self.size_count);
   if (!self.sizes) return PyErr_NoMemory();
   for (int64_t i = 0; i < self.size_count; i++) {
     long long input, axis;

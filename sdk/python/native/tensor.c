@@ -29,10 +29,10 @@ const od_tensor *tensor_unwrap(PyObject *object) {
   return NULL;
 }
 
-const od_tensor **tensors_unwrap(PyObject *tuple, scratch *memory) {
+const od_tensor **tensors_unwrap(PyObject *tuple, arena *memory) {
   const int64_t count = PyTuple_Size(tuple);
   if (count < 0) return NULL;
-  const od_tensor **tensors = SCRATCH_NEW(memory, const od_tensor *, count);
+  const od_tensor **tensors = ARENA_NEW(memory, const od_tensor *, count);
   if (!tensors) return (const od_tensor **)PyErr_NoMemory();
   for (int64_t i = 0; i < count; i++) {
     tensors[i] = tensor_unwrap(PyTuple_GetItem(tuple, i));
@@ -51,7 +51,7 @@ static void free_tensor(PyObject *self) {
 }
 
 // One bytes object, or for strings a tuple of them. The result borrows from it.
-static const void *elements_from_python(PyObject *data, od_dtype dtype, scratch *memory,
+static const void *elements_from_python(PyObject *data, od_dtype dtype, arena *memory,
                                         int64_t *out_count) {
   char *bytes;
   Py_ssize_t size;
@@ -62,7 +62,7 @@ static const void *elements_from_python(PyObject *data, od_dtype dtype, scratch 
   }
   *out_count = PyTuple_Size(data);
   if (*out_count < 0) return NULL;
-  od_string *strings = SCRATCH_NEW(memory, od_string, *out_count);
+  od_string *strings = ARENA_NEW(memory, od_string, *out_count);
   if (!strings) return PyErr_NoMemory();
   for (int64_t i = 0; i < *out_count; i++) {
     if (PyBytes_AsStringAndSize(PyTuple_GetItem(data, i), &bytes, &size) < 0) return NULL;
@@ -88,15 +88,15 @@ PyObject *tensor_from_bytes(PyObject *module, PyObject *args) {
   if (!PyArg_ParseTuple(args, "OOO", &name, &sizes, &data) || !dtype_from_python(name, &dtype)) {
     return NULL;
   }
-  scratch memory;
-  scratch_begin(&memory);
+  arena_buffer buffer;
+  arena memory = arena_in(&buffer);
   od_shape shape;
   int64_t count = 0;
   od_tensor *tensor = NULL;
   const void *elements = elements_from_python(data, dtype, &memory, &count);
   const bool is_ok = elements && shape_from_python(sizes, &memory, &shape) &&
                      raise_unless_ok(copy_and_shape(dtype, shape, elements, count, &tensor));
-  scratch_end(&memory);
+  arena_free(&memory);
   return is_ok ? tensor_wrap(tensor) : NULL;
 }
 

@@ -27,13 +27,13 @@ static PyObject *items_of(PyObject *value) {
   return PyErr_Format(PyExc_TypeError, "it must be a sequence, not %R", value);
 }
 
-bool shape_from_python(PyObject *value, scratch *memory, od_shape *out_shape) {
+bool shape_from_python(PyObject *value, arena *memory, od_shape *out_shape) {
   *out_shape = od_shape_unknown();
   if (value == Py_None) return true;
   PyObject *sizes = items_of(value);
   if (!sizes) return false;
   const int64_t rank = PyTuple_Size(sizes);
-  int64_t *dims = SCRATCH_NEW(memory, int64_t, rank);
+  int64_t *dims = ARENA_NEW(memory, int64_t, rank);
   bool is_ok = dims || PyErr_NoMemory();
   for (int64_t axis = 0; dims && is_ok && axis < rank; axis++) {
     PyObject *size = PyTuple_GetItem(sizes, axis);
@@ -93,7 +93,7 @@ static bool string_from_python(PyObject *value, od_string *out) {
   return !PyErr_Occurred();
 }
 
-static bool item_from_python(PyObject *value, od_attr_kind kind, scratch *memory, PyObject **kept,
+static bool item_from_python(PyObject *value, od_attr_kind kind, arena *memory, PyObject **kept,
                              void *out) {
   switch (kind) {
     case OD_ATTR_INT:
@@ -119,13 +119,13 @@ static bool item_from_python(PyObject *value, od_attr_kind kind, scratch *memory
   }
 }
 
-bool attr_from_python(PyObject *value, scratch *memory, PyObject **kept, od_attr *attr) {
+bool attr_from_python(PyObject *value, arena *memory, PyObject **kept, od_attr *attr) {
   const od_attr_kind kind = attr->kind & ~OD_ATTR_LIST;
   if (kind == attr->kind) return item_from_python(value, kind, memory, kept, &attr->value);
   PyObject *given = items_of(value);
   if (!keep(given, kept)) return false;
   attr->count = PyTuple_Size(given);
-  char *items = scratch_array(memory, attr->count, item_bytes(kind));
+  char *items = arena_array(memory, attr->count, item_bytes(kind));
   if (!items) return PyErr_NoMemory();
   attr->value.items = items;
   for (int64_t i = 0; i < attr->count; i++, items += item_bytes(kind)) {

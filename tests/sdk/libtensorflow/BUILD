@@ -45,6 +45,7 @@ cc_binary(
     linkopts = LINKED_TO_TENSORFLOW,
     tags = ["manual"],
     deps = [
+        "//sdk/plugin:proto_fields",
         "//third_party:googletest_main",
         "//tools:precompiled_googletest",
         "@tensorflow//:c_api",

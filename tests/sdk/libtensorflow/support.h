@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "opdock/sdk/proto_fields.h"
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_experimental.h"
 #include "tensorflow/c/eager/c_api.h"
@@ -38,28 +39,34 @@ inline std::string Bytes(uint64_t field, const std::string &bytes) {
   return Varint(field << 3 | 2) + Varint(bytes.size()) + bytes;
 }
 inline std::string Attr(const std::string &name, const std::string &value) {
-  return Bytes(5, Bytes(1, name) + Bytes(2, value));
+  return Bytes(OD_PB_NODE_DEF_ATTR,
+               Bytes(OD_PB_MAP_ENTRY_KEY, name) + Bytes(OD_PB_MAP_ENTRY_VALUE, value));
 }
-inline std::string FloatT(const std::string &name = "T") { return Attr(name, Number(6, TF_FLOAT)); }
+inline std::string FloatT(const std::string &name = "T") {
+  return Attr(name, Number(OD_PB_ATTR_VALUE_TYPE, TF_FLOAT));
+}
 inline std::string ShapeProto(const Dims &dims) {
   std::string proto;
-  for (int64_t dim : dims) proto += Bytes(2, Number(1, dim));
+  for (int64_t dim : dims) proto += Bytes(OD_PB_SHAPE_DIM, Number(OD_PB_DIM_SIZE, dim));
   return proto;
 }
 inline std::string NodeDef(const std::string &name, const std::string &op, const Strings &inputs,
                            const std::string &rest = "") {
-  std::string node = Bytes(1, name) + Bytes(2, op);
-  for (const std::string &input : inputs) node += Bytes(3, input);
+  std::string node = Bytes(OD_PB_NODE_DEF_NAME, name) + Bytes(OD_PB_NODE_DEF_OP, op);
+  for (const std::string &input : inputs) node += Bytes(OD_PB_NODE_DEF_INPUT, input);
   return node + rest;
 }
 
 // A FunctionDef that applies a unary op to a float.
 inline std::string UnaryFunction(const std::string &name, const std::string &op) {
-  const std::string is_float = Number(3, TF_FLOAT);
-  return Bytes(1, Bytes(1, name) + Bytes(2, Bytes(1, "x") + is_float) +
-                      Bytes(3, Bytes(1, "y") + is_float)) +
-         Bytes(3, NodeDef("node", op, {"x"}, FloatT())) +
-         Bytes(4, Bytes(1, "y") + Bytes(2, "node:y:0"));
+  const std::string is_float = Number(OD_PB_ARG_DEF_TYPE, TF_FLOAT);
+  return Bytes(OD_PB_FUNCTION_DEF_SIGNATURE,
+               Bytes(OD_PB_OP_DEF_NAME, name) +
+                   Bytes(OD_PB_OP_DEF_INPUT_ARG, Bytes(OD_PB_ARG_DEF_NAME, "x") + is_float) +
+                   Bytes(OD_PB_OP_DEF_OUTPUT_ARG, Bytes(OD_PB_ARG_DEF_NAME, "y") + is_float)) +
+         Bytes(OD_PB_FUNCTION_DEF_NODE_DEF, NodeDef("node", op, {"x"}, FloatT())) +
+         Bytes(OD_PB_FUNCTION_DEF_RET,
+               Bytes(OD_PB_MAP_ENTRY_KEY, "y") + Bytes(OD_PB_MAP_ENTRY_VALUE, "node:y:0"));
 }
 
 inline bool Contains(const std::string &text, const std::string &part) {

@@ -1,6 +1,6 @@
 // How the bridges read an attribute that a framework cannot hold as it is.
-#ifndef SDK_FRAMEWORKS_COMMON_ATTR_ENCODING_H_
-#define SDK_FRAMEWORKS_COMMON_ATTR_ENCODING_H_
+#ifndef SDK_COMMON_ATTR_ENCODING_H_
+#define SDK_COMMON_ATTR_ENCODING_H_
 
 #include <float.h>
 #include <stdio.h>
@@ -28,4 +28,4 @@ static inline double attr_widen(float value) {
   return value;
 }
 
-#endif  // SDK_FRAMEWORKS_COMMON_ATTR_ENCODING_H_
+#endif  // SDK_COMMON_ATTR_ENCODING_H_
