@@ -1,4 +1,4 @@
-// A kernel of a TensorFlow plugin, as a row of the factory table.
+// A kernel of a TensorFlow plugin, as a kernel entry of the factory table.
 #ifndef SDK_LIBTENSORFLOW_KERNEL_H_
 #define SDK_LIBTENSORFLOW_KERNEL_H_
 
@@ -37,13 +37,8 @@ typedef struct plugin_kernel {
   const char *name;
   const od_schema *schema;
   od_dtype *output_dtypes;
-  od_tensor *owner;   // Null, or the resource that owns a kernel which several plans share.
   attr_list lengths;  // The attributes that decide the lengths of its arguments.
 } plugin_kernel;
-
-// The graph of the TF_Session for which this thread is planning a run, or null. Each plan is a
-// session of the core's, so the plans share a stateful node's kernel through their store.
-extern _Thread_local od_graph *graph_being_planned;
 
 // An od_compute_fn for a plugin_kernel.
 OD_MUST_USE od_status plugin_kernel_compute(void *kernel, od_compute *call);

@@ -131,7 +131,8 @@ static od_status remember_node(plugin_kernel *kernel, od_node *node) {
   return kernel->lengths.error ? od_out_of_memory() : OD_OK;
 }
 
-static od_status construct(const TF_KernelBuilder *builder, od_node *node, void **out_kernel) {
+static od_status create_kernel(void *user_data, od_node *node, void **out_kernel) {
+  const TF_KernelBuilder *builder = user_data;
   plugin_kernel *kernel = calloc(1, sizeof *kernel);
   if (!kernel) return od_out_of_memory();
   kernel->functions = builder->functions;
@@ -150,63 +151,6 @@ static od_status construct(const TF_KernelBuilder *builder, od_node *node, void 
   kernel->refusal = construction.failure;
   *out_kernel = kernel;
   return OD_OK;
-}
-
-_Thread_local od_graph *graph_being_planned;
-
-static void destroy_slot(void *untyped) {
-  void **slot = untyped;
-  if (*slot) destroy_kernel(*slot);
-  free((void *)slot);
-}
-
-// The first plan that needs the node fills its slot. A TF_Session makes one plan at a time.
-static od_status share(const TF_KernelBuilder *builder, od_node *node, arena *memory,
-                       void **out_kernel) {
-  static const od_object_type slot_type = {
-      .struct_size = sizeof slot_type, .name = "opdock.tensorflow.kernel", .destroy = destroy_slot};
-  const char *name = arena_format(memory, "%s %s %s", slot_type.name, node->op, node->name);
-  void *offered = name ? calloc(1, sizeof(void *)) : NULL;
-  if (!offered) return od_out_of_memory();
-  od_tensor *owner;
-  OD_TRY(od_node_share_resource(node, name, &slot_type, offered, &owner));
-  void **slot = owner->data;
-  od_status status = OD_OK;
-  if (owner->object_type != &slot_type) {
-    status = od_errorf(OD_ALREADY_EXISTS, "another resource is named '%s'", name);
-  } else if (!*slot) {
-    status = construct(builder, node, slot);
-    if (!status) ((plugin_kernel *)*slot)->owner = owner;
-  }
-  if (status) {
-    od_tensor_release(owner);
-    return status;
-  }
-  *out_kernel = *slot;
-  return OD_OK;
-}
-
-static od_status create_kernel(void *builder, od_node *node, void **out_kernel) {
-  const od_schema *schema;
-  OD_TRY(runtime_find_op(node->op, &schema));
-  // A node inside a function is not shared, since two branches may give their nodes one name.
-  if (!(schema->flags & OD_OP_STATEFUL) || !graph_being_planned ||
-      !od_graph_find(graph_being_planned, node->name)) {
-    return construct(builder, node, out_kernel);
-  }
-  arena memory = {0};
-  od_status status = share(builder, node, &memory, out_kernel);
-  arena_free(&memory);
-  return status;
-}
-
-static void release_kernel(void *kernel) {
-  od_tensor *owner = ((plugin_kernel *)kernel)->owner;
-  if (owner) {
-    od_tensor_release(owner);
-  } else {
-    destroy_kernel(kernel);
-  }
 }
 
 // TensorFlow's own kernels have priority 0, so a lower one goes below all of opdock's.
@@ -234,7 +178,7 @@ static od_status register_kernel(TF_KernelBuilder *builder) {
                              .label = builder->label,
                              .compute = plugin_kernel_compute,
                              .create = create_kernel,
-                             .destroy = release_kernel,
+                             .destroy = destroy_kernel,
                              .flags = OD_KERNEL_CONCURRENT | OD_KERNEL_SETS_OUTPUTS,
                              .user_data = builder,
                              .release = free_builder};

@@ -7,7 +7,6 @@
 #include "sdk/libtensorflow/device.h"
 #include "sdk/libtensorflow/graph_copy.h"
 #include "sdk/libtensorflow/import.h"
-#include "sdk/libtensorflow/kernel.h"
 #include "sdk/libtensorflow/runtime.h"
 
 #define NS_PER_MS INT64_C(1000000)
@@ -178,6 +177,7 @@ static od_status plan_core(TF_Session *session, arena *memory, const run_ends *e
   if (!targets) return od_out_of_memory();
   od_session_options options = {
       .struct_size = sizeof options,
+      .flags = OD_SESSION_SHARE_STATE,
       .feed_count = ends->feed_count,
       .fetch_count = ends->fetch_count,
       .targets = targets,
@@ -190,9 +190,7 @@ static od_status plan_core(TF_Session *session, arena *memory, const run_ends *e
     OD_TRY(recode(find_copy(session, ends->targets[i], &targets[i]), OD_INVALID_ARGUMENT,
                   OD_NOT_FOUND));
   }
-  graph_being_planned = session->copy;
   od_status status = od_session_create(session->copy, &options, out_core);
-  graph_being_planned = NULL;
   // In a graph, TensorFlow keeps NOT_FOUND for a missing op, and does not use it for a kernel.
   return session->has_undefined_ops ? status : recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
 }

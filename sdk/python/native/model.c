@@ -109,6 +109,8 @@ static bool plan(PyObject *untyped, PyObject *args, arena *memory) {
                         &fetches, &device, &options.flags)) {
     return false;
   }
+  // A stateful node has one state in the model, whichever tensors a run feeds and fetches.
+  options.flags |= OD_SESSION_SHARE_STATE;
   self->feed_count = options.feed_count = Py_SIZE(feeds);
   self->fetch_count = options.fetch_count = Py_SIZE(fetches);
   options.feeds = find_all(from->model, feeds, memory, od_model_find_input);

@@ -55,7 +55,7 @@ class Model:
             raise ValueError(f"the timeout must be above 0, not {timeout}")
         wanted = self.outputs if outputs is None else outputs
         names = (wanted,) if isinstance(wanted, str) else tuple(wanted)
-        # The order of the names must not choose another session, which would have another state.
+        # The names are sorted so that their order does not cause another plan.
         fed, fetches = tuple(sorted(inputs)), tuple(sorted(set(names)))
         session = self._sessions.get(
             (fed, fetches),

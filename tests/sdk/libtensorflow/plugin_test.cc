@@ -100,12 +100,28 @@ TEST_F(Plugin, ANodeHasOneStateWhateverIsFetched) {
   EXPECT_EQ(Elements<int32_t>(Fetch(count)), Counts{3});
 }
 
+// A FunctionDef whose one node is a Count.
+std::string CountingFunction() {
+  return Bytes(1, Bytes(1, "Counting") + Bytes(3, Bytes(1, "y") + Number(3, TF_INT32)) +
+                      Number(17, 1)) +
+         Bytes(3, NodeDef("node", "Count", {}, "")) +
+         Bytes(4, Bytes(1, "y") + Bytes(2, "node:calls:0"));
+}
+
+TEST_F(Plugin, ANodeInAFunctionHasOneStateWhateverIsFetched) {
+  using Counts = std::vector<int32_t>;
+  const std::string counting = CountingFunction();
+  TF_Function *function = TF_FunctionImportFunctionDef(counting.data(), counting.size(), status_);
+  TF_GraphCopyFunction(graph_, function, nullptr, status_);
+  TF_DeleteFunction(function);
+  const TF_Output count = Add("Counting", "count"), squared = Add("Square", "squared", {count});
+  EXPECT_EQ(Elements<int32_t>(Fetch(count)), Counts{1});
+  EXPECT_EQ(Elements<int32_t>(Fetch(squared)), Counts{4});
+  EXPECT_EQ(Elements<int32_t>(Fetch(count)), Counts{3});
+}
+
 TEST_F(Plugin, AFunctionKeepsItsStateAmongManyOtherCalls) {
-  const std::string counting =
-      Bytes(1,
-            Bytes(1, "Counting") + Bytes(3, Bytes(1, "y") + Number(3, TF_INT32)) + Number(17, 1)) +
-      Bytes(3, NodeDef("node", "Count", {}, "")) +
-      Bytes(4, Bytes(1, "y") + Bytes(2, "node:calls:0"));
+  const std::string counting = CountingFunction();
   TFE_ContextAddFunctionDef(Context(), counting.data(), counting.size(), status_);
   const auto count = [&] { return Elements<int32_t>(Resolve(Execute(Op("Counting"))[0])); };
   EXPECT_EQ(count(), std::vector<int32_t>{1});

@@ -77,6 +77,21 @@ def test_a_state_outlasts_other_plans_and_the_order_of_names(ctx, tmp_path):
     assert [(name, y.tolist()) for name, y in results.items()] == [("n0", [-1]), ("sum", [2])]
 
 
+def test_a_node_has_one_state_whatever_is_fed_and_fetched(ctx, tmp_path):
+    float32 = field(5, field(1, b"dtype") + field(2, b"\x30\x01"))
+    graph = [node(b"x", b"Placeholder", float32), node(b"same", b"Identity", field(3, b"x"))]
+    graph += [node(name, b"RunningSum", field(3, b"same")) for name in (b"sum", b"other")]
+    graph += [node(b"negated", b"Neg", field(3, b"sum"))]
+    (tmp_path / "sum.pb").write_bytes(b"".join(graph))
+    ctx.load_plugin(QUIRKS)
+    model, twin = (ctx.load_model(tmp_path / "sum.pb") for _ in range(2))
+    assert model.run({"x": [1.0]}, "sum")["sum"].tolist() == [1]
+    assert model.run({"x": [2.0]}, "negated")["negated"].tolist() == [-3]
+    assert model.run({"same": [4.0]}, "sum")["sum"].tolist() == [7]
+    assert model.run({"x": [8.0]}, "other")["other"].tolist() == [8]
+    assert twin.run({"x": [16.0]}, "sum")["sum"].tolist() == [16]
+
+
 def test_ctrl_c_stops_a_run(waiting_model):
     mailbox = np.zeros(1, np.int32)
 
