@@ -37,9 +37,11 @@ TF_API TF_OperationDescription *TF_NewOperation(TF_Graph *graph, const char *op,
   self->parts = (operation_parts){.device = "", .attrs = &self->attrs};
   copy_text(self, op, &self->parts.op);
   copy_text(self, name, &self->parts.name);
-  pthread_mutex_lock(&graph->lock);
+  od_status failure = od_lock_acquire(&graph->lock);
+  note(self, failure);
+  if (failure) return self;
   const bool is_function = od_graph_find_function(graph->core, self->parts.op);
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   if (!is_function) {
     note(self, recode(runtime_find_op(op, &self->parts.schema), OD_NOT_FOUND, OD_INVALID_ARGUMENT));
   }
@@ -269,9 +271,11 @@ TF_API TF_Operation *TF_FinishOperation(TF_OperationDescription *self, TF_Status
   TF_Operation *oper = NULL;
   od_graph *staging;
   od_status outcome = od_graph_create(od_graph_context(self->graph->core), &staging);
-  pthread_mutex_lock(&self->graph->lock);
-  if (!outcome) outcome = finish(self, staging, &oper);
-  pthread_mutex_unlock(&self->graph->lock);
+  if (!outcome) outcome = od_lock_acquire(&self->graph->lock);
+  if (!outcome) {
+    outcome = finish(self, staging, &oper);
+    od_lock_release(&self->graph->lock);
+  }
   od_graph_release(staging);
   attr_list_free(&self->attrs);
   free(self->inputs);

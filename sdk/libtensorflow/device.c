@@ -1,7 +1,7 @@
 #include "sdk/libtensorflow/device.h"
 
 #include <ctype.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "sdk/libtensorflow/runtime.h"
@@ -120,26 +120,25 @@ static uint64_t host_memory_bytes(void) {
 }
 
 od_status device_label_of(const od_device *device, const device_label **out_label) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  static const device_label *labels;
+  // The list only grows, so it needs no lock. A thread that loses the race to add a label retries.
+  static _Atomic(const device_label *) labels;
   char type[DEVICE_TYPE_BYTES];
   write_type(device ? device->kind : OD_DEVICE_CPU, type);
   const int index = device ? device->index : 0;
-  pthread_mutex_lock(&lock);
-  const device_label *found = labels;
-  while (found && (found->index != index || strcmp(found->type, type) != 0)) found = found->next;
-  device_label *added = found ? NULL : malloc(sizeof *added);
-  if (added) {
+  for (;;) {
+    const device_label *first = atomic_load(&labels), *found = first;
+    while (found && (found->index != index || strcmp(found->type, type) != 0)) found = found->next;
+    *out_label = found;
+    if (found) return OD_OK;
+    device_label *added = malloc(sizeof *added);
+    if (!added) return od_out_of_memory();
     *added = (device_label){.index = index,
                             .memory_bytes = device ? device->memory_bytes : host_memory_bytes(),
-                            .next = labels};
+                            .next = first};
     memcpy(added->type, type, sizeof type);
     (void)snprintf(added->name, sizeof added->name, LOCAL_TASK "/device:%s:%d", type, index);
-    found = labels = added;
+    if (!atomic_compare_exchange_strong(&labels, &first, added)) free(added);
   }
-  pthread_mutex_unlock(&lock);
-  *out_label = found;
-  return found ? OD_OK : od_out_of_memory();
 }
 
 TF_DeviceList *device_list_all(TF_Status *status) {

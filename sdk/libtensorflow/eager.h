@@ -2,8 +2,6 @@
 #ifndef SDK_LIBTENSORFLOW_EAGER_H_
 #define SDK_LIBTENSORFLOW_EAGER_H_
 
-#include <pthread.h>
-
 #include "sdk/libtensorflow/attr_list.h"
 #include "sdk/libtensorflow/device.h"
 #include "sdk/libtensorflow/function.h"
@@ -19,7 +17,7 @@ typedef struct TFE_Context {
   od_store *store;  // Its named variables.
   int policy;
   bool allows_soft_placement;
-  pthread_mutex_t lock;  // Guards the rest.
+  od_lock lock;  // Guards the rest.
   struct thread_policy *thread_policies;
   int64_t thread_policy_count;
   function_list functions;

@@ -43,7 +43,7 @@ static od_status open_context(TFE_Context *context, const TFE_ContextOptions *op
   OD_TRY(od_store_create(&context->store));
   context->policy = options->policy;
   context->allows_soft_placement = options->config.allows_soft_placement;
-  pthread_mutex_init(&context->lock, NULL);
+  context->lock = (od_lock)OD_LOCK_INIT;
   return OD_OK;
 }
 
@@ -55,12 +55,11 @@ TF_API TFE_Context *TFE_NewContext(const TFE_ContextOptions *options, TF_Status 
 }
 
 TF_API void TFE_DeleteContext(TFE_Context *context) {
-  if (!context) return;
+  if (!context || od_lock_is_abandoned(&context->lock)) return;
   forget_kept_calls(context);
   function_list_free(&context->functions);
   free(context->thread_policies);
   od_store_release(context->store);
-  pthread_mutex_destroy(&context->lock);
   free(context);
 }
 
@@ -70,9 +69,9 @@ TF_API TF_DeviceList *TFE_ContextListDevices(TFE_Context *context, TF_Status *st
 }
 
 TF_API void TFE_ContextClearCaches(TFE_Context *context) {
-  pthread_mutex_lock(&context->lock);
+  if (!acquire(&context->lock, NULL)) return;
   forget_kept_calls(context);
-  pthread_mutex_unlock(&context->lock);
+  od_lock_release(&context->lock);
 }
 
 static thread_policy *policy_of_this_thread(const TFE_Context *context) {
@@ -84,21 +83,21 @@ static thread_policy *policy_of_this_thread(const TFE_Context *context) {
 }
 
 TF_API void TFE_ContextSetThreadLocalDevicePlacementPolicy(TFE_Context *context, int policy) {
-  pthread_mutex_lock(&context->lock);
+  if (!acquire(&context->lock, NULL)) return;
   thread_policy *own = policy_of_this_thread(context);
   if (!own && report(NULL, grow_array(&context->thread_policies, context->thread_policy_count,
                                       sizeof *own))) {
     own = &context->thread_policies[context->thread_policy_count++];
   }
   if (own) *own = (thread_policy){pthread_self(), policy};
-  pthread_mutex_unlock(&context->lock);
+  od_lock_release(&context->lock);
 }
 
 TF_API int TFE_ContextGetDevicePlacementPolicy(TFE_Context *context) {
-  pthread_mutex_lock(&context->lock);
+  if (!acquire(&context->lock, NULL)) return context->policy;
   const thread_policy *own = policy_of_this_thread(context);
   const int policy = own ? own->policy : context->policy;
-  pthread_mutex_unlock(&context->lock);
+  od_lock_release(&context->lock);
   return policy;
 }
 
@@ -107,9 +106,9 @@ TF_API void TFE_ContextAddFunction(TFE_Context *context, TF_Function *function, 
   od_graph *trial;
   if (!report(status, functions_to_graph(&function, 1, &trial))) return;
   od_graph_release(trial);
-  pthread_mutex_lock(&context->lock);
+  if (!acquire(&context->lock, status)) return;
   report(status, function_list_add(&context->functions, function));
-  pthread_mutex_unlock(&context->lock);
+  od_lock_release(&context->lock);
 }
 
 TF_API void TFE_ContextAddFunctionDef(TFE_Context *context, const char *proto, size_t length,
@@ -122,22 +121,22 @@ TF_API void TFE_ContextAddFunctionDef(TFE_Context *context, const char *proto, s
 }
 
 TF_API unsigned char TFE_ContextHasFunction(TFE_Context *context, const char *name) {
-  pthread_mutex_lock(&context->lock);
+  if (!acquire(&context->lock, NULL)) return false;
   const bool has_it = function_list_find(&context->functions, name) >= 0;
-  pthread_mutex_unlock(&context->lock);
+  od_lock_release(&context->lock);
   return has_it;
 }
 
 TF_API void TFE_ContextRemoveFunction(TFE_Context *context, const char *name, TF_Status *status) {
   function_list *functions = &context->functions;
-  pthread_mutex_lock(&context->lock);
+  if (!acquire(&context->lock, status)) return;
   const int64_t index = function_list_find(functions, name);
   if (index >= 0) {
     forget_calls_of(context, name);
     free(functions->items[index]);
     functions->items[index] = functions->items[--functions->count];
   }
-  pthread_mutex_unlock(&context->lock);
+  od_lock_release(&context->lock);
   report(status,
          index >= 0 ? OD_OK : od_errorf(OD_INVALID_ARGUMENT, "there is no function '%s'", name));
 }

@@ -182,9 +182,11 @@ od_status run_in_graph(TFE_Context *context, const od_op_call *call, const od_te
   if (!chosen) return od_out_of_memory();
   atomic_init(&chosen->references, 1);
   od_status status = write_key(&chosen->key, call, inputs, input_count);
-  pthread_mutex_lock(&context->lock);
-  if (!status) status = find_or_plan(context, call, inputs, input_count, &chosen);
-  pthread_mutex_unlock(&context->lock);
+  if (!status) status = od_lock_acquire(&context->lock);
+  if (!status) {
+    status = find_or_plan(context, call, inputs, input_count, &chosen);
+    od_lock_release(&context->lock);
+  }
   if (!status && chosen->output_count > *output_count) {
     status =
         od_errorf(OD_OUT_OF_RANGE, "%s has %" PRId64 " outputs, but there is room for %" PRId64,

@@ -99,18 +99,18 @@ TF_API TF_Buffer *TF_GetAllOpList(void) {
 
 TF_API void TF_GraphToGraphDef(TF_Graph *graph, TF_Buffer *out, TF_Status *status) {
   od_tensor *bytes;
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, status)) return;
   const bool is_exported = report(status, od_graphdef_export(graph->core, &bytes));
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   if (is_exported) report(status, buffer_fill(out, *(const od_string *)bytes->data));
   od_tensor_release(bytes);
 }
 
 TF_API void TF_OperationToNodeDef(TF_Operation *oper, TF_Buffer *out, TF_Status *status) {
   od_wire_writer writer = {0};
-  pthread_mutex_lock(&oper->graph->lock);
+  if (!acquire(&oper->graph->lock, status)) return;
   report(status, buffer_take(out, &writer, put_node_def(&writer, oper->graph->core, oper->core)));
-  pthread_mutex_unlock(&oper->graph->lock);
+  od_lock_release(&oper->graph->lock);
 }
 
 TF_API void TF_GraphVersions(TF_Graph *graph, TF_Buffer *out, TF_Status *status) {

@@ -18,17 +18,17 @@ TF_API TF_Graph *TF_NewGraph(void) {
     return NULL;
   }
   atomic_init(&graph->references, 1);
-  pthread_mutex_init(&graph->lock, NULL);
+  graph->lock = (od_lock)OD_LOCK_INIT;
   return graph;
 }
 
 void graph_release(TF_Graph *graph) {
   if (!graph || atomic_fetch_sub(&graph->references, 1) != 1) return;
+  if (od_lock_is_abandoned(&graph->lock)) return;
   od_graph_release(graph->core);
   free((void *)graph->operations);
   function_list_free(&graph->functions);
   arena_free(&graph->memory);
-  pthread_mutex_destroy(&graph->lock);
   free(graph);
 }
 
@@ -158,18 +158,18 @@ TF_API void TF_GraphSetTensorShape(TF_Graph *graph, TF_Output output, const int6
               recode(graph_check_output(graph, output), OD_OUT_OF_RANGE, OD_INVALID_ARGUMENT))) {
     return;
   }
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, status)) return;
   report(status, narrow_shape(&graph->memory, &output.oper->outputs[output.index].shape,
                               rank < 0 ? od_shape_unknown() : od_shape_of(rank, dims)));
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
 }
 
 // The dims of a shape are never changed or freed, so they can be read without the lock.
 static od_shape current_shape(TF_Graph *graph, TF_Output output, TF_Status *status) {
   if (!report(status, graph_check_output(graph, output))) return od_shape_unknown();
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, status)) return od_shape_unknown();
   const od_shape shape = output.oper->outputs[output.index].shape;
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return shape;
 }
 
@@ -207,9 +207,9 @@ static od_status update_edge(TF_Graph *graph, TF_Output source, TF_Input target)
 }
 
 TF_API void TF_UpdateEdge(TF_Graph *graph, TF_Output source, TF_Input target, TF_Status *status) {
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, status)) return;
   report(status, update_edge(graph, source, target));
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
 }
 
 static od_status add_function(TF_Graph *graph, TF_Function *function) {
@@ -224,17 +224,17 @@ static od_status add_function(TF_Graph *graph, TF_Function *function) {
 
 TF_API void TF_GraphCopyFunction(TF_Graph *graph, TF_Function *function, TF_Function *gradient,
                                  TF_Status *status) {
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, status)) return;
   if (report(status, add_function(graph, function)) && gradient) {
     report(status, add_function(graph, gradient));
   }
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
 }
 
 TF_API int TF_GraphNumFunctions(TF_Graph *graph) {
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, NULL)) return 0;
   const int64_t count = graph->functions.count;
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return (int)count;
 }
 
@@ -242,12 +242,12 @@ TF_API int TF_GraphGetFunctions(TF_Graph *graph, TF_Function **functions, int ro
                                 TF_Status *status) {
   int count = 0;
   report(status, OD_OK);
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, status)) return 0;
   while (
       count < room && count < graph->functions.count &&
       report(status, function_read(graph->functions.items[count]->definition, &functions[count]))) {
     count++;
   }
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return count;
 }

@@ -2,7 +2,6 @@
 #ifndef SDK_LIBTENSORFLOW_GRAPH_H_
 #define SDK_LIBTENSORFLOW_GRAPH_H_
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "sdk/libtensorflow/attr_list.h"
@@ -35,7 +34,7 @@ typedef struct TF_Input {
 
 struct TF_Graph {
   atomic_long references;  // The program's, and one for each session.
-  pthread_mutex_t lock;    // Guards the rest, and is held for the functions below.
+  od_lock lock;            // Guards the rest, and is held for the functions below.
   od_graph *core;
   TF_Operation **operations;  // In the order of the core's.
   int64_t operation_count;

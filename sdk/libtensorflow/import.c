@@ -398,10 +398,10 @@ od_status import_staged(TF_Graph *graph, od_graph *staging, od_string graph_def,
                         const TF_ImportGraphDefOptions *options,
                         TF_ImportGraphDefResults *results) {
   importer self = {.graph = graph, .staging = staging, .options = options};
-  pthread_mutex_lock(&graph->lock);
+  OD_TRY(od_lock_acquire(&graph->lock));
   od_status status = as_flaw_of_file(check_all(&self, graph_def));
   if (!status) status = add_all(&self);
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   if (!status) status = fill_results(&self, results);
   for (int64_t i = 0; i < self.count; i++) attr_list_free(&self.nodes[i].attrs);
   function_list_free(&self.functions);

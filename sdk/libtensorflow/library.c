@@ -1,7 +1,6 @@
 #include "sdk/libtensorflow/library.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include "sdk/libtensorflow/buffer.h"
 #include "sdk/libtensorflow/export.h"
@@ -15,8 +14,7 @@ typedef struct TF_Library {
   struct TF_Library *next;
 } TF_Library;
 
-// Recursive, because a plugin may load another.
-static pthread_mutex_t loading_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static od_lock loading_lock = OD_LOCK_INIT;
 static TF_Library *libraries;
 static _Thread_local TF_Library *loading;
 
@@ -74,11 +72,12 @@ static od_status load(const char *path, bool starts_kernels, TF_Library **out_li
 
 static TF_Library *load_locked(const char *path, bool starts_kernels, TF_Status *status) {
   TF_Library *library = NULL;
-  pthread_mutex_lock(&loading_lock);
+  // A plugin may load another, and then this thread already holds the lock.
   TF_Library *outer = loading;
+  if (!outer && !acquire(&loading_lock, status)) return NULL;
   const bool is_loaded = report(status, load(path, starts_kernels, &library));
   loading = outer;
-  pthread_mutex_unlock(&loading_lock);
+  if (!outer) od_lock_release(&loading_lock);
   return is_loaded ? library : NULL;
 }
 

@@ -1,6 +1,5 @@
 // ops.h: defining an op, and what its shape function calls.
 #include <inttypes.h>
-#include <pthread.h>
 
 #include "sdk/libtensorflow/attr_read.h"
 #include "sdk/libtensorflow/library.h"
@@ -119,7 +118,7 @@ static od_status define_once(const od_op_def *def, const od_schema **out_schema)
 }
 
 static od_status define(const TF_OpDefinitionBuilder *builder, const od_schema **out_schema) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static od_lock lock = OD_LOCK_INIT;
   if (builder->error) return od_out_of_memory();
   od_wire_writer signature = {0};
   od_status status =
@@ -130,9 +129,11 @@ static od_status define(const TF_OpDefinitionBuilder *builder, const od_schema *
                          .shape = builder->infer ? run_shape_function : NULL,
                          .flags = builder->is_stateful ? OD_OP_STATEFUL : 0,
                          .user_data = (void *)builder->infer};
-  pthread_mutex_lock(&lock);
-  if (!status) status = define_once(&def, out_schema);
-  pthread_mutex_unlock(&lock);
+  if (!status) status = od_lock_acquire(&lock);
+  if (!status) {
+    status = define_once(&def, out_schema);
+    od_lock_release(&lock);
+  }
   free(signature.data);
   return od_status_prefix(status, "op %s", builder->name);
 }

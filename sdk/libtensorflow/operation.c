@@ -2,17 +2,17 @@
 #include "sdk/libtensorflow/graph.h"
 
 TF_API TF_Operation *TF_GraphOperationByName(TF_Graph *graph, const char *name) {
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, NULL)) return NULL;
   TF_Operation *found = operation_of(graph, od_graph_find(graph->core, name));
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return found;
 }
 
 TF_API TF_Operation *TF_GraphNextOperation(TF_Graph *graph, size_t *position) {
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, NULL)) return NULL;
   TF_Operation *next =
       *position < (size_t)graph->operation_count ? graph->operations[(*position)++] : NULL;
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return next;
 }
 
@@ -35,10 +35,10 @@ TF_API od_dtype TF_OperationOutputType(TF_Output output) {
 
 TF_API TF_Output TF_OperationInput(TF_Input input) {
   TF_Graph *graph = input.oper->graph;
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, NULL)) return (TF_Output){NULL, -1};
   const od_output source = od_input_producer((od_input){input.oper->core, input.index});
   TF_Operation *producer = operation_of(graph, source.operation);
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return (TF_Output){producer, producer ? (int)source.index : -1};
 }
 
@@ -73,14 +73,14 @@ TF_API int TF_OperationOutputListLength(TF_Operation *oper, const char *name, TF
 TF_API int TF_OperationOutputConsumers(TF_Output output, TF_Input *consumers, int room) {
   _Static_assert(sizeof(TF_Input) == sizeof(od_input), "they share an array");
   TF_Graph *graph = output.oper->graph;
-  pthread_mutex_lock(&graph->lock);
+  if (!acquire(&graph->lock, NULL)) return 0;
   const int64_t total = od_output_consumers(core_output(output), (od_input *)consumers, room);
   for (int i = 0; i < room && i < total; i++) {
     od_input consumer;
     memcpy(&consumer, &consumers[i], sizeof consumer);
     consumers[i] = (TF_Input){operation_of(graph, consumer.operation), (int)consumer.index};
   }
-  pthread_mutex_unlock(&graph->lock);
+  od_lock_release(&graph->lock);
   return (int)total;
 }
 
@@ -91,7 +91,7 @@ TF_API int TF_OperationOutputNumConsumers(TF_Output output) {
 // Returns the total, and stores as many as there is room for.
 static int control_neighbours(const TF_Operation *oper, side which, TF_Operation **found,
                               int room) {
-  pthread_mutex_lock(&oper->graph->lock);
+  if (!acquire(&oper->graph->lock, NULL)) return 0;
   const int64_t total = which == INPUTS ? od_operation_control_input_count(oper->core)
                                         : od_operation_control_output_count(oper->core);
   for (int i = 0; i < room && i < total; i++) {
@@ -99,7 +99,7 @@ static int control_neighbours(const TF_Operation *oper, side which, TF_Operation
         operation_of(oper->graph, which == INPUTS ? od_operation_control_input(oper->core, i)
                                                   : od_operation_control_output(oper->core, i));
   }
-  pthread_mutex_unlock(&oper->graph->lock);
+  od_lock_release(&oper->graph->lock);
   return (int)total;
 }
 

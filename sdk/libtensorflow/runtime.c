@@ -1,6 +1,5 @@
 #include "sdk/libtensorflow/runtime.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "opdock/sdk/proto_fields.h"
@@ -8,7 +7,6 @@
 enum { MOST_THREADS = 1024, RECENT_SCHEMAS = 2048 };
 
 static _Atomic(od_context *) shared_context;
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(const od_schema *) recent_schemas[RECENT_SCHEMAS];
 
 // The release of TensorFlow whose behaviour this library follows.
@@ -36,12 +34,15 @@ od_status runtime_start(const run_config *config, od_context **out_context) {
   if (*out_context) return OD_OK;
   const od_context_options options = {.struct_size = sizeof options,
                                       .thread_count = thread_count(config)};
-  pthread_mutex_lock(&starting);
-  *out_context = atomic_load(&shared_context);
-  od_status status = *out_context ? OD_OK : od_context_create(&options, out_context);
-  atomic_store(&shared_context, *out_context);
-  pthread_mutex_unlock(&starting);
-  return status;
+  od_context *made;
+  OD_TRY(od_context_create(&options, &made));
+  // Threads race instead of taking a lock, which a fork could leave held.
+  if (atomic_compare_exchange_strong(&shared_context, out_context, made)) {
+    *out_context = made;
+  } else {
+    od_context_release(made);
+  }
+  return OD_OK;
 }
 
 od_status runtime_context(od_context **out_context) {

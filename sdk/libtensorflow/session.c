@@ -36,7 +36,7 @@ typedef struct TF_Session {
   run_config config;
   od_model *model;  // If not null, its graph has the variables.
   atomic_bool is_closed;
-  pthread_mutex_t lock;  // Guards the rest.
+  od_lock lock;  // Guards the rest.
   // Each operation as it was at the first run after it was added: later edits do not reach a
   // session.
   od_graph *copy;
@@ -63,13 +63,12 @@ TF_API void TF_SetConfig(TF_SessionOptions *options, const void *proto, size_t l
 }
 
 static void free_session(TF_Session *session) {
-  if (!session) return;
+  if (!session || od_lock_is_abandoned(&session->lock)) return;
   for (const plan *each = session->plans; each; each = each->next) od_session_release(each->core);
   arena_free(&session->memory);
   od_graph_release(session->copy);
   od_model_release(session->model);
   graph_release(session->graph);
-  pthread_mutex_destroy(&session->lock);
   free(session);
 }
 
@@ -84,7 +83,7 @@ TF_API TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *optio
   atomic_fetch_add(&graph->references, 1);
   session->graph = graph;
   if (options) session->config = options->config;
-  pthread_mutex_init(&session->lock, NULL);
+  session->lock = (od_lock)OD_LOCK_INIT;
   if (report(status, od_graph_create(od_graph_context(graph->core), &session->copy)))
     return session;
   free_session(session);
@@ -118,7 +117,7 @@ static od_status place(TF_Session *session, const TF_Operation *oper) {
   return OD_OK;
 }
 
-static od_status copy_new_operations(TF_Session *session) {
+static od_status copy_while_locked(TF_Session *session) {
   const TF_Graph *graph = session->graph;
   if (session->copied_count == graph->operation_count) return OD_OK;
   for (int64_t i = session->copied_count; i < graph->operation_count; i++) {
@@ -131,6 +130,13 @@ static od_status copy_new_operations(TF_Session *session) {
   OD_TRY(copy_operations(session->copy, graph->core, session->copied_count));
   session->copied_count = graph->operation_count;
   return OD_OK;
+}
+
+static od_status copy_new_operations(TF_Session *session) {
+  OD_TRY(od_lock_acquire(&session->graph->lock));
+  od_status status = copy_while_locked(session);
+  od_lock_release(&session->graph->lock);
+  return status;
 }
 
 static bool same_outputs(const TF_Output *a, const TF_Output *b, int count) {
@@ -202,9 +208,9 @@ static void *keep_array(arena *memory, const void *items, int count, size_t item
 
 // Functions may have been added since the operations that name them.
 static od_status add_plan(TF_Session *session, const run_ends *ends) {
-  pthread_mutex_lock(&session->graph->lock);
+  OD_TRY(od_lock_acquire(&session->graph->lock));
   od_status status = copy_functions(session->copy, session->graph->core);
-  pthread_mutex_unlock(&session->graph->lock);
+  od_lock_release(&session->graph->lock);
   arena temporary = {0};
   od_session *core = NULL;
   if (!status) status = plan_core(session, &temporary, ends, &core);
@@ -225,10 +231,7 @@ static od_status add_plan(TF_Session *session, const run_ends *ends) {
 }
 
 static od_status find_plan(TF_Session *session, const run_ends *ends, od_session **out_core) {
-  pthread_mutex_lock(&session->graph->lock);
-  od_status status = copy_new_operations(session);
-  pthread_mutex_unlock(&session->graph->lock);
-  OD_TRY(status);
+  OD_TRY(copy_new_operations(session));
   plan **link = &session->plans;
   while (*link && !same_ends(&(*link)->ends, ends)) link = &(*link)->next;
   plan *found = *link;
@@ -272,9 +275,9 @@ static od_status run(TF_Session *session, od_string run_options, const run_ends 
   if (!ends->fetch_count && !ends->target_count) {
     return od_errorf(OD_INVALID_ARGUMENT, "a run needs at least one fetch or target");
   }
-  pthread_mutex_lock(&session->lock);
+  OD_TRY(od_lock_acquire(&session->lock));
   od_status status = find_plan(session, ends, &core);
-  pthread_mutex_unlock(&session->lock);
+  od_lock_release(&session->lock);
   OD_TRY(status);
   for (int i = 0; i < ends->feed_count; i++) {
     OD_TRY(od_status_prefix(tensor_to_core(fed[i], &tensors[i]), "feed %d", i));
@@ -341,9 +344,7 @@ static od_status load_model(TF_Session *session, const char *folder, const char 
                                    od_wire_find(meta_graph, OD_PB_META_GRAPH_GRAPH_DEF).bytes,
                                    &importing, &unused);
   arena_free(&unused.memory);
-  pthread_mutex_lock(&session->graph->lock);
   if (!status) status = copy_new_operations(session);
-  pthread_mutex_unlock(&session->graph->lock);
   return status || !out_meta_graph ? status : buffer_fill(out_meta_graph, meta_graph);
 }
 

@@ -2,6 +2,7 @@
 #ifndef SDK_LIBTENSORFLOW_STATUS_H_
 #define SDK_LIBTENSORFLOW_STATUS_H_
 
+#include "opdock/sdk/lock.h"
 #include "opdock/sdk/wire_writer.h"
 
 // Marks the definition of a function of TensorFlow's C API. Its enums are passed as int, and its
@@ -26,6 +27,13 @@ void status_replace(TF_Status *status, od_status outcome);
 static inline bool report(TF_Status *status, od_status outcome) {
   if (outcome || !status || status->code) status_replace(status, outcome);
   return !outcome;
+}
+
+// Takes the lock. It fails only in the child of a fork, if another thread held the lock at the
+// fork. Then `status`, which may be null, gets the error; otherwise it is left as it was.
+OD_MUST_USE static inline bool acquire(od_lock *lock, TF_Status *status) {
+  od_status failure = od_lock_acquire(lock);
+  return !failure || report(status, failure);
 }
 
 // A new error with the same code and message; success for success.
