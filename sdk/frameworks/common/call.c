@@ -116,7 +116,7 @@ static od_status run_prepared(bridge_call *call, od_prepared *prepared) {
   if (!tensors || !call->outputs) return od_out_of_memory();
   call->output_count = output_count;
   run self = {.call = call,
-              .stream = call->lane ? call->lane->stream : NULL,
+              .stream = call->binding ? call->binding->stream : NULL,
               .inputs = tensors,
               .outputs = tensors + call->input_count};
   od_status status = compute(&self, prepared);
@@ -143,7 +143,8 @@ od_status bridge_run(bridge_call *call) {
                      call->op->schema->name, i);
   }
   attempt made = {.call = call};
-  od_status status = call->lane ? lane_run(call->lane, take_and_run, &made) : take_and_run(&made);
+  od_status status =
+      call->binding ? binding_run(call->binding, take_and_run, &made) : take_and_run(&made);
   if (made.kernel) kernel_give_back(made.kernel);
   return status;
 }

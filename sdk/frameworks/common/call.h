@@ -5,7 +5,7 @@
 #include "opdock/inspect.h"
 #include "sdk/common/arena.h"
 #include "sdk/frameworks/common/bridges.h"
-#include "sdk/frameworks/common/lanes.h"
+#include "sdk/frameworks/common/stream_binding.h"
 
 typedef struct kernel_cache kernel_cache;
 
@@ -37,7 +37,7 @@ typedef struct bridge_call {
   int64_t attr_count;
   bridge_input *inputs;
   int64_t input_count;
-  lane *lane;                  // Null for the CPU.
+  stream_binding *binding;     // Null for the CPU.
   kernel_cache *node_kernels;  // From kernel_cache_for_node, or null.
   int32_t replica;  // Tells apart the devices that run one node, so that each has its own state.
   // Called once for each output, with a shape that is known in full.

@@ -5,15 +5,28 @@
 #include "opdock/tensor.h"
 #include "sdk/frameworks/common/symbols.h"
 
-#define DRIVER_FUNCTIONS(X)                               \
-  X(int, cuCtxSynchronize, (void))                        \
-  X(int, cuEventCreate, (void **event, unsigned flags))   \
-  X(int, cuEventDestroy_v2, (void *event))                \
-  X(int, cuEventRecord, (void *event, void *stream))      \
-  X(int, cuGetErrorName, (int result, const char **name)) \
+#define DRIVER_FUNCTIONS(X)                                                                    \
+  X(int, cuCtxSynchronize, (void))                                                             \
+  X(int, cuEventCreate, (void **event, unsigned flags))                                        \
+  X(int, cuEventDestroy_v2, (void *event))                                                     \
+  X(int, cuEventRecord, (void *event, void *stream))                                           \
+  X(int, cuGetErrorName, (int result, const char **name))                                      \
+  X(int, cuGraphRetainUserObject, (void *graph, void *object, unsigned count, unsigned flags)) \
+  X(int, cuStreamGetCaptureInfo_v2,                                                            \
+    (void *stream, int *status, uint64_t *id, void **graph, const void **dependencies,         \
+     size_t *dependency_count))                                                                \
+  X(int, cuThreadExchangeStreamCaptureMode, (int *mode))                                       \
+  X(int, cuUserObjectCreate,                                                                   \
+    (void **object, void *user_data, void (*destroy)(void *), unsigned count, unsigned flags)) \
   X(int, cuStreamWaitEvent, (void *stream, void *event, unsigned flags))
 
-enum { EVENT_WITHOUT_TIMING = 2 };
+enum {
+  CU_EVENT_DISABLE_TIMING = 2,
+  CU_GRAPH_USER_OBJECT_MOVE = 1,
+  CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+  CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
+  CU_USER_OBJECT_NO_DESTRUCTOR_SYNC = 1
+};
 
 static struct { DRIVER_FUNCTIONS(SYMBOL_MEMBER) } api;
 static pthread_once_t driver_search = PTHREAD_ONCE_INIT;
@@ -25,6 +38,18 @@ static void find_driver(void) {
   const char *chosen = secure_getenv("OPDOCK_CUDA_DRIVER");
   const char *driver = chosen && *chosen ? chosen : "libcuda.so.1";
   driver_failure = symbols_find(driver, symbols);
+}
+
+static od_status need_driver(void) {
+  pthread_once(&driver_search, find_driver);
+  return driver_failure ? od_errorf(driver_failure->code, "%s", driver_failure->message) : OD_OK;
+}
+
+static od_status driver_status(int result, const char *action) {
+  if (!result) return OD_OK;
+  const char *name = NULL;
+  (void)api.cuGetErrorName(result, &name);
+  return od_errorf(OD_INTERNAL, "cannot %s: %s", action, name ? name : "unknown error");
 }
 
 od_status cuda_default_stream(od_context *context, int32_t ordinal, od_stream **out_stream) {
@@ -112,20 +137,16 @@ od_status cuda_gather(const od_borrowed *strided, od_stream *stream, od_tensor *
 static od_status order_in_context(void *user_data) {
   void *const *leader_and_follower = user_data;
   void *event = NULL;
-  int result = api.cuEventCreate(&event, EVENT_WITHOUT_TIMING);
+  int result = api.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
   if (!result) result = api.cuEventRecord(event, leader_and_follower[0]);
   if (!result) result = api.cuStreamWaitEvent(leader_and_follower[1], event, 0);
   if (event) (void)api.cuEventDestroy_v2(event);
-  if (!result) return OD_OK;
-  const char *name = NULL;
-  (void)api.cuGetErrorName(result, &name);
-  return od_errorf(OD_INTERNAL, "cannot order two CUDA streams: %s", name ? name : "unknown error");
+  return driver_status(result, "order two CUDA streams");
 }
 
 od_status cuda_order(od_stream *stream, void *leader, void *follower) {
   if (leader == follower) return OD_OK;
-  pthread_once(&driver_search, find_driver);
-  if (driver_failure) return od_errorf(driver_failure->code, "%s", driver_failure->message);
+  OD_TRY(need_driver());
   return cuda_of(stream)->with_context(stream, order_in_context, (void *[]){leader, follower});
 }
 
@@ -139,4 +160,58 @@ void cuda_drain_device(od_stream *stream) {
   pthread_once(&driver_search, find_driver);
   if (driver_failure) return;
   od_status_free(cuda_of(stream)->with_context(stream, drain_in_context, NULL));
+}
+
+typedef struct capture_query {
+  void *native;
+  cuda_capture *result;
+} capture_query;
+
+static od_status query_in_context(void *user_data) {
+  const capture_query *query = user_data;
+  int state = 0;
+  cuda_capture found = {0};
+  const int result =
+      api.cuStreamGetCaptureInfo_v2(query->native, &state, &found.id, &found.graph, NULL, NULL);
+  // CUDA does not promise that its own number is not zero.
+  found.id++;
+  *query->result = state == CU_STREAM_CAPTURE_STATUS_ACTIVE ? found : (cuda_capture){0};
+  return driver_status(result, "ask whether a CUDA stream is capturing a graph");
+}
+
+od_status cuda_find_capture(od_stream *stream, void *native, cuda_capture *out_capture) {
+  OD_TRY(need_driver());
+  return cuda_of(stream)->with_context(stream, query_in_context,
+                                       &(capture_query){native, out_capture});
+}
+
+typedef struct graph_watch {
+  void *graph;
+  void (*callback)(void *user_data);
+  void *user_data;
+} graph_watch;
+
+// The graph takes over the user object's only reference.
+static od_status watch_in_context(void *user_data) {
+  const graph_watch *watch = user_data;
+  void *object = NULL;
+  int result = api.cuUserObjectCreate(&object, watch->user_data, watch->callback, 1,
+                                      CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  if (!result)
+    result = api.cuGraphRetainUserObject(watch->graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  return driver_status(result, "tie memory to a CUDA graph");
+}
+
+od_status cuda_when_graph_ends(od_stream *stream, cuda_capture capture,
+                               void (*callback)(void *user_data), void *user_data) {
+  return cuda_of(stream)->with_context(stream, watch_in_context,
+                                       &(graph_watch){capture.graph, callback, user_data});
+}
+
+od_status cuda_with_relaxed_capture(od_status (*body)(void *user_data), void *user_data) {
+  int mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  OD_TRY(driver_status(api.cuThreadExchangeStreamCaptureMode(&mode), "relax CUDA's capture mode"));
+  od_status status = body(user_data);
+  (void)api.cuThreadExchangeStreamCaptureMode(&mode);
+  return status;
 }

@@ -32,4 +32,23 @@ OD_MUST_USE od_status cuda_order(od_stream *stream, void *leader, void *follower
 // Waits for the work of every library on the stream's device, as freeing CUDA memory does.
 void cuda_drain_device(od_stream *stream);
 
+// A CUDA graph that is being captured.
+typedef struct cuda_capture {
+  uint64_t id;  // Unique in the process. Zero if nothing is being captured.
+  void *graph;
+} cuda_capture;
+
+// Finds what the CUstream `native`, on the device of `stream`, is capturing.
+OD_MUST_USE od_status cuda_find_capture(od_stream *stream, void *native, cuda_capture *out_capture);
+
+// Makes CUDA call `callback` once the graph, its executable copies and their replays are all gone.
+// The callback runs on any thread, and must not call CUDA.
+OD_MUST_USE od_status cuda_when_graph_ends(od_stream *stream, cuda_capture capture,
+                                           void (*callback)(void *user_data), void *user_data);
+
+// Calls `body` in CUDA's relaxed capture mode, in which it may allocate memory and wait for other
+// streams during a capture. Call it only after cuda_find_capture has succeeded.
+OD_MUST_USE od_status cuda_with_relaxed_capture(od_status (*body)(void *user_data),
+                                                void *user_data);
+
 #endif  // SDK_FRAMEWORKS_COMMON_CUDA_SHARING_H_

@@ -56,7 +56,7 @@ static inline void put_attr(kernel_key *key, const od_attr *attr) {
 kernel_key kernel_key_write(const bridge_call *call, bool is_sized, uint64_t *words,
                             size_t capacity) {
   kernel_key key = {.words = words, .capacity = capacity};
-  put_word(&key, (uintptr_t)call->lane);
+  put_word(&key, (uintptr_t)call->binding);
   put_word(&key, (uint64_t)call->replica);
   put_word(&key, (uint64_t)call->input_count);
   for (int64_t i = 0; i < call->input_count; i++) {

@@ -11,7 +11,7 @@ struct kept_kernel {
   TAILQ_ENTRY(kept_kernel) by_age;
   kernel_cache *cache;
   int64_t users;
-  lane *lane;
+  stream_binding *binding;
   od_prepared *prepared;
   size_t length;
   uint64_t key[];
@@ -58,7 +58,7 @@ od_status kernel_cache_for_node(const od_bridge_op *op, kernel_cache **out_cache
 }
 
 static void destroy_kernel(kept_kernel *kernel) {
-  lane_release_prepared(kernel->lane, kernel->prepared);
+  binding_release_prepared(kernel->binding, kernel->prepared);
   free(kernel);
 }
 
@@ -82,7 +82,7 @@ static od_status prepare(const bridge_call *call, bool is_sized, od_prepared **o
                               .op = call->op->schema->name,
                               .attrs = call->attrs,
                               .attr_count = call->attr_count,
-                              .stream = call->lane ? call->lane->stream : NULL};
+                              .stream = call->binding ? call->binding->stream : NULL};
   return od_prepare(call->op->context, &request, specs, call->input_count, out_prepared);
 }
 
@@ -119,7 +119,7 @@ static od_status take_new(kernel_cache *self, const bridge_call *call, bool is_s
                           const kernel_key *key, kept_kernel **out_kernel) {
   kept_kernel *made = malloc(sizeof *made + key->length * sizeof(uint64_t));
   if (!made) return od_out_of_memory();
-  *made = (kept_kernel){.cache = self, .users = 1, .lane = call->lane, .length = key->length};
+  *made = (kept_kernel){.cache = self, .users = 1, .binding = call->binding, .length = key->length};
   memcpy(made->key, key->words, key->length * sizeof(uint64_t));
   od_status status = prepare(call, is_sized, &made->prepared);
   if (!status) *out_kernel = take_or_add(made, key, !is_stateful(call->op));
@@ -135,7 +135,7 @@ static od_status take_new(kernel_cache *self, const bridge_call *call, bool is_s
 od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
                       od_prepared **out_prepared) {
   kernel_cache *self = call->node_kernels ? call->node_kernels : call->op->kernels;
-  const bool is_sized = !is_stateful(call->op) && !call->lane;
+  const bool is_sized = !is_stateful(call->op) && !call->binding;
   uint64_t usual[USUAL_KEY_WORDS];
   kernel_key key = kernel_key_write(call, is_sized, usual, USUAL_KEY_WORDS);
   if (key.length > key.capacity) {
@@ -151,13 +151,16 @@ od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
   return status;
 }
 
-// A call adds at most one kernel, so evicting one at its end keeps the cache to its size.
+// A call adds at most one kernel, so evicting one at its end keeps the cache to its size. A kernel
+// that a CUDA graph may have captured stays, since it may own memory that a replay reads.
 void kernel_give_back(kept_kernel *kernel) {
   kernel_cache *self = kernel->cache;
   pthread_mutex_lock(self->lock);
   kernel->users--;
   kept_kernel *evicted = self->count > MOST_KEPT_KERNELS ? TAILQ_FIRST(&self->by_age) : NULL;
-  while (evicted && evicted->users) evicted = TAILQ_NEXT(evicted, by_age);
+  while (evicted && (evicted->users || binding_is_reserved(evicted->binding))) {
+    evicted = TAILQ_NEXT(evicted, by_age);
+  }
   if (evicted) {
     self->count--;
     LIST_REMOVE(evicted, in_bucket);

@@ -21,7 +21,8 @@ OD_MUST_USE od_status kernel_cache_for_node(const od_bridge_op *op, kernel_cache
 void kernel_cache_destroy(kernel_cache *self);
 
 // Finds or makes the call's kernel, which then is not evicted until kernel_give_back. Both are
-// thread-safe. The second may destroy a kernel of any lane, so its caller must not be in lane_run.
+// thread-safe. The second may destroy a kernel of any binding, so its caller must not be in
+// binding_run.
 OD_MUST_USE od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
                                   od_prepared **out_prepared);
 void kernel_give_back(kept_kernel *kernel);

@@ -72,7 +72,7 @@ static od_status read_arguments(const xla_frame *frame, bridge_call *call) {
   for (int64_t i = 0; i < call->input_count; i++) {
     const xla_buffer *buffer = frame->arguments.items[i];
     call->inputs[i] = (bridge_input){.dtype = dtype_of_code(dtypes, buffer->dtype),
-                                     .is_on_device = call->lane,
+                                     .is_on_device = call->binding,
                                      .shape = {buffer->rank, buffer->dims},
                                      .data = buffer->data};
   }
@@ -164,7 +164,8 @@ static void *execute(const handler *self, const xla_frame *frame) {
   if (error) return error;
   bridge_call call = {.op = self->op, .node_kernels = state.state, .replica = device.ordinal};
   od_status status =
-      is_on_cuda ? lane_find(self->op->context, device.ordinal, stream.stream, &call.lane) : OD_OK;
+      is_on_cuda ? binding_find(self->op->context, device.ordinal, stream.stream, &call.binding)
+                 : OD_OK;
   return to_xla_error(frame, status ? bridge_error(self->op, status) : run(&call, frame));
 }
 

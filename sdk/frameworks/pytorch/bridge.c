@@ -91,13 +91,13 @@ static od_status make_dense(torch_call *call, void *tensor, int64_t index) {
 static od_status place_on_cuda(torch_call *call, void *tensor, int64_t index) {
   int32_t device_index = 0;
   api.aoti_torch_get_device_index(tensor, &device_index);
-  if (!call->shared.lane) {
+  if (!call->shared.binding) {
     void *stream;
     if (!api.aoti_torch_get_current_cuda_stream ||
         api.aoti_torch_get_current_cuda_stream(device_index, &stream)) {
       return od_errorf(OD_UNAVAILABLE, "PyTorch gives no stream for cuda:%d", device_index);
     }
-    OD_TRY(lane_find(call->shared.op->context, device_index, stream, &call->shared.lane));
+    OD_TRY(binding_find(call->shared.op->context, device_index, stream, &call->shared.binding));
     call->device_type = cuda_type;
     call->device_index = device_index;
   } else if (device_index != call->device_index) {

@@ -1,6 +1,9 @@
 // The bridges' CUDA path on the test driver, called as XLA calls it.
+#include <set>
 #include <thread>
 
+#include "opdock/cuda.h"
+#include "opdock/plugin.h"
 #include "tests/plugins/cuda/framework.h"
 
 extern "C" {
@@ -14,9 +17,47 @@ namespace {
 using testing::ElementsAre;
 using Handler = void *(*)(const xla_frame *frame);
 
-Handler HandlerOf(const char *name) {
-  static const auto *const context = new Context(MakeContext(
+// How much scratch memory Detour takes, and where its latest call had it.
+int64_t scratch_elements = 2;
+void *scratch_address;
+
+// Copies x to y by way of scratch memory from the pool.
+od_status Detour(void *, od_compute *call) {
+  const auto *cuda = static_cast<const od_cuda *>(
+      od_stream_extension(call->stream, OD_CUDA_EXTENSION, OD_CUDA_REVISION));
+  const od_tensor *x = call->inputs[0];
+  od_tensor *scratch = nullptr;
+  OD_TRY(od_tensor_allocate(call->stream, x->dtype, od_shape_of(1, &scratch_elements), &scratch));
+  scratch_address = cuda->address(scratch->span);
+  const auto copy = [&](const od_tensor *to, const od_tensor *from) {
+    EXPECT_EQ(
+        cuMemcpyDtoDAsync(reinterpret_cast<CUdeviceptr>(cuda->address(to->span)),
+                          reinterpret_cast<CUdeviceptr>(cuda->address(from->span)), x->span.length,
+                          static_cast<CUstream>(cuda->native_stream(call->stream))),
+        CUDA_SUCCESS);
+  };
+  copy(scratch, x);
+  copy(call->outputs[0], scratch);
+  od_tensor_release(scratch);
+  return OD_OK;
+}
+
+Context *NewContext() {
+  auto *context = new Context(MakeContext(
       {"plugins/std/std.so", "plugins/cuda/cuda.so", "tests/plugins/cuda/third_party.so"}));
+  const od_op_def op = {.struct_size = sizeof op,
+                        .name = "Detour",
+                        .signature = "(x: float32) -> (y: float32)",
+                        .shape = od_shape_like_first_input};
+  const od_kernel_def kernel = {
+      .struct_size = sizeof kernel, .op = "Detour", .device = "cuda", .compute = Detour};
+  Require(od_context_register_op(context->get(), &op));
+  Require(od_context_register_kernel(context->get(), &kernel));
+  return context;
+}
+
+Handler HandlerOf(const char *name) {
+  static const Context *const context = NewContext();
   od_bridge_op *op = nullptr;
   void *handler = nullptr;
   Require(od_bridge_op_create(context->get(), name, &op));
@@ -72,6 +113,50 @@ TEST(BridgeTest, AKernelIsAllThatIsQueuedOnTheFrameworksStream) {
   EXPECT_EQ(test_driver_end_capture(stream, 3), 1);
   EXPECT_THAT(Framework::Download(x, 2, stream), ElementsAre(-1, -2));
   EXPECT_EQ(cuStreamDestroy(stream), CUDA_SUCCESS);
+}
+
+TEST(BridgeTest, AGraphHasItsScratchMemoryToItselfUntilItIsDestroyed) {
+  Framework framework;
+  const Handler detour = HandlerOf("Detour");
+  CUstream stream = Framework::NewStream(), other = Framework::NewStream();
+  void *x = framework.Upload({1, 2}, stream), *y = framework.Upload({0, 0}, stream);
+  void *z = framework.Upload({0, 0}, stream);
+  ASSERT_OK(Call(detour, stream, x, z));
+
+  // The second capture finds no pool with memory in it, so it has to allocate.
+  std::set<void *> scratch;
+  CUgraph graphs[2];
+  for (CUgraph &graph : graphs) {
+    test_driver_begin_capture(stream);
+    for (int i = 0; i < 2; i++) {
+      ASSERT_OK(Call(detour, stream, x, y));
+      scratch.insert(scratch_address);
+    }
+    graph = test_driver_take_graph(stream);
+    ASSERT_NE(graph, nullptr);
+  }
+  EXPECT_EQ(scratch.size(), 2);
+  ASSERT_OK(Call(detour, stream, x, z));
+  EXPECT_EQ(scratch.count(scratch_address), 0);
+
+  // A replay's memory is still there after an ordinary call has run out, and trimmed its pool.
+  test_driver_fail("cuMemAlloc", CUDA_ERROR_OUT_OF_MEMORY, 2);
+  scratch_elements = 1 << 24;
+  EXPECT_FAILS(Call(detour, stream, x, z), OD_RESOURCE_EXHAUSTED, "");
+  scratch_elements = 2;
+  for (CUgraph graph : graphs) test_driver_replay(graph, other);
+  EXPECT_THAT(Framework::Download(y, 2, other), ElementsAre(1, 2));
+
+  for (CUgraph graph : graphs) test_driver_destroy_graph(graph);
+  ASSERT_OK(Call(detour, stream, x, z));
+  const int live_objects = test_driver_live_objects();
+  for (int i = 0; i < 10; i++) {
+    test_driver_begin_capture(stream);
+    ASSERT_OK(Call(detour, stream, x, y));
+    EXPECT_EQ(test_driver_end_capture(stream, 0), 2);
+  }
+  EXPECT_EQ(test_driver_live_objects(), live_objects);
+  for (CUstream each : {stream, other}) EXPECT_EQ(cuStreamDestroy(each), CUDA_SUCCESS);
 }
 
 TEST(BridgeTest, ADeferredErrorIsTheCallsOwn) {

@@ -26,6 +26,12 @@ int test_driver_live_objects();
 void test_driver_begin_capture(CUstream stream);
 int test_driver_end_capture(CUstream stream, int replays);
 
+// Ends a capture and keeps its graph, which can then be queued on any stream. Null if the capture
+// is invalid. Destroying a graph runs the destructors of its user objects.
+CUgraph test_driver_take_graph(CUstream stream);
+void test_driver_replay(CUgraph graph, CUstream stream);
+void test_driver_destroy_graph(CUgraph graph);
+
 // For the stand-in for cuBLAS: the result that test_driver_fail asked for, or zero;
 int test_driver_injected(const char *function);
 // a change in the number of its handles;

@@ -52,6 +52,10 @@ class DeviceAccess {
   DeviceAccess &operator=(const DeviceAccess &) = delete;
 };
 
+// For a call that CUDA's default capture mode forbids, such as allocating. While this thread is
+// capturing in that mode, it gives an error and invalidates the capture.
+CUresult RequireNoStrictCapture();
+
 // Queues work that runs only when something waits for it. An error from it loses the device.
 CUresult Enqueue(CUstream stream, std::function<CUresult()> work);
 

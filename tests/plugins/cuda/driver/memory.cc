@@ -83,6 +83,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
   BEGIN_CALL(kContext);
   CUcontext context = CurrentContext();
   if (bytesize == 0) return CUDA_ERROR_INVALID_VALUE;
+  if (const CUresult refusal = RequireNoStrictCapture()) return refusal;
   if (bytesize > kDeviceBytes - context->allocated_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   const size_t page_bytes = RoundUp(bytesize, PageBytes());
   void *mapping = mmap(nullptr, page_bytes + PageBytes(), PROT_READ | PROT_WRITE,

@@ -2,17 +2,27 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "tests/plugins/cuda/driver/machine.h"
 
+struct CUuserObject_st {
+  CUhostFn destroy;
+  void *data;
+};
+
+struct CUgraph_st {
+  uint64_t capture_id = 0;
+  std::vector<std::function<CUresult()>> work;
+  std::vector<std::unique_ptr<CUuserObject_st>> user_objects;
+};
+
 struct CUstream_st {
   CUcontext context = nullptr;
   std::deque<std::function<CUresult()>> queue;
   uint64_t started = 0;  // How much work has left the queue.
-  std::optional<std::vector<std::function<CUresult()>>> captured;
+  CUgraph captured = nullptr;
   bool is_capture_invalid = false;
 
   uint64_t End() const { return started + queue.size(); }
@@ -51,6 +61,9 @@ auto &events = *new std::map<CUevent, std::unique_ptr<CUevent_st>>;
 
 auto &default_streams = *new std::map<CUcontext, std::shared_ptr<CUstream_st>>;
 
+thread_local CUstream capturing_stream;
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
 // Null unless it is of the current context. No stream synchronizes with the default one.
 std::shared_ptr<CUstream_st> Find(CUstream stream) {
   if (!stream || stream == CU_STREAM_LEGACY) {
@@ -71,11 +84,17 @@ CUresult RequireRunning(CUstream stream) {
 
 }  // namespace
 
+CUresult RequireNoStrictCapture() {
+  if (!capturing_stream || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_SUCCESS;
+  capturing_stream->is_capture_invalid = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
 CUresult Enqueue(CUstream stream, std::function<CUresult()> work) {
   const auto found = Find(stream);
   if (!found) return CUDA_ERROR_INVALID_HANDLE;
   if (found->captured) {
-    found->captured->push_back(std::move(work));
+    found->captured->work.push_back(std::move(work));
   } else {
     found->queue.push_back(std::move(work));
   }
@@ -98,16 +117,73 @@ CUresult test_driver_enqueue(CUstream stream, void (*work)(const void *data), co
 
 void test_driver_begin_capture(CUstream stream) {
   const Call call(__func__, Call::kNothing);
-  stream->captured.emplace();
+  static uint64_t captures;
+  stream->captured = new CUgraph_st;
+  stream->captured->capture_id = captures++;
+  capturing_stream = stream;
+}
+
+CUgraph test_driver_take_graph(CUstream stream) {
+  const Call call(__func__, Call::kNothing);
+  capturing_stream = nullptr;
+  CUgraph graph = std::exchange(stream->captured, nullptr);
+  if (!std::exchange(stream->is_capture_invalid, false)) return graph;
+  test_driver_destroy_graph(graph);
+  return nullptr;
+}
+
+void test_driver_replay(CUgraph graph, CUstream stream) {
+  const Call call(__func__, Call::kNothing);
+  stream->queue.insert(stream->queue.end(), graph->work.begin(), graph->work.end());
+}
+
+void test_driver_destroy_graph(CUgraph graph) {
+  for (const auto &object : graph->user_objects) object->destroy(object->data);
+  delete graph;
 }
 
 int test_driver_end_capture(CUstream stream, int replays) {
-  const Call call(__func__, Call::kNothing);
-  const auto work = std::exchange(stream->captured, std::nullopt).value();
-  if (std::exchange(stream->is_capture_invalid, false)) return -1;
-  for (int i = 0; i < replays; i++)
-    stream->queue.insert(stream->queue.end(), work.begin(), work.end());
-  return static_cast<int>(work.size());
+  CUgraph graph = test_driver_take_graph(stream);
+  if (!graph) return -1;
+  for (int i = 0; i < replays; i++) test_driver_replay(graph, stream);
+  const int length = static_cast<int>(graph->work.size());
+  test_driver_destroy_graph(graph);
+  return length;
+}
+
+// CUDA 13's header no longer declares this version, but its driver still has it.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                              CUstreamCaptureStatus *captureStatus_out,
+                                              cuuint64_t *id_out, CUgraph *graph_out,
+                                              const CUgraphNode **, size_t *) {
+  if (const CUresult error = cuStreamIsCapturing(hStream, captureStatus_out)) return error;
+  BEGIN_CALL(kContext);
+  *graph_out = Find(hStream)->captured;
+  if (*graph_out) *id_out = (*graph_out)->capture_id;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+
+// A user object has one reference here, which must be moved to a graph.
+CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
+                            unsigned int initialRefcount, unsigned int flags) {
+  BEGIN_CALL(kContext);
+  if (initialRefcount != 1 || flags != CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)
+    return CUDA_ERROR_INVALID_VALUE;
+  *object_out = new CUuserObject_st{destroy, ptr};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count,
+                                 unsigned int flags) {
+  BEGIN_CALL(kContext);
+  if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE) return CUDA_ERROR_INVALID_VALUE;
+  graph->user_objects.emplace_back(object);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
