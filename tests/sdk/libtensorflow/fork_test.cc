@@ -50,6 +50,7 @@ class OpdockOnlyFork : public ApiTest {
     pause_in = place;
     std::thread worker(work);
     while (!has_paused) std::this_thread::yield();
+    (void)fflush(stdout);
     const pid_t child = fork();
     pause_in = kNowhere;
     if (child == 0) {

@@ -108,7 +108,8 @@ std::string CountingFunction() {
          Bytes(4, Bytes(1, "y") + Bytes(2, "node:calls:0"));
 }
 
-TEST_F(Plugin, ANodeInAFunctionHasOneStateWhateverIsFetched) {
+// TensorFlow starts such a node afresh for each set of fetches.
+TEST_F(OpdockOnlyPlugin, ANodeInAFunctionHasOneStateWhateverIsFetched) {
   using Counts = std::vector<int32_t>;
   const std::string counting = CountingFunction();
   TF_Function *function = TF_FunctionImportFunctionDef(counting.data(), counting.size(), status_);
