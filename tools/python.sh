@@ -123,11 +123,23 @@ run_staged_tests() {
   return "$status"
 }
 
-# What the hand-written ops are compiled against. ONNX Runtime's wheel has no headers.
+# ONNX Runtime's wheel has no headers.
+need_onnxruntime_headers() { need_conda onnxruntime-headers --no-deps onnxruntime-cpp=1.24.2; }
+
+# Compares our declarations of other projects' C APIs with their real headers. It builds nothing.
+run_declaration_checks() {
+  need_packages clang
+  need_python_environments
+  need_onnxruntime_headers
+  OPDOCK_DEV_CACHE=$CACHE OPDOCK_TORCH_RELEASE=$TORCH_RELEASE "$CACHE/python/bin/python" -m pytest -q \
+    -p no:cacheprovider --noconftest "$ROOT/tests/sdk/frameworks/declarations" "$@"
+}
+
+# What the hand-written ops are compiled against.
 need_benchmark_headers() {
   need_python_environments
   "$CACHE/python/bin/pip" install -q --disable-pip-version-check apache-tvm-ffi==0.1.16
-  need_conda onnxruntime-headers --no-deps onnxruntime-cpp=1.24.2
+  need_onnxruntime_headers
 }
 
 run_staged_benchmarks() {

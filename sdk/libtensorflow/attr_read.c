@@ -2,27 +2,25 @@
 
 #include "sdk/model/attr_export.h"
 
-enum { TYPE_PLACEHOLDER = 7 };
-
 static const struct {
-  int type;
+  TF_AttrType type;
   const char *single;
   const char *list;
-} kinds[] = {[0] = {0, "nothing", "list"},
-             [OD_ATTR_STRING] = {0, "string", "list(string)"},
-             [OD_ATTR_INT] = {1, "int", "list(int)"},
-             [OD_ATTR_FLOAT] = {2, "float", "list(float)"},
-             [OD_ATTR_BOOL] = {3, "bool", "list(bool)"},
-             [OD_ATTR_TYPE] = {4, "type", "list(type)"},
-             [OD_ATTR_SHAPE] = {5, "shape", "list(shape)"},
-             [OD_ATTR_TENSOR] = {6, "tensor", "list(tensor)"},
-             [OD_ATTR_FUNCTION] = {8, "func", "list(func)"}};
+} kinds[] = {[0] = {TF_ATTR_STRING, "nothing", "list"},
+             [OD_ATTR_STRING] = {TF_ATTR_STRING, "string", "list(string)"},
+             [OD_ATTR_INT] = {TF_ATTR_INT, "int", "list(int)"},
+             [OD_ATTR_FLOAT] = {TF_ATTR_FLOAT, "float", "list(float)"},
+             [OD_ATTR_BOOL] = {TF_ATTR_BOOL, "bool", "list(bool)"},
+             [OD_ATTR_TYPE] = {TF_ATTR_TYPE, "type", "list(type)"},
+             [OD_ATTR_SHAPE] = {TF_ATTR_SHAPE, "shape", "list(shape)"},
+             [OD_ATTR_TENSOR] = {TF_ATTR_TENSOR, "tensor", "list(tensor)"},
+             [OD_ATTR_FUNCTION] = {TF_ATTR_FUNC, "func", "list(func)"}};
 
 const char *attr_kind_text(od_attr_kind kind) {
   return kind & OD_ATTR_LIST ? kinds[kind & ~OD_ATTR_LIST].list : kinds[kind].single;
 }
 
-int attr_type_of(od_attr_kind kind) { return kinds[kind & ~OD_ATTR_LIST].type; }
+TF_AttrType attr_type_of(od_attr_kind kind) { return kinds[kind & ~OD_ATTR_LIST].type; }
 
 TF_AttrMetadata attr_metadata(const od_attr *attr, const od_schema *schema) {
   const bool is_list = attr->kind & OD_ATTR_LIST;
@@ -30,7 +28,8 @@ TF_AttrMetadata attr_metadata(const od_attr *attr, const od_schema *schema) {
   const od_attr_schema *declared = schema && !count ? find_attr_schema(schema, attr->name) : NULL;
   const od_attr_kind kind = (declared ? declared->kind : attr->kind) & ~OD_ATTR_LIST;
   TF_AttrMetadata metadata = {is_list, is_list ? count : -1,
-                              attr_placeholder(attr) ? TYPE_PLACEHOLDER : attr_type_of(kind), -1};
+                              attr_placeholder(attr) ? TF_ATTR_PLACEHOLDER : attr_type_of(kind),
+                              -1};
   if (!is_list && kind == OD_ATTR_SHAPE) metadata.total_size = attr->value.shape.rank;
   if (!is_list && kind == OD_ATTR_STRING) metadata.total_size = (int64_t)attr->value.string.size;
   if (!is_list || (kind != OD_ATTR_STRING && kind != OD_ATTR_SHAPE)) return metadata;

@@ -4,18 +4,11 @@
 
 #include "sdk/libtensorflow/attr_list.h"
 
-typedef struct TF_AttrMetadata {
-  unsigned char is_list;
-  int64_t list_size;   // -1 for a single value.
-  int type;            // TensorFlow's TF_AttrType.
-  int64_t total_size;  // The bytes of the strings, or the dims of the shapes; otherwise -1.
-} TF_AttrMetadata;
-
 // "list(int)" and so on, as TensorFlow writes them.
 const char *attr_kind_text(od_attr_kind kind);
 
 // The TF_AttrType of a kind's items.
-int attr_type_of(od_attr_kind kind);
+TF_AttrType attr_type_of(od_attr_kind kind);
 
 // The schema, which may be null, gives the type of an empty list.
 TF_AttrMetadata attr_metadata(const od_attr *attr, const od_schema *schema);

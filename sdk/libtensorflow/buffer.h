@@ -4,12 +4,6 @@
 
 #include "sdk/libtensorflow/status.h"
 
-typedef struct TF_Buffer {
-  const void *data;
-  size_t length;
-  void (*data_deallocator)(void *data, size_t length);
-} TF_Buffer;
-
 // Moves what was written into an empty buffer, if `outcome` is success. Consumes both.
 OD_MUST_USE od_status buffer_take(TF_Buffer *buffer, od_wire_writer *writer, od_status outcome);
 

@@ -9,9 +9,6 @@
 // A handle is a reference to a tensor, so running an op allocates nothing for it.
 typedef od_tensor TFE_TensorHandle;
 
-// When an input may be copied to the op's device.
-enum { POLICY_EXPLICIT, POLICY_WARN, POLICY_SILENT, POLICY_SILENT_FOR_INT32 };
-
 typedef struct TFE_Context {
   od_context *core;
   od_store *store;  // Its named variables.

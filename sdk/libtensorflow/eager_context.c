@@ -12,7 +12,7 @@ typedef struct thread_policy {
   int policy;
 } thread_policy;
 
-static const TFE_ContextOptions default_options = {.policy = POLICY_SILENT};
+static const TFE_ContextOptions default_options = {.policy = TFE_DEVICE_PLACEMENT_SILENT};
 
 TF_API TFE_ContextOptions *TFE_NewContextOptions(void) {
   TFE_ContextOptions *options = malloc(sizeof *options);

@@ -197,7 +197,7 @@ TF_API int TFE_OpGetAttrType(TFE_Op *op, const char *name, unsigned char *is_lis
 TF_API int TFE_OpNameGetAttrType(TFE_Context *context, const char *op_name, const char *name,
                                  unsigned char *is_list, TF_Status *status) {
   TFE_Op *op = TFE_NewOp(context, op_name, status);
-  const int type = op ? TFE_OpGetAttrType(op, name, is_list, status) : attr_type_of(OD_ATTR_INT);
+  const int type = op ? TFE_OpGetAttrType(op, name, is_list, status) : (int)TF_ATTR_INT;
   TFE_DeleteOp(op);
   return type;
 }
@@ -288,8 +288,9 @@ static bool may_stay_on_host(const od_tensor *input) {
 
 static od_status check_copy_is_allowed(const TFE_Op *op, int index) {
   const int policy = TFE_ContextGetDevicePlacementPolicy(op->context);
-  if (policy == POLICY_WARN || policy == POLICY_SILENT || may_stay_on_host(op->inputs[index]) ||
-      (policy == POLICY_SILENT_FOR_INT32 && op->inputs[index]->dtype == OD_INT32)) {
+  if (policy == TFE_DEVICE_PLACEMENT_WARN || policy == TFE_DEVICE_PLACEMENT_SILENT ||
+      may_stay_on_host(op->inputs[index]) ||
+      (policy == TFE_DEVICE_PLACEMENT_SILENT_FOR_INT32 && op->inputs[index]->dtype == OD_INT32)) {
     return OD_OK;
   }
   return od_errorf(OD_INVALID_ARGUMENT,

@@ -22,16 +22,6 @@ typedef struct TF_Operation {
   int64_t output_count;
 } TF_Operation;
 
-typedef struct TF_Output {
-  TF_Operation *oper;
-  int index;
-} TF_Output;
-
-typedef struct TF_Input {
-  TF_Operation *oper;
-  int index;
-} TF_Input;
-
 struct TF_Graph {
   atomic_long references;  // The program's, and one for each session.
   od_lock lock;            // Guards the rest, and is held for the functions below.

@@ -19,14 +19,6 @@ struct TF_AsyncOpKernelDoneCallback {
   bool is_done;
 };
 
-typedef struct TF_InputRange_Args {
-  size_t struct_size;
-  void *reserved;
-  int start;
-  int stop;
-  TF_Status *status;
-} TF_InputRange_Args;
-
 TF_API void TF_RunAsyncOpKernelDoneCallback(TF_AsyncOpKernelDoneCallback *done) {
   pthread_mutex_lock(&done->lock);
   done->is_done = true;

@@ -4,6 +4,7 @@
 
 #include "opdock/sdk/lock.h"
 #include "opdock/sdk/wire_writer.h"
+#include "sdk/libtensorflow/c_api_types.h"
 
 // Marks the definition of a function of TensorFlow's C API. Its enums are passed as int, and its
 // codes and dtypes have opdock's numbers.
@@ -14,11 +15,6 @@ typedef struct TF_Status {
   od_status error;  // Has the message. Null if the code is OK, and only then.
   struct payload *payloads;
 } TF_Status;
-
-typedef struct TF_StringView {
-  const char *data;
-  size_t len;
-} TF_StringView;
 
 // Takes over `outcome`.
 void status_replace(TF_Status *status, od_status outcome);

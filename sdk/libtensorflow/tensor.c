@@ -29,12 +29,11 @@ struct TF_Tensor {
 };
 
 // The dtypes that opdock lacks. Their tensors can be made, but not used in an op.
-enum { QINT8 = 11, QUINT8, QINT32, QINT16 = 15, QUINT16, FIRST_FLOAT8 = 24, UINT4 = 30 };
-
 TF_API size_t TF_DataTypeSize(od_dtype dtype) {
-  if (dtype == QINT8 || dtype == QUINT8 || (dtype >= FIRST_FLOAT8 && dtype <= UINT4)) return 1;
-  if (dtype == QINT16 || dtype == QUINT16) return 2;
-  if (dtype == QINT32) return 4;
+  if (dtype == TF_QINT8 || dtype == TF_QUINT8 || (dtype >= TF_FLOAT8_E5M2 && dtype <= TF_UINT4))
+    return 1;
+  if (dtype == TF_QINT16 || dtype == TF_QUINT16) return 2;
+  if (dtype == TF_QINT32) return 4;
   return dtype == OD_STRING ? 0 : od_dtype_size(dtype);
 }
 

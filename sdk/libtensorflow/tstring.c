@@ -1,43 +1,43 @@
 #include "sdk/libtensorflow/tstring.h"
 
-enum { FORM_SMALL, FORM_LARGE, FORM_OFFSET, FORM_VIEW, FORM_BITS = 2 };
+enum { FORM_BITS = 2 };
 enum { SMALL_CAPACITY = sizeof(TF_TString) - 2, LARGE_GRANULE = 16 };
 
 static int form_of(const TF_TString *string) {
-  return string->small.tagged_size & ((1 << FORM_BITS) - 1);
+  return string->u.smll.size & ((1 << FORM_BITS) - 1);
 }
 
 od_string tstring_bytes(const TF_TString *string) {
   switch (form_of(string)) {
-    case FORM_SMALL:
-      return (od_string){string->small.bytes, string->small.tagged_size >> FORM_BITS};
-    case FORM_LARGE:
-      return (od_string){string->large.bytes, string->large.tagged_size >> FORM_BITS};
-    case FORM_OFFSET:
-      return (od_string){(const char *)string + string->offset.distance,
-                         string->offset.tagged_size >> FORM_BITS};
+    case TF_TSTR_SMALL:
+      return (od_string){string->u.smll.str, string->u.smll.size >> FORM_BITS};
+    case TF_TSTR_LARGE:
+      return (od_string){string->u.large.ptr, string->u.large.size >> FORM_BITS};
+    case TF_TSTR_OFFSET:
+      return (od_string){(const char *)string + string->u.offset.offset,
+                         string->u.offset.size >> FORM_BITS};
     default:
-      return (od_string){string->view.bytes, string->view.tagged_size >> FORM_BITS};
+      return (od_string){string->u.view.ptr, string->u.view.size >> FORM_BITS};
   }
 }
 
 void tstring_free(TF_TString *string) {
-  if (form_of(string) != FORM_LARGE) return;
-  free(string->large.bytes);
+  if (form_of(string) != TF_TSTR_LARGE) return;
+  free(string->u.large.ptr);
   memset(string, 0, sizeof *string);
 }
 
 od_status tstring_assign(TF_TString *string, od_string bytes) {
   TF_TString made = {0};
-  char *target = made.small.bytes;
+  char *target = made.u.smll.str;
   if (bytes.size <= SMALL_CAPACITY) {
-    made.small.tagged_size = (uint8_t)(bytes.size << FORM_BITS);
+    made.u.smll.size = (uint8_t)(bytes.size << FORM_BITS);
   } else {
-    made.large.tagged_size = bytes.size << FORM_BITS | FORM_LARGE;
-    made.large.capacity = bytes.size | (LARGE_GRANULE - 1);
-    target = bytes.size > SIZE_MAX >> FORM_BITS ? NULL : malloc(made.large.capacity + 1);
+    made.u.large.size = bytes.size << FORM_BITS | TF_TSTR_LARGE;
+    made.u.large.cap = bytes.size | (LARGE_GRANULE - 1);
+    target = bytes.size > SIZE_MAX >> FORM_BITS ? NULL : malloc(made.u.large.cap + 1);
     if (!target) return od_out_of_memory();
-    made.large.bytes = target;
+    made.u.large.ptr = target;
   }
   if (bytes.size) memcpy(target, bytes.data, bytes.size);
   target[bytes.size] = '\0';
@@ -54,8 +54,8 @@ TF_API void TF_StringCopy(TF_TString *string, const char *bytes, size_t size) {
 
 TF_API void TF_StringAssignView(TF_TString *string, const char *bytes, size_t size) {
   tstring_free(string);
-  string->view.tagged_size = size << FORM_BITS | FORM_VIEW;
-  string->view.bytes = bytes;
+  string->u.view.size = size << FORM_BITS | TF_TSTR_VIEW;
+  string->u.view.ptr = bytes;
 }
 
 TF_API const char *TF_StringGetDataPointer(const TF_TString *string) {
@@ -67,8 +67,8 @@ TF_API size_t TF_StringGetSize(const TF_TString *string) { return tstring_bytes(
 TF_API int TF_StringGetType(const TF_TString *string) { return form_of(string); }
 
 TF_API size_t TF_StringGetCapacity(const TF_TString *string) {
-  if (form_of(string) == FORM_LARGE) return string->large.capacity;
-  return form_of(string) == FORM_SMALL ? SMALL_CAPACITY : 0;
+  if (form_of(string) == TF_TSTR_LARGE) return string->u.large.cap;
+  return form_of(string) == TF_TSTR_SMALL ? SMALL_CAPACITY : 0;
 }
 
 TF_API void TF_StringDealloc(TF_TString *string) { tstring_free(string); }

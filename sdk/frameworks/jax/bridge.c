@@ -6,71 +6,76 @@
 #include "sdk/frameworks/jax/xla_api.h"
 
 static const dtype_code dtypes[] = {
-    {OD_FLOAT32, 11}, {OD_INT32, 4},      {OD_BFLOAT16, 16},   {OD_FLOAT16, 10},
-    {OD_FLOAT64, 12}, {OD_INT64, 5},      {OD_BOOL, 1},        {OD_INT8, 2},
-    {OD_INT16, 3},    {OD_UINT8, 6},      {OD_UINT16, 7},      {OD_UINT32, 8},
-    {OD_UINT64, 9},   {OD_COMPLEX64, 15}, {OD_COMPLEX128, 18}, {0}};
+    {OD_FLOAT32, XLA_FFI_DataType_F32},     {OD_INT32, XLA_FFI_DataType_S32},
+    {OD_BFLOAT16, XLA_FFI_DataType_BF16},   {OD_FLOAT16, XLA_FFI_DataType_F16},
+    {OD_FLOAT64, XLA_FFI_DataType_F64},     {OD_INT64, XLA_FFI_DataType_S64},
+    {OD_BOOL, XLA_FFI_DataType_PRED},       {OD_INT8, XLA_FFI_DataType_S8},
+    {OD_INT16, XLA_FFI_DataType_S16},       {OD_UINT8, XLA_FFI_DataType_U8},
+    {OD_UINT16, XLA_FFI_DataType_U16},      {OD_UINT32, XLA_FFI_DataType_U32},
+    {OD_UINT64, XLA_FFI_DataType_U64},      {OD_COMPLEX64, XLA_FFI_DataType_C64},
+    {OD_COMPLEX128, XLA_FFI_DataType_C128}, {0}};
 
 static od_status wrong_type(const od_attr_schema *schema) {
   return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has the wrong type", schema->name);
 }
 
-static od_status read_strings(const od_attr_schema *schema, int32_t type, const void *value,
+static od_status read_strings(const od_attr_schema *schema, XLA_FFI_AttrType type, void *value,
                               arena *memory, attr_items *items) {
-  const xla_attrs alone = {.count = 1, .types = &type, .values = &value};
-  const xla_attrs *list = type == XLA_ATTR_DICTIONARY ? value : &alone;
-  OD_TRY(attr_items_reserve(memory, schema->kind, list->count, items));
-  for (int64_t i = 0; i < list->count; i++) {
-    if (list->types[i] != XLA_ATTR_STRING) return wrong_type(schema);
-    const xla_string *text = list->values[i];
-    items->strings[i] = (od_string){text->data, text->size};
+  const XLA_FFI_Attrs alone = {.size = 1, .types = &type, .attrs = &value};
+  const XLA_FFI_Attrs *list = type == XLA_FFI_AttrType_DICTIONARY ? value : &alone;
+  OD_TRY(attr_items_reserve(memory, schema->kind, list->size, items));
+  for (int64_t i = 0; i < list->size; i++) {
+    if (list->types[i] != XLA_FFI_AttrType_STRING) return wrong_type(schema);
+    const XLA_FFI_ByteSpan *text = list->attrs[i];
+    items->strings[i] = (od_string){text->ptr, text->len};
   }
   return OD_OK;
 }
 
-static od_status read_numbers(const od_attr_schema *schema, int32_t type, const void *value,
+static od_status read_numbers(const od_attr_schema *schema, XLA_FFI_AttrType type, void *value,
                               arena *memory, attr_items *items) {
-  const xla_scalar *scalar = value;
-  xla_array array = {0};
-  if (type == XLA_ATTR_ARRAY) array = *(const xla_array *)value;
-  if (type == XLA_ATTR_SCALAR) array = (xla_array){scalar->dtype, 1, scalar->data};
-  if (array.dtype != (attr_item_kind(schema->kind) == OD_ATTR_FLOAT ? XLA_FLOAT64 : XLA_INT64)) {
+  const XLA_FFI_Scalar *scalar = value;
+  XLA_FFI_Array array = {0};
+  if (type == XLA_FFI_AttrType_ARRAY) array = *(const XLA_FFI_Array *)value;
+  if (type == XLA_FFI_AttrType_SCALAR) array = (XLA_FFI_Array){scalar->dtype, 1, scalar->value};
+  if (array.dtype != (attr_item_kind(schema->kind) == OD_ATTR_FLOAT ? XLA_FFI_DataType_F64
+                                                                    : XLA_FFI_DataType_S64)) {
     return wrong_type(schema);
   }
-  OD_TRY(attr_items_reserve(memory, schema->kind, (int64_t)array.count, items));
-  if (array.count) memcpy(items->any, array.data, array.count * sizeof(int64_t));
+  OD_TRY(attr_items_reserve(memory, schema->kind, (int64_t)array.size, items));
+  if (array.size) memcpy(items->any, array.data, array.size * sizeof(int64_t));
   return OD_OK;
 }
 
-static od_status find_attr(const od_schema *schema, const xla_string *name,
+static od_status find_attr(const od_schema *schema, const XLA_FFI_ByteSpan *name,
                            const od_attr_schema **out_attr) {
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const char *known = (*out_attr = schema->attrs[i])->name;
-    if (strlen(known) == name->size && memcmp(known, name->data, name->size) == 0) return OD_OK;
+    if (strlen(known) == name->len && memcmp(known, name->ptr, name->len) == 0) return OD_OK;
   }
-  return od_errorf(OD_INVALID_ARGUMENT, "it has no attribute '%.*s'", (int)name->size, name->data);
+  return od_errorf(OD_INVALID_ARGUMENT, "it has no attribute '%.*s'", (int)name->len, name->ptr);
 }
 
-static od_status read_attrs(const xla_attrs *given, bridge_call *call) {
-  od_attr *attrs = ARENA_NEW(call->memory, od_attr, given->count);
+static od_status read_attrs(const XLA_FFI_Attrs *given, bridge_call *call) {
+  od_attr *attrs = ARENA_NEW(call->memory, od_attr, given->size);
   if (!attrs) return od_out_of_memory();
-  for (int64_t i = 0; i < given->count; i++) {
+  for (int64_t i = 0; i < given->size; i++) {
     const od_attr_schema *schema = NULL;
     attr_items items = {0};
     OD_TRY(find_attr(call->op->schema, given->names[i], &schema));
     OD_TRY((attr_item_kind(schema->kind) == OD_ATTR_STRING ? read_strings : read_numbers)(
-        schema, given->types[i], given->values[i], call->memory, &items));
+        schema, given->types[i], given->attrs[i], call->memory, &items));
     OD_TRY(attr_from_items(schema, items, dtypes, &attrs[i]));
   }
   call->attrs = attrs;
-  call->attr_count = given->count;
+  call->attr_count = given->size;
   return OD_OK;
 }
 
-static od_status read_arguments(const xla_frame *frame, bridge_call *call) {
-  OD_TRY(bridge_reserve_inputs(call, frame->arguments.count));
+static od_status read_arguments(const XLA_FFI_CallFrame *frame, bridge_call *call) {
+  OD_TRY(bridge_reserve_inputs(call, frame->args.size));
   for (int64_t i = 0; i < call->input_count; i++) {
-    const xla_buffer *buffer = frame->arguments.items[i];
+    const XLA_FFI_Buffer *buffer = frame->args.args[i];
     call->inputs[i] = (bridge_input){.dtype = dtype_of_code(dtypes, buffer->dtype),
                                      .is_on_device = call->binding,
                                      .shape = {buffer->rank, buffer->dims},
@@ -82,8 +87,8 @@ static od_status read_arguments(const xla_frame *frame, bridge_call *call) {
 // XLA has allocated the results already, for what was inferred while tracing.
 static od_status find_result(void *user_data, int64_t index, od_tensor_spec spec,
                              bridge_output *out) {
-  const xla_buffers *results = user_data;
-  const xla_buffer *buffer = index < results->count ? results->items[index] : NULL;
+  const XLA_FFI_Rets *results = user_data;
+  const XLA_FFI_Buffer *buffer = index < results->size ? results->rets[index] : NULL;
   if (!buffer || dtype_of_code(dtypes, buffer->dtype) != spec.dtype ||
       !od_shapes_compatible(spec.shape, od_shape_of(buffer->rank, buffer->dims))) {
     return od_errorf(OD_INVALID_ARGUMENT, "it is %s%s, which is not what XLA expects",
@@ -93,26 +98,27 @@ static od_status find_result(void *user_data, int64_t index, od_tensor_spec spec
   return OD_OK;
 }
 
-static void *to_xla_error(const xla_frame *frame, od_status status) {
+static XLA_FFI_Error *to_xla_error(const XLA_FFI_CallFrame *frame, od_status status) {
   if (!status) return NULL;
-  xla_error_request request = {{sizeof request, NULL}, status->message, status->code};
-  void *error = frame->api->create_error(&request);
+  XLA_FFI_Error_Create_Args request = {sizeof request, NULL, status->message,
+                                       (XLA_FFI_Error_Code)status->code};
+  XLA_FFI_Error *error = frame->api->XLA_FFI_Error_Create(&request);
   od_status_free(status);
   return error;
 }
 
 // `call` has its op and says where it runs.
-static od_status run(bridge_call *call, const xla_frame *frame) {
+static od_status run(bridge_call *call, const XLA_FFI_CallFrame *frame) {
   arena_buffer buffer;
   arena memory = arena_in(&buffer);
   call->memory = &memory;
   call->allocate = find_result;
-  call->user_data = (void *)&frame->results;
+  call->user_data = (void *)&frame->rets;
   od_status status = bridge_error(call->op, read_arguments(frame, call));
   if (!status) status = bridge_run(call);
   arena_free(&memory);
   call->memory = NULL;
-  if (status || call->output_count == frame->results.count) return status;
+  if (status || call->output_count == frame->rets.size) return status;
   return bridge_error(call->op,
                       od_errorf(OD_INVALID_ARGUMENT, "XLA expects more outputs than it has"));
 }
@@ -127,66 +133,69 @@ typedef struct handler {
 static handler *handlers;
 
 // XLA gives the type of a node's kernel cache its number, on each platform.
-static int64_t state_types[2];
+static XLA_FFI_TypeId state_types[2];
 
-static int64_t *state_type(int flags) { return &state_types[flags & OD_BRIDGE_XLA_CUDA]; }
+static XLA_FFI_TypeId *state_type(int flags) { return &state_types[flags & OD_BRIDGE_XLA_CUDA]; }
 
 static void destroy_state(void *cache) { kernel_cache_destroy(cache); }
 
-static xla_state_request state_request(const handler *self, const xla_frame *frame) {
-  return (xla_state_request){.header = {sizeof(xla_state_request), NULL},
-                             .context = frame->context,
-                             .stage = XLA_STAGE_INSTANTIATE,
-                             .type = state_type(self->flags)};
-}
-
-static void *instantiate(const handler *self, const xla_frame *frame) {
+static XLA_FFI_Error *instantiate(const handler *self, const XLA_FFI_CallFrame *frame) {
   kernel_cache *cache;
   od_status status = kernel_cache_create(&cache);
   if (status) return to_xla_error(frame, status);
-  xla_state_request request = state_request(self, frame);
-  request.state = cache;
-  void *error = frame->api->set_state(&request);
+  XLA_FFI_State_Set_Args request = {.struct_size = sizeof request,
+                                    .ctx = frame->ctx,
+                                    .stage = XLA_FFI_ExecutionStage_INSTANTIATE,
+                                    .type_id = state_type(self->flags),
+                                    .state = cache};
+  XLA_FFI_Error *error = frame->api->XLA_FFI_State_Set(&request);
   if (error) kernel_cache_destroy(cache);
   return error;
 }
 
-static void *execute(const handler *self, const xla_frame *frame) {
-  xla_device_request device = {{sizeof device, NULL}, frame->context, 0};
-  xla_stream_request stream = {{sizeof stream, NULL}, frame->context, NULL};
-  xla_state_request state = state_request(self, frame);
+static XLA_FFI_Error *execute(const handler *self, const XLA_FFI_CallFrame *frame) {
+  XLA_FFI_DeviceOrdinal_Get_Args device = {.struct_size = sizeof device, .ctx = frame->ctx};
+  XLA_FFI_Stream_Get_Args stream = {.struct_size = sizeof stream, .ctx = frame->ctx};
+  XLA_FFI_State_Get_Args state = {.struct_size = sizeof state,
+                                  .ctx = frame->ctx,
+                                  .stage = XLA_FFI_ExecutionStage_INSTANTIATE,
+                                  .type_id = state_type(self->flags)};
   const bool is_on_cuda = self->flags & OD_BRIDGE_XLA_CUDA;
-  void *error = is_on_cuda || self->op->schema->flags & OD_OP_STATEFUL
-                    ? frame->api->get_device(&device)
-                    : NULL;
-  if (!error && is_on_cuda) error = frame->api->get_stream(&stream);
-  if (!error && self->flags & OD_BRIDGE_XLA_NODE_STATE) error = frame->api->get_state(&state);
+  XLA_FFI_Error *error = is_on_cuda || self->op->schema->flags & OD_OP_STATEFUL
+                             ? frame->api->XLA_FFI_DeviceOrdinal_Get(&device)
+                             : NULL;
+  if (!error && is_on_cuda) error = frame->api->XLA_FFI_Stream_Get(&stream);
+  if (!error && self->flags & OD_BRIDGE_XLA_NODE_STATE)
+    error = frame->api->XLA_FFI_State_Get(&state);
   if (error) return error;
-  bridge_call call = {.op = self->op, .node_kernels = state.state, .replica = device.ordinal};
-  od_status status =
-      is_on_cuda ? binding_find(self->op->context, device.ordinal, stream.stream, &call.binding)
-                 : OD_OK;
+  bridge_call call = {
+      .op = self->op, .node_kernels = state.state, .replica = device.device_ordinal};
+  od_status status = is_on_cuda ? binding_find(self->op->context, device.device_ordinal,
+                                               stream.stream, &call.binding)
+                                : OD_OK;
   return to_xla_error(frame, status ? bridge_error(self->op, status) : run(&call, frame));
 }
 
 // XLA also calls a handler to ask for its version, and for the type of its state.
-static void *handle(const handler *self, const xla_frame *frame) {
+static XLA_FFI_Error *handle(const handler *self, const XLA_FFI_CallFrame *frame) {
   const bool has_state = self->flags & OD_BRIDGE_XLA_NODE_STATE;
-  for (xla_extension *each = frame->header.extensions; each; each = each->next) {
-    if (each->type != XLA_EXTENSION_METADATA) continue;
-    each->metadata->version =
-        (xla_version){{sizeof(xla_version), NULL}, XLA_MAJOR_VERSION, XLA_MINOR_VERSION};
-    each->metadata->traits = 0;
-    if (has_state) each->metadata->state_type = *state_type(self->flags);
+  for (XLA_FFI_Extension_Base *each = frame->extension_start; each; each = each->next) {
+    if (each->type != XLA_FFI_Extension_Metadata) continue;
+    XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)each)->metadata;
+    metadata->api_version = (XLA_FFI_Api_Version){sizeof(XLA_FFI_Api_Version), NULL,
+                                                  XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR};
+    metadata->traits = 0;
+    if (has_state) metadata->state_type_id = *state_type(self->flags);
     return NULL;
   }
-  if (frame->stage == XLA_STAGE_INSTANTIATE && has_state) return instantiate(self, frame);
-  return frame->stage == XLA_STAGE_EXECUTE ? execute(self, frame) : NULL;
+  if (frame->stage == XLA_FFI_ExecutionStage_INSTANTIATE && has_state)
+    return instantiate(self, frame);
+  return frame->stage == XLA_FFI_ExecutionStage_EXECUTE ? execute(self, frame) : NULL;
 }
 
 static void handler_body(ffi_cif *signature, void *out_error, void **arguments, void *self) {
   (void)signature;
-  *(void **)out_error = handle(self, *(xla_frame **)arguments[0]);
+  *(void **)out_error = handle(self, *(XLA_FFI_CallFrame **)arguments[0]);
 }
 
 od_status od_bridge_xla_handler(od_bridge_op *op, int flags, void **out_handler) {
@@ -198,7 +207,7 @@ od_status od_bridge_xla_handler(od_bridge_op *op, int flags, void **out_handler)
 }
 
 od_status od_bridge_xla_state_type(int flags, void **out_type_id, const void **out_type_info) {
-  static const xla_type_info info = {{sizeof info, NULL}, destroy_state};
+  static const XLA_FFI_TypeInfo info = {sizeof info, NULL, destroy_state};
   *out_type_id = state_type(flags);
   *out_type_info = &info;
   return OD_OK;

@@ -1,137 +1,203 @@
-// The layout of XLA's foreign function interface, version 0.3, as far as the bridge uses it. Its
-// numbers for codes are opdock's.
+// The part of XLA's foreign function interface that the bridge uses, under XLA's names. Fields
+// named unused_* only fill space. `./dev declarations` compares it with the real header.
 #ifndef SDK_FRAMEWORKS_JAX_XLA_API_H_
 #define SDK_FRAMEWORKS_JAX_XLA_API_H_
 
 #include <stddef.h>
 #include <stdint.h>
 
-enum { XLA_MAJOR_VERSION = 0, XLA_MINOR_VERSION = 3 };
-enum { XLA_EXTENSION_METADATA = 1 };
-enum { XLA_STAGE_INSTANTIATE = 0, XLA_STAGE_EXECUTE = 3 };
-enum { XLA_ATTR_ARRAY = 1, XLA_ATTR_DICTIONARY = 2, XLA_ATTR_SCALAR = 3, XLA_ATTR_STRING = 4 };
-enum { XLA_INT64 = 5, XLA_FLOAT64 = 12 };
+enum { XLA_FFI_API_MAJOR = 0, XLA_FFI_API_MINOR = 3 };
 
-typedef struct xla_header {
+typedef struct XLA_FFI_Error XLA_FFI_Error;
+typedef struct XLA_FFI_ExecutionContext XLA_FFI_ExecutionContext;
+
+typedef enum XLA_FFI_Extension_Type { XLA_FFI_Extension_Metadata = 1 } XLA_FFI_Extension_Type;
+
+// Each code has the same number as opdock's.
+typedef enum XLA_FFI_Error_Code { XLA_FFI_Error_Code_OK = 0 } XLA_FFI_Error_Code;
+
+typedef enum XLA_FFI_ExecutionStage {
+  XLA_FFI_ExecutionStage_INSTANTIATE = 0,
+  XLA_FFI_ExecutionStage_EXECUTE = 3
+} XLA_FFI_ExecutionStage;
+
+typedef enum XLA_FFI_AttrType {
+  XLA_FFI_AttrType_ARRAY = 1,
+  XLA_FFI_AttrType_DICTIONARY = 2,
+  XLA_FFI_AttrType_SCALAR = 3,
+  XLA_FFI_AttrType_STRING = 4
+} XLA_FFI_AttrType;
+
+typedef enum XLA_FFI_DataType {
+  XLA_FFI_DataType_PRED = 1,
+  XLA_FFI_DataType_S8 = 2,
+  XLA_FFI_DataType_S16 = 3,
+  XLA_FFI_DataType_S32 = 4,
+  XLA_FFI_DataType_S64 = 5,
+  XLA_FFI_DataType_U8 = 6,
+  XLA_FFI_DataType_U16 = 7,
+  XLA_FFI_DataType_U32 = 8,
+  XLA_FFI_DataType_U64 = 9,
+  XLA_FFI_DataType_F16 = 10,
+  XLA_FFI_DataType_F32 = 11,
+  XLA_FFI_DataType_F64 = 12,
+  XLA_FFI_DataType_C64 = 15,
+  XLA_FFI_DataType_BF16 = 16,
+  XLA_FFI_DataType_C128 = 18
+} XLA_FFI_DataType;
+
+typedef struct XLA_FFI_Extension_Base {
   size_t struct_size;
-  struct xla_extension *extensions;
-} xla_header;
+  XLA_FFI_Extension_Type type;
+  struct XLA_FFI_Extension_Base *next;
+} XLA_FFI_Extension_Base;
 
-typedef struct xla_version {
-  xla_header header;
-  int major;
-  int minor;
-} xla_version;
-
-typedef struct xla_metadata {
+typedef struct XLA_FFI_Api_Version {
   size_t struct_size;
-  xla_version version;
+  XLA_FFI_Extension_Base *extension_start;
+  int major_version;
+  int minor_version;
+} XLA_FFI_Api_Version;
+
+typedef struct XLA_FFI_TypeId {
+  int64_t type_id;
+} XLA_FFI_TypeId;
+
+typedef struct XLA_FFI_TypeInfo {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  void (*deleter)(void *state);
+} XLA_FFI_TypeInfo;
+
+typedef struct XLA_FFI_Metadata {
+  size_t struct_size;
+  XLA_FFI_Api_Version api_version;
   uint32_t traits;
-  int64_t state_type;
-} xla_metadata;
+  XLA_FFI_TypeId state_type_id;
+} XLA_FFI_Metadata;
 
-typedef struct xla_extension {
+typedef struct XLA_FFI_Metadata_Extension {
+  XLA_FFI_Extension_Base extension_base;
+  XLA_FFI_Metadata *metadata;
+} XLA_FFI_Metadata_Extension;
+
+typedef struct XLA_FFI_Buffer {
   size_t struct_size;
-  int32_t type;
-  struct xla_extension *next;
-  xla_metadata *metadata;  // Only in one of that type.
-} xla_extension;
-
-typedef struct xla_buffer {
-  xla_header header;
-  int32_t dtype;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_DataType dtype;
   void *data;
   int64_t rank;
-  const int64_t *dims;
-} xla_buffer;
+  int64_t *dims;
+} XLA_FFI_Buffer;
 
-typedef struct xla_buffers {
-  xla_header header;
-  int64_t count;
-  const int32_t *types;
-  const xla_buffer *const *items;
-} xla_buffers;
+typedef struct XLA_FFI_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  int64_t size;
+  void *unused_types;
+  void **args;  // Each is an XLA_FFI_Buffer.
+} XLA_FFI_Args;
 
-typedef struct xla_string {
-  const char *data;
+typedef struct XLA_FFI_Rets {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  int64_t size;
+  void *unused_types;
+  void **rets;  // Each is an XLA_FFI_Buffer.
+} XLA_FFI_Rets;
+
+typedef struct XLA_FFI_ByteSpan {
+  const char *ptr;
+  size_t len;
+} XLA_FFI_ByteSpan;
+
+typedef struct XLA_FFI_Array {
+  XLA_FFI_DataType dtype;
   size_t size;
-} xla_string;
+  void *data;
+} XLA_FFI_Array;
 
-typedef struct xla_array {
-  int32_t dtype;
-  size_t count;
-  const void *data;
-} xla_array;
+typedef struct XLA_FFI_Scalar {
+  XLA_FFI_DataType dtype;
+  void *value;
+} XLA_FFI_Scalar;
 
-typedef struct xla_scalar {
-  int32_t dtype;
-  const void *data;
-} xla_scalar;
+// A call's attributes, sorted by name. It is also the value of an attribute that is a dictionary.
+typedef struct XLA_FFI_Attrs {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  int64_t size;
+  XLA_FFI_AttrType *types;
+  XLA_FFI_ByteSpan **names;
+  void **attrs;
+} XLA_FFI_Attrs;
 
-// Sorted by name. It is also the value of an attribute that is a dictionary.
-typedef struct xla_attrs {
-  xla_header header;
-  int64_t count;
-  const int32_t *types;
-  const xla_string *const *names;
-  const void *const *values;
-} xla_attrs;
-
-typedef struct xla_error_request {
-  xla_header header;
+typedef struct XLA_FFI_Error_Create_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
   const char *message;
-  int32_t code;
-} xla_error_request;
+  XLA_FFI_Error_Code errc;
+} XLA_FFI_Error_Create_Args;
 
-typedef struct xla_stream_request {
-  xla_header header;
-  void *context;
+typedef struct XLA_FFI_Stream_Get_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_ExecutionContext *ctx;
   void *stream;
-} xla_stream_request;
+} XLA_FFI_Stream_Get_Args;
 
-typedef struct xla_device_request {
-  xla_header header;
-  void *context;
-  int32_t ordinal;
-} xla_device_request;
+typedef struct XLA_FFI_DeviceOrdinal_Get_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_ExecutionContext *ctx;
+  int32_t device_ordinal;
+} XLA_FFI_DeviceOrdinal_Get_Args;
 
-typedef struct xla_type_info {
-  xla_header header;
-  void (*destroy)(void *object);
-} xla_type_info;
-
-// Sets or gets what one custom call of one executable keeps.
-typedef struct xla_state_request {
-  xla_header header;
-  void *context;
-  int32_t stage;
-  int64_t *type;
+// XLA keeps one state for each custom call of each executable.
+typedef struct XLA_FFI_State_Set_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_ExecutionContext *ctx;
+  XLA_FFI_ExecutionStage stage;
+  XLA_FFI_TypeId *type_id;
   void *state;
-} xla_state_request;
+} XLA_FFI_State_Set_Args;
 
-// Each function returns an error, or null.
-typedef struct xla_api {
-  xla_header header;
-  xla_version version;
-  const void *internal;
-  void *(*create_error)(xla_error_request *request);
-  void *before_stream[3];
-  void *(*get_stream)(xla_stream_request *request);
-  void *before_state[2];
-  void *(*set_state)(xla_state_request *request);
-  void *(*get_state)(xla_state_request *request);
-  void *before_device[8];
-  void *(*get_device)(xla_device_request *request);
-} xla_api;
+typedef struct XLA_FFI_State_Get_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_ExecutionContext *ctx;
+  XLA_FFI_ExecutionStage stage;
+  XLA_FFI_TypeId *type_id;
+  void *state;
+} XLA_FFI_State_Get_Args;
 
-typedef struct xla_frame {
-  xla_header header;
-  const xla_api *api;
-  void *context;
-  int32_t stage;
-  xla_buffers arguments;
-  xla_buffers results;
-  xla_attrs attrs;
-} xla_frame;
+// Each function returns an error, or null for success.
+typedef struct XLA_FFI_Api {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_Api_Version api_version;
+  const void *unused_internal_api;
+  XLA_FFI_Error *(*XLA_FFI_Error_Create)(XLA_FFI_Error_Create_Args *args);
+  void *unused_1[3];
+  XLA_FFI_Error *(*XLA_FFI_Stream_Get)(XLA_FFI_Stream_Get_Args *args);
+  void *unused_3[2];
+  XLA_FFI_Error *(*XLA_FFI_State_Set)(XLA_FFI_State_Set_Args *args);
+  XLA_FFI_Error *(*XLA_FFI_State_Get)(XLA_FFI_State_Get_Args *args);
+  void *unused_6[8];
+  XLA_FFI_Error *(*XLA_FFI_DeviceOrdinal_Get)(XLA_FFI_DeviceOrdinal_Get_Args *args);
+} XLA_FFI_Api;
+
+typedef struct XLA_FFI_CallFrame {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  const XLA_FFI_Api *api;
+  XLA_FFI_ExecutionContext *ctx;
+  XLA_FFI_ExecutionStage stage;
+  XLA_FFI_Args args;
+  XLA_FFI_Rets rets;
+  XLA_FFI_Attrs attrs;
+  void *unused_future;
+} XLA_FFI_CallFrame;
 
 #endif  // SDK_FRAMEWORKS_JAX_XLA_API_H_

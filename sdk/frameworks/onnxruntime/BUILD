@@ -14,6 +14,7 @@ od_c_library(
         "attrs.h",
         "bridge.c",
         "onnxruntime_api.h",
+        "runtime.h",
     ],
     deps = ["//sdk/frameworks/common"],
     alwayslink = True,

@@ -4,15 +4,17 @@
 #define SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_
 
 #include "sdk/frameworks/common/attrs.h"
+#include "sdk/frameworks/onnxruntime/onnxruntime_api.h"
 
 typedef struct ort_attrs {
   od_attr *items;
   int64_t count;
 } ort_attrs;
 
-OD_MUST_USE od_status ort_attrs_of_node(const od_schema *schema, const void *node, arena *memory,
-                                        ort_attrs *out_attrs);
-OD_MUST_USE od_status ort_attrs_of_inference(const od_schema *schema, const void *inference,
-                                             arena *memory, ort_attrs *out_attrs);
+OD_MUST_USE od_status ort_attrs_of_node(const od_schema *schema, const OrtKernelInfo *node,
+                                        arena *memory, ort_attrs *out_attrs);
+OD_MUST_USE od_status ort_attrs_of_inference(const od_schema *schema,
+                                             const OrtShapeInferContext *inference, arena *memory,
+                                             ort_attrs *out_attrs);
 
 #endif  // SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_

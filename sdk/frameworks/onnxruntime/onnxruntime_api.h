@@ -1,102 +1,160 @@
-// The part of ONNX Runtime's C interface, as of 1.24, that the bridge uses. Its objects are opaque
-// here. A function that returns a pointer returns an error, or null, unless its name says
-// otherwise.
+// The part of ONNX Runtime's C API that the bridge uses, under ONNX Runtime's names. Fields named
+// unused_* only fill space. `./dev declarations` compares it with the real header.
 #ifndef SDK_FRAMEWORKS_ONNXRUNTIME_ONNXRUNTIME_API_H_
 #define SDK_FRAMEWORKS_ONNXRUNTIME_ONNXRUNTIME_API_H_
 
-#include "opdock/status.h"
-#include "sdk/frameworks/common/dtype_map.h"
+#include <stddef.h>
+#include <stdint.h>
 
 enum { ORT_API_VERSION = 24 };
-enum { ORT_FAIL = 1, ORT_INVALID_ARGUMENT = 2, ORT_NOT_IMPLEMENTED = 9 };
-enum { ORT_SINGLE = 0, ORT_VARIADIC = 2 };
-enum { ORT_ANY_DTYPE = 0 };
-enum { ORT_ABSENT, ORT_INT, ORT_INTS, ORT_FLOAT, ORT_FLOATS, ORT_STRING };
 
-// X(position in ONNX Runtime's table, result, name, parameters)
-// clang-format off
-#define ORT_FUNCTIONS(X)                                                                           \
-  X(0, void *, new_error, (int32_t code, const char *message))                                     \
-  X(2, const char *, error_message, (const void *error))                                           \
-  X(26, void *, create_domain, (const char *name, void **out))                                     \
-  X(27, void *, add_to_domain, (void *domain, const void *op))                                     \
-  X(28, void *, add_domain, (void *options, void *domain))                                         \
-  X(51, void *, tensor_data, (const void *tensor, void **out))                                     \
-  X(57, void *, create_spec, (void **out))                                                         \
-  X(58, void *, set_spec_dtype, (void *spec, int32_t dtype))                                       \
-  X(59, void *, set_spec_dims, (void *spec, const int64_t *dims, size_t rank))                     \
-  X(60, void *, spec_dtype, (const void *spec, int32_t *out))                                      \
-  X(61, void *, spec_rank, (const void *spec, size_t *out))                                        \
-  X(62, void *, spec_dims, (const void *spec, int64_t *out, size_t rank))                          \
-  X(85, void *, node_float, (const void *node, const char *name, float *out))                      \
-  X(86, void *, node_int, (const void *node, const char *name, int64_t *out))                      \
-  X(87, void *, node_string, (const void *node, const char *name, char *out, size_t *size))        \
-  X(88, void *, call_input_count, (const void *call, size_t *out))                                 \
-  X(89, void *, call_output_count, (const void *call, size_t *out))                                \
-  X(90, void *, call_input, (const void *call, size_t index, const void **out))                    \
-  X(91, void *, call_output, (void *call, size_t index, const int64_t *dims, size_t rank,          \
-                              void **out))                                                         \
-  X(93, void, release_error, (void *error))                                                        \
-  X(99, void, release_spec, (void *spec))                                                          \
-  X(101, void, release_domain, (void *domain))                                                     \
-  X(162, void *, node_floats, (const void *node, const char *name, float *out, size_t *count))     \
-  X(163, void *, node_ints, (const void *node, const char *name, int64_t *out, size_t *count))     \
-  X(267, void *, inference_input_count, (const void *inference, size_t *out))                      \
-  X(268, void *, inference_input, (const void *inference, size_t index, void **out_spec))          \
-  X(269, void *, inference_attr, (const void *inference, const char *name, const void **out))      \
-  X(270, void *, set_inferred_output, (const void *inference, size_t index, const void *spec))     \
-  X(271, void *, set_spec_dim_names, (void *spec, const char **names, size_t rank))                \
-  X(272, void *, read_attr, (const void *attr, int32_t type, void *out, size_t room,               \
-                             size_t *out_bytes))                                                   \
-  X(363, void *, attr_type, (const void *attr, int32_t *out))                                      \
-  X(414, void *, tensor_layout, (const void *tensor, int32_t *out_dtype, const int64_t **out_dims, \
-                                 size_t *out_rank))
-// clang-format on
+typedef struct OrtApi OrtApi;
+typedef struct OrtCustomOp OrtCustomOp;
+typedef struct OrtCustomOpDomain OrtCustomOpDomain;
+typedef struct OrtKernelContext OrtKernelContext;
+typedef struct OrtKernelInfo OrtKernelInfo;
+typedef struct OrtOpAttr OrtOpAttr;
+typedef struct OrtSessionOptions OrtSessionOptions;
+typedef struct OrtShapeInferContext OrtShapeInferContext;
+typedef struct OrtStatus OrtStatus;
+typedef struct OrtTensorTypeAndShapeInfo OrtTensorTypeAndShapeInfo;
+typedef struct OrtValue OrtValue;
 
-#define ORT_MEMBER(position, result, name, parameters) result(*name) parameters;
-typedef struct ort_functions {
-  ORT_FUNCTIONS(ORT_MEMBER)
-} ort_functions;
+typedef enum OrtErrorCode {
+  ORT_FAIL = 1,
+  ORT_INVALID_ARGUMENT = 2,
+  ORT_NOT_IMPLEMENTED = 9
+} OrtErrorCode;
 
-typedef struct ort_entry {
-  void *const *(*table_of_version)(uint32_t version);  // Null if it is too old.
-  const char *(*release_name)(void);
-} ort_entry;
+typedef enum OrtCustomOpInputOutputCharacteristic {
+  INPUT_OUTPUT_REQUIRED = 0,
+  INPUT_OUTPUT_VARIADIC = 2
+} OrtCustomOpInputOutputCharacteristic;
 
-typedef struct ort_op ort_op;
-struct ort_op {
-  uint32_t version;
-  void *old_create;
-  const char *(*name)(const ort_op *op);
-  const char *(*provider)(const ort_op *op);
-  int32_t (*input_dtype)(const ort_op *op, size_t index);
-  size_t (*input_count)(const ort_op *op);
-  int32_t (*output_dtype)(const ort_op *op, size_t index);
-  size_t (*output_count)(const ort_op *op);
-  void *old_compute;
-  void (*destroy)(void *kernel);
-  int32_t (*input_arity)(const ort_op *op, size_t index);
-  int32_t (*output_arity)(const ort_op *op, size_t index);
-  int32_t (*input_memory)(const ort_op *op, size_t index);
-  int (*fewest_variadic_inputs)(const ort_op *op);
-  int (*variadic_inputs_are_alike)(const ort_op *op);
-  int (*fewest_variadic_outputs)(const ort_op *op);
-  int (*variadic_outputs_are_alike)(const ort_op *op);
-  void *(*create)(const ort_op *op, const void *table, const void *node, void **out_kernel);
-  void *(*compute)(void *kernel, void *call);
-  void *(*infer)(const ort_op *op, void *inference);
-  void *later[6];
+typedef enum OrtMemType { OrtMemTypeDefault = 0 } OrtMemType;
+
+typedef enum OrtOpAttrType {
+  ORT_OP_ATTR_UNDEFINED = 0,
+  ORT_OP_ATTR_INT = 1,
+  ORT_OP_ATTR_INTS = 2,
+  ORT_OP_ATTR_FLOAT = 3,
+  ORT_OP_ATTR_FLOATS = 4,
+  ORT_OP_ATTR_STRING = 5
+} OrtOpAttrType;
+
+typedef enum ONNXTensorElementDataType {
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED = 0,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT = 1,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8 = 2,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8 = 3,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT16 = 4,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_INT16 = 5,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32 = 6,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64 = 7,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL = 9,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16 = 10,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE = 11,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT32 = 12,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64 = 13,
+  ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16 = 16
+} ONNXTensorElementDataType;
+
+// The start of the table of functions. A status is null for success.
+struct OrtApi {
+  OrtStatus *(*CreateStatus)(OrtErrorCode code, const char *message);
+  void *unused_1[1];
+  const char *(*GetErrorMessage)(const OrtStatus *error);
+  void *unused_3[23];
+  OrtStatus *(*CreateCustomOpDomain)(const char *name, OrtCustomOpDomain **out);
+  OrtStatus *(*CustomOpDomain_Add)(OrtCustomOpDomain *domain, const OrtCustomOp *op);
+  OrtStatus *(*AddCustomOpDomain)(OrtSessionOptions *options, OrtCustomOpDomain *domain);
+  void *unused_29[22];
+  OrtStatus *(*GetTensorMutableData)(OrtValue *tensor, void **out);
+  void *unused_52[5];
+  OrtStatus *(*CreateTensorTypeAndShapeInfo)(OrtTensorTypeAndShapeInfo **out);
+  OrtStatus *(*SetTensorElementType)(OrtTensorTypeAndShapeInfo *spec,
+                                     ONNXTensorElementDataType dtype);
+  OrtStatus *(*SetDimensions)(OrtTensorTypeAndShapeInfo *spec, const int64_t *dims, size_t rank);
+  OrtStatus *(*GetTensorElementType)(const OrtTensorTypeAndShapeInfo *spec,
+                                     ONNXTensorElementDataType *out);
+  OrtStatus *(*GetDimensionsCount)(const OrtTensorTypeAndShapeInfo *spec, size_t *out);
+  OrtStatus *(*GetDimensions)(const OrtTensorTypeAndShapeInfo *spec, int64_t *out, size_t rank);
+  void *unused_63[22];
+  OrtStatus *(*KernelInfoGetAttribute_float)(const OrtKernelInfo *node, const char *name,
+                                             float *out);
+  OrtStatus *(*KernelInfoGetAttribute_int64)(const OrtKernelInfo *node, const char *name,
+                                             int64_t *out);
+  OrtStatus *(*KernelInfoGetAttribute_string)(const OrtKernelInfo *node, const char *name,
+                                              char *out, size_t *size);
+  OrtStatus *(*KernelContext_GetInputCount)(const OrtKernelContext *call, size_t *out);
+  OrtStatus *(*KernelContext_GetOutputCount)(const OrtKernelContext *call, size_t *out);
+  OrtStatus *(*KernelContext_GetInput)(const OrtKernelContext *call, size_t index,
+                                       const OrtValue **out);
+  OrtStatus *(*KernelContext_GetOutput)(OrtKernelContext *call, size_t index, const int64_t *dims,
+                                        size_t rank, OrtValue **out);
+  void *unused_92[1];
+  void (*ReleaseStatus)(OrtStatus *error);
+  void *unused_94[5];
+  void (*ReleaseTensorTypeAndShapeInfo)(OrtTensorTypeAndShapeInfo *spec);
+  void *unused_100[1];
+  void (*ReleaseCustomOpDomain)(OrtCustomOpDomain *domain);
+  void *unused_102[60];
+  OrtStatus *(*KernelInfoGetAttributeArray_float)(const OrtKernelInfo *node, const char *name,
+                                                  float *out, size_t *count);
+  OrtStatus *(*KernelInfoGetAttributeArray_int64)(const OrtKernelInfo *node, const char *name,
+                                                  int64_t *out, size_t *count);
+  void *unused_164[103];
+  OrtStatus *(*ShapeInferContext_GetInputCount)(const OrtShapeInferContext *inference, size_t *out);
+  OrtStatus *(*ShapeInferContext_GetInputTypeShape)(const OrtShapeInferContext *inference,
+                                                    size_t index, OrtTensorTypeAndShapeInfo **out);
+  OrtStatus *(*ShapeInferContext_GetAttribute)(const OrtShapeInferContext *inference,
+                                               const char *name, const OrtOpAttr **out);
+  OrtStatus *(*ShapeInferContext_SetOutputTypeShape)(const OrtShapeInferContext *inference,
+                                                     size_t index,
+                                                     const OrtTensorTypeAndShapeInfo *spec);
+  OrtStatus *(*SetSymbolicDimensions)(OrtTensorTypeAndShapeInfo *spec, const char **names,
+                                      size_t rank);
+  OrtStatus *(*ReadOpAttr)(const OrtOpAttr *attr, OrtOpAttrType type, void *out, size_t room,
+                           size_t *out_bytes);
+  void *unused_273[90];
+  OrtStatus *(*OpAttr_GetType)(const OrtOpAttr *attr, OrtOpAttrType *out);
+  void *unused_364[50];
+  OrtStatus *(*GetTensorElementTypeAndShapeDataReference)(const OrtValue *tensor,
+                                                          ONNXTensorElementDataType *out_dtype,
+                                                          const int64_t **out_dims,
+                                                          size_t *out_rank);
 };
 
-extern ort_functions ort;
-extern const dtype_code ort_dtypes[];
+typedef struct OrtApiBase {
+  const OrtApi *(*GetApi)(uint32_t version);  // Null if the library is older than that version.
+  const char *(*GetVersionString)(void);
+} OrtApiBase;
 
-// Consumes one of ONNX Runtime's errors. Null passes through.
-static inline od_status ort_check(void *error) {
-  if (!error) return OD_OK;
-  od_status status = od_errorf(OD_INVALID_ARGUMENT, "%s", ort.error_message(error));
-  ort.release_error(error);
-  return status;
-}
+struct OrtCustomOp {
+  uint32_t version;
+  void *unused_create;
+  const char *(*GetName)(const OrtCustomOp *op);
+  const char *(*GetExecutionProviderType)(const OrtCustomOp *op);
+  ONNXTensorElementDataType (*GetInputType)(const OrtCustomOp *op, size_t index);
+  size_t (*GetInputTypeCount)(const OrtCustomOp *op);
+  ONNXTensorElementDataType (*GetOutputType)(const OrtCustomOp *op, size_t index);
+  size_t (*GetOutputTypeCount)(const OrtCustomOp *op);
+  void *unused_compute;
+  void (*KernelDestroy)(void *kernel);
+  OrtCustomOpInputOutputCharacteristic (*GetInputCharacteristic)(const OrtCustomOp *op,
+                                                                 size_t index);
+  OrtCustomOpInputOutputCharacteristic (*GetOutputCharacteristic)(const OrtCustomOp *op,
+                                                                  size_t index);
+  OrtMemType (*GetInputMemoryType)(const OrtCustomOp *op, size_t index);
+  int (*GetVariadicInputMinArity)(const OrtCustomOp *op);
+  int (*GetVariadicInputHomogeneity)(const OrtCustomOp *op);
+  int (*GetVariadicOutputMinArity)(const OrtCustomOp *op);
+  int (*GetVariadicOutputHomogeneity)(const OrtCustomOp *op);
+  OrtStatus *(*CreateKernelV2)(const OrtCustomOp *op, const OrtApi *api, const OrtKernelInfo *node,
+                               void **out_kernel);
+  OrtStatus *(*KernelComputeV2)(void *kernel, OrtKernelContext *call);
+  OrtStatus *(*InferOutputShapeFn)(const OrtCustomOp *op, OrtShapeInferContext *inference);
+  void *unused_rest[6];
+};
 
 #endif  // SDK_FRAMEWORKS_ONNXRUNTIME_ONNXRUNTIME_API_H_

@@ -14,6 +14,16 @@ static struct {
 static int32_t cpu_type, cuda_type, strided_layout;
 static dtype_code dtypes[OD_DTYPE_END];
 
+// The meanings of a StableIValue.
+typedef union torch_value {
+  StableIValue bits;
+  int64_t integer;  // A bool or a dtype is in its low bytes.
+  double real;
+  AtenTensorHandle tensor;
+  StableListHandle list;
+  StringHandle string;
+} torch_value;
+
 // An argument or a result of the operator.
 typedef struct parameter {
   const od_attr_schema *attr;  // Null for tensors.
@@ -35,17 +45,17 @@ typedef struct torch_call {
   od_attr *attrs;
   int32_t device_type;
   int32_t device_index;
-  void **dense_copies;  // Null, or a tensor or a null for each input.
+  AtenTensorHandle *dense_copies;  // Null, or a tensor or a null for each input.
 } torch_call;
 
 static int64_t item_count(const parameter *declared, torch_value value) {
   size_t count = 1;
-  if (declared->is_list) api.torch_list_size(value.handle, &count);
+  if (declared->is_list) api.torch_list_size(value.list, &count);
   return (int64_t)count;
 }
 
 static torch_value item_at(const parameter *declared, torch_value value, int64_t index) {
-  if (declared->is_list) api.torch_list_get_item(value.handle, (size_t)index, &value);
+  if (declared->is_list) api.torch_list_get_item(value.list, (size_t)index, &value.bits);
   return value;
 }
 
@@ -58,24 +68,26 @@ static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, b
   if (!strides) return od_out_of_memory();
   int64_t stride = 1;
   bool fails = false;
+  AtenTensorHandle tensor;
   for (int64_t axis = spec.shape.rank - 1; axis >= 0; axis--) {
     strides[axis] = stride;
     if (spec.shape.dims[axis])
       fails |= __builtin_mul_overflow(stride, spec.shape.dims[axis], &stride);
   }
   if (fails || api.aoti_torch_empty_strided(spec.shape.rank, spec.shape.dims, strides, code,
-                                            call->device_type, call->device_index, &out->handle)) {
+                                            call->device_type, call->device_index, &tensor)) {
     return od_errorf(OD_RESOURCE_EXHAUSTED, "PyTorch cannot allocate %s%s",
                      od_dtype_name(spec.dtype), od_shape_format(spec.shape).text);
   }
-  api.torch_get_mutable_data_ptr(out->handle, &out->data);
+  out->handle = tensor;
+  api.torch_get_mutable_data_ptr(tensor, &out->data);
   return OD_OK;
 }
 
-static od_status make_dense(torch_call *call, void *tensor, int64_t index) {
+static od_status make_dense(torch_call *call, AtenTensorHandle tensor, int64_t index) {
   bridge_input *input = &call->shared.inputs[index];
   if (!call->dense_copies) {
-    call->dense_copies = calloc((size_t)call->shared.input_count, sizeof(void *));
+    call->dense_copies = calloc((size_t)call->shared.input_count, sizeof(AtenTensorHandle));
     if (!call->dense_copies) return od_out_of_memory();
   }
   bridge_output copy = {0};
@@ -88,7 +100,7 @@ static od_status make_dense(torch_call *call, void *tensor, int64_t index) {
 }
 
 // The call runs on the device of its CUDA inputs. Inputs on the CPU may be mixed with those.
-static od_status place_on_cuda(torch_call *call, void *tensor, int64_t index) {
+static od_status place_on_cuda(torch_call *call, AtenTensorHandle tensor, int64_t index) {
   int32_t device_index = 0;
   api.aoti_torch_get_device_index(tensor, &device_index);
   if (!call->shared.binding) {
@@ -109,7 +121,7 @@ static od_status place_on_cuda(torch_call *call, void *tensor, int64_t index) {
   return is_dense ? OD_OK : make_dense(call, tensor, index);
 }
 
-static od_status read_input(torch_call *call, void *tensor, int64_t index) {
+static od_status read_input(torch_call *call, AtenTensorHandle tensor, int64_t index) {
   bridge_input *input = &call->shared.inputs[index];
   int32_t device_type = 0, layout = 0, code = 0;
   if (api.aoti_torch_get_device_type(tensor, &device_type) ||
@@ -120,12 +132,15 @@ static od_status read_input(torch_call *call, void *tensor, int64_t index) {
   api.aoti_torch_get_dtype(tensor, &code);
   *input = (bridge_input){.dtype = dtype_of_code(dtypes, code),
                           .is_on_device = device_type == cuda_type};
+  int64_t *dims = NULL, *strides = NULL;
   if (api.aoti_torch_get_dim(tensor, &input->shape.rank) ||
-      api.aoti_torch_get_sizes(tensor, &input->shape.dims) ||
+      api.aoti_torch_get_sizes(tensor, &dims) ||
       api.torch_get_const_data_ptr(tensor, &input->data) ||
-      (!input->is_on_device && api.aoti_torch_get_strides(tensor, &input->strides))) {
+      (!input->is_on_device && api.aoti_torch_get_strides(tensor, &strides))) {
     return od_errorf(OD_INVALID_ARGUMENT, "it has no memory of its own");
   }
+  input->shape.dims = dims;
+  input->strides = strides;
   return input->is_on_device && input->dtype ? place_on_cuda(call, tensor, index) : OD_OK;
 }
 
@@ -158,7 +173,7 @@ static od_status read_inputs(torch_call *call) {
   for (int64_t i = 0, next = 0; i < argument_count; i++) {
     const int64_t count = item_count(&declared[i], call->stack[i]);
     for (int64_t item = 0; item < count; item++, next++) {
-      od_status status = read_input(call, item_at(&declared[i], call->stack[i], item).handle, next);
+      od_status status = read_input(call, item_at(&declared[i], call->stack[i], item).tensor, next);
       if (status) return od_status_prefix(status, "input %" PRId64, next);
     }
     if (declared[i].is_list) OD_TRY(give_length(call, declared[i].length, next - count, count));
@@ -174,8 +189,8 @@ static od_status read_attr(torch_call *call, const parameter *declared, torch_va
     const torch_value item = item_at(declared, value, i);
     if (kind == OD_ATTR_STRING) {
       size_t size = 0;
-      api.torch_string_length(item.handle, &size);
-      api.torch_string_c_str(item.handle, &items.strings[i].data);
+      api.torch_string_length(item.string, &size);
+      api.torch_string_c_str(item.string, &items.strings[i].data);
       items.strings[i].size = size;
     } else if (kind == OD_ATTR_FLOAT) {
       items.reals[i] = item.real;
@@ -212,10 +227,14 @@ static void release_arguments(const torch_call *call) {
     const bool has_handles =
         !declared->attr || attr_item_kind(declared->attr->kind) == OD_ATTR_STRING;
     for (int64_t item = has_handles ? item_count(declared, call->stack[i]) : 0; item--;) {
-      void *handle = item_at(declared, call->stack[i], item).handle;
-      (declared->attr ? api.torch_delete_string : api.aoti_torch_delete_tensor_object)(handle);
+      const torch_value value = item_at(declared, call->stack[i], item);
+      if (declared->attr) {
+        api.torch_delete_string(value.string);
+      } else {
+        api.aoti_torch_delete_tensor_object(value.tensor);
+      }
     }
-    if (declared->is_list) api.torch_delete_list(call->stack[i].handle);
+    if (declared->is_list) api.torch_delete_list(call->stack[i].list);
   }
   for (int64_t i = 0; call->dense_copies && i < call->shared.input_count; i++) {
     if (call->dense_copies[i]) api.aoti_torch_delete_tensor_object(call->dense_copies[i]);
@@ -231,14 +250,14 @@ static od_status write_results(const torch_call *call) {
     torch_value *result = &call->stack[i];
     const int64_t count = result_length(call, &declared[i]);
     if (!declared[i].is_list) {
-      result->handle = next++->handle;
-    } else if (!api.torch_new_list_reserve_size((size_t)count, &result->handle)) {
+      result->tensor = next++->handle;
+    } else if (!api.torch_new_list_reserve_size((size_t)count, &result->list)) {
       for (const bridge_output *end = next + count; next < end; next++) {
-        api.torch_list_push_back(result->handle, (torch_value){.handle = next->handle});
+        api.torch_list_push_back(result->list, (torch_value){.tensor = next->handle}.bits);
       }
     } else {
       while (i--) {
-        if (declared[i].is_list) api.torch_delete_list(call->stack[i].handle);
+        if (declared[i].is_list) api.torch_delete_list(call->stack[i].list);
       }
       return od_out_of_memory();
     }
@@ -259,7 +278,7 @@ static od_status run(const torch_op *definition, torch_value *stack) {
   release_arguments(&call);
   if (!status) status = write_results(&call);
   for (int64_t i = 0; status && i < call.shared.output_count; i++) {
-    void *output = call.shared.outputs[i].handle;
+    AtenTensorHandle output = call.shared.outputs[i].handle;
     if (output) api.aoti_torch_delete_tensor_object(output);
   }
   arena_free(&memory);
@@ -328,14 +347,15 @@ od_status od_bridge_torch_implement(od_bridge_op *op, const char *space, const c
   torch_op *definition = describe(op);
   if (!definition) return od_out_of_memory();
   void *kernel;
+  TorchLibraryHandle library = NULL;
   od_status status = closure_make(&ffi_type_void, parameters, 3, boxed_kernel, definition, &kernel);
   if (!status &&
-      (api.aoti_torch_library_init_impl(space, dispatch_key, __FILE__, __LINE__,
-                                        out_registration) ||
-       api.torch_library_impl(*out_registration, op->schema->name, kernel, TORCH_TARGET_VERSION))) {
+      (api.aoti_torch_library_init_impl(space, dispatch_key, __FILE__, __LINE__, &library) ||
+       api.torch_library_impl(library, op->schema->name, kernel, TORCH_VERSION_2_10_0))) {
     status = od_errorf(OD_INTERNAL, "PyTorch refused the %s kernel of %s::%s", dispatch_key, space,
                        op->schema->name);
   }
+  *out_registration = library;
   if (status) free(definition);
   return status;
 }
@@ -356,7 +376,7 @@ static od_status find_dtypes(const char *library) {
   for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
     if (!od_dtype_size(dtype) || dtype == OD_STRING) continue;
     char name[48];
-    int32_t (*code_of)(void) = NULL;
+    __typeof__(api.aoti_torch_dtype_float32) code_of = NULL;
     (void)snprintf(name, sizeof name, "aoti_torch_dtype_%s", od_dtype_name(dtype));
     OD_TRY(symbols_find(library, (symbol[]){{name, &code_of}, {0}}));
     *next++ = (dtype_code){dtype, code_of()};

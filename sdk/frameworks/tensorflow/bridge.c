@@ -9,8 +9,8 @@ static struct { TENSORFLOW_FUNCTIONS(SYMBOL_MEMBER) } api;
 
 typedef struct queued_op {
   struct queued_op *next;
-  void *definition;
-  void *kernel;
+  TF_OpDefinitionBuilder *definition;
+  TF_KernelBuilder *kernel;
   char name[];
 } queued_op;
 
@@ -26,22 +26,21 @@ typedef struct node {
 
 // TensorFlow's side of a call, or of making a kernel.
 typedef struct request {
-  void *context;
-  void *status;
+  void *context;  // A TF_OpKernelContext, or a TF_OpKernelConstruction.
+  TF_Status *status;
 } request;
 
 static od_status outcome(request from) {
-  const od_code code = api.TF_GetCode(from.status);
+  const od_code code = (od_code)api.TF_GetCode(from.status);
   return code ? od_errorf(code, "%s", api.TF_Message(from.status)) : OD_OK;
 }
 
-static void report(request to, od_status status, void (*fail)(void *context, void *status)) {
-  if (status) {
-    api.TF_SetStatus(to.status, status->code, status->message);
-    fail(to.context, to.status);
-  }
+// Consumes `status`. If it is an error, copies it into the request's status and returns true.
+static bool store_error(request to, od_status status) {
+  if (!status) return false;
+  api.TF_SetStatus(to.status, (TF_Code)status->code, status->message);
   od_status_free(status);
-  api.TF_DeleteStatus(to.status);
+  return true;
 }
 
 static od_status read_strings(request from, const od_attr_schema *schema, size_t bytes,
@@ -85,7 +84,7 @@ static od_status read_numbers(request from, const od_attr_schema *schema, arena 
   const od_attr_kind kind = attr_item_kind(schema->kind);
   if (kind == OD_ATTR_FLOAT) READ_NUMBERS(Float, float, reals, attr_widen);
   if (kind == OD_ATTR_BOOL) READ_NUMBERS(Bool, unsigned char, integers, (int64_t));
-  if (kind == OD_ATTR_TYPE) READ_NUMBERS(Type, int32_t, integers, (int64_t));
+  if (kind == OD_ATTR_TYPE) READ_NUMBERS(Type, TF_DataType, integers, (int64_t));
   READ_NUMBERS(Int64, int64_t, integers, (int64_t));
 }
 
@@ -122,9 +121,11 @@ static void create(ffi_cif *signature, void *out_result, void **arguments, void 
   (void)signature;
   const request from = {*(void **)arguments[0], api.TF_NewStatus()};
   node *self = *(node **)out_result = malloc(sizeof *self);
-  report(from,
-         bridge_error(user_data, self ? fill_node(self, user_data, from) : od_out_of_memory()),
-         api.TF_OpKernelConstruction_Failure);
+  od_status status = self ? fill_node(self, user_data, from) : od_out_of_memory();
+  if (store_error(from, bridge_error(user_data, status))) {
+    api.TF_OpKernelConstruction_Failure(from.context, from.status);
+  }
+  api.TF_DeleteStatus(from.status);
 }
 
 static void destroy(void *kernel) {
@@ -145,20 +146,22 @@ static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, b
                        od_shape_format(spec.shape).text);
     }
   }
-  out->handle = api.TF_AllocateOutput(to->context, (int)index, spec.dtype, spec.shape.dims,
-                                      (int)spec.shape.rank, (size_t)bytes, to->status);
+  out->handle =
+      api.TF_AllocateOutput(to->context, (int)index, (TF_DataType)spec.dtype, spec.shape.dims,
+                            (int)spec.shape.rank, (size_t)bytes, to->status);
   if (!out->handle) return od_errorf(OD_RESOURCE_EXHAUSTED, "%s", api.TF_Message(to->status));
   out->data = api.TF_TensorData(out->handle);
   return OD_OK;
 }
 
-static od_status describe_input(const void *tensor, arena *memory, bridge_input *out_input) {
+static od_status describe_input(const TF_Tensor *tensor, arena *memory, bridge_input *out_input) {
   const int rank = api.TF_NumDims(tensor);
   int64_t *dims = ARENA_NEW(memory, int64_t, rank);
   if (!dims) return od_out_of_memory();
   for (int axis = 0; axis < rank; axis++) dims[axis] = api.TF_Dim(tensor, axis);
-  *out_input = (bridge_input){
-      .dtype = api.TF_TensorType(tensor), .shape = {rank, dims}, .data = api.TF_TensorData(tensor)};
+  *out_input = (bridge_input){.dtype = (od_dtype)api.TF_TensorType(tensor),
+                              .shape = {rank, dims},
+                              .data = api.TF_TensorData(tensor)};
   return OD_OK;
 }
 
@@ -166,7 +169,7 @@ static od_status describe_input(const void *tensor, arena *memory, bridge_input 
 static od_status read_inputs(request from, bridge_call *call) {
   OD_TRY(bridge_reserve_inputs(call, api.TF_NumInputs(from.context)));
   for (int i = 0; i < call->input_count; i++) {
-    void *tensor = NULL;
+    TF_Tensor *tensor = NULL;
     api.TF_GetInput(from.context, i, &tensor, from.status);
     OD_TRY(outcome(from));
     od_status status = describe_input(tensor, call->memory, &call->inputs[i]);
@@ -176,7 +179,7 @@ static od_status read_inputs(request from, bridge_call *call) {
   return OD_OK;
 }
 
-static void compute(void *kernel, void *context) {
+static void compute(void *kernel, TF_OpKernelContext *context) {
   const node *self = kernel;
   request from = {context, api.TF_NewStatus()};
   arena_buffer buffer;
@@ -192,13 +195,16 @@ static void compute(void *kernel, void *context) {
   if (!status) status = bridge_run(&call);
   for (int64_t i = 0; i < call.output_count; i++) api.TF_DeleteTensor(call.outputs[i].handle);
   arena_free(&memory);
-  report(from, status, api.TF_OpKernelContext_Failure);
+  if (store_error(from, status)) api.TF_OpKernelContext_Failure(context, from.status);
+  api.TF_DeleteStatus(from.status);
 }
 
 // A shape function in C can read no attributes but types, so the Python function sets the shapes.
-static void *build_definition(const od_schema *schema, const char *name, const char *const *inputs,
-                              const char *const *outputs, const char *const *attrs) {
-  void *builder = api.TF_NewOpDefinitionBuilder(name);
+static TF_OpDefinitionBuilder *build_definition(const od_schema *schema, const char *name,
+                                                const char *const *inputs,
+                                                const char *const *outputs,
+                                                const char *const *attrs) {
+  TF_OpDefinitionBuilder *builder = api.TF_NewOpDefinitionBuilder(name);
   while (*inputs) api.TF_OpDefinitionBuilderAddInput(builder, *inputs++);
   while (*outputs) api.TF_OpDefinitionBuilderAddOutput(builder, *outputs++);
   while (*attrs) api.TF_OpDefinitionBuilderAddAttr(builder, *attrs++);
@@ -228,7 +234,7 @@ void od_bridge_tensorflow_register_queued(void) {
   while (queue) {
     queued_op *next = queue;
     queue = next->next;
-    void *status = api.TF_NewStatus();
+    TF_Status *status = api.TF_NewStatus();
     api.TF_RegisterOpDefinition(next->definition, status);
     api.TF_RegisterKernelBuilder(next->name, next->kernel, status);
     api.TF_DeleteStatus(status);

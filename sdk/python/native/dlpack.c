@@ -1,68 +1,40 @@
-// DLPack, in both directions. The structs are declared here because Debian's header is older than
-// version 1.0.
+// Exports and imports tensors by DLPack.
+#include "sdk/python/native/dlpack.h"
+
 #include "sdk/frameworks/common/cuda_sharing.h"
 #include "sdk/frameworks/common/dtype_map.h"
 #include "sdk/python/native/native.h"
 
-enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_VULKAN = 7, DL_OTHER = 12 };
-enum { DL_READ_ONLY = 1, DL_COPIED = 2 };
-enum { DL_MAJOR_VERSION = 1, DL_LEGACY_STREAM = 1, DL_NO_STREAM = -1 };
-
-typedef struct dl_tensor {
-  void *data;
-  int32_t device_type;
-  int32_t device_index;
-  int32_t rank;
-  uint8_t kind;
-  uint8_t bits;
-  uint16_t lanes;
-  const int64_t *dims;
-  const int64_t *strides;
-  uint64_t byte_offset;
-} dl_tensor;
-
-typedef struct dl_legacy {
-  dl_tensor tensor;
-  void *owner;
-  void (*destroy)(struct dl_legacy *self);
-} dl_legacy;
-
-typedef struct dl_versioned {
-  uint32_t major;
-  uint32_t minor;
-  void *owner;
-  void (*destroy)(struct dl_versioned *self);
-  uint64_t flags;
-  dl_tensor tensor;
-} dl_versioned;
+// Values of the `stream` argument of __dlpack__.
+enum { LEGACY_DEFAULT_STREAM = 1, NO_SYNCHRONIZATION = -1 };
 
 static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
 
 #define DL_DTYPE(kind, bits) ((kind) << 8 | (bits))
 static const dtype_code dtypes[] = {
-    {OD_FLOAT32, DL_DTYPE(2, 32)},   {OD_FLOAT64, DL_DTYPE(2, 64)},
-    {OD_FLOAT16, DL_DTYPE(2, 16)},   {OD_BFLOAT16, DL_DTYPE(4, 16)},
-    {OD_INT8, DL_DTYPE(0, 8)},       {OD_INT16, DL_DTYPE(0, 16)},
-    {OD_INT32, DL_DTYPE(0, 32)},     {OD_INT64, DL_DTYPE(0, 64)},
-    {OD_UINT8, DL_DTYPE(1, 8)},      {OD_UINT16, DL_DTYPE(1, 16)},
-    {OD_UINT32, DL_DTYPE(1, 32)},    {OD_UINT64, DL_DTYPE(1, 64)},
-    {OD_COMPLEX64, DL_DTYPE(5, 64)}, {OD_COMPLEX128, DL_DTYPE(5, 128)},
-    {OD_BOOL, DL_DTYPE(6, 8)},       {0}};
+    {OD_FLOAT32, DL_DTYPE(kDLFloat, 32)},     {OD_FLOAT64, DL_DTYPE(kDLFloat, 64)},
+    {OD_FLOAT16, DL_DTYPE(kDLFloat, 16)},     {OD_BFLOAT16, DL_DTYPE(kDLBfloat, 16)},
+    {OD_INT8, DL_DTYPE(kDLInt, 8)},           {OD_INT16, DL_DTYPE(kDLInt, 16)},
+    {OD_INT32, DL_DTYPE(kDLInt, 32)},         {OD_INT64, DL_DTYPE(kDLInt, 64)},
+    {OD_UINT8, DL_DTYPE(kDLUInt, 8)},         {OD_UINT16, DL_DTYPE(kDLUInt, 16)},
+    {OD_UINT32, DL_DTYPE(kDLUInt, 32)},       {OD_UINT64, DL_DTYPE(kDLUInt, 64)},
+    {OD_COMPLEX64, DL_DTYPE(kDLComplex, 64)}, {OD_COMPLEX128, DL_DTYPE(kDLComplex, 128)},
+    {OD_BOOL, DL_DTYPE(kDLBool, 8)},          {0}};
 
-static void place_of(od_stream *stream, dl_tensor *out) {
+static void place_of(od_stream *stream, DLDevice *out) {
   const od_cuda *cuda = cuda_of(stream);
-  out->device_type = cuda ? DL_CUDA : DL_CPU;
-  out->device_index = cuda ? cuda->ordinal : 0;
+  out->device_type = cuda ? kDLCUDA : kDLCPU;
+  out->device_id = cuda ? cuda->ordinal : 0;
   if (cuda || !stream) return;
-  out->device_type = strcmp(stream->device->kind, "vulkan") == 0 ? DL_VULKAN : DL_OTHER;
-  out->device_index = stream->device->index;
+  out->device_type = strcmp(stream->device->kind, "vulkan") == 0 ? kDLVulkan : kDLExtDev;
+  out->device_id = stream->device->index;
 }
 
 PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused) {
   (void)unused;
-  dl_tensor place;
+  DLDevice place;
   place_of(((tensor_object *)self)->tensor->stream, &place);
-  return Py_BuildValue("(ii)", place.device_type, place.device_index);
+  return Py_BuildValue("(ii)", place.device_type, place.device_id);
 }
 
 // The consumer may have work queued on the memory, on streams that opdock does not know.
@@ -72,18 +44,20 @@ static void end_export(od_tensor *tensor, void *managed) {
   free(managed);
 }
 
-static void destroy_legacy(dl_legacy *self) { end_export(self->owner, self); }
+static void destroy_legacy(DLManagedTensor *self) { end_export(self->manager_ctx, self); }
 
-static void destroy_versioned(dl_versioned *self) { end_export(self->owner, self); }
+static void destroy_versioned(DLManagedTensorVersioned *self) {
+  end_export(self->manager_ctx, self);
+}
 
 static void release_legacy(void *managed) {
-  dl_legacy *self = managed;
-  if (self->destroy) self->destroy(self);
+  DLManagedTensor *self = managed;
+  if (self->deleter) self->deleter(self);
 }
 
 static void release_versioned(void *managed) {
-  dl_versioned *self = managed;
-  if (self->destroy) self->destroy(self);
+  DLManagedTensorVersioned *self = managed;
+  if (self->deleter) self->deleter(self);
 }
 
 // A consumer renames the capsule, and so takes over.
@@ -98,21 +72,19 @@ static void destroy_capsule(PyObject *capsule) {
 // Takes over the reference.
 static PyObject *make_capsule(od_tensor *tensor, int32_t code, bool is_versioned, uint64_t flags) {
   void *data = tensor->stream ? cuda_of(tensor->stream)->address(tensor->span) : tensor->data;
-  dl_tensor shared = {.data = tensor->count ? data : NULL,
-                      .rank = (int32_t)tensor->rank,
-                      .kind = (uint8_t)(code >> 8),
-                      .bits = (uint8_t)code,
-                      .lanes = 1,
-                      .dims = tensor->dims,
-                      .strides = tensor->strides};
-  place_of(tensor->stream, &shared);
-  if (tensor->flags & OD_TENSOR_READ_ONLY) flags |= DL_READ_ONLY;
-  void *managed = malloc(sizeof(dl_versioned));
+  DLTensor shared = {.data = tensor->count ? data : NULL,
+                     .ndim = (int32_t)tensor->rank,
+                     .dtype = {(uint8_t)(code >> 8), (uint8_t)code, 1},
+                     .shape = (int64_t *)tensor->dims,
+                     .strides = (int64_t *)tensor->strides};
+  place_of(tensor->stream, &shared.device);
+  if (tensor->flags & OD_TENSOR_READ_ONLY) flags |= DLPACK_FLAG_BITMASK_READ_ONLY;
+  void *managed = malloc(sizeof(DLManagedTensorVersioned));
   if (managed && is_versioned) {
-    *(dl_versioned *)managed =
-        (dl_versioned){DL_MAJOR_VERSION, 0, tensor, destroy_versioned, flags, shared};
+    *(DLManagedTensorVersioned *)managed = (DLManagedTensorVersioned){
+        {DLPACK_MAJOR_VERSION, 0}, tensor, destroy_versioned, flags, shared};
   } else if (managed) {
-    *(dl_legacy *)managed = (dl_legacy){shared, tensor, destroy_legacy};
+    *(DLManagedTensor *)managed = (DLManagedTensor){shared, tensor, destroy_legacy};
   }
   const char *name = is_versioned ? versioned_name : legacy_name;
   PyObject *capsule = managed ? PyCapsule_New(managed, name, destroy_capsule) : PyErr_NoMemory();
@@ -140,7 +112,7 @@ static od_status ready_for_consumer(const od_tensor *source, od_stream *stream, 
   } else {
     *out_tensor = od_tensor_retain(source);
   }
-  if (!stream || (intptr_t)consumer == DL_NO_STREAM) return OD_OK;
+  if (!stream || (intptr_t)consumer == NO_SYNCHRONIZATION) return OD_OK;
   return cuda_order(stream, cuda_of(stream)->native_stream(stream), consumer);
 }
 
@@ -154,9 +126,9 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
   static char *names[] = {"stream", "max_version", "dl_device", "copy", NULL};
   const od_tensor *source = ((tensor_object *)self)->tensor;
   PyObject *consumer = Py_None, *version = Py_None, *device = Py_None, *copy = Py_None;
-  dl_tensor here;
+  DLDevice here;
   place_of(source->stream, &here);
-  int major = 0, minor = 0, type = here.device_type, index = here.device_index;
+  int major = 0, minor = 0, type = here.device_type, index = here.device_id;
   if (!PyArg_ParseTupleAndKeywords(args, keywords, "|$OOOO", names, &consumer, &version, &device,
                                    &copy) ||
       (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)) ||
@@ -167,21 +139,21 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
   od_status unknown = code_of_dtype(dtypes, source->dtype, &code);
   od_status_free(unknown);
   if (unknown) return refuse(source, "it lacks the dtype");
-  if (type != DL_CPU &&
-      (type != DL_CUDA || type != here.device_type || index != here.device_index)) {
+  if (type != kDLCPU &&
+      (type != kDLCUDA || type != (int)here.device_type || index != here.device_id)) {
     return refuse(source, "only a copy on the CPU can be asked for");
   }
-  od_stream *stream = type == DL_CPU ? NULL : source->stream;
+  od_stream *stream = type == kDLCPU ? NULL : source->stream;
   // Before version 1.0, nothing says that memory is read-only.
-  const bool is_versioned = major >= DL_MAJOR_VERSION;
+  const bool is_versioned = major >= DLPACK_MAJOR_VERSION;
   const bool copies = copy == Py_True || stream != source->stream ||
                       (source->flags & OD_TENSOR_READ_ONLY && !is_versioned);
   if (copies && copy == Py_False) return refuse(source, "it would need a copy");
   // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA names its default streams by small numbers.
-  void *follower = consumer == Py_None ? (void *)DL_LEGACY_STREAM : PyLong_AsVoidPtr(consumer);
+  void *follower = consumer == Py_None ? (void *)LEGACY_DEFAULT_STREAM : PyLong_AsVoidPtr(consumer);
   od_tensor *shared = NULL;
   if (PyErr_Occurred()) return NULL;
-  if (consumer != Py_None && (intptr_t)follower != DL_NO_STREAM &&
+  if (consumer != Py_None && (intptr_t)follower != NO_SYNCHRONIZATION &&
       (!stream || (intptr_t)follower < 0)) {
     return PyErr_Format(PyExc_ValueError, "%R is not a stream of %s", consumer,
                         stream ? stream->device->name : "the CPU");
@@ -190,7 +162,7 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
           copies || stream
               ? WITHOUT_GIL(ready_for_consumer(source, stream, copies, follower, &shared))
               : ready_for_consumer(source, stream, copies, follower, &shared))) {
-    return make_capsule(shared, code, is_versioned, copies ? DL_COPIED : 0);
+    return make_capsule(shared, code, is_versioned, copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
   }
   od_tensor_release(shared);
   return NULL;
@@ -205,39 +177,43 @@ static od_status import_from_cuda(od_context *context, int32_t ordinal, od_borro
                                  : cuda_gather(borrowed, stream, out_tensor);
 }
 
-static bool describe_import(context_object *self, const dl_tensor *given, od_borrowed *borrowed,
+static bool describe_import(context_object *self, const DLTensor *given, od_borrowed *borrowed,
                             od_tensor **out_copy) {
-  borrowed->dtype = dtype_of_code(dtypes, DL_DTYPE(given->kind, given->bits));
-  borrowed->shape = od_shape_of(given->rank, given->dims);
+  borrowed->dtype = dtype_of_code(dtypes, DL_DTYPE(given->dtype.code, given->dtype.bits));
+  borrowed->shape = od_shape_of(given->ndim, given->shape);
   borrowed->strides = given->strides;
   borrowed->data = given->data ? (char *)given->data + given->byte_offset : NULL;
-  if (!borrowed->dtype || given->lanes != 1) {
+  if (!borrowed->dtype || given->dtype.lanes != 1) {
     return PyErr_Format(PyExc_TypeError,
-                        "opdock lacks DLPack's dtype of code %d, %d bits, %d lanes", given->kind,
-                        given->bits, given->lanes);
+                        "opdock lacks DLPack's dtype of code %d, %d bits, %d lanes",
+                        given->dtype.code, given->dtype.bits, given->dtype.lanes);
   }
-  if (given->device_type == DL_CPU || given->device_type == DL_CUDA_HOST) return true;
-  if (given->device_type != DL_CUDA) {
+  if (given->device.device_type == kDLCPU || given->device.device_type == kDLCUDAHost) return true;
+  if (given->device.device_type != kDLCUDA) {
     return PyErr_Format(PyExc_BufferError, "opdock cannot use memory on DLPack's device type %d",
-                        given->device_type);
+                        given->device.device_type);
   }
-  return IN_CONTEXT(self, import_from_cuda(self->context, given->device_index, borrowed, out_copy));
+  return IN_CONTEXT(self,
+                    import_from_cuda(self->context, given->device.device_id, borrowed, out_copy));
 }
 
 PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
   const bool is_versioned = PyCapsule_IsValid(capsule, versioned_name);
   void *managed = PyCapsule_GetPointer(capsule, is_versioned ? versioned_name : legacy_name);
   if (!managed) return NULL;
-  const dl_versioned *versioned = managed;
-  if (is_versioned && versioned->major != DL_MAJOR_VERSION) {
-    return PyErr_Format(PyExc_BufferError, "opdock reads DLPack 1, not %u", versioned->major);
+  const DLManagedTensorVersioned *versioned = managed;
+  if (is_versioned && versioned->version.major != DLPACK_MAJOR_VERSION) {
+    return PyErr_Format(PyExc_BufferError, "opdock reads DLPack 1, not %u",
+                        versioned->version.major);
   }
-  od_borrowed borrowed = {
-      .struct_size = sizeof borrowed,
-      .flags = is_versioned && versioned->flags & DL_READ_ONLY ? OD_TENSOR_READ_ONLY : 0,
-      .release = is_versioned ? release_versioned : release_legacy,
-      .user_data = managed};
-  const dl_tensor *given = is_versioned ? &versioned->tensor : &((dl_legacy *)managed)->tensor;
+  od_borrowed borrowed = {.struct_size = sizeof borrowed,
+                          .flags = is_versioned && versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY
+                                       ? OD_TENSOR_READ_ONLY
+                                       : 0,
+                          .release = is_versioned ? release_versioned : release_legacy,
+                          .user_data = managed};
+  const DLTensor *given =
+      is_versioned ? &versioned->dl_tensor : &((DLManagedTensor *)managed)->dl_tensor;
   od_tensor *tensor = NULL;
   if (!describe_import(self, given, &borrowed, &tensor)) return NULL;
   // A copy needs the memory no longer, so the capsule keeps it and releases it.

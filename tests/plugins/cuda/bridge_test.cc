@@ -15,7 +15,7 @@ namespace odtest {
 namespace {
 
 using testing::ElementsAre;
-using Handler = void *(*)(const xla_frame *frame);
+using Handler = void *(*)(const XLA_FFI_CallFrame *frame);
 
 // How much scratch memory Detour takes, and where its latest call had it.
 int64_t scratch_elements = 2;
@@ -69,17 +69,17 @@ Handler HandlerOf(const char *name) {
 }
 
 // The frame's context is the stream itself, and an error is a status.
-xla_api MakeApi() {
-  xla_api api = {};
-  api.create_error = [](xla_error_request *request) -> void * {
-    return od_errorf(request->code, "%s", request->message);
+XLA_FFI_Api MakeApi() {
+  XLA_FFI_Api api = {};
+  api.XLA_FFI_Error_Create = [](XLA_FFI_Error_Create_Args *request) -> XLA_FFI_Error * {
+    return reinterpret_cast<XLA_FFI_Error *>(od_errorf(request->errc, "%s", request->message));
   };
-  api.get_stream = [](xla_stream_request *request) -> void * {
-    request->stream = request->context;
+  api.XLA_FFI_Stream_Get = [](XLA_FFI_Stream_Get_Args *request) -> XLA_FFI_Error * {
+    request->stream = request->ctx;
     return nullptr;
   };
-  api.get_device = [](xla_device_request *request) -> void * {
-    request->ordinal = 0;
+  api.XLA_FFI_DeviceOrdinal_Get = [](XLA_FFI_DeviceOrdinal_Get_Args *request) -> XLA_FFI_Error * {
+    request->device_ordinal = 0;
     return nullptr;
   };
   return api;
@@ -87,16 +87,17 @@ xla_api MakeApi() {
 
 // Runs an op from one vector of two floats to another.
 od_status Call(Handler handler, CUstream stream, void *x, void *y) {
-  constexpr int32_t kFloat32 = 11;
-  const int64_t size = 2;
-  const xla_api api = MakeApi();
-  const xla_buffer input = {{}, kFloat32, x, 1, &size}, output = {{}, kFloat32, y, 1, &size};
-  const xla_buffer *const buffers[] = {&input, &output};
-  const xla_frame frame = {.api = &api,
-                           .context = stream,
-                           .stage = XLA_STAGE_EXECUTE,
-                           .arguments = {.count = 1, .items = &buffers[0]},
-                           .results = {.count = 1, .items = &buffers[1]}};
+  int64_t size = 2;
+  const XLA_FFI_Api api = MakeApi();
+  XLA_FFI_Buffer input = {.dtype = XLA_FFI_DataType_F32, .data = x, .rank = 1, .dims = &size};
+  XLA_FFI_Buffer output = input;
+  output.data = y;
+  void *buffers[] = {&input, &output};
+  const XLA_FFI_CallFrame frame = {.api = &api,
+                                   .ctx = reinterpret_cast<XLA_FFI_ExecutionContext *>(stream),
+                                   .stage = XLA_FFI_ExecutionStage_EXECUTE,
+                                   .args = {.size = 1, .args = &buffers[0]},
+                                   .rets = {.size = 1, .rets = &buffers[1]}};
   return static_cast<od_status>(handler(&frame));
 }
 
