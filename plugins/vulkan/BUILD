@@ -8,14 +8,14 @@ exports_files(["embed_shaders.sh"])
 
 filegroup(
     name = "shaders",
-    srcs = glob(["shaders/*.comp"]),
+    srcs = glob(["kernels/*.comp"]),
 )
 
 filegroup(
     name = "shader_includes",
     srcs = glob([
-        "shaders/*.glsl",
-        "shaders/*.h",
+        "kernels/*.glsl",
+        "kernels/*.h",
     ]),
 )
 
@@ -26,9 +26,9 @@ od_c_library(
     name = "host_code",
     srcs = glob([
         "device/*",
-        "kernels/*.c",
+        "ops/*.c",
     ]) + ["plugin.c"],
-    hdrs = glob(["kernels/*.h"]) + ["shaders/interface.h"],
+    hdrs = glob(["ops/*.h"]) + ["kernels/arguments.h"],
     linkopts = [
         "-ldl",
         "-pthread",

@@ -6,7 +6,7 @@ cc_binary(
     name = "device_suite",
     testonly = True,
     deps = [
-        "//tests/plugins/devices:suite",
+        "//tests/plugins/gpu_common:suite",
         "//third_party:googletest_main",
     ],
 )

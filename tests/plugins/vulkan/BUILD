@@ -116,5 +116,5 @@ od_test(
         OPDOCK_TEST_DEVICE = "vulkan",
         OPDOCK_TEST_PLUGINS = "plugins/std/std.so plugins/cpu/cpu.so tests/plugins/vulkan/reciprocal.so",
     ),
-    deps = ["//tests/plugins/devices:suite"],
+    deps = ["//tests/plugins/gpu_common:suite"],
 )

@@ -1,0 +1,18 @@
+// Elementwise steps, for the kernels that are made of several.
+#ifndef PLUGINS_VULKAN_OPS_ELEMENTWISE_H_
+#define PLUGINS_VULKAN_OPS_ELEMENTWISE_H_
+
+#include "plugins/vulkan/ops/launch.h"
+
+typedef struct elementwise_step {
+  uint32_t operation;
+  const od_tensor *result;
+  const od_tensor *operands[OD_LOOPS_OPERANDS];  // Null after the last.
+  const od_shape *shapes[OD_LOOPS_OPERANDS];     // To broadcast with. Null for the operand's own.
+  float alpha;
+  float beta;
+} elementwise_step;
+
+od_status run_elementwise(vulkan_kernel *kernel, od_compute *call, const elementwise_step *step);
+
+#endif  // PLUGINS_VULKAN_OPS_ELEMENTWISE_H_

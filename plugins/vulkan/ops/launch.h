@@ -1,0 +1,108 @@
+// What all the kernels share. They reach the device only through opdock/vulkan.h.
+#ifndef PLUGINS_VULKAN_OPS_LAUNCH_H_
+#define PLUGINS_VULKAN_OPS_LAUNCH_H_
+
+#include "opdock/sdk/epilogue.h"
+#include "opdock/sdk/layout.h"
+#include "opdock/sdk/matmul.h"
+#include "opdock/sdk/resize.h"
+#include "opdock/sdk/window.h"
+#include "opdock/vulkan.h"
+#include "plugins/vulkan/kernels/arguments.h"
+
+typedef enum shader_id {
+  SHADER_BATCH_NORM,
+  SHADER_CONVOLUTION,
+  SHADER_COPY,
+  SHADER_ELEMENTWISE,
+  SHADER_GATHER,
+  SHADER_MATMUL,
+  SHADER_POOL,
+  SHADER_REDUCE,
+  SHADER_RESIZE,
+  SHADER_SOFTMAX,
+  SHADER_TRANSPOSE,
+  SHADER_COUNT
+} shader_id;
+
+// The most terms that one invocation adds up in one dispatch; a longer sum takes several. Drivers
+// cut long shaders short: GPUs by a watchdog, and lavapipe silently after 65,535 iterations.
+enum { TERMS_PER_PASS = 8192 };
+
+// The instructions that one term of a sum takes, in a tile of a product and anywhere else. Most of
+// them compute addresses.
+enum { TILED_TERM_COST = 4, PLAIN_TERM_COST = 128 };
+
+typedef struct vulkan_kernel {
+  const od_vulkan *vulkan;
+  od_vulkan_shader *shaders[SHADER_COUNT];  // Loaded on first use.
+  uint32_t operation;                       // An OP_ number, for kernels that serve several ops.
+  uint32_t fault;                           // Zero if the kernel can raise none.
+  bool channels_first;
+  od_epilogue epilogue;  // Of a fused product; otherwise zeros.
+  union {
+    float alpha;
+    int64_t batch_dims;
+    od_layout layout;
+    od_matmul_attrs matmul;
+    od_resize_mode resize_mode;
+    od_window window;
+    struct {
+      bool is_training;
+      float epsilon;
+      float new_weight;  // Of this batch in the running statistics.
+    } batch_norm;
+  };
+} vulkan_kernel;
+
+typedef struct kernel_recipe {
+  uint32_t operation;
+  od_status (*read_attrs)(od_node *node, vulkan_kernel *kernel);  // Optional.
+} kernel_recipe;
+
+// `user_data` is a kernel_recipe.
+od_status kernel_create(void *user_data, od_node *node, void **out_kernel);
+
+// The rest is od_kernel_def's fields, by name.
+#define VULKAN_KERNEL(op, constraints, operation, read_attrs, ...)                            \
+  OD_KERNEL(op, OD_DEVICE_VULKAN, constraints, OD_PRIORITY_PORTABLE, .create = kernel_create, \
+            .destroy = free, .user_data = &(kernel_recipe){operation, read_attrs}, __VA_ARGS__)
+
+#define NUMBERS "{float32, int32, int64}"
+#define ANY_DTYPE "{float32, int32, int64, bool}"
+
+enum { MAX_OPERANDS = 5 };
+
+// One dispatch. Binding 0 is the result, the operands follow, and then the fault word if the shader
+// has one. A binding that this launch does not use may be null or empty.
+typedef struct launch {
+  shader_id shader;
+  uint32_t operation;
+  od_dtype input_dtype;
+  uint32_t variant;
+  const od_tensor *result;
+  const od_tensor *operands[MAX_OPERANDS];
+  const void *constants;
+  uint32_t constant_bytes;
+  uint64_t cost;  // As in od_vulkan_dispatch.
+} launch;
+
+#define PUSH(value) .constants = &(value), .constant_bytes = sizeof(value)
+
+// Bindings are below 2 GiB, so a launch that is accepted had sizes that fit its 32-bit constants.
+od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *work,
+                        int64_t group_count);
+
+// With an invocation for each element of the result.
+od_status launch_for_each_element(vulkan_kernel *kernel, od_compute *call, const launch *work);
+
+// A vector on the call's stream, which may be released as soon as its last use has been queued.
+od_status allocate_temporary(od_compute *call, od_dtype dtype, int64_t count, od_tensor **out);
+
+static inline int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+static inline int64_t min_int(int64_t value, int64_t limit) {
+  return value < limit ? value : limit;
+}
+
+#endif  // PLUGINS_VULKAN_OPS_LAUNCH_H_

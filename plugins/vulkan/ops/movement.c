@@ -1,0 +1,101 @@
+// Kernels that only move elements. The SDK turns each into strided copies.
+#include "plugins/vulkan/ops/movement.h"
+
+#include "opdock/sdk/permutation.h"
+#include "plugins/vulkan/ops/nest.h"
+
+// Below this along either axis, most of a tile would be idle.
+enum { SMALLEST_TILED_SIZE = 8 };
+
+static od_span elements_of(const od_tensor *tensor, int64_t first, int64_t count) {
+  const uint64_t size = od_dtype_size(tensor->dtype);
+  return (od_span){tensor->span.handle, tensor->span.offset + (uint64_t)first * size,
+                   (uint64_t)count * size};
+}
+
+// If the source is contiguous along another axis than the target, makes that the second innermost.
+static bool arrange_for_tiles(od_loops *loops) {
+  if (od_loops_inner_stride(loops, OD_COPY_TARGET) != 1 ||
+      od_loops_inner_stride(loops, OD_COPY_SOURCE) <= 1 ||
+      od_loops_inner_size(loops) < SMALLEST_TILED_SIZE) {
+    return false;
+  }
+  const int64_t second = loops->rank - 2;
+  for (int64_t axis = 0; axis <= second; axis++) {
+    if (loops->strides[axis][OD_COPY_SOURCE] != 1 || loops->dims[axis] < SMALLEST_TILED_SIZE)
+      continue;
+    const od_loops before = *loops;
+    loops->dims[axis] = before.dims[second];
+    loops->dims[second] = before.dims[axis];
+    memcpy(loops->strides[axis], before.strides[second], sizeof before.strides[0]);
+    memcpy(loops->strides[second], before.strides[axis], sizeof before.strides[0]);
+    return true;
+  }
+  return false;
+}
+
+static int64_t tile_count(const nest_walk *walk) {
+  const int64_t width = walk->constants.axes[0].size, height = walk->constants.axes[1].size;
+  return walk->inner_count / (width * height) * divide_up(width, TRANSPOSE_TILE) *
+         divide_up(height, TRANSPOSE_TILE);
+}
+
+static od_status run_copy(void *state, od_compute *call, const od_copy_plan *plan,
+                          od_tensor *target, const od_tensor *source) {
+  vulkan_kernel *kernel = state;
+  od_loops loops = plan->loops;
+  if (loops.count == 1 || (loops.rank == 1 && loops.strides[0][OD_COPY_TARGET] == 1)) {
+    const od_span run = elements_of(target, plan->target_first, loops.count);
+    if (!source) return kernel->vulkan->zero(call->stream, run);
+    if (loops.count == 1 || loops.strides[0][OD_COPY_SOURCE] == 1) {
+      return kernel->vulkan->copy(call->stream, run,
+                                  elements_of(source, plan->source_first, loops.count));
+    }
+  }
+  const bool is_tiled = arrange_for_tiles(&loops);
+  nest_walk walk;
+  nest_begin(&walk, &loops, NEST_AXES, plan->source_first, plan->target_first);
+  const launch work = {.shader = is_tiled ? SHADER_TRANSPOSE : SHADER_COPY,
+                       .operation = source ? OP_COPY : OP_ZERO,
+                       .input_dtype = target->dtype,
+                       .variant = walk.rank,
+                       .result = target,
+                       .operands = {source},
+                       PUSH(walk.constants)};
+  const int64_t group_count = is_tiled ? tile_count(&walk) : nest_group_count(&walk);
+  while (nest_next(&walk)) OD_TRY(launch_groups(kernel, call, &work, group_count));
+  return OD_OK;
+}
+
+od_status run_transpose(vulkan_kernel *kernel, od_compute *call, const od_tensor *source,
+                        const int64_t *permutation, od_tensor *target) {
+  if (target->count == 0) return OD_OK;
+  od_copy_plan plan;
+  od_permutation_plan(od_tensor_shape(source), permutation, &plan);
+  return run_copy(kernel, call, &plan, target, source);
+}
+
+static od_status compute_transpose(void *kernel, od_compute *call) {
+  const od_tensor *x = call->inputs[0];
+  od_dims permutation;
+  OD_TRY(od_permutation_read(call->inputs[1], x->rank, &permutation));
+  return run_transpose(kernel, call, x, permutation.dims, call->outputs[0]);
+}
+
+VULKAN_KERNEL("Transpose", "T: " ANY_DTYPE, 0, NULL, .compute = compute_transpose,
+              .host_memory = "perm");
+
+static od_status read_layout(od_node *node, vulkan_kernel *kernel) {
+  return od_layout_read(node, &kernel->layout);
+}
+
+static od_status compute_layout(void *state, od_compute *call) {
+  vulkan_kernel *kernel = state;
+  return od_layout_run(&kernel->layout, call, run_copy, kernel);
+}
+
+#define LAYOUT(op, host_inputs)                                                 \
+  VULKAN_KERNEL(op, "T: " ANY_DTYPE, 0, read_layout, .compute = compute_layout, \
+                .host_memory = host_inputs)
+
+OD_LAYOUT_OPS(LAYOUT);

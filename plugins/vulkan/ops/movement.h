@@ -1,0 +1,11 @@
+// Strided copies, for the kernels that rearrange their input first.
+#ifndef PLUGINS_VULKAN_OPS_MOVEMENT_H_
+#define PLUGINS_VULKAN_OPS_MOVEMENT_H_
+
+#include "plugins/vulkan/ops/launch.h"
+
+// Writes `source` with its axes in the order of `permutation`.
+od_status run_transpose(vulkan_kernel *kernel, od_compute *call, const od_tensor *source,
+                        const int64_t *permutation, od_tensor *target);
+
+#endif  // PLUGINS_VULKAN_OPS_MOVEMENT_H_

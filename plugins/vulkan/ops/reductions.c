@@ -1,0 +1,129 @@
+// Kernels that combine the elements along some axes. The input is seen as [outer, length, inner],
+// and each pass shortens the length, so that sums form a tree and large ones fill the device.
+#include "plugins/vulkan/ops/reductions.h"
+
+#include "plugins/vulkan/ops/movement.h"
+
+enum {
+  FEWEST_TERMS_PER_LANE = 4,
+  MOST_TERMS_PER_LANE = 64,
+  COALESCED_ELEMENTS = 32  // Neighbouring invocations should read a run this long.
+};
+
+uint32_t lanes_for(int64_t length, int64_t inner) {
+  const int64_t side_by_side = min_int(inner, COALESCED_ELEMENTS);
+  int64_t lanes = 1;
+  while (lanes * FEWEST_TERMS_PER_LANE < length && 2 * lanes * side_by_side <= GROUP_SIZE)
+    lanes *= 2;
+  return (uint32_t)lanes;
+}
+
+// Mirrors kernels/reduce.comp.
+typedef struct pass_constants {
+  uint32_t result_count, length, inner, parts, part_length, lanes, whole_length;
+} pass_constants;
+
+static bool finds_position(uint32_t operation) {
+  return operation == OP_ARG_MAX || operation == OP_ARG_MIN;
+}
+
+static od_dtype partial_dtype(const reduction_step *step) {
+  if (finds_position(step->operation)) return OD_INT32;
+  const bool sums_integers = step->operation == OP_MEAN && step->source->dtype != OD_FLOAT32;
+  return sums_integers ? OD_INT64 : step->source->dtype;
+}
+
+// `earlier` is what the pass before wrote, or null.
+static od_status run_pass(vulkan_kernel *kernel, od_compute *call, const reduction_step *step,
+                          const pass_constants *pass, const od_tensor *earlier,
+                          const od_tensor *result) {
+  const bool postpones_division = step->operation == OP_MEAN && result != step->result;
+  launch work = {.shader = SHADER_REDUCE,
+                 .operation = postpones_division ? OP_ADD : step->operation,
+                 .variant = step->terms,
+                 .result = result,
+                 .operands = {step->source, step->centers},
+                 PUSH(*pass)};
+  if (earlier) {
+    const bool holds_positions = finds_position(step->operation);
+    work.variant = holds_positions ? OF_CANDIDATES : OF_ELEMENTS;
+    work.operands[holds_positions ? 1 : 0] = earlier;
+  }
+  work.input_dtype = work.operands[0]->dtype;
+  return launch_groups(kernel, call, &work, divide_up(result->count, GROUP_SIZE / pass->lanes));
+}
+
+static od_status run_passes(vulkan_kernel *kernel, od_compute *call, const reduction_step *step,
+                            int64_t inner) {
+  const int64_t whole_length = step->source->count / step->result->count;
+  od_tensor *earlier = NULL;
+  od_status status = OD_OK;
+  int64_t length = whole_length;
+  do {
+    const uint32_t lanes = lanes_for(length, inner), part_length = lanes * MOST_TERMS_PER_LANE;
+    const int64_t parts = length ? divide_up(length, part_length) : 1;
+    const int64_t count = step->result->count * parts;
+    const pass_constants pass = {(uint32_t)count,       (uint32_t)length, (uint32_t)inner,
+                                 (uint32_t)parts,       part_length,      lanes,
+                                 (uint32_t)whole_length};
+    od_tensor *partial = NULL;
+    if (parts > 1) status = allocate_temporary(call, partial_dtype(step), count, &partial);
+    if (!status)
+      status = run_pass(kernel, call, step, &pass, earlier, partial ? partial : step->result);
+    call->host->tensor_release(earlier);
+    earlier = partial;
+    length = parts;
+  } while (!status && length > 1);
+  call->host->tensor_release(earlier);
+  return status;
+}
+
+// For reduced axes that are not neighbours: moves them to the end first.
+static od_status gather_axes_and_reduce(vulkan_kernel *kernel, od_compute *call,
+                                        const reduction_step *step) {
+  const od_tensor *source = step->source;
+  int64_t permutation[OD_DIMS_MAX_RANK], count = 0;
+  for (od_axis_set is_reduced = 0; is_reduced <= 1; is_reduced++) {
+    for (int64_t axis = 0; axis < source->rank; axis++) {
+      if ((step->axes >> axis & 1) == is_reduced) permutation[count++] = axis;
+    }
+  }
+  od_tensor *rows;
+  OD_TRY(allocate_temporary(call, source->dtype, source->count, &rows));
+  reduction_step over_rows = *step;
+  over_rows.source = rows;
+  od_status status = run_transpose(kernel, call, source, permutation, rows);
+  if (!status) status = run_passes(kernel, call, &over_rows, 1);
+  call->host->tensor_release(rows);
+  return status;
+}
+
+od_status run_reduction(vulkan_kernel *kernel, od_compute *call, const reduction_step *step) {
+  if (step->result->count == 0) return OD_OK;
+  if (step->source->count <= step->result->count) return run_passes(kernel, call, step, 1);
+  od_reduction plan;
+  od_reduction_plan(od_tensor_shape(step->source), step->axes, &plan);
+  if (plan.reduced.rank > 1) return gather_axes_and_reduce(kernel, call, step);
+  return run_passes(kernel, call, step, od_loops_inner_stride(&plan.reduced, 0));
+}
+
+static od_status compute_reduction(void *state, od_compute *call) {
+  vulkan_kernel *kernel = state;
+  reduction_step step = {
+      .operation = kernel->operation, .source = call->inputs[0], .result = call->outputs[0]};
+  OD_TRY(od_reduction_axes(call->inputs[1], step.source->rank, &step.axes));
+  return run_reduction(kernel, call, &step);
+}
+
+#define REDUCTION(op, constraints, operation, axes) \
+  VULKAN_KERNEL(op, constraints, operation, NULL, .compute = compute_reduction, .host_memory = axes)
+
+REDUCTION("All", "", OP_MINIMUM, "reduction_indices");
+REDUCTION("Any", "", OP_MAXIMUM, "reduction_indices");
+REDUCTION("ArgMax", "T: " ANY_DTYPE ", output_type: index", OP_ARG_MAX, "dimension");
+REDUCTION("ArgMin", "T: " ANY_DTYPE ", output_type: index", OP_ARG_MIN, "dimension");
+REDUCTION("Max", "T: " NUMBERS, OP_MAXIMUM, "reduction_indices");
+REDUCTION("Mean", "T: " NUMBERS, OP_MEAN, "reduction_indices");
+REDUCTION("Min", "T: " NUMBERS, OP_MINIMUM, "reduction_indices");
+REDUCTION("Prod", "T: " NUMBERS, OP_MUL, "reduction_indices");
+REDUCTION("Sum", "T: " NUMBERS, OP_ADD, "reduction_indices");
