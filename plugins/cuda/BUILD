@@ -50,6 +50,7 @@ opdock_plugin(
     ],
     target_compatible_with = NEEDS_CUDA,
     deps = [
+        "//plugins/gpu_common",
         "//sdk/plugin:opdock_sdk",
         "@opdock_cuda_toolkit//:headers",
     ],

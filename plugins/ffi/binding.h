@@ -8,8 +8,8 @@
 enum { MAX_LISTED_RANK = 8, NAMED_SHAPE = -1, RETURNED = -1 };
 
 typedef struct shape_rule {
-  int rank;      // Or NAMED_SHAPE,
-  int variable;  // which is this one.
+  int rank;      // NAMED_SHAPE if one variable is the whole shape.
+  int variable;  // That variable.
   expression dims[MAX_LISTED_RANK];
 } shape_rule;
 
@@ -24,7 +24,8 @@ typedef enum { UNMAPPED, FROM_TENSOR, FROM_ATTR, FROM_EXPRESSION, FROM_REAL, FRO
 typedef struct argument {
   origin source;
   int line;
-  int input, output;  // Its place in the op's, or -1. One that is both starts as a copy.
+  int input, output;  // Its indices among the op's inputs and outputs, or -1. An argument that is
+                      // both starts as a copy of the input.
   expression expression;
   double real;
   int variable;  // An attribute's place among the variables, or -1.
@@ -46,7 +47,7 @@ typedef struct binding {
   ffi_type *types[MAX_PARAMETERS];
 } binding;
 
-// What only registration needs. The strings are the entries'.
+// What only registration needs. The strings belong to the INI entries.
 typedef struct binding_notes {
   const char *doc;
   int function_line;

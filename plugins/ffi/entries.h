@@ -8,8 +8,8 @@ enum { MAX_NAME = 48 };
 
 typedef struct entry {
   int line;
-  const char *key;    // Null for the heading of a section,
-  const char *value;  // whose name this then is.
+  const char *key;    // Null for the heading of a section.
+  const char *value;  // For a heading, the section's name.
 } entry;
 
 typedef struct entry_list {

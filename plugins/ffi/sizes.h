@@ -6,7 +6,7 @@
 #include "plugins/ffi/binding.h"
 
 typedef struct op_sizes {
-  quantity variables[MAX_VARIABLES];  // That of a whole shape is its number of elements.
+  quantity variables[MAX_VARIABLES];  // For a whole shape, its number of elements.
   od_dims shapes[MAX_VARIABLES];
   c_value scalars[MAX_PARAMETERS];  // The arguments that are not tensors, as far as they are known.
 } op_sizes;

@@ -17,7 +17,8 @@ od_status read_axis_input(od_node *node, int64_t index, int64_t rank, const char
 // A scalar that must not be negative; or OD_UNKNOWN_DIM.
 od_status read_size_input(od_node *node, int64_t index, const char *what, int64_t *out);
 
-// A vector of sizes that are at least `lowest`, as a shape that is as known as the input is.
+// A vector of sizes that are at least `lowest`, as a shape. Values that are not known yet give
+// unknown dims.
 od_status read_sizes_input(od_node *node, int64_t index, int64_t lowest, const char *what,
                            od_dims *out);
 

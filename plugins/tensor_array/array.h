@@ -1,5 +1,5 @@
 // A TensorArray: the object in a resource tensor. Each slot is written once, and then only read.
-// But for array_create, these functions need the array's lock, and the array open.
+// Except for array_create, these functions need the array to be locked and open.
 #ifndef PLUGINS_TENSOR_ARRAY_ARRAY_H_
 #define PLUGINS_TENSOR_ARRAY_ARRAY_H_
 
@@ -49,8 +49,8 @@ od_status array_find_gradient(od_compute *call, tensor_array *array, const char 
 
 void array_close(tensor_array *array);
 
-// Reading and writing each have a check, which changes no element, and then an act. So an op that
-// is refused loses nothing. A check's error names the index.
+// A read or write is in two steps: a check, which changes no element, and then the access. So an op
+// that is refused loses nothing. A check's error names the index.
 od_status array_check_write(const tensor_array *array, int64_t index, od_shape shape);
 od_status array_write(tensor_array *array, int64_t index, const od_tensor *value);
 

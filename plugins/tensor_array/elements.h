@@ -22,7 +22,7 @@ typedef struct element_spec {
 } element_spec;
 
 // A Create_fn whose kernel is an element_spec. Its user data names the shape attribute, or is null.
-// The dtype is that of the first output. The row's `destroy` is `free`.
+// The dtype is that of the first output. The kernel entry's `destroy` is `free`.
 od_status create_from_output(void *shape_attr, od_node *node, void **out_kernel);
 
 static inline od_shape scalar_shape(void) { return od_shape_of(0, NULL); }
@@ -77,7 +77,7 @@ typedef struct piece {
   int64_t rows;             // How much of the output's first axis it fills.
 } piece;
 
-// Room that lasts until the kernel returns.
+// Scratch memory that lasts until the kernel returns.
 od_status reserve_pieces(od_compute *call, int64_t count, piece **out_pieces);
 
 // Sets output 0 to the pieces, one after another; each row has the known `row_shape`. It is made

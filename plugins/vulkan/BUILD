@@ -29,11 +29,15 @@ od_c_library(
         "ops/*.c",
     ]) + ["plugin.c"],
     hdrs = glob(["ops/*.h"]) + ["kernels/arguments.h"],
+    textual_hdrs = ["kernels/formulas.glsl"],
     linkopts = [
         "-ldl",
         "-pthread",
     ],
-    deps = ["//sdk/plugin:opdock_sdk"],
+    deps = [
+        "//plugins/gpu_common",
+        "//sdk/plugin:opdock_sdk",
+    ],
     alwayslink = True,
 )
 

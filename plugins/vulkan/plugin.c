@@ -67,14 +67,14 @@ static od_status on_synchronize(void *device, void *stream, uint32_t *out_fault)
   return stream_synchronize(stream, out_fault);
 }
 
-// An event is the ticket of the stream's last submit.
+// An event is the timeline value of the stream's last submit.
 static od_status on_event_record(void *device, void *stream, void **out_event) {
   (void)device;
   OD_TRY(stream_submit(stream));
-  uint64_t *ticket = malloc(sizeof *ticket);
-  if (!ticket) return od_out_of_memory();
-  *ticket = ((const vulkan_stream *)stream)->last_ticket;
-  *out_event = ticket;
+  uint64_t *timeline_value = malloc(sizeof *timeline_value);
+  if (!timeline_value) return od_out_of_memory();
+  *timeline_value = ((const vulkan_stream *)stream)->last_submitted;
+  *out_event = timeline_value;
   return OD_OK;
 }
 

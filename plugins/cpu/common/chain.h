@@ -1,6 +1,6 @@
 // A chain: float32 elementwise operations, and reductions along the last axis, that run as one
 // kernel. It takes a block of elements through all of them before the next, so what lies between
-// them stays in the nearest cache. GELU, layer norm and softmax are chains however they are
+// them stays in the L1 cache. GELU, layer norm and softmax are chains however they are
 // spelled.
 #ifndef PLUGINS_CPU_COMMON_CHAIN_H_
 #define PLUGINS_CPU_COMMON_CHAIN_H_
@@ -19,7 +19,8 @@ typedef struct chain_op {
   void (*map_row)(const float *row, float *result, int64_t count);
 } chain_op;
 
-// An operand below CHAIN_MOST_INPUTS is an input; any other is that far above a step's index.
+// Operand i is input i if it is below CHAIN_MOST_INPUTS, and otherwise the result of step i -
+// CHAIN_MOST_INPUTS.
 typedef struct chain_step {
   const chain_op *op;
   float alpha;

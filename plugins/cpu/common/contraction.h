@@ -17,8 +17,8 @@ typedef struct packed_matrices {
 
 // C[batch, row, column] = the sum over depth of A[batch, row, depth] * B[batch, depth, column].
 //
-// All but the column are nests of strided loops, so a row of A can be a window of an image, and
-// nothing needs gathering first. B does not move with `rows`, nor C with `depth`.
+// Batch, row and depth are each a nest of strided loops. So a row of A can be a window of an image,
+// and nothing needs gathering first. B has zero strides in `rows`, and C in `depth`.
 typedef struct contraction {
   wide_type type;
   const void *a;
@@ -30,7 +30,8 @@ typedef struct contraction {
   int64_t columns;  // Contiguous in C.
   int64_t b_column_stride;
   const packed_matrices *packed_b;  // The same values as `b`; or null.
-  // Or null. Its output is the whole of C, and the rows of C start at multiples of its channels.
+  // The epilogue, or null. Its output is the whole of C, and the rows of C start at multiples of
+  // its channels.
   const finish *finish;
 } contraction;
 

@@ -1,5 +1,5 @@
-// Runs elementwise ops: this side broadcasts, widens and threads, and each op supplies the loop
-// over one row. The output of a row may be one of its inputs.
+// Runs elementwise ops: this code broadcasts, converts to wide types and uses threads, and each op
+// supplies the loop over one contiguous row. The output of that loop may be one of its inputs.
 #ifndef PLUGINS_CPU_COMMON_ELEMENTWISE_H_
 #define PLUGINS_CPU_COMMON_ELEMENTWISE_H_
 
@@ -15,8 +15,8 @@ typedef void (*unary_row_fn)(const void *x, void *y, int64_t count, float alpha)
 typedef void (*binary_row_fn)(const void *x, int64_t x_step, const void *y, int64_t y_step, void *z,
                               int64_t count);
 
-// An op has either a `direct` row, for elements as they are stored, or rows for the wide types. A
-// result of dtype bool is always written as it is stored.
+// An op has either a `direct` loop, for elements as they are stored, or a loop for each wide type
+// (see wide.h). A result of dtype bool is always written as it is stored.
 typedef struct unary_op {
   unary_row_fn direct;
   unary_row_fn wide[WIDE_TYPE_COUNT];
@@ -28,7 +28,7 @@ typedef struct binary_op {
   binary_row_fn wide[WIDE_TYPE_COUNT];
 } binary_op;
 
-// The fields of a row. The arguments initialise the op.
+// The fields of a kernel entry. The arguments initialise its unary_op or binary_op.
 #define UNARY(input, ...) \
   .compute = unary_compute, .in_place = input, .user_data = &(unary_op) { __VA_ARGS__ }
 #define LEAKY_RELU(...) UNARY("features", __VA_ARGS__), .create = leaky_relu_create, .destroy = free

@@ -106,7 +106,7 @@ static od_status compute(void *kernel, od_compute *call) {
 
 static od_status no_pair(void) { return od_errorf(OD_UNIMPLEMENTED, "it is no expansion"); }
 
-// Its filter must stay in the second cache beside the rows.
+// Its filter must stay in the L2 cache beside the rows.
 static od_status require_pointwise(const gemm_routines *gemm, od_node *node) {
   const od_tensor *filter = od_node_input_value(node, 1);
   if (strcmp(node->op, "Conv2D") != 0 || !filter || filter->dtype != OD_FLOAT32) return no_pair();

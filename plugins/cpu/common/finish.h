@@ -27,7 +27,7 @@ typedef struct finish {
 od_status finish_for_call(const od_epilogue *epilogue, od_compute *call, int64_t count,
                           finish *storage, const finish **out_finish);
 
-// For an output that holds the bare sums.
+// Applies the epilogue to an output that holds only the sums.
 od_status finish_afterwards(od_compute *call, const finish *terms);
 
 #endif  // PLUGINS_CPU_COMMON_FINISH_H_

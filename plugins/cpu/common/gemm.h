@@ -1,9 +1,9 @@
-// The blocked matrix product: this side blocks, packs and threads, and each level supplies the
-// tiles.
+// The blocked matrix product: this code does the blocking, packing and threading, and each level
+// supplies the micro-kernels, which compute one tile.
 //
-// A is read where it lies, a tile of rows at a time, which stays in the nearest cache. B is packed
-// into panels of columns, a block of which stays in the second. Every element of C is summed in an
-// order that depends on the shapes alone.
+// A is read where it lies, a tile of rows at a time, which stays in the L1 cache. B is packed
+// into panels of columns, a block of which stays in the L2 cache. Every element of C is summed in
+// an order that depends on the shapes alone.
 #ifndef PLUGINS_CPU_COMMON_GEMM_H_
 #define PLUGINS_CPU_COMMON_GEMM_H_
 
@@ -22,16 +22,17 @@ typedef struct gemm_run {
   int64_t length;
 } gemm_run;
 
-// Some rows of the product, over one block of the depth: that of the runs, one after another.
+// Some rows of the product, summed over one block of the depth. That block is the runs, one after
+// another.
 typedef struct gemm_tile {
   const void *const *a;
   void *const *c;
-  int64_t rows;  // GEMM_TILE_ROWS at most, but for a tall tile.
+  int64_t rows;  // At most GEMM_TILE_ROWS, except in a tall tile.
   const gemm_run *runs;
   int64_t run_count;
   bool accumulates;       // C holds the sums of earlier blocks.
   const finish *finish;   // For the last block of a panel tile; or null.
-  int64_t first_channel;  // That of the product's first column.
+  int64_t first_channel;  // The channel of the product's first column.
   // Bytes from a row of C to that of the next tile, which is fetched meanwhile; or zero.
   int64_t c_ahead;
 } gemm_tile;
@@ -43,20 +44,20 @@ typedef void (*gemm_tile_fn)(const gemm_tile *tile, const void *panel, int64_t p
 
 typedef struct gemm_routines {
   int64_t lanes;          // Elements in a vector.
-  int64_t panel_columns;  // A multiple of that.
+  int64_t panel_columns;  // A multiple of `lanes`.
   int64_t block_depth;
   int64_t block_bytes;      // Of B.
   gemm_tile_fn panel_tile;  // Its vectors run along the columns.
   gemm_tile_fn dot_tile;    // Its vectors run along the depth, and its panel is one dense column.
   // For one row of A, with one run, and any number of columns of a B that is read where it lies.
   gemm_tile_fn row_tile;
-  // Or null. The same for up to GEMM_TALL_ROWS rows, and a run of up to GEMM_TALL_DEPTH.
+  // Optional. Also reads B in place, for up to GEMM_TALL_ROWS rows, and a run of up to
+  // GEMM_TALL_DEPTH.
   gemm_tile_fn tall_tile;
   // As `panel_tile`, for all GEMM_TILE_ROWS rows and `count` whole panels, `step` elements apart.
   void (*whole_tiles)(const gemm_tile *tile, const void *panel, int64_t panel_stride, int64_t step,
                       int64_t first, int64_t count);
-  // For all the rows and one whole panel, which it also copies to `packed`, for the rows after
-  // them.
+  // For all the rows and one whole panel, which it also copies to `packed`, for later tiles.
   void (*packing_tile)(const gemm_tile *tile, const void *panel, int64_t panel_stride,
                        int64_t first, void *packed);
   // Copies `rows` contiguous rows into `count` whole panels, which are `step` elements apart.
@@ -70,7 +71,7 @@ typedef struct gemm_routines {
 // For a contraction in which no loop is empty.
 od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contraction *product);
 
-// One matrix, with A and C dense, and a B that fits the second cache.
+// One matrix, with A and C dense, and a B that fits the L2 cache.
 typedef struct dense_product {
   const void *a;
   const void *b;
@@ -81,7 +82,7 @@ typedef struct dense_product {
   const finish *finish;  // Or null.
 } dense_product;
 
-// On the calling thread, and so for use within a task.
+// Runs on the calling thread, so a task may call it.
 void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product);
 
 // For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are

@@ -180,7 +180,7 @@ static void select_rows(const gemm_job *job, gemm_tile *tile, const row_group *g
   tile->rows = min_int(job->tile_rows, group->count - first);
 }
 
-// Does the whole panels one by one, each for all the rows while it is in the nearest cache. Returns
+// Does the whole panels one by one, each for all the rows while it is in the L1 cache. Returns
 // the column after them.
 static int64_t multiply_and_pack(const gemm_job *job, gemm_tile *tile, const row_group *group,
                                  const b_block *block, bool keeps_panels) {

@@ -5,10 +5,10 @@
 #include "plugins/cpu/common/gemm.h"
 
 enum {
-  GROUP_ROWS = 8 * GEMM_TILE_ROWS,  // Located, and if need be gathered, together.
+  GROUP_ROWS = 8 * GEMM_TILE_ROWS,  // The rows of A that are located or gathered at once.
   // A row-major B is read this many rows at a time, each a stream that the prefetcher can follow.
   STREAMED_ROWS = 16,
-  SMALL_B_BYTES = 16 << 10  // It fits the nearest cache, however it is laid out.
+  SMALL_B_BYTES = 16 << 10  // It fits the L1 cache, however it is laid out.
 };
 
 typedef struct gemm_job {
@@ -20,7 +20,7 @@ typedef struct gemm_job {
   int64_t lanes;  // A panel's stride is a multiple of this.
   int64_t panel_columns;
   const packed_matrices *packed_b;
-  const finish *finish;  // If the tiles apply it.
+  const finish *finish;  // The epilogue, if the tiles apply it.
   bool reads_b_in_place;
   bool
       packs_in_passing;  // The first rows read each whole panel in place, and pack it for the rest.

@@ -4,7 +4,7 @@
 enum {
   MOST_ITEM_ROWS = 32 * GROUP_ROWS,  // They share one packing of a block of B.
   DOT_BLOCK_DEPTH = 4096,
-  PASSING_DEPTH = 64,  // A panel that is packed in passing then stays in the nearest cache.
+  PASSING_DEPTH = 64,  // A panel that is packed in passing then stays in the L1 cache.
   ROW_TILE_BYTES = 16 << 10
 };
 

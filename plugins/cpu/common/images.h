@@ -24,7 +24,7 @@ typedef struct staged_images {
 od_status stage_images(od_compute *call, const od_tensor *input, bool channels_first,
                        transpose_fn transpose, staged_images *out);
 
-// Completes the call's first output.
+// Converts the staged output into the call's first output.
 od_status unstage_images(od_compute *call, const staged_images *staged);
 
 // Surrounds the staged input with zeros, by the padding of the two axes.

@@ -1,11 +1,11 @@
-// What the arithmetic kernels share: their rows, their state, scratch memory and threads.
+// What the arithmetic kernels share: their entries, their state, scratch memory and threads.
 #ifndef PLUGINS_CPU_COMMON_KERNEL_H_
 #define PLUGINS_CPU_COMMON_KERNEL_H_
 
 #include "opdock/plugin.h"
 #include "opdock/sdk/state.h"
 
-// A row for any CPU. The rest names fields of od_kernel_def.
+// Declares a kernel entry for any CPU. The remaining arguments are fields of od_kernel_def.
 #define PORTABLE_KERNEL(op, constraints, ...)                                                    \
   OD_KERNEL(op, OD_DEVICE_CPU, constraints, OD_PRIORITY_PORTABLE, .flags = OD_KERNEL_CONCURRENT, \
             __VA_ARGS__)

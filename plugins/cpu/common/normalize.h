@@ -1,4 +1,4 @@
-// Runs Softmax and batch normalisation over the rows that each level supplies.
+// Runs Softmax and batch normalisation with the loops over one row that each level supplies.
 #ifndef PLUGINS_CPU_COMMON_NORMALIZE_H_
 #define PLUGINS_CPU_COMMON_NORMALIZE_H_
 
@@ -28,7 +28,7 @@ typedef struct batch_norm_op {
   batch_norm_row_fn row;
 } batch_norm_op;
 
-// The fields of a row. The arguments initialise the op.
+// The fields of a kernel entry. The arguments initialise the struct above.
 #define SOFTMAX(...) \
   .compute = softmax_compute, .in_place = "logits", .user_data = &(softmax_op) { __VA_ARGS__ }
 #define BATCH_NORM(...)                                                                         \

@@ -2,7 +2,7 @@
 
 #include "opdock/sdk/permutation.h"
 
-// A tile and its transpose fit the nearest cache together.
+// A tile and its transpose fit the L1 cache together.
 enum { TILE_SIDE = 64, TILE_ELEMENTS = TILE_SIDE * TILE_SIDE };
 
 // The plan as a batch of matrices, whose rows are contiguous in the source and whose columns are

@@ -14,7 +14,7 @@ typedef void (*transpose_fn)(const void *source, int64_t source_stride, int64_t 
 od_status permute(od_compute *call, transpose_fn transpose, const od_copy_plan *plan, int64_t size,
                   void *target, const void *source);
 
-// The fields of a row; `tile` may be null.
+// The fields of a kernel entry; `tile` may be null.
 #define TRANSPOSE(tile) \
   .compute = transpose_compute, .host_memory = "perm", .user_data = (transpose_fn[]) { tile }
 

@@ -22,7 +22,7 @@ typedef struct pool_op {
   transpose_fn transpose;  // May be null.
 } pool_op;
 
-// The fields of a row. The arguments initialise the op.
+// The fields of a kernel entry. The arguments initialise the struct above.
 #define POOL(...)                                                                            \
   .compute = pool_compute, .create = pool_create, .destroy = free, .user_data = &(pool_op) { \
     __VA_ARGS__                                                                              \

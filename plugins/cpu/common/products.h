@@ -9,10 +9,10 @@ enum { DEPTHWISE_PIXELS = 7, DEPTHWISE_SHARED_TAPS = 3 };
 
 // Some neighbouring output pixels of a depthwise convolution.
 typedef struct depthwise_work {
-  // Runs of pointers to input pixels, which are all valid. A run is for one tap of the filter, with
-  // a pointer for each of DEPTHWISE_PIXELS pixels. If `shared_stride` is 1 or 2, it is instead for
-  // a row of DEPTHWISE_SHARED_TAPS taps, with a pointer for each input column that those pixels
-  // reach.
+  // Groups of pointers to input pixels, which are all valid. A group is for one tap of the filter,
+  // with a pointer for each of DEPTHWISE_PIXELS pixels. If `shared_stride` is 1 or 2, a group is
+  // instead for a row of DEPTHWISE_SHARED_TAPS taps, with a pointer for each input column that
+  // those pixels reach.
   const void *const *inputs;
   int64_t runs;
   int64_t shared_stride;
@@ -23,14 +23,14 @@ typedef struct depthwise_work {
   int64_t pixels;  // DEPTHWISE_PIXELS at most.
 } depthwise_work;
 
-// A row's `user_data`: one level's routines for one wide type. All null gives plain loops.
+// A kernel entry's `user_data`: one level's routines for one wide type. All null gives plain loops.
 typedef struct product_routines {
   const gemm_routines *gemm;
   transpose_fn transpose;
   void (*depthwise)(const depthwise_work *work);
 } product_routines;
 
-// The fields of a row.
+// The fields of a kernel entry.
 #define MATMUL(routines)                                                         \
   .compute = matmul_compute, .create = matmul_create, .destroy = matmul_destroy, \
   .user_data = &routines

@@ -16,7 +16,7 @@ typedef struct reduce_op {
   bool averages;
 } reduce_op;
 
-// The fields of a row. The arguments initialise the op.
+// The fields of a kernel entry. The arguments initialise the struct above.
 #define REDUCE(...)                                                                          \
   .compute = reduce_compute, .host_memory = "reduction_indices", .user_data = &(reduce_op) { \
     __VA_ARGS__                                                                              \

@@ -1,4 +1,5 @@
-// Writing an output that is too large for the caches straight to memory, which saves reading it.
+// Non-temporal stores: an output that is too large for the caches goes straight to memory, which
+// saves reading it first.
 #ifndef PLUGINS_CPU_COMMON_STREAMING_H_
 #define PLUGINS_CPU_COMMON_STREAMING_H_
 
@@ -8,7 +9,7 @@
 
 #include "plugins/cpu/common/kernel.h"
 
-// A piece is computed in the nearest cache and then written, so that reads and writes overlap.
+// A piece is computed in the L1 cache and then written, so that reads and writes overlap.
 enum { STREAMED_PIECE_BYTES = 512, STREAMED_AHEAD_BYTES = 2048 };
 
 // For a kernel that writes it once and in order, from its first two inputs at most.
@@ -19,8 +20,8 @@ static inline int64_t streamed_piece_bytes(const void *target, int64_t most) {
   return min_int(most, STREAMED_PIECE_BYTES - (int64_t)((uintptr_t)target % CACHE_LINE));
 }
 
-// Meanwhile it fetches ahead of `first` and `second`, where the inputs are being read, unless they
-// are null. Doing that in a burst would fill the queues.
+// Stores one piece. It also prefetches ahead of `first` and `second`, where the inputs are being
+// read, unless they are null. Prefetching in one burst would fill the processor's queues.
 static inline void stream_piece(char *target, const void *piece, int64_t bytes, const void *first,
                                 const void *second) {
 #ifdef __x86_64__

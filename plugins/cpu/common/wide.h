@@ -47,7 +47,7 @@ static inline int64_t wide_size(wide_type type) { return type == WIDE_FLOAT32 ? 
 typedef enum wide_constant_kind {
   CONSTANT_ZERO,
   CONSTANT_ONE,
-  CONSTANT_LOWEST,  // Infinite for floats, as is the next.
+  CONSTANT_LOWEST,  // This and the next are infinite for floats.
   CONSTANT_HIGHEST,
   CONSTANT_LOWEST_FINITE
 } wide_constant_kind;
@@ -59,7 +59,7 @@ void widen(od_dtype dtype, const void *source, void *wide, int64_t count);
 void narrow(od_dtype dtype, const void *wide, void *target, int64_t count);
 
 // A whole tensor in its wide type: its own memory if it is wide already, otherwise scratch memory.
-// What is written to an output's reaches the tensor with narrow_output.
+// For an output, narrow_output then copies the results into the tensor.
 od_status widen_input(od_compute *call, const od_tensor *input, const void **out_wide);
 od_status widen_output(od_compute *call, od_tensor *output, void **out_wide);
 void narrow_output(od_tensor *output, const void *wide);

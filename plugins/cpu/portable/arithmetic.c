@@ -17,33 +17,31 @@
   DEFINE_FLOATING(name, expression) DEFINE_UNSIGNED(name, expression)
 #define WRAPPING(name) .wide = {name##_float32, name##_float64, name##_unsigned, name##_unsigned}
 
+// Each of these defines an op's loops and its kernel entry, from a formula over `x` and `y`.
+#define FLOATING_OP(op, floating) \
+  DEFINE_FLOATING(op, floating)   \
+  PORTABLE_KERNEL(#op, "T: floating", BINARY(FLOATING(op)))
+#define WRAPPING_OP(op, constraints, expression) \
+  DEFINE_WRAPPING(op, expression)                \
+  PORTABLE_KERNEL(#op, constraints, BINARY(WRAPPING(op)))
+#define REAL_OP(op, floating, integer) \
+  DEFINE_FLOATING(op, floating)        \
+  DEFINE_SIGNED(op, integer)           \
+  DEFINE_UNSIGNED(op, integer)         \
+  PORTABLE_KERNEL(#op, "T: real", BINARY(REAL(op)))
+
+FLOATING_OP(DivNoNan, y == 0 ? 0 : x / y);
+REAL_OP(Maximum, x < y || isnan(y) ? y : x, x < y ? y : x);
+REAL_OP(Minimum, x > y || isnan(y) ? y : x, x > y ? y : x);
+WRAPPING_OP(Mul, "T: real", (x * y));
+WRAPPING_OP(SquaredDifference, "T: {floating, index}", (x - y) * (x - y));
+WRAPPING_OP(Sub, "T: real", x - y);
+
 DEFINE_WRAPPING(add, x + y)
 PORTABLE_KERNEL("Add", "T: {floating, signed, uint8}", BINARY(WRAPPING(add)));
 PORTABLE_KERNEL("AddV2", "T: real", BINARY(WRAPPING(add)));
 PORTABLE_KERNEL("AddN", "T: real", ADD_N(WRAPPING(add)));
 PORTABLE_KERNEL("BiasAdd", "T: real", BIAS_ADD(WRAPPING(add)));
-
-DEFINE_WRAPPING(subtract, x - y)
-PORTABLE_KERNEL("Sub", "T: real", BINARY(WRAPPING(subtract)));
-
-DEFINE_WRAPPING(multiply, (x * y))
-PORTABLE_KERNEL("Mul", "T: real", BINARY(WRAPPING(multiply)));
-
-DEFINE_WRAPPING(squared_difference, (x - y) * (x - y))
-PORTABLE_KERNEL("SquaredDifference", "T: {floating, index}", BINARY(WRAPPING(squared_difference)));
-
-DEFINE_FLOATING(maximum, x < y || isnan(y) ? y : x)
-DEFINE_SIGNED(maximum, x < y ? y : x)
-DEFINE_UNSIGNED(maximum, x < y ? y : x)
-PORTABLE_KERNEL("Maximum", "T: real", BINARY(REAL(maximum)));
-
-DEFINE_FLOATING(minimum, x > y || isnan(y) ? y : x)
-DEFINE_SIGNED(minimum, x > y ? y : x)
-DEFINE_UNSIGNED(minimum, x > y ? y : x)
-PORTABLE_KERNEL("Minimum", "T: real", BINARY(REAL(minimum)));
-
-DEFINE_FLOATING(divide_no_nan, y == 0 ? 0 : x / y)
-PORTABLE_KERNEL("DivNoNan", "T: floating", BINARY(FLOATING(divide_no_nan)));
 
 static od_status integer_division_compute(void *kernel, od_compute *call) {
   OD_TRY(require_divisors(call->inputs[1]));

@@ -1,10 +1,10 @@
-// Stamps out the plain rows of binary ops.
+// Macros that define the plain loops of binary ops.
 #ifndef PLUGINS_CPU_PORTABLE_BINARY_ROWS_H_
 #define PLUGINS_CPU_PORTABLE_BINARY_ROWS_H_
 
 #include "plugins/cpu/common/elementwise.h"
 
-// Defines a row that gives `expression` of each pair of elements `x` and `y`.
+// Defines a loop that gives `expression` of each pair of elements `x` and `y`.
 #define DEFINE_ROW(name, In, Out, expression)                                                \
   static void name(const void *xs, int64_t x_step, const void *ys, int64_t y_step, void *zs, \
                    int64_t count) {                                                          \
@@ -42,7 +42,7 @@ enum { ROW_BLOCK = 16 };
     name##_plainly(x_block, x_step, y_block, y_step, z, count);                                \
   }
 
-// The wide rows of an op.
+// The loops of an op, one for each wide type.
 #define FLOATING(name) .wide = {name##_float32, name##_float64}
 #define REAL(name) .wide = {name##_float32, name##_float64, name##_signed, name##_unsigned}
 

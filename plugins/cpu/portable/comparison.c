@@ -7,17 +7,14 @@
   DEFINE_ROW(name##_signed, int64_t, uint8_t, expression)        \
   DEFINE_ROW(name##_unsigned, uint64_t, uint8_t, expression)
 
-DEFINE_COMPARISON(greater, x > y)
-PORTABLE_KERNEL("Greater", "T: real", BINARY(REAL(greater)));
+#define COMPARISON_OP(op, expression) \
+  DEFINE_COMPARISON(op, expression)   \
+  PORTABLE_KERNEL(#op, "T: real", BINARY(REAL(op)))
 
-DEFINE_COMPARISON(greater_equal, x >= y)
-PORTABLE_KERNEL("GreaterEqual", "T: real", BINARY(REAL(greater_equal)));
-
-DEFINE_COMPARISON(less, x < y)
-PORTABLE_KERNEL("Less", "T: real", BINARY(REAL(less)));
-
-DEFINE_COMPARISON(less_equal, x <= y)
-PORTABLE_KERNEL("LessEqual", "T: real", BINARY(REAL(less_equal)));
+COMPARISON_OP(Greater, x > y);
+COMPARISON_OP(GreaterEqual, x >= y);
+COMPARISON_OP(Less, x < y);
+COMPARISON_OP(LessEqual, x <= y);
 
 DEFINE_BLOCKED_ROW(logical_and, uint8_t, uint8_t, (x != 0) & (y != 0))
 PORTABLE_KERNEL("LogicalAnd", "", BINARY(.direct = logical_and));

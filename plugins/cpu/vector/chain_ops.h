@@ -12,7 +12,7 @@ extern const chain_op LEVEL_SYMBOL(normalization_ops)[];
 
 od_status LEVEL_SYMBOL(fuse_chain)(void *user_data, od_fusion *fusion);
 
-// A row for the element type alone, whose float32 nodes may start a chain.
+// Declares a kernel entry for exactly the element type. Its float32 nodes may start a chain.
 #define CHAINED_KERNEL(op, ...) \
   VECTOR_KERNEL(op, T_REAL, .fuse = SIMD_PICK(LEVEL_SYMBOL(fuse_chain), NULL), __VA_ARGS__)
 

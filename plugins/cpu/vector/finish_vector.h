@@ -8,8 +8,8 @@
 // Only float32 products are fused.
 #define HAS_FINISH(terms) (SIMD_PICK(true, false) && (terms))
 
-// The first terms for one vector of channels. Most epilogues lack them, and the registers would not
-// hold them beside the rest, so they are applied in a pass of their own.
+// The offsets and the scale, for one vector of channels. Most epilogues lack them, and the
+// registers would not hold them beside the other terms, so they are applied in a pass of their own.
 typedef struct vector_scaling {
   vec offsets[OD_EPILOGUE_MAX_OFFSETS], scale;
 } vector_scaling;

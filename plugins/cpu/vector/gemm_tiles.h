@@ -12,8 +12,8 @@
 #define TALL_TILE NULL
 #endif
 
-// Weights come from memory for the first rows, and the processor looks no further than a page. One
-// line of each row is enough to lead it on.
+// The first rows read the weights from main memory, and the hardware prefetcher stops at the end of
+// a page. Prefetching one cache line of each row is enough to start it again.
 enum { PANEL_AHEAD_BYTES = 1024 };
 
 // A tile with fewer than `rows` rows computes its first row again, and drops the result.

@@ -10,7 +10,7 @@
 #define ROUND_VECTOR(x, mode) INTRINSIC(round)(x, (mode) | _MM_FROUND_NO_EXC)
 
 // Twelve sums, two vectors of B and one element of A take 15 of the 16 registers. A block of B
-// fills half of a 512 KiB second-level cache.
+// fills half of a 512 KiB L2 cache.
 enum {
   GEMM_TILE_VECTORS = 2,
   GEMM_BLOCK_DEPTH = 4096 / sizeof(real),

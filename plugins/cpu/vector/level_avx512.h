@@ -12,7 +12,7 @@
 #define ROUND_VECTOR(x, mode) INTRINSIC(roundscale)(x, ((mode) | _MM_FROUND_NO_EXC))
 
 // 24 sums, four vectors of B and one element of A take 29 of the 32 registers. A block of B fills
-// half of a 1 MiB second-level cache.
+// half of a 1 MiB L2 cache.
 enum {
   GEMM_TILE_VECTORS = 4,
   GEMM_BLOCK_DEPTH = 4096 / sizeof(real),

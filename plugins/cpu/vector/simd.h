@@ -35,7 +35,7 @@ typedef SIMD_PICK(float, double) real;
 #define T_REAL SIMD_PICK("T: float32", "T: float64")
 #define T_WIDENED SIMD_PICK("T: {float16, bfloat16, float32}", "T: float64")
 
-// A row for this level. The rest names fields of od_kernel_def.
+// Declares a kernel entry for this level. The remaining arguments are fields of od_kernel_def.
 #define VECTOR_KERNEL(op, constraints, ...)                                             \
   OD_KERNEL_VARIANT(op, OD_DEVICE_CPU, constraints, "", LEVEL_FEATURES, LEVEL_PRIORITY, \
                     .flags = OD_KERNEL_CONCURRENT, __VA_ARGS__)

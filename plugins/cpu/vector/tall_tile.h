@@ -6,7 +6,7 @@
 #include "plugins/cpu/vector/simd.h"
 
 // Each row of B is in a page of its own, where the processor sees no stream to follow. Rows a
-// power of two apart would push each other out of the nearest cache, so they go to the second.
+// power of two apart would push each other out of the L1 cache, so they are prefetched into L2.
 enum { TALL_AHEAD_BYTES = 256, SECOND_CACHE = 2 };
 
 typedef real tall_factors[GEMM_TALL_ROWS][GEMM_TALL_DEPTH];

@@ -13,7 +13,7 @@ void blas_library_destroy(blas_library *library);
 // Whether cuBLAS can be used. The first call tries to open it. Thread-safe.
 bool blas_library_open(blas_library *library);
 
-// A stream's own state in cuBLAS. It starts as all zeros.
+// A stream's cuBLAS handle. It starts as all zeros.
 typedef struct blas_handle {
   const blas_library *library;
   struct cublasContext *handle;

@@ -105,18 +105,19 @@ static od_status with_context(od_stream *stream, od_status (*body)(void *user_da
   RETURN_IN_CONTEXT(own(stream)->device, body(user_data));
 }
 
-static od_status begin_visit(cuda_stream *self, CUstream native) {
-  RETURN_IN_CONTEXT(self->device, queue_begin_visit(&self->queue, &self->device->driver, native));
+static od_status begin_external(cuda_stream *self, CUstream native) {
+  RETURN_IN_CONTEXT(self->device,
+                    queue_begin_external(&self->queue, &self->device->driver, native));
 }
 
 static od_status with_native_stream(od_stream *stream, void *native,
                                     od_status (*body)(void *user_data), void *user_data) {
   cuda_stream *self = own(stream);
-  OD_TRY(begin_visit(self, native));
+  OD_TRY(begin_external(self, native));
   od_status status = body(user_data);
   // Even a body that failed may have queued work.
   const bool entered = device_try_enter(self->device);
-  od_status ending = queue_end_visit(&self->queue, &self->device->driver);
+  od_status ending = queue_end_external(&self->queue, &self->device->driver);
   if (entered) device_leave(self->device, OD_OK);
   if (status) od_status_free(ending);
   return status ? status : ending;

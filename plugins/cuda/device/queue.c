@@ -11,7 +11,7 @@ void queue_destroy(cuda_queue *self, const cuda_driver *driver) {
 }
 
 CUstream queue_current(cuda_queue *self, const cuda_driver *driver) {
-  if (self->is_visiting) return self->visited;
+  if (self->uses_external) return self->external;
   if (self->own_is_behind) {
     // If neither works the device is lost, which the caller's own call then reports.
     self->own_is_behind = driver->cuStreamWaitEvent(self->own, self->handover, 0) != CUDA_SUCCESS &&
@@ -20,30 +20,30 @@ CUstream queue_current(cuda_queue *self, const cuda_driver *driver) {
   return self->own;
 }
 
-od_status queue_begin_visit(cuda_queue *self, const cuda_driver *driver, CUstream visited) {
-  if (self->is_visiting) {
+od_status queue_begin_external(cuda_queue *self, const cuda_driver *driver, CUstream external) {
+  if (self->uses_external) {
     return od_errorf(OD_FAILED_PRECONDITION, "calls of with_native_stream cannot nest");
   }
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  OD_TRY(DRIVER_CALL(driver, cuStreamIsCapturing, visited, &capture));
+  OD_TRY(DRIVER_CALL(driver, cuStreamIsCapturing, external, &capture));
   // CUDA lets no event cross into or out of a capture.
   if (capture == CU_STREAM_CAPTURE_STATUS_NONE) {
     if (!self->own_is_behind) OD_TRY(DRIVER_CALL(driver, cuEventRecord, self->handover, self->own));
-    OD_TRY(DRIVER_CALL(driver, cuStreamWaitEvent, visited, self->handover, 0));
+    OD_TRY(DRIVER_CALL(driver, cuStreamWaitEvent, external, self->handover, 0));
   }
-  self->visited = visited;
-  self->is_visiting = true;
+  self->external = external;
+  self->uses_external = true;
   self->is_capturing = capture != CU_STREAM_CAPTURE_STATUS_NONE;
   return OD_OK;
 }
 
-od_status queue_end_visit(cuda_queue *self, const cuda_driver *driver) {
+od_status queue_end_external(cuda_queue *self, const cuda_driver *driver) {
   const bool was_capturing = self->is_capturing;
-  self->is_visiting = self->is_capturing = false;
+  self->uses_external = self->is_capturing = false;
   if (was_capturing) return OD_OK;
   self->own_is_behind = true;
-  od_status status = DRIVER_CALL(driver, cuEventRecord, self->handover, self->visited);
+  od_status status = DRIVER_CALL(driver, cuEventRecord, self->handover, self->external);
   // Without the event, only a wait keeps the order.
-  if (status) (void)driver->cuStreamSynchronize(self->visited);
+  if (status) (void)driver->cuStreamSynchronize(self->external);
   return status;
 }

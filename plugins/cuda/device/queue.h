@@ -1,8 +1,10 @@
-// The CUstream that takes an od_stream's work: its own, or during a visit somebody else's.
+// The CUstream that takes an od_stream's work: its own, or an external one during
+// with_native_stream.
 //
-// One event carries the order from each to the next. So nothing of a visited stream is kept, and a
-// new one that gets the handle of a destroyed one cannot reuse memory early. The own stream catches
-// up only when it is next used, so that a series of visits involves no second stream.
+// At each switch, the next CUstream waits for an event that was recorded on the one before. So no
+// external handle is kept, and a new stream that gets the handle of a destroyed one cannot reuse
+// memory early. The plugin's own stream waits only when it is next used, so that a series of calls
+// on an external stream involves no second stream.
 #ifndef PLUGINS_CUDA_DEVICE_QUEUE_H_
 #define PLUGINS_CUDA_DEVICE_QUEUE_H_
 
@@ -13,10 +15,10 @@
 // It starts as all zeros. Each function needs the device's context to be current.
 typedef struct cuda_queue {
   CUstream own;
-  CUstream visited;
+  CUstream external;
   CUevent handover;
-  bool is_visiting;
-  bool is_capturing;          // The visited stream records a CUDA graph, and runs nothing.
+  bool uses_external;
+  bool is_capturing;          // The external stream records a CUDA graph, and runs nothing.
   atomic_bool own_is_behind;  // It has yet to wait for `handover`.
 } cuda_queue;
 
@@ -26,9 +28,9 @@ void queue_destroy(cuda_queue *self, const cuda_driver *driver);
 // Work that is queued on the result follows all the earlier work.
 CUstream queue_current(cuda_queue *self, const cuda_driver *driver);
 
-od_status queue_begin_visit(cuda_queue *self, const cuda_driver *driver, CUstream visited);
+od_status queue_begin_external(cuda_queue *self, const cuda_driver *driver, CUstream external);
 
-// The visit ends even if this fails.
-od_status queue_end_visit(cuda_queue *self, const cuda_driver *driver);
+// The queue returns to its own stream even if this fails.
+od_status queue_end_external(cuda_queue *self, const cuda_driver *driver);
 
 #endif  // PLUGINS_CUDA_DEVICE_QUEUE_H_

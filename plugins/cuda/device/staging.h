@@ -1,8 +1,9 @@
 // Copies between the host and the device, through page-locked memory of the stream's own.
 //
-// CUDA promises only that an asynchronous copy with pageable memory might be synchronous, and one
-// with memory that a framework has locked never is. So the device never sees the caller's memory:
-// an upload is done with its source on return, and a failed download cannot write late.
+// CUDA promises only that an asynchronous copy with pageable memory might be synchronous, and a
+// copy with memory that a framework has page-locked is never synchronous. So the device never sees
+// the caller's memory: an upload is done with its source on return, and a failed download cannot
+// write late.
 #ifndef PLUGINS_CUDA_DEVICE_STAGING_H_
 #define PLUGINS_CUDA_DEVICE_STAGING_H_
 

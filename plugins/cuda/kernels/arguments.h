@@ -11,7 +11,7 @@ enum {
   BLOCK_THREADS_LOG2 = 8,
   BLOCK_THREADS = 1 << BLOCK_THREADS_LOG2,  // In every launch.
   WARP_THREADS = 32,
-  PACK_BYTES = 16,  // The most that a thread can load with one instruction.
+  PACK_BYTES = 16,  // A pack is one vector load, of at most this size.
   QUAD = 4          // The elements in a pack, where that does not depend on the dtype.
 };
 
@@ -34,7 +34,8 @@ typedef struct nest {
   } axes[NEST_MAX_RANK];
 } nest;
 
-// The 2^size_log2 threads that work on one result, 2^stride_log2 apart in their block.
+// A team is the 2^size_log2 threads that work on one result. They are 2^stride_log2 apart in their
+// block.
 typedef struct team_shape {
   uint32_t size_log2;
   uint32_t stride_log2;
@@ -209,7 +210,8 @@ typedef struct window_args {
   const void *filter;
   window_axis down;
   window_axis across;
-  // Convolutions: the source's channels in a group. Depthwise: the multiplier. MaxPool: the run.
+  // Convolutions: the source's channels in a group. Depthwise: the multiplier. MaxPool: the
+  // channels that it pools together.
   divisor channel_group;
   product_shape shape;  // Conv2D and its transpose, with a product for each group.
   bool has_quads;       // Depthwise and pooling: a thread makes QUAD channels.

@@ -1,6 +1,4 @@
 // Convolutions, pooling and resizing.
-#include <inttypes.h>
-
 #include "opdock/sdk/resize.h"
 #include "opdock/sdk/window.h"
 #include "plugins/cuda/ops/matmul.h"
@@ -25,18 +23,15 @@ typedef struct window_kernel {
   multiplier pointwise;  // Conv2D only, but its epilogue is that of any fused convolution.
 } window_kernel;
 
-// A row's `user_data`.
-#define KIND(kind) \
-  .user_data = (od_window_kind[]) { kind }
-
 static od_status create_window(void *user_data, od_node *node, void **out_kernel) {
-  const od_window_kind kind = *(const od_window_kind *)user_data;
+  (void)user_data;
   const od_dtype dtype = node->output_dtypes[0];
   window_kernel kernel = {0};
-  OD_TRY(od_window_read_attrs(node, kind, &kernel.window));
-  OD_TRY(kind == OD_WINDOW_CONV
-             ? function_load(node, FATBIN(products), node->op, dtype, &kernel.function)
-             : function_load(node, FATBIN(images), node->op, dtype, &kernel.function));
+  OD_TRY(gpu_window_read(node, &kernel.window));
+  const bool is_product =
+      strcmp(node->op, "Conv2D") == 0 || strcmp(node->op, "Conv2DBackpropInput") == 0;
+  OD_TRY(is_product ? function_load(node, FATBIN(products), node->op, dtype, &kernel.function)
+                    : function_load(node, FATBIN(images), node->op, dtype, &kernel.function));
   const od_shape filter = od_node_input_shape(node, node->input_count - 1);
   const bool may_be_pointwise = od_shape_dim(filter, 0) <= 1 && od_shape_dim(filter, 1) <= 1;
   if (strcmp(node->op, "Conv2D") == 0 && may_be_pointwise) {
@@ -45,38 +40,32 @@ static od_status create_window(void *user_data, od_node *node, void **out_kernel
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
-static od_status describe_axis(const od_window_axis *axis, window_axis *out) {
-  const int64_t padded = axis->pad_before + axis->input + axis->pad_after;
-  if (padded > INT32_MAX) {
-    return od_errorf(OD_UNIMPLEMENTED,
-                     "a padded side of the image is %" PRId64
-                     ", but the CUDA kernels take at most %d",
-                     padded, INT32_MAX);
-  }
-  *out = (window_axis){divisor_of(axis->size), divisor_of(axis->stride), (int32_t)axis->dilation,
+static window_axis describe_axis(const od_window_axis *axis) {
+  return (window_axis){divisor_of(axis->size), divisor_of(axis->stride), (int32_t)axis->dilation,
                        (int32_t)axis->pad_before};
-  return OD_OK;
 }
 
 // Fills in all but `shape` and `has_quads`.
 static od_status describe_window(const window_kernel *self, const od_window *window,
                                  od_compute *call, const od_tensor *source, int64_t channel_group,
                                  window_args *out) {
+  OD_TRY(gpu_window_require_indexable(window));
   *out = (window_args){
       .source = describe_images(self->function, source, window->channels_first),
       .target = describe_images(self->function, call->outputs[0], window->channels_first),
       .filter = call->input_count > 1 ? address_of(self->function, call->inputs[1]) : NULL,
+      .down = describe_axis(&window->axes[0]),
+      .across = describe_axis(&window->axes[1]),
       .channel_group = divisor_of(channel_group),
       .epilogue = describe_epilogue(&self->pointwise.epilogue, self->function, call)};
-  OD_TRY(describe_axis(&window->axes[0], &out->down));
-  return describe_axis(&window->axes[1], &out->across);
+  return OD_OK;
 }
 
 // For Conv2D the source is the input, and for its transpose the gradient.
 static od_status convolve(const window_kernel *self, const od_window *window, od_compute *call,
                           const od_tensor *source) {
   od_tensor *target = call->outputs[0];
-  if (source->count == 0) return zero_product(&self->pointwise.epilogue, call);
+  if (source->count == 0) return gpu_zero_product(&self->pointwise.epilogue, call);
   const int channel_axis = window->channels_first ? 1 : 3;
   const int64_t source_group = source->dims[channel_axis] / window->groups;
   const int64_t target_channels = target->dims[channel_axis];
@@ -87,19 +76,13 @@ static od_status convolve(const window_kernel *self, const od_window *window, od
   return launch_blocks(self->function, call, window->groups * product_tiles(args.shape), 1, &args);
 }
 
-static bool keeps_pixels(const od_window_axis *axis) {
-  return axis->size == 1 && axis->stride == 1 && axis->input == axis->output;
-}
-
 static od_status compute_conv(void *kernel, od_compute *call) {
   const window_kernel *self = kernel;
   const od_tensor *input = call->inputs[0];
   od_window window = self->window;
   OD_TRY(require_indexable(call));
   OD_TRY(od_window_fit_conv(&window, od_tensor_shape(input), od_tensor_shape(call->inputs[1])));
-  const bool is_product = !window.channels_first && window.groups == 1 &&
-                          keeps_pixels(&window.axes[0]) && keeps_pixels(&window.axes[1]);
-  if (!is_product) return convolve(self, &window, call, input);
+  if (!gpu_window_is_pointwise(&window)) return convolve(self, &window, call, input);
   od_matmul plan = {.rows = input->count / window.input_channels,
                     .columns = window.output_channels,
                     .depth = window.input_channels};
@@ -112,8 +95,9 @@ static od_status fuse_conv(void *user_data, od_fusion *fusion) {
                          offsetof(window_kernel, pointwise));
 }
 
-CUDA_KERNEL("Conv2D", "T: {float32, int32}", create_window, compute_conv, .fuse = fuse_conv,
-            KIND(OD_WINDOW_CONV));
+#define CONV(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_window, compute_conv, .fuse = fuse_conv, __VA_ARGS__)
+GPU_CONV_OPS(CONV);
 
 static od_status compute_conv_transpose(void *kernel, od_compute *call) {
   const window_kernel *self = kernel;
@@ -124,8 +108,9 @@ static od_status compute_conv_transpose(void *kernel, od_compute *call) {
   return convolve(self, &window, call, call->inputs[2]);
 }
 
-CUDA_KERNEL("Conv2DBackpropInput", "T: {float32, int32}", create_window, compute_conv_transpose,
-            .host_memory = "input_sizes", KIND(OD_WINDOW_CONV));
+#define CONV_TRANSPOSE(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_window, compute_conv_transpose, __VA_ARGS__)
+GPU_CONV_TRANSPOSE_OPS(CONV_TRANSPOSE);
 
 // For the functions in which a thread makes one element, or a quad of channels.
 static od_status slide(const window_kernel *self, const od_window *window, od_compute *call,
@@ -154,8 +139,10 @@ static od_status fuse_depthwise(void *user_data, od_fusion *fusion) {
                          offsetof(window_kernel, pointwise));
 }
 
-CUDA_KERNEL("DepthwiseConv2dNative", "T: float32", create_window, compute_depthwise,
-            .fuse = fuse_depthwise, KIND(OD_WINDOW_DEPTHWISE));
+#define DEPTHWISE(op, constraints, ...)                                                   \
+  CUDA_KERNEL(#op, constraints, create_window, compute_depthwise, .fuse = fuse_depthwise, \
+              __VA_ARGS__)
+GPU_DEPTHWISE_OPS(DEPTHWISE);
 
 static od_status compute_pool(void *kernel, od_compute *call) {
   const window_kernel *self = kernel;
@@ -165,8 +152,9 @@ static od_status compute_pool(void *kernel, od_compute *call) {
   return slide(self, &window, call, window.channel_window);
 }
 
-CUDA_KERNEL("MaxPool", "T: " NUMBERS, create_window, compute_pool, KIND(OD_WINDOW_MAX_POOL));
-CUDA_KERNEL("AvgPool", "T: float32", create_window, compute_pool, KIND(OD_WINDOW_AVG_POOL));
+#define POOL(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_window, compute_pool, __VA_ARGS__)
+GPU_POOL_OPS(POOL);
 
 // ---- Resizing.
 
@@ -198,6 +186,6 @@ static od_status compute_resize(void *kernel, od_compute *call) {
   return launch_threads(self->function, call, output->count, &args);
 }
 
-CUDA_KERNEL("ResizeBilinear", "T: " NUMBERS, create_resize, compute_resize, .host_memory = "size");
-CUDA_KERNEL("ResizeNearestNeighbor", "T: " NUMBERS, create_resize, compute_resize,
-            .host_memory = "size");
+#define RESIZE(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_resize, compute_resize, __VA_ARGS__)
+GPU_RESIZE_OPS(RESIZE);

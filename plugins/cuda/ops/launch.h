@@ -6,11 +6,11 @@
 #include "opdock/sdk/loops.h"
 #include "opdock/sdk/state.h"
 #include "plugins/cuda/kernels/arguments.h"
+#include "plugins/gpu_common/integers.h"
+#include "plugins/gpu_common/ops.h"
 
-#define NUMBERS "{float32, int32, int64}"
-#define NUMBERS_AND_BOOL "{float32, int32, int64, bool}"
-
-// A row whose kernel is one block of memory. The rest is od_kernel_def's fields, by name.
+// Declares a kernel entry whose state is one block of memory. The remaining arguments are fields of
+// od_kernel_def, by name.
 #define CUDA_KERNEL(op, constraints, create_function, compute_function, ...)                  \
   OD_KERNEL(op, OD_DEVICE_CUDA, constraints, OD_PRIORITY_PORTABLE, .create = create_function, \
             .compute = compute_function, .destroy = free, .flags = OD_KERNEL_CONCURRENT,      \
@@ -33,7 +33,7 @@ typedef struct gpu_function {
   od_cuda_function *handle;
 } gpu_function;
 
-// For a Create_fn. Declines a node that is known to fail require_indexable.
+// For a Create_fn. Declines a node whose known shapes would fail require_indexable.
 od_status module_load(od_node *node, const void *image, uint64_t bytes, gpu_module *out);
 
 // The function whose name is the printf-style `format`.
@@ -41,22 +41,18 @@ __attribute__((format(printf, 3, 4))) od_status module_find(const gpu_module *mo
                                                             gpu_function *out, const char *format,
                                                             ...);
 
-// Both steps, for the function OP_DTYPE.
+// Loads the module, and finds the function OP_DTYPE in it.
 od_status function_load(od_node *node, const void *image, uint64_t bytes, const char *op,
                         od_dtype dtype, gpu_function *out);
 
-// Every `compute` starts with this, and may then keep the sizes of tensors that are not empty in 32
-// bits.
+// Fails if a tensor has more than INT32_MAX elements. Every `compute` starts with this, so the
+// sizes of tensors that are not empty then fit in 32 bits.
 od_status require_indexable(const od_compute *call);
 
 // Queues `blocks` x `parts` blocks of BLOCK_THREADS, with the struct from arguments.h that it
 // takes.
 od_status launch_blocks(gpu_function function, od_compute *call, int64_t blocks, int64_t parts,
                         void *args);
-
-static inline int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
-
-static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static inline od_status launch_threads(gpu_function function, od_compute *call, int64_t threads,
                                        void *args) {
@@ -71,7 +67,7 @@ static inline bool is_aligned(const void *address, uint64_t power_of_two) {
   return ((uintptr_t)address & (power_of_two - 1)) == 0;
 }
 
-// Whether QUAD elements of `dtype` at `address` can be moved as a pack.
+// Whether `address` is aligned for a vector load of QUAD elements of `dtype`.
 static inline bool starts_quad(const void *address, od_dtype dtype) {
   return is_aligned(address, (uint64_t)min_int(QUAD * (int64_t)od_dtype_size(dtype), PACK_BYTES));
 }
@@ -84,7 +80,7 @@ static inline uint32_t log2_up(int64_t value) {
   return value > 1 ? 64 - (uint32_t)__builtin_clzll((uint64_t)value - 1) : 0;
 }
 
-// The team of neighbouring threads in which each has a few of `loads` to do, if a block allows.
+// Sizes a team of neighbouring threads so that each does a few of `loads`. It is at most a block.
 team_shape team_for(int64_t loads);
 
 // The blocks that hold `count` teams.

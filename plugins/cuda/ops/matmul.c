@@ -11,9 +11,8 @@ od_status multiplier_load(od_node *node, od_matmul_attrs attrs, multiplier *out)
 
 od_status multiplier_fuse(void *user_data, od_fusion *fusion, od_create_fn create,
                           od_compute_fn compute, size_t offset) {
-  const od_product_row row = {
-      0, offset + offsetof(multiplier, epilogue), create, compute, free, OD_KERNEL_CONCURRENT};
-  return od_epilogue_fuse(fusion, user_data, od_product_channels(fusion->anchor), &row);
+  return gpu_fuse_product(user_data, fusion, create, compute,
+                          offset + offsetof(multiplier, epilogue), OD_KERNEL_CONCURRENT);
 }
 
 epilogue_args describe_epilogue(const od_epilogue *epilogue, gpu_function function,
@@ -21,11 +20,6 @@ epilogue_args describe_epilogue(const od_epilogue *epilogue, gpu_function functi
   return (epilogue_args){
       epilogue->bias_input ? address_of(function, call->inputs[epilogue->bias_input]) : NULL,
       epilogue->channels != 0, epilogue->lowest, epilogue->highest};
-}
-
-od_status zero_product(const od_epilogue *epilogue, od_compute *call) {
-  if (epilogue->channels) return od_errorf(OD_UNIMPLEMENTED, "an input is empty");
-  return call->host->tensor_zero(call->outputs[0]);
 }
 
 product_shape product_shape_of(int64_t rows, int64_t columns, int64_t depth) {
@@ -76,7 +70,7 @@ static od_status finish_product(const multiplier *self, od_compute *call) {
 }
 
 od_status multiplier_launch(const multiplier *self, od_compute *call, const od_matmul *plan) {
-  if (plan->depth == 0) return zero_product(&self->epilogue, call);
+  if (plan->depth == 0) return gpu_zero_product(&self->epilogue, call);
   if (self->blas) {
     OD_TRY(multiply_with_blas(self, call, plan));
     return self->epilogue.channels ? finish_product(self, call) : OD_OK;
@@ -112,5 +106,6 @@ static od_status fuse_matmul(void *user_data, od_fusion *fusion) {
   return multiplier_fuse(user_data, fusion, create_matmul, compute_matmul, 0);
 }
 
-CUDA_KERNEL("MatMul", "T: " NUMBERS, create_matmul, compute_matmul, .fuse = fuse_matmul);
-CUDA_KERNEL("BatchMatMulV2", "T: " NUMBERS, create_matmul, compute_matmul, .fuse = fuse_matmul);
+#define MATMUL(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_matmul, compute_matmul, .fuse = fuse_matmul, __VA_ARGS__)
+GPU_MATMUL_OPS(MATMUL);

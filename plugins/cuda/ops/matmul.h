@@ -2,10 +2,10 @@
 #ifndef PLUGINS_CUDA_OPS_MATMUL_H_
 #define PLUGINS_CUDA_OPS_MATMUL_H_
 
-#include "opdock/sdk/epilogue.h"
 #include "opdock/sdk/matmul.h"
 #include "plugins/cuda/device/blas.h"
 #include "plugins/cuda/ops/launch.h"
+#include "plugins/gpu_common/products.h"
 
 DECLARE_FATBIN(products);
 
@@ -29,9 +29,6 @@ od_status multiplier_fuse(void *user_data, od_fusion *fusion, od_create_fn creat
 
 epilogue_args describe_epilogue(const od_epilogue *epilogue, gpu_function function,
                                 const od_compute *call);
-
-// For a product whose sums have no terms.
-od_status zero_product(const od_epilogue *epilogue, od_compute *call);
 
 product_shape product_shape_of(int64_t rows, int64_t columns, int64_t depth);
 

@@ -1,15 +1,13 @@
 // The ops of kernels/movement.cu, which take every dtype of a fixed size.
-#include "opdock/sdk/gather.h"
+#include "plugins/gpu_common/movement.h"
+
 #include "opdock/sdk/layout.h"
 #include "opdock/sdk/permutation.h"
 #include "plugins/cuda/ops/launch.h"
 
 DECLARE_FATBIN(movement);
 
-enum {
-  UNIT_SIZES = 5,          // Powers of two, up to PACK_BYTES.
-  SHORTEST_TILED_SIDE = 8  // A tile of a thinner matrix would be mostly empty.
-};
+enum { UNIT_SIZES = 5 };  // Powers of two, up to PACK_BYTES.
 
 // A function for each size of unit, from the element's upwards.
 typedef struct unit_functions {
@@ -64,18 +62,6 @@ static uint32_t widen_rows(od_loops *loops, const copy_args *args, uint32_t log2
   return wide;
 }
 
-// The outer axis along which the source is contiguous, if tiles would pay; otherwise -1.
-static int64_t transposed_axis(const od_loops *loops) {
-  const int64_t source_step = od_loops_inner_stride(loops, OD_COPY_SOURCE);
-  if (od_loops_inner_stride(loops, OD_COPY_TARGET) != 1 || source_step <= 1) return -1;
-  if (od_loops_inner_size(loops) < SHORTEST_TILED_SIDE) return -1;
-  for (int64_t axis = 0; axis < loops->rank - 1; axis++) {
-    if (loops->strides[axis][OD_COPY_SOURCE] == 1 && loops->dims[axis] >= SHORTEST_TILED_SIDE)
-      return axis;
-  }
-  return -1;
-}
-
 static od_status launch_transpose(gpu_function function, od_compute *call, const copy_args *ends,
                                   const od_loops *loops, int64_t row_axis) {
   od_loops matrices;
@@ -108,7 +94,7 @@ static od_status launch_copy(void *kernel, od_compute *call, const od_copy_plan 
   if (source) args.source = (char *)address_of(self->transpose, source) + plan->source_first * size;
   if (unit_log2((uintptr_t)args.source | (uintptr_t)args.target) < log2)
     return misaligned(target->dtype);
-  const int64_t row_axis = transposed_axis(&plan->loops);
+  const int64_t row_axis = gpu_transposed_axis(&plan->loops);
   if (row_axis >= 0) return launch_transpose(self->transpose, call, &args, &plan->loops, row_axis);
   od_loops loops = plan->loops;
   const gpu_function copy = self->copy.by_log2[widen_rows(&loops, &args, log2)];
@@ -149,43 +135,39 @@ static od_status compute_transpose(void *kernel, od_compute *call) {
   return launch_copy(kernel, call, &plan, call->outputs[0], input);
 }
 
-CUDA_KERNEL("Transpose", "T: plain", create_copy, compute_transpose, .host_memory = "perm");
+#define TRANSPOSE(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_copy, compute_transpose, __VA_ARGS__)
+GPU_TRANSPOSE_OPS(TRANSPOSE, "plain");
 
 // ---- Gathers.
 
 typedef struct gather_kernel {
   unit_functions gather;
-  uint32_t fault;
-  int64_t batch_dims;
+  gpu_gather op;
 } gather_kernel;
 
 static od_status create_gather(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
-  const bool has_axis = node->input_count > 2;
-  gather_kernel kernel = {.batch_dims = has_axis ? od_node_int(node, "batch_dims") : 0};
+  gather_kernel kernel = {0};
   gpu_module module;
   OD_TRY(module_load(node, FATBIN(movement), &module));
   OD_TRY(find_units(&module, "gather", node->output_dtypes[0], &kernel.gather));
-  OD_TRY(od_node_declare_fault(node, OD_INVALID_ARGUMENT,
-                               "an element of indices is outside the gathered axis of params",
-                               &kernel.fault));
+  OD_TRY(gpu_gather_read(node, &kernel.op));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
 static od_status compute_gather(void *kernel, od_compute *call) {
   const gather_kernel *self = kernel;
   const od_tensor *params = call->inputs[0], *indices = call->inputs[1], *output = call->outputs[0];
-  const int64_t axis = call->input_count > 2 ? od_tensor_int(call->inputs[2], 0) : 0;
   od_gather shape;
   OD_TRY(require_indexable(call));
-  OD_TRY(od_gather_resolve(od_tensor_shape(params), od_tensor_shape(indices), axis,
-                           self->batch_dims, &shape));
+  OD_TRY(gpu_gather_plan(&self->op, call, &shape));
   const uint32_t log2 = element_log2(params->dtype);
   const od_cuda *cuda = self->gather.by_log2[log2].cuda;
   gather_args args = {.params = cuda->address(params->span),
                       .indices = cuda->address(indices->span),
                       .output = cuda->address(output->span),
-                      .fault = {cuda->fault_word(call->stream), self->fault},
+                      .fault = {cuda->fault_word(call->stream), self->op.fault},
                       .index_bytes = (uint32_t)od_dtype_size(indices->dtype),
                       .limit = (uint32_t)shape.limit,
                       .outer = divisor_of(shape.outer),
@@ -198,5 +180,6 @@ static od_status compute_gather(void *kernel, od_compute *call) {
   return launch_threads(self->gather.by_log2[wide], call, args.count, &args);
 }
 
-CUDA_KERNEL("Gather", "Tparams: plain", create_gather, compute_gather);
-CUDA_KERNEL("GatherV2", "Tparams: plain", create_gather, compute_gather, .host_memory = "axis");
+#define GATHER(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_gather, compute_gather, __VA_ARGS__)
+GPU_GATHER_OPS(GATHER, "plain", "");

@@ -1,8 +1,8 @@
 // The ops of kernels/normalization.cu.
 #include "opdock/sdk/broadcast.h"
-#include "opdock/sdk/window.h"
 #include "plugins/cuda/ops/map.h"
 #include "plugins/cuda/ops/reductions.h"
+#include "plugins/gpu_common/batch_norm.h"
 
 DECLARE_FATBIN(normalization);
 
@@ -28,29 +28,21 @@ static od_status compute_softmax(void *kernel, od_compute *call) {
   return launch_blocks(function, call, blocks_for_teams(args.rows, args.team), 1, &args);
 }
 
-CUDA_KERNEL("Softmax", "T: float32", create_softmax, compute_softmax, .in_place = "logits");
-CUDA_KERNEL("LogSoftmax", "T: float32", create_softmax, compute_softmax, .in_place = "logits");
-
-enum { INPUT_X, INPUT_SCALE, INPUT_OFFSET, INPUT_MEAN, INPUT_VARIANCE };
-enum { OUTPUT_MEAN = 1, OUTPUT_VARIANCE, OUTPUT_USED_MEAN, OUTPUT_USED_VARIANCE, OUTPUT_UNUSED };
+#define SOFTMAX(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_softmax, compute_softmax, .in_place = "logits", __VA_ARGS__)
+GPU_SOFTMAX_OPS(SOFTMAX);
 
 typedef struct batch_norm_kernel {
   reducer mean;
   reducer variance;
   gpu_function statistics;
   map_function apply;
-  bool channels_first;
-  bool is_training;
-  float epsilon;
-  float new_weight;  // Of this batch in the running statistics.
+  gpu_batch_norm op;
 } batch_norm_kernel;
 
 static od_status create_batch_norm(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
-  batch_norm_kernel kernel = {.channels_first = od_node_channels_first(node),
-                              .is_training = od_node_bool(node, "is_training"),
-                              .epsilon = (float)od_node_float(node, "epsilon"),
-                              .new_weight = (float)od_node_float(node, "exponential_avg_factor")};
+  batch_norm_kernel kernel = {.op = gpu_batch_norm_read(node)};
   gpu_module module;
   OD_TRY(module_load(node, FATBIN(normalization), &module));
   OD_TRY(module_find(&module, &kernel.statistics, "FusedBatchNorm_statistics"));
@@ -64,7 +56,7 @@ static od_status create_batch_norm(void *user_data, od_node *node, void **out_ke
 static batch_statistic describe_statistic(const batch_norm_kernel *self, od_compute *call,
                                           int which, const od_tensor *used, float correction) {
   const gpu_function function = self->statistics;
-  const bool blends = self->is_training && self->new_weight != 1;
+  const bool blends = self->op.new_weight != 1;
   return (batch_statistic){
       .used = address_of(function, used),
       .old = blends ? address_of(function, call->inputs[INPUT_MEAN + which]) : NULL,
@@ -75,9 +67,10 @@ static batch_statistic describe_statistic(const batch_norm_kernel *self, od_comp
 
 static od_status normalize(const batch_norm_kernel *self, od_compute *call, od_tensor *factors) {
   const od_tensor *x = call->inputs[INPUT_X];
-  const int64_t axis = self->channels_first ? 1 : x->rank - 1, channels = x->dims[axis];
+  const gpu_batch_norm_plan plan = gpu_batch_norm_plan_for(&self->op, x);
+  const int64_t axis = plan.axis, channels = plan.channels;
   const od_tensor *mean = call->inputs[INPUT_MEAN], *variance = call->inputs[INPUT_VARIANCE];
-  if (self->is_training || x->count == 0) {  // An empty batch gives NaN in either mode.
+  if (plan.measures) {
     const od_axis_set others = ~((od_axis_set)1 << axis);
     mean = call->outputs[OUTPUT_USED_MEAN];
     variance = call->outputs[OUTPUT_USED_VARIANCE];
@@ -85,21 +78,19 @@ static od_status normalize(const batch_norm_kernel *self, od_compute *call, od_t
     OD_TRY(
         reducer_launch(&self->variance, call, others, mean, call->outputs[OUTPUT_USED_VARIANCE]));
   }
-  const int64_t samples = channels ? x->count / channels : 0;
-  const float unbiased =
-      self->is_training && samples > 1 ? (float)samples / (float)(samples - 1) : 1;
   const gpu_function function = self->statistics;
-  batch_statistics_args args = {.mean = describe_statistic(self, call, 0, mean, 1),
-                                .variance = describe_statistic(self, call, 1, variance, unbiased),
-                                .scale = address_of(function, call->inputs[INPUT_SCALE]),
-                                .factors = address_of(function, factors),
-                                .unused = call->output_count > OUTPUT_UNUSED
-                                              ? address_of(function, call->outputs[OUTPUT_UNUSED])
-                                              : NULL,
-                                .channels = (uint32_t)channels,
-                                .epsilon = self->epsilon,
-                                .new_weight = self->new_weight,
-                                .is_batch_empty = samples == 0};
+  batch_statistics_args args = {
+      .mean = describe_statistic(self, call, 0, mean, 1),
+      .variance = describe_statistic(self, call, 1, variance, plan.variance_correction),
+      .scale = address_of(function, call->inputs[INPUT_SCALE]),
+      .factors = address_of(function, factors),
+      .unused = call->output_count > OUTPUT_UNUSED
+                    ? address_of(function, call->outputs[OUTPUT_UNUSED])
+                    : NULL,
+      .channels = (uint32_t)channels,
+      .epsilon = self->op.epsilon,
+      .new_weight = self->op.new_weight,
+      .is_batch_empty = x->count == 0};
   OD_TRY(launch_threads(function, call, channels ? channels : 1, &args));
   od_dims aligned;
   const od_shape vector = od_broadcast_along_axis(channels, axis, x->rank, &aligned);
@@ -118,6 +109,6 @@ static od_status compute_batch_norm(void *kernel, od_compute *call) {
   return status;
 }
 
-CUDA_KERNEL("FusedBatchNorm", "", create_batch_norm, compute_batch_norm, .in_place = "x");
-CUDA_KERNEL("FusedBatchNormV3", "T: float32, U: float32", create_batch_norm, compute_batch_norm,
-            .in_place = "x");
+#define BATCH_NORM(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_batch_norm, compute_batch_norm, .in_place = "x", __VA_ARGS__)
+GPU_BATCH_NORM_OPS(BATCH_NORM);

@@ -98,15 +98,6 @@ static od_status compute_reduction(void *kernel, od_compute *call) {
   return reducer_launch(kernel, call, axes, NULL, call->outputs[0]);
 }
 
-#define REDUCTION(op, constraints, axes) \
-  CUDA_KERNEL(op, constraints, create_reduction, compute_reduction, .host_memory = axes)
-
-REDUCTION("All", "", "reduction_indices");
-REDUCTION("Any", "", "reduction_indices");
-REDUCTION("ArgMax", "T: " NUMBERS_AND_BOOL, "dimension");
-REDUCTION("ArgMin", "T: " NUMBERS_AND_BOOL, "dimension");
-REDUCTION("Max", "T: " NUMBERS, "reduction_indices");
-REDUCTION("Mean", "T: " NUMBERS, "reduction_indices");
-REDUCTION("Min", "T: " NUMBERS, "reduction_indices");
-REDUCTION("Prod", "T: " NUMBERS, "reduction_indices");
-REDUCTION("Sum", "T: " NUMBERS, "reduction_indices");
+#define REDUCTION(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_reduction, compute_reduction, __VA_ARGS__)
+GPU_REDUCTION_OPS(REDUCTION, "");

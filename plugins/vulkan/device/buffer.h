@@ -27,8 +27,8 @@ od_status buffer_create(vulkan_device *device, uint64_t bytes, buffer_place plac
 // Accepts null.
 void buffer_destroy(vulkan_device *device, vulkan_buffer *self);
 
-// These show the first `bytes` of staging memory, as the host wrote them to the device and as the
-// device wrote them to the host.
+// For the first `bytes` of staging memory: a flush makes the host's writes visible to the device,
+// and an invalidation makes the device's writes visible to the host.
 VkResult buffer_flush(vulkan_device *device, const vulkan_buffer *self, uint64_t bytes);
 VkResult buffer_invalidate(vulkan_device *device, const vulkan_buffer *self, uint64_t bytes);
 

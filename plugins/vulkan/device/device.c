@@ -189,13 +189,14 @@ void device_destroy(vulkan_device *self) {
   free(self);
 }
 
-VkResult device_submit(vulkan_device *self, VkCommandBuffer commands, uint64_t *out_ticket) {
+VkResult device_submit(vulkan_device *self, VkCommandBuffer commands,
+                       uint64_t *out_timeline_value) {
   pthread_mutex_lock(&self->queue_lock);
-  const uint64_t ticket = self->last_ticket + 1;
+  const uint64_t timeline_value = self->last_submitted + 1;
   const VkTimelineSemaphoreSubmitInfo signal = {
       .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
       .signalSemaphoreValueCount = 1,
-      .pSignalSemaphoreValues = &ticket};
+      .pSignalSemaphoreValues = &timeline_value};
   const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                              .pNext = &signal,
                              .commandBufferCount = 1,
@@ -203,24 +204,24 @@ VkResult device_submit(vulkan_device *self, VkCommandBuffer commands, uint64_t *
                              .signalSemaphoreCount = 1,
                              .pSignalSemaphores = &self->timeline};
   const VkResult result = self->QueueSubmit(self->queue, 1, &info, VK_NULL_HANDLE);
-  if (result == VK_SUCCESS) *out_ticket = self->last_ticket = ticket;
+  if (result == VK_SUCCESS) *out_timeline_value = self->last_submitted = timeline_value;
   pthread_mutex_unlock(&self->queue_lock);
   return result;
 }
 
-VkResult device_wait(vulkan_device *self, uint64_t ticket) {
+VkResult device_wait(vulkan_device *self, uint64_t timeline_value) {
   const VkSemaphoreWaitInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                     .semaphoreCount = 1,
                                     .pSemaphores = &self->timeline,
-                                    .pValues = &ticket};
+                                    .pValues = &timeline_value};
   VkResult result = VK_TIMEOUT;
   while (result == VK_TIMEOUT) result = self->WaitSemaphores(self->handle, &info, UINT64_MAX);
   return result;
 }
 
-VkResult device_poll(vulkan_device *self, uint64_t ticket, uint8_t *out_finished) {
+VkResult device_poll(vulkan_device *self, uint64_t timeline_value, uint8_t *out_finished) {
   uint64_t finished = 0;
   const VkResult result = self->GetSemaphoreCounterValue(self->handle, self->timeline, &finished);
-  *out_finished = finished >= ticket;
+  *out_finished = finished >= timeline_value;
   return result;
 }

@@ -23,7 +23,7 @@
   X(ResetCommandPool) X(ResetDescriptorPool) X(UpdateDescriptorSets) X(WaitSemaphores)
 // clang-format on
 
-// Vulkan lets no device ask for more, of a binding's offset or of a flushed range.
+// The largest alignment that Vulkan lets a device require of a binding's offset or a flushed range.
 enum { LARGEST_ALIGNMENT = 256 };
 
 typedef struct vulkan_device {
@@ -44,12 +44,12 @@ typedef struct vulkan_device {
   DEVICE_FUNCTIONS(DECLARE_FUNCTION)
   atomic_uint_fast64_t allocation_count;
 
-  // All streams share one queue. Each submit gets the next ticket, and `timeline` counts up to the
-  // ticket of the last one that has finished.
+  // All streams share one queue. Each submit signals the next value of the timeline semaphore,
+  // which therefore holds the value of the last submit that has finished.
   pthread_mutex_t queue_lock;
   VkQueue queue;
   VkSemaphore timeline;
-  uint64_t last_ticket;
+  uint64_t last_submitted;
 
   pthread_mutex_t shader_lock;
   od_vulkan_shader *shaders;
@@ -69,8 +69,8 @@ od_status device_open(vulkan_device *self);
 // Its streams, memory and shaders must be gone.
 void device_destroy(vulkan_device *self);
 
-VkResult device_submit(vulkan_device *self, VkCommandBuffer commands, uint64_t *out_ticket);
-VkResult device_wait(vulkan_device *self, uint64_t ticket);
-VkResult device_poll(vulkan_device *self, uint64_t ticket, uint8_t *out_finished);
+VkResult device_submit(vulkan_device *self, VkCommandBuffer commands, uint64_t *out_timeline_value);
+VkResult device_wait(vulkan_device *self, uint64_t timeline_value);
+VkResult device_poll(vulkan_device *self, uint64_t timeline_value, uint8_t *out_finished);
 
 #endif  // PLUGINS_VULKAN_DEVICE_DEVICE_H_

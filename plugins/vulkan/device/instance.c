@@ -36,8 +36,9 @@ static VkBool32 keep_complaint(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
   (void)severity, (void)types;
   vulkan_instance *self = user_data;
   pthread_mutex_lock(&self->complaint_lock);
-  if (!self->complaint) {
-    self->complaint = od_errorf(OD_INTERNAL, "the validation layer says: %s", data->pMessage);
+  if (!self->validation_error) {
+    self->validation_error =
+        od_errorf(OD_INTERNAL, "the validation layer says: %s", data->pMessage);
   }
   pthread_mutex_unlock(&self->complaint_lock);
   return VK_FALSE;
@@ -45,10 +46,10 @@ static VkBool32 keep_complaint(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
 
 od_status instance_take_complaint(vulkan_instance *self) {
   pthread_mutex_lock(&self->complaint_lock);
-  od_status complaint = self->complaint;
-  self->complaint = OD_OK;
+  od_status validation_error = self->validation_error;
+  self->validation_error = OD_OK;
   pthread_mutex_unlock(&self->complaint_lock);
-  return complaint;
+  return validation_error;
 }
 
 static od_status open_loader(vulkan_instance *self) {

@@ -23,7 +23,7 @@ typedef struct vulkan_instance {
   PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
   INSTANCE_FUNCTIONS(DECLARE_FUNCTION)
   pthread_mutex_t complaint_lock;
-  od_status complaint;  // The validation layer's first message that nobody has taken yet.
+  od_status validation_error;  // The validation layer's first message that nobody has taken yet.
 } vulkan_instance;
 
 // The process's instance with or without validation. It is never destroyed, because that unloads

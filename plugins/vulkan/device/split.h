@@ -1,4 +1,4 @@
-// Cuts a dispatch into boxes of work groups that each cost no more than a submit may.
+// Cuts a dispatch into boxes of work groups that each stay within the cost limit of one submit.
 #ifndef PLUGINS_VULKAN_DEVICE_SPLIT_H_
 #define PLUGINS_VULKAN_DEVICE_SPLIT_H_
 

@@ -78,8 +78,8 @@ static od_status health(const vulkan_stream *self) {
 
 // Waits for a batch that was submitted, and delivers its downloads unless the stream has failed.
 static void retire(vulkan_stream *self, command_batch *batch) {
-  if (!batch->ticket) return;
-  if (note(self, device_wait(self->device, batch->ticket)) && batch->download_count &&
+  if (!batch->timeline_value) return;
+  if (note(self, device_wait(self->device, batch->timeline_value)) && batch->download_count &&
       note(self, buffer_invalidate(self->device, batch->staging, batch->staged_bytes))) {
     for (uint32_t i = 0; i < batch->download_count; i++) {
       const pending_download *download = &batch->downloads[i];
@@ -87,7 +87,7 @@ static void retire(vulkan_stream *self, command_batch *batch) {
              download->staged.length);
     }
   }
-  batch->ticket = batch->staged_bytes = 0;
+  batch->timeline_value = batch->staged_bytes = 0;
   batch->command_count = batch->download_count = 0;
 }
 
@@ -184,8 +184,8 @@ static void submit_batch(vulkan_stream *self) {
   batch->is_recording = false;
   if (note(self, self->device->EndCommandBuffer(batch->commands)) &&
       note(self, buffer_flush(self->device, batch->staging, batch->staged_bytes)) &&
-      note(self, device_submit(self->device, batch->commands, &batch->ticket))) {
-    self->last_ticket = batch->ticket;
+      note(self, device_submit(self->device, batch->commands, &batch->timeline_value))) {
+    self->last_submitted = batch->timeline_value;
     self->current = (self->current + 1) % BATCH_COUNT;
     self->counters.submits++;
   }

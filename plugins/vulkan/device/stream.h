@@ -26,7 +26,7 @@ typedef struct command_batch {
   VkDescriptorPool descriptors;  // Has a set for each command.
   vulkan_buffer *staging;        // Made on first use.
   bool is_recording;
-  uint64_t ticket;  // Not zero from its submit until the stream has waited for it.
+  uint64_t timeline_value;  // Not zero from its submit until the stream has waited for it.
   uint32_t command_count;
   uint64_t cost;
   uint64_t staged_bytes;
@@ -38,7 +38,7 @@ typedef struct vulkan_stream {
   vulkan_device *device;
   command_batch batches[BATCH_COUNT];
   uint32_t current;
-  uint64_t last_ticket;
+  uint64_t last_submitted;
   // Once queued work has been lost, no tensor on the stream can be trusted, so this stays.
   VkResult failure;
   // What the commands since the last barrier touch.
@@ -57,9 +57,9 @@ static inline command_batch *stream_batch(vulkan_stream *self) {
   return &self->batches[self->current];
 }
 
-// Leaves the current batch recording, with room for one more download and for one more command of
-// this cost, which it counts, and with some staging memory unused. A command that costs more than a
-// submit may gets a batch of its own.
+// Makes sure that the current batch is recording, and has room for one more download, some staging
+// memory, and one more command of this cost. It adds the cost to the batch. A command that exceeds
+// the limit of a submit gets a batch of its own.
 od_status stream_make_room(vulkan_stream *self, uint64_t cost);
 
 // Counts the next command, and first records a barrier if it conflicts with an earlier one. Null
@@ -72,7 +72,7 @@ od_status stream_submit(vulkan_stream *self);
 // Submits, waits, completes the downloads, and makes the first batch current.
 od_status stream_finish(vulkan_stream *self);
 
-// The same, and then takes the fault and any message of the validation layer.
+// Calls stream_finish, and then takes the fault and any message of the validation layer.
 od_status stream_synchronize(vulkan_stream *self, uint32_t *out_fault);
 
 #endif  // PLUGINS_VULKAN_DEVICE_STREAM_H_

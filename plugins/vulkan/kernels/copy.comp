@@ -1,5 +1,5 @@
 #version 450
-// OP_COPY from operand 0 of the nest to operand 1, or OP_ZERO.
+// COPY_ELEMENTS from operand 0 of the nest to operand 1, or COPY_ZEROS.
 #include "common.glsl"
 #include "nest.glsl"
 
@@ -10,6 +10,6 @@ void main() {
     const uint position = nest_position(step);
     if (position >= nest.count) break;
     const uvec3 at = nest_offsets(position, 0);
-    store(at.y, OPERATION == OP_ZERO ? uvec2(0) : LOAD(source, INPUT, at.x));
+    store(at.y, OPERATION == COPY_ZEROS ? uvec2(0) : LOAD(source, INPUT, at.x));
   }
 }

@@ -1,5 +1,5 @@
 #version 450
-// Applies OPERATION to up to three broadcast operands.
+// Applies the formula numbered OPERATION to up to three broadcast operands.
 #include "common.glsl"
 #include "functions.glsl"
 #include "nest.glsl"
@@ -9,38 +9,16 @@ layout(binding = 2) readonly buffer Y { uint ys[]; };
 layout(binding = 3) readonly buffer Z { uint zs[]; };
 layout(binding = 4) buffer Fault { uint fault; };
 
+layout(constant_id = 6) const uint OPERAND_COUNT = 1;
+// The dtype of x. It differs from INPUT only for the condition of a Select.
+layout(constant_id = 7) const uint FIRST_INPUT = DTYPE_FLOAT32;
+
 const float SELU_SCALE = 1.05070099;
 const float SELU_ALPHA = 1.67326324;
 
-float apply_to_floats(float x, float y, float z) {
-  switch (OPERATION) {
-    case OP_BLEND: return nest.alpha * x + nest.beta * y;
-    case OP_CEIL: return ceil(x);
-    case OP_COS: return cosine(x);
-    case OP_DIV_NO_NAN: return is_zero(y) ? 0 : quotient(x, y);
-    case OP_ELU: return x < 0 ? expm1(x) : x;
-    case OP_ERF: return erf(x);
-    case OP_EXP: return exponential(x);
-    case OP_FLOOR: return floor(x);
-    case OP_LEAKY_RELU: return x > 0 ? x : nest.alpha * x;
-    case OP_LOG: return logarithm(x);
-    case OP_LOG1P: return log1p(x);
-    case OP_LOG_SOFTMAX: return (x - y) - logarithm(z);
-    case OP_RSQRT: return quotient(1, square_root(x));
-    case OP_SCALE: return nest.alpha * x;
-    case OP_SELU: return SELU_SCALE * (x < 0 ? SELU_ALPHA * expm1(x) : x);
-    case OP_SIGMOID: {
-      const float decay = exponential(-abs(x));
-      return quotient(x < 0 ? decay : 1, 1 + decay);
-    }
-    case OP_SIN: return sine(x);
-    case OP_SOFTMAX: return quotient(exponential(x - y), z);
-    case OP_SOFTPLUS: return (x > 0 ? x : 0) + log1p(exponential(-abs(x)));
-    case OP_SOFTSIGN: return quotient(x, 1 + abs(x));
-    case OP_SQRT: return square_root(x);
-    case OP_TANH: return hyperbolic_tangent(x);
-  }
-  return NAN;
+float sigmoid(float x) {
+  const float decay = exponential(-abs(x));
+  return quotient(x < 0 ? decay : 1, 1 + decay);
 }
 
 uvec2 raise_fault() {
@@ -72,50 +50,26 @@ uvec2 convert(uvec2 x) {
 
 uvec2 square(uvec2 x) { return multiply(x, x); }
 
-uvec2 apply(uvec2 x, uvec2 y, uvec2 z) {
-  const uvec2 zero = uvec2(0);
-  const bool is_float = INPUT == DTYPE_FLOAT32;
-  switch (OPERATION) {
-    case OP_ABS: return is_float ? x & 0x7fffffffu : magnitude64(x);
-    case OP_ADD: return add(x, y);
-    case OP_CAST: return convert(x);
-    case OP_DIV: return divide(x, y);
-    case OP_EQUAL: return from_bool(is_equal(x, y));
-    case OP_GREATER: return from_bool(is_less(y, x));
-    case OP_GREATER_EQUAL: return from_bool(is_less(y, x) || is_equal(x, y));
-    case OP_IS_FINITE: return from_bool(is_finite(as_float(x)));
-    case OP_IS_INF: return from_bool(is_infinite(as_float(x)));
-    case OP_IS_NAN: return from_bool(is_nan(x));
-    case OP_LESS: return from_bool(is_less(x, y));
-    case OP_LESS_EQUAL: return from_bool(is_less(x, y) || is_equal(x, y));
-    case OP_LOGICAL_AND: return x & y;
-    case OP_LOGICAL_NOT: return from_bool(x == zero);
-    case OP_LOGICAL_OR: return x | y;
-    case OP_MAXIMUM: return maximum(x, y);
-    case OP_MINIMUM: return minimum(x, y);
-    case OP_MUL: return multiply(x, y);
-    case OP_NEG: return negate(x);
-    case OP_NOT_EQUAL: return from_bool(!is_equal(x, y));
-    case OP_ONE: return number(1);
-    case OP_POW: return raise_to(x, y);
-    case OP_RECIPROCAL: return divide(number(1), x);
-    case OP_RELU: return maximum(x, zero);
-    case OP_RELU6: return minimum(maximum(x, zero), number(6));
-    case OP_ROUND: return is_float ? from_float(roundEven(as_float(x))) : x;
-    case OP_SELECT: return z.x != 0 ? x : y;
-    case OP_SIGN: return is_nan(x) ? x : number(int(is_less(zero, x)) - int(is_less(x, zero)));
-    case OP_SQUARE: return square(x);
-    case OP_SQUARED_DIFFERENCE: return square(add(x, negate(y)));
-    case OP_SUB: return add(x, negate(y));
+#define FORMULA(op, expression) if (OPERATION == position++) value = expression;
+#define FLOAT_FORMULA(op, expression)                            \
+  if (OPERATION == position++) {                                 \
+    const float x = floats.x, y = floats.y, z = floats.z;        \
+    value = from_float(expression);                              \
   }
-  return from_float(apply_to_floats(as_float(x), as_float(y), as_float(z)));
+
+// OPERATION is a constant, so a pipeline keeps only one of the branches.
+uvec2 apply(uvec2 x, uvec2 y, uvec2 z) {
+  const vec3 floats = vec3(as_float(x), as_float(y), as_float(z));
+  uvec2 value = uvec2(0);
+  uint position = 0;
+#include "formulas.glsl"
+  return value;
 }
 
 uvec2 value_at(uint position) {
   const uvec3 at = nest_offsets(position, 0);
-  const uint z_dtype = OPERATION == OP_SELECT ? DTYPE_BOOL : INPUT;
-  return apply(LOAD(xs, INPUT, at.x), OPERATION >= OP_ADD ? LOAD(ys, INPUT, at.y) : uvec2(0),
-               OPERATION >= OP_SELECT ? LOAD(zs, z_dtype, at.z) : uvec2(0));
+  return apply(LOAD(xs, FIRST_INPUT, at.x), OPERAND_COUNT > 1 ? LOAD(ys, INPUT, at.y) : uvec2(0),
+               OPERAND_COUNT > 2 ? LOAD(zs, INPUT, at.z) : uvec2(0));
 }
 
 void main() {

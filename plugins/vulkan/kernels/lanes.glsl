@@ -1,31 +1,31 @@
 // Combines partial results across the invocations, or lanes, that share one output. A partial
-// result is a value and, for OP_ARG_MAX and OP_ARG_MIN, its position in `z`.
+// result is a value and, for REDUCE_ARG_MAX and REDUCE_ARG_MIN, its position in `z`.
 
 shared uvec3 partials[GROUP_SIZE];
 
-bool finds_position(uint operation) { return operation == OP_ARG_MAX || operation == OP_ARG_MIN; }
+bool finds_position(uint operation) { return operation == REDUCE_ARG_MAX || operation == REDUCE_ARG_MIN; }
 
 uvec3 identity(uint operation) {
-  if (operation == OP_MAXIMUM || operation == OP_ARG_MAX) return uvec3(lowest(), ~0u);
-  if (operation == OP_MINIMUM || operation == OP_ARG_MIN) return uvec3(highest(), ~0u);
-  return uvec3(number(operation == OP_MUL ? 1 : 0), 0);
+  if (operation == REDUCE_MAX || operation == REDUCE_ARG_MAX) return uvec3(lowest(), ~0u);
+  if (operation == REDUCE_MIN || operation == REDUCE_ARG_MIN) return uvec3(highest(), ~0u);
+  return uvec3(number(operation == REDUCE_PRODUCT ? 1 : 0), 0);
 }
 
 uvec3 combine(uint operation, uvec3 a, uvec3 b) {
   if (finds_position(operation)) {
-    const bool is_better = operation == OP_ARG_MAX ? is_less(a.xy, b.xy) : is_less(b.xy, a.xy);
+    const bool is_better = operation == REDUCE_ARG_MAX ? is_less(a.xy, b.xy) : is_less(b.xy, a.xy);
     return is_better || (is_equal(a.xy, b.xy) && b.z < a.z) ? b : a;
   }
-  if (operation == OP_MAXIMUM) return uvec3(maximum(a.xy, b.xy), 0);
-  if (operation == OP_MINIMUM) return uvec3(minimum(a.xy, b.xy), 0);
-  return uvec3(operation == OP_MUL ? multiply(a.xy, b.xy) : add(a.xy, b.xy), 0);
+  if (operation == REDUCE_MAX) return uvec3(maximum(a.xy, b.xy), 0);
+  if (operation == REDUCE_MIN) return uvec3(minimum(a.xy, b.xy), 0);
+  return uvec3(operation == REDUCE_PRODUCT ? multiply(a.xy, b.xy) : add(a.xy, b.xy), 0);
 }
 
 #ifdef SUBGROUPS
 float combine_in_subgroup(uint operation, float x) {
-  if (operation == OP_MUL) return subgroupMul(x);
-  if (operation != OP_MAXIMUM && operation != OP_MINIMUM) return subgroupAdd(x);
-  const float extreme = operation == OP_MAXIMUM ? subgroupMax(x) : subgroupMin(x);
+  if (operation == REDUCE_PRODUCT) return subgroupMul(x);
+  if (operation != REDUCE_MAX && operation != REDUCE_MIN) return subgroupAdd(x);
+  const float extreme = operation == REDUCE_MAX ? subgroupMax(x) : subgroupMin(x);
   return subgroupOr(is_nan(x) ? 1u : 0u) != 0 ? NAN : extreme;
 }
 

@@ -1,5 +1,5 @@
 #version 450
-// OP_MAXIMUM or OP_MEAN of each window, over the taps that one pass takes. Padding does not count.
+// REDUCE_MAX or REDUCE_MEAN of each window, over the taps that one pass takes. Padding does not count.
 #include "common.glsl"
 #include "window.glsl"
 
@@ -15,7 +15,7 @@ layout(push_constant) uniform Pool {
 #define WINDOW pool.window
 
 uvec2 initial() {
-  if (OPERATION == OP_MEAN) return uvec2(0);
+  if (OPERATION == REDUCE_MEAN) return uvec2(0);
   return INPUT == DTYPE_FLOAT32 ? uvec2(0xff7fffffu, 0) : lowest();  // The lowest finite value.
 }
 
@@ -34,13 +34,13 @@ void main() {
     const uvec3 at = uvec3(first + uvec2(tap / area.y, tap % area.y), pixel.z);
     const uint index = element_index(at, place.y, WINDOW.source_size, WINDOW.source_channels);
     const uvec2 x = LOAD(images, INPUT, index);
-    total = OPERATION == OP_MEAN ? add(total, x) : (is_less(total, x) ? x : total);
+    total = OPERATION == REDUCE_MEAN ? add(total, x) : (is_less(total, x) ? x : total);
   }
   if (pool.tap_begin > 0) {
     const uvec2 earlier = LOAD(result, INPUT, i);
-    total = OPERATION == OP_MEAN ? add(earlier, total) : maximum(earlier, total);
+    total = OPERATION == REDUCE_MEAN ? add(earlier, total) : maximum(earlier, total);
   }
-  if (OPERATION == OP_MEAN && taps <= pool.tap_end) {
+  if (OPERATION == REDUCE_MEAN && taps <= pool.tap_end) {
     total = from_float(quotient(as_float(total), taps));
   }
   store(i, total);

@@ -55,7 +55,7 @@ void main() {
   }
   total = combine_lanes(OPERATION, total, lane, pass.lanes, pass.inner == 1 ? 1 : slots);
   if (item < pass.result_count && lane == 0) {
-    if (OPERATION == OP_MEAN) total.xy = average(total.xy);
+    if (OPERATION == REDUCE_MEAN) total.xy = average(total.xy);
     store(item, finds_position(OPERATION) ? uvec2(total.z, 0) : total.xy);
   }
 }

@@ -38,9 +38,9 @@ void main() {
   const uint row = pixel / resize.output_size.y, image = row / resize.output_size.x;
   const vec2 target = vec2(row % resize.output_size.x, pixel % resize.output_size.y);
   precise vec2 position = (target + resize.offset) * resize.scale;
-  if (OPERATION == OP_BILINEAR) position -= resize.offset;
+  if (OPERATION == RESIZE_BILINEAR) position -= resize.offset;
   precise vec2 lower = floor(position), upper = ceil(position), weight = position - lower;
-  if (OPERATION == OP_NEAREST) {
+  if (OPERATION == RESIZE_NEAREST) {
     store(i, pixel_at(image, resize.rounds != 0 ? lower + step(0.5, weight) : lower, channel));
     return;
   }

@@ -4,8 +4,16 @@
 
 #include "plugins/vulkan/ops/launch.h"
 
+typedef enum formula_id {
+#define FORMULA(op, expression) FORMULA_##op,
+#define FLOAT_FORMULA FORMULA
+#include "plugins/vulkan/kernels/formulas.glsl"
+#undef FLOAT_FORMULA
+#undef FORMULA
+} formula_id;
+
 typedef struct elementwise_step {
-  uint32_t operation;
+  formula_id formula;
   const od_tensor *result;
   const od_tensor *operands[OD_LOOPS_OPERANDS];  // Null after the last.
   const od_shape *shapes[OD_LOOPS_OPERANDS];     // To broadcast with. Null for the operand's own.

@@ -43,7 +43,7 @@ static od_status decline_if_too_large(const od_vulkan *vulkan, od_shape shape, o
 }
 
 od_status kernel_create(void *user_data, od_node *node, void **out_kernel) {
-  const kernel_recipe *recipe = user_data;
+  const kernel_config *config = user_data;
   const od_vulkan *vulkan = od_node_extension(node, OD_VULKAN_EXTENSION, OD_VULKAN_REVISION);
   if (!vulkan) return od_errorf(OD_UNIMPLEMENTED, "the device lacks " OD_VULKAN_EXTENSION);
   if (!(vulkan->features & OD_VULKAN_FLOAT_CONTROLS)) {
@@ -55,8 +55,8 @@ od_status kernel_create(void *user_data, od_node *node, void **out_kernel) {
   for (int64_t i = 0; i < node->output_count; i++) {
     OD_TRY(decline_if_too_large(vulkan, od_node_output_shape(node, i), node->output_dtypes[i]));
   }
-  vulkan_kernel kernel = {.vulkan = vulkan, .operation = recipe->operation};
-  if (recipe->read_attrs) OD_TRY(recipe->read_attrs(node, &kernel));
+  vulkan_kernel kernel = {.vulkan = vulkan, .operation = config->operation};
+  if (config->read_attrs) OD_TRY(config->read_attrs(node, &kernel));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
@@ -99,8 +99,9 @@ od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *w
   bindings[1 + operand_count] =
       (od_vulkan_binding){kernel->fault ? kernel->vulkan->fault_word(call->stream) : result, true};
   const uint32_t specialisation[] = {
-      work->operation, (uint32_t)work->input_dtype,     (uint32_t)work->result->dtype,
-      work->variant,   groups_per_line(kernel->vulkan), kernel->vulkan->max_group_counts[1]};
+      work->operation,     (uint32_t)work->input_dtype,     (uint32_t)work->result->dtype,
+      work->variant,       groups_per_line(kernel->vulkan), kernel->vulkan->max_group_counts[1],
+      work->operand_count, (uint32_t)work->first_dtype};
   od_vulkan_dispatch dispatch = {.struct_size = sizeof dispatch,
                                  .shader = kernel->shaders[work->shader],
                                  .bindings = bindings,

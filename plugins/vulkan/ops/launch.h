@@ -2,12 +2,16 @@
 #ifndef PLUGINS_VULKAN_OPS_LAUNCH_H_
 #define PLUGINS_VULKAN_OPS_LAUNCH_H_
 
-#include "opdock/sdk/epilogue.h"
 #include "opdock/sdk/layout.h"
 #include "opdock/sdk/matmul.h"
 #include "opdock/sdk/resize.h"
-#include "opdock/sdk/window.h"
 #include "opdock/vulkan.h"
+#include "plugins/gpu_common/batch_norm.h"
+#include "plugins/gpu_common/elementwise.h"
+#include "plugins/gpu_common/integers.h"
+#include "plugins/gpu_common/movement.h"
+#include "plugins/gpu_common/ops.h"
+#include "plugins/gpu_common/products.h"
 #include "plugins/vulkan/kernels/arguments.h"
 
 typedef enum shader_id {
@@ -36,40 +40,32 @@ enum { TILED_TERM_COST = 4, PLAIN_TERM_COST = 128 };
 typedef struct vulkan_kernel {
   const od_vulkan *vulkan;
   od_vulkan_shader *shaders[SHADER_COUNT];  // Loaded on first use.
-  uint32_t operation;                       // An OP_ number, for kernels that serve several ops.
+  uint32_t operation;                       // The shader's OPERATION, if it has several.
   uint32_t fault;                           // Zero if the kernel can raise none.
-  bool channels_first;
-  od_epilogue epilogue;  // Of a fused product; otherwise zeros.
+  od_epilogue epilogue;                     // Of a fused product; otherwise zeros.
   union {
-    float alpha;
-    int64_t batch_dims;
+    gpu_batch_norm batch_norm;
+    gpu_elementwise elementwise;
+    gpu_gather gather;
     od_layout layout;
     od_matmul_attrs matmul;
     od_resize_mode resize_mode;
     od_window window;
-    struct {
-      bool is_training;
-      float epsilon;
-      float new_weight;  // Of this batch in the running statistics.
-    } batch_norm;
   };
 } vulkan_kernel;
 
-typedef struct kernel_recipe {
+typedef struct kernel_config {
   uint32_t operation;
   od_status (*read_attrs)(od_node *node, vulkan_kernel *kernel);  // Optional.
-} kernel_recipe;
+} kernel_config;
 
-// `user_data` is a kernel_recipe.
+// `user_data` is a kernel_config.
 od_status kernel_create(void *user_data, od_node *node, void **out_kernel);
 
-// The rest is od_kernel_def's fields, by name.
+// Declares a kernel entry. The remaining arguments are fields of od_kernel_def, by name.
 #define VULKAN_KERNEL(op, constraints, operation, read_attrs, ...)                            \
   OD_KERNEL(op, OD_DEVICE_VULKAN, constraints, OD_PRIORITY_PORTABLE, .create = kernel_create, \
-            .destroy = free, .user_data = &(kernel_recipe){operation, read_attrs}, __VA_ARGS__)
-
-#define NUMBERS "{float32, int32, int64}"
-#define ANY_DTYPE "{float32, int32, int64, bool}"
+            .destroy = free, .user_data = &(kernel_config){operation, read_attrs}, __VA_ARGS__)
 
 enum { MAX_OPERANDS = 5 };
 
@@ -80,6 +76,8 @@ typedef struct launch {
   uint32_t operation;
   od_dtype input_dtype;
   uint32_t variant;
+  uint32_t operand_count;  // These two are for elementwise.comp only.
+  od_dtype first_dtype;
   const od_tensor *result;
   const od_tensor *operands[MAX_OPERANDS];
   const void *constants;
@@ -98,11 +96,5 @@ od_status launch_for_each_element(vulkan_kernel *kernel, od_compute *call, const
 
 // A vector on the call's stream, which may be released as soon as its last use has been queued.
 od_status allocate_temporary(od_compute *call, od_dtype dtype, int64_t count, od_tensor **out);
-
-static inline int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
-
-static inline int64_t min_int(int64_t value, int64_t limit) {
-  return value < limit ? value : limit;
-}
 
 #endif  // PLUGINS_VULKAN_OPS_LAUNCH_H_

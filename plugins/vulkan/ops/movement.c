@@ -4,9 +4,6 @@
 #include "opdock/sdk/permutation.h"
 #include "plugins/vulkan/ops/nest.h"
 
-// Below this along either axis, most of a tile would be idle.
-enum { SMALLEST_TILED_SIZE = 8 };
-
 static od_span elements_of(const od_tensor *tensor, int64_t first, int64_t count) {
   const uint64_t size = od_dtype_size(tensor->dtype);
   return (od_span){tensor->span.handle, tensor->span.offset + (uint64_t)first * size,
@@ -15,23 +12,14 @@ static od_span elements_of(const od_tensor *tensor, int64_t first, int64_t count
 
 // If the source is contiguous along another axis than the target, makes that the second innermost.
 static bool arrange_for_tiles(od_loops *loops) {
-  if (od_loops_inner_stride(loops, OD_COPY_TARGET) != 1 ||
-      od_loops_inner_stride(loops, OD_COPY_SOURCE) <= 1 ||
-      od_loops_inner_size(loops) < SMALLEST_TILED_SIZE) {
-    return false;
-  }
-  const int64_t second = loops->rank - 2;
-  for (int64_t axis = 0; axis <= second; axis++) {
-    if (loops->strides[axis][OD_COPY_SOURCE] != 1 || loops->dims[axis] < SMALLEST_TILED_SIZE)
-      continue;
-    const od_loops before = *loops;
-    loops->dims[axis] = before.dims[second];
-    loops->dims[second] = before.dims[axis];
-    memcpy(loops->strides[axis], before.strides[second], sizeof before.strides[0]);
-    memcpy(loops->strides[second], before.strides[axis], sizeof before.strides[0]);
-    return true;
-  }
-  return false;
+  const int64_t axis = gpu_transposed_axis(loops), second = loops->rank - 2;
+  if (axis < 0) return false;
+  const od_loops before = *loops;
+  loops->dims[axis] = before.dims[second];
+  loops->dims[second] = before.dims[axis];
+  memcpy(loops->strides[axis], before.strides[second], sizeof before.strides[0]);
+  memcpy(loops->strides[second], before.strides[axis], sizeof before.strides[0]);
+  return true;
 }
 
 static int64_t tile_count(const nest_walk *walk) {
@@ -56,7 +44,7 @@ static od_status run_copy(void *state, od_compute *call, const od_copy_plan *pla
   nest_walk walk;
   nest_begin(&walk, &loops, NEST_AXES, plan->source_first, plan->target_first);
   const launch work = {.shader = is_tiled ? SHADER_TRANSPOSE : SHADER_COPY,
-                       .operation = source ? OP_COPY : OP_ZERO,
+                       .operation = source ? COPY_ELEMENTS : COPY_ZEROS,
                        .input_dtype = target->dtype,
                        .variant = walk.rank,
                        .result = target,
@@ -82,8 +70,9 @@ static od_status compute_transpose(void *kernel, od_compute *call) {
   return run_transpose(kernel, call, x, permutation.dims, call->outputs[0]);
 }
 
-VULKAN_KERNEL("Transpose", "T: " ANY_DTYPE, 0, NULL, .compute = compute_transpose,
-              .host_memory = "perm");
+#define TRANSPOSE(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, 0, NULL, .compute = compute_transpose, __VA_ARGS__)
+GPU_TRANSPOSE_OPS(TRANSPOSE, NUMBERS_AND_BOOL);
 
 static od_status read_layout(od_node *node, vulkan_kernel *kernel) {
   return od_layout_read(node, &kernel->layout);
@@ -94,8 +83,8 @@ static od_status compute_layout(void *state, od_compute *call) {
   return od_layout_run(&kernel->layout, call, run_copy, kernel);
 }
 
-#define LAYOUT(op, host_inputs)                                                 \
-  VULKAN_KERNEL(op, "T: " ANY_DTYPE, 0, read_layout, .compute = compute_layout, \
+#define LAYOUT(op, host_inputs)                                                        \
+  VULKAN_KERNEL(op, "T: " NUMBERS_AND_BOOL, 0, read_layout, .compute = compute_layout, \
                 .host_memory = host_inputs)
 
 OD_LAYOUT_OPS(LAYOUT);

@@ -23,8 +23,8 @@ typedef struct nest_constants {
 
 typedef struct nest_walk {
   nest_constants constants;  // Of the current dispatch.
-  uint32_t rank;             // The number of axes in `constants`,
-  int64_t inner_count;       // and of positions.
+  uint32_t rank;             // The number of axes in `constants`.
+  int64_t inner_count;       // The number of positions in those axes.
   od_loops outer;
   od_cursor cursor;
   int64_t steps_taken;

@@ -10,13 +10,15 @@ static od_status softmax_in_steps(vulkan_kernel *kernel, od_compute *call, const
   const od_tensor *logits = call->inputs[0];
   const od_axis_set last = (od_axis_set)1 << (logits->rank - 1);
   OD_TRY(run_reduction(kernel, call,
-                       &(reduction_step){OP_MAXIMUM, OF_ELEMENTS, logits, last, NULL, largest}));
-  OD_TRY(run_reduction(kernel, call,
-                       &(reduction_step){OP_ADD, OF_EXP_DEVIATIONS, logits, last, largest, total}));
+                       &(reduction_step){REDUCE_MAX, OF_ELEMENTS, logits, last, NULL, largest}));
+  OD_TRY(run_reduction(
+      kernel, call,
+      &(reduction_step){REDUCE_SUM, OF_EXP_DEVIATIONS, logits, last, largest, total}));
   od_dims storage;
   OD_TRY(od_reduction_shape(od_tensor_shape(logits), last, true, &storage));
   const od_shape column = od_dims_shape(&storage);
-  const elementwise_step step = {.operation = kernel->operation,
+  const bool takes_log = kernel->operation == SOFTMAX_LOG;
+  const elementwise_step step = {.formula = takes_log ? FORMULA_LogSoftmax : FORMULA_Softmax,
                                  .result = call->outputs[0],
                                  .operands = {logits, largest, total},
                                  .shapes = {NULL, &column, &column}};
@@ -50,24 +52,14 @@ static od_status compute_softmax(void *state, od_compute *call) {
   return launch_groups(kernel, call, &work, divide_up(rows, GROUP_SIZE / constants.lanes));
 }
 
-VULKAN_KERNEL("Softmax", "T: float32", OP_SOFTMAX, NULL, .compute = compute_softmax);
-VULKAN_KERNEL("LogSoftmax", "T: float32", OP_LOG_SOFTMAX, NULL, .compute = compute_softmax);
+enum { OPERATION_Softmax = SOFTMAX_PLAIN, OPERATION_LogSoftmax = SOFTMAX_LOG };
 
-enum { INPUT_X, INPUT_SCALE, INPUT_OFFSET, INPUT_MEAN, INPUT_VARIANCE };
-enum {
-  OUTPUT_Y,
-  OUTPUT_MEAN,
-  OUTPUT_VARIANCE,
-  OUTPUT_USED_MEAN,
-  OUTPUT_USED_VARIANCE,
-  OUTPUT_UNUSED
-};
+#define SOFTMAX(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, OPERATION_##op, NULL, .compute = compute_softmax, __VA_ARGS__)
+GPU_SOFTMAX_OPS(SOFTMAX);
 
 static od_status read_batch_norm(od_node *node, vulkan_kernel *kernel) {
-  kernel->channels_first = od_node_channels_first(node);
-  kernel->batch_norm.is_training = od_node_bool(node, "is_training");
-  kernel->batch_norm.epsilon = (float)od_node_float(node, "epsilon");
-  kernel->batch_norm.new_weight = (float)od_node_float(node, "exponential_avg_factor");
+  kernel->batch_norm = gpu_batch_norm_read(node);
   return OD_OK;
 }
 
@@ -75,8 +67,8 @@ static od_status read_batch_norm(od_node *node, vulkan_kernel *kernel) {
 // has no weight.
 static od_status update_running(vulkan_kernel *kernel, od_compute *call, const od_tensor *batch,
                                 float correction, const od_tensor *old, const od_tensor *result) {
-  const float weight = kernel->batch_norm.is_training ? kernel->batch_norm.new_weight : 1;
-  const elementwise_step step = {.operation = weight == 1 ? OP_SCALE : OP_BLEND,
+  const float weight = kernel->batch_norm.new_weight;
+  const elementwise_step step = {.formula = weight == 1 ? FORMULA_Scale : FORMULA_Blend,
                                  .result = result,
                                  .operands = {batch, weight == 1 ? NULL : old},
                                  .alpha = weight * correction,
@@ -84,20 +76,21 @@ static od_status update_running(vulkan_kernel *kernel, od_compute *call, const o
   return run_elementwise(kernel, call, &step);
 }
 
-static od_status measure_statistics(vulkan_kernel *kernel, od_compute *call, int64_t channel_axis) {
+static od_status measure_statistics(vulkan_kernel *kernel, od_compute *call,
+                                    const gpu_batch_norm_plan *plan) {
   const od_tensor *x = call->inputs[INPUT_X];
   const od_tensor *mean = call->outputs[OUTPUT_USED_MEAN],
                   *variance = call->outputs[OUTPUT_USED_VARIANCE];
-  const od_axis_set axes = ~((od_axis_set)1 << channel_axis);
-  OD_TRY(run_reduction(kernel, call, &(reduction_step){OP_MEAN, OF_ELEMENTS, x, axes, NULL, mean}));
+  const od_axis_set axes = ~((od_axis_set)1 << plan->axis);
   OD_TRY(run_reduction(kernel, call,
-                       &(reduction_step){OP_MEAN, OF_SQUARED_DEVIATIONS, x, axes, mean, variance}));
-  const int64_t samples = mean->count ? x->count / mean->count : 0;
-  const float unbiased = samples > 1 ? (float)samples / (float)(samples - 1) : 1;
+                       &(reduction_step){REDUCE_MEAN, OF_ELEMENTS, x, axes, NULL, mean}));
+  OD_TRY(run_reduction(
+      kernel, call,
+      &(reduction_step){REDUCE_MEAN, OF_SQUARED_DEVIATIONS, x, axes, mean, variance}));
   OD_TRY(
       update_running(kernel, call, mean, 1, call->inputs[INPUT_MEAN], call->outputs[OUTPUT_MEAN]));
-  return update_running(kernel, call, variance, unbiased, call->inputs[INPUT_VARIANCE],
-                        call->outputs[OUTPUT_VARIANCE]);
+  return update_running(kernel, call, variance, plan->variance_correction,
+                        call->inputs[INPUT_VARIANCE], call->outputs[OUTPUT_VARIANCE]);
 }
 
 static od_status pass_statistics_on(const vulkan_kernel *kernel, od_compute *call) {
@@ -113,18 +106,18 @@ static od_status compute_batch_norm(void *state, od_compute *call) {
   vulkan_kernel *kernel = state;
   const od_tensor *const *inputs = call->inputs, *x = inputs[INPUT_X];
   od_tensor *const *outputs = call->outputs;
-  const int64_t axis = kernel->channels_first ? 1 : x->rank - 1;
-  // In either mode, an empty batch has statistics of NaN and reserve spaces of zero.
-  const bool measures = kernel->batch_norm.is_training || x->count == 0;
-  OD_TRY(measures ? measure_statistics(kernel, call, axis) : pass_statistics_on(kernel, call));
+  const gpu_batch_norm_plan plan = gpu_batch_norm_plan_for(&kernel->batch_norm, x);
+  const bool measures = plan.measures;
+  OD_TRY(measures ? measure_statistics(kernel, call, &plan) : pass_statistics_on(kernel, call));
+  // An empty batch has reserve spaces of zero.
   for (int64_t i = x->count ? OUTPUT_UNUSED : OUTPUT_USED_MEAN; i < call->output_count; i++) {
     OD_TRY(kernel->vulkan->zero(call->stream, outputs[i]->span));
   }
   const struct {
     uint32_t count, channels, inner;
     float epsilon;
-  } constants = {(uint32_t)x->count, (uint32_t)x->dims[axis],
-                 (uint32_t)od_shape_product(od_tensor_shape(x), axis + 1, x->rank),
+  } constants = {(uint32_t)x->count, (uint32_t)plan.channels,
+                 (uint32_t)od_shape_product(od_tensor_shape(x), plan.axis + 1, x->rank),
                  kernel->batch_norm.epsilon};
   const launch work = {
       .shader = SHADER_BATCH_NORM,
@@ -137,6 +130,6 @@ static od_status compute_batch_norm(void *state, od_compute *call) {
   return launch_for_each_element(kernel, call, &work);
 }
 
-VULKAN_KERNEL("FusedBatchNorm", "", 0, read_batch_norm, .compute = compute_batch_norm);
-VULKAN_KERNEL("FusedBatchNormV3", "T: float32, U: float32", 0, read_batch_norm,
-              .compute = compute_batch_norm);
+#define BATCH_NORM(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, 0, read_batch_norm, .compute = compute_batch_norm, __VA_ARGS__)
+GPU_BATCH_NORM_OPS(BATCH_NORM);

@@ -1,12 +1,5 @@
 // Kernels that summarise each window of an image.
-#include "plugins/vulkan/ops/launch.h"
 #include "plugins/vulkan/ops/window.h"
-
-static od_status read_pool(od_node *node, vulkan_kernel *kernel) {
-  const od_window_kind kind =
-      kernel->operation == OP_MEAN ? OD_WINDOW_AVG_POOL : OD_WINDOW_MAX_POOL;
-  return od_window_read_attrs(node, kind, &kernel->window);
-}
 
 // Runs of channels are windows in a one-channel image whose two axes are the pixels and the
 // channels, in the order that they have in memory.
@@ -54,5 +47,8 @@ static od_status compute_pool(void *state, od_compute *call) {
   return OD_OK;
 }
 
-VULKAN_KERNEL("AvgPool", "T: float32", OP_MEAN, read_pool, .compute = compute_pool);
-VULKAN_KERNEL("MaxPool", "T: " NUMBERS, OP_MAXIMUM, read_pool, .compute = compute_pool);
+enum { OPERATION_AvgPool = REDUCE_MEAN, OPERATION_MaxPool = REDUCE_MAX };
+
+#define POOL(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, OPERATION_##op, read_window, .compute = compute_pool, __VA_ARGS__)
+GPU_POOL_OPS(POOL);

@@ -17,11 +17,8 @@ static void add_epilogue(const od_epilogue *epilogue, const od_compute *call, la
 }
 
 static od_status fuse(void *user_data, od_fusion *fusion, od_compute_fn compute) {
-  const od_product_row row = {.epilogue_offset = offsetof(vulkan_kernel, epilogue),
-                              .create = kernel_create,
-                              .compute = compute,
-                              .destroy = free};
-  return od_epilogue_fuse(fusion, user_data, od_product_channels(fusion->anchor), &row);
+  return gpu_fuse_product(user_data, fusion, kernel_create, compute,
+                          offsetof(vulkan_kernel, epilogue), 0);
 }
 
 // `sizes` lies within the launch's constants.
@@ -101,27 +98,15 @@ static od_status fuse_matmul(void *user_data, od_fusion *fusion) {
   return fuse(user_data, fusion, compute_matmul);
 }
 
-VULKAN_KERNEL("MatMul", "T: " NUMBERS, 0, read_matmul, .compute = compute_matmul,
-              .fuse = fuse_matmul);
-VULKAN_KERNEL("BatchMatMulV2", "T: " NUMBERS, 0, read_matmul, .compute = compute_matmul,
-              .fuse = fuse_matmul);
-
-// Whether the images are, as they lie, the left matrix.
-static bool is_pointwise(const od_window *window) {
-  for (int i = 0; i < 2; i++) {
-    const od_window_axis *axis = &window->axes[i];
-    if (axis->size != 1 || axis->stride != 1 || axis->input != axis->output) return false;
-  }
-  return window->groups == 1 && !window->channels_first;
-}
+#define MATMUL(op, constraints, ...)                                                              \
+  VULKAN_KERNEL(#op, constraints, 0, read_matmul, .compute = compute_matmul, .fuse = fuse_matmul, \
+                __VA_ARGS__)
+GPU_MATMUL_OPS(MATMUL);
 
 static od_status run_convolution(vulkan_kernel *kernel, od_compute *call, const od_tensor *source,
                                  const od_tensor *filter, bool backwards) {
   const od_tensor *target = call->outputs[0];
-  if (source->count == 0 || filter->count == 0) {
-    if (kernel->epilogue.channels) return od_errorf(OD_UNIMPLEMENTED, "an input is empty");
-    return kernel->vulkan->zero(call->stream, target->span);
-  }
+  if (source->count == 0 || filter->count == 0) return gpu_zero_product(&kernel->epilogue, call);
   od_window window = kernel->window;
   OD_TRY(od_window_fit_conv(&window, od_tensor_shape(backwards ? target : source),
                             od_tensor_shape(filter)));
@@ -135,7 +120,7 @@ static od_status run_convolution(vulkan_kernel *kernel, od_compute *call, const 
   od_matmul plan = {.rows = target->count / target_channels,
                     .columns = target_channels / window.groups,
                     .depth = filter->count / target_channels};
-  if (is_pointwise(&window)) {
+  if (gpu_window_is_pointwise(&window)) {
     od_loops_init(&plan.batch);
     return run_matmul(kernel, call, &plan, backwards ? TRANSPOSED_RIGHT : 0, source, filter);
   }
@@ -154,14 +139,6 @@ static od_status run_convolution(vulkan_kernel *kernel, od_compute *call, const 
   return launch_product(kernel, call, work, &constants.sizes);
 }
 
-static od_status read_convolution(od_node *node, vulkan_kernel *kernel) {
-  return od_window_read_attrs(node, OD_WINDOW_CONV, &kernel->window);
-}
-
-static od_status read_depthwise(od_node *node, vulkan_kernel *kernel) {
-  return od_window_read_attrs(node, OD_WINDOW_DEPTHWISE, &kernel->window);
-}
-
 static od_status compute_convolution(void *kernel, od_compute *call) {
   return run_convolution(kernel, call, call->inputs[0], call->inputs[1], false);
 }
@@ -174,9 +151,12 @@ static od_status fuse_convolution(void *user_data, od_fusion *fusion) {
   return fuse(user_data, fusion, compute_convolution);
 }
 
-VULKAN_KERNEL("Conv2D", "T: {float32, int32}", 0, read_convolution, .compute = compute_convolution,
-              .fuse = fuse_convolution);
-VULKAN_KERNEL("DepthwiseConv2dNative", "T: float32", 0, read_depthwise,
-              .compute = compute_convolution, .fuse = fuse_convolution);
-VULKAN_KERNEL("Conv2DBackpropInput", "T: {float32, int32}", 0, read_convolution,
-              .compute = compute_backprop_input, .host_memory = "input_sizes");
+#define CONV(op, constraints, ...)                                                \
+  VULKAN_KERNEL(#op, constraints, 0, read_window, .compute = compute_convolution, \
+                .fuse = fuse_convolution, __VA_ARGS__)
+#define CONV_TRANSPOSE(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, 0, read_window, .compute = compute_backprop_input, __VA_ARGS__)
+
+GPU_CONV_OPS(CONV);
+GPU_DEPTHWISE_OPS(CONV);
+GPU_CONV_TRANSPOSE_OPS(CONV_TRANSPOSE);

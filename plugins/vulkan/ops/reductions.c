@@ -24,12 +24,12 @@ typedef struct pass_constants {
 } pass_constants;
 
 static bool finds_position(uint32_t operation) {
-  return operation == OP_ARG_MAX || operation == OP_ARG_MIN;
+  return operation == REDUCE_ARG_MAX || operation == REDUCE_ARG_MIN;
 }
 
 static od_dtype partial_dtype(const reduction_step *step) {
   if (finds_position(step->operation)) return OD_INT32;
-  const bool sums_integers = step->operation == OP_MEAN && step->source->dtype != OD_FLOAT32;
+  const bool sums_integers = step->operation == REDUCE_MEAN && step->source->dtype != OD_FLOAT32;
   return sums_integers ? OD_INT64 : step->source->dtype;
 }
 
@@ -37,9 +37,9 @@ static od_dtype partial_dtype(const reduction_step *step) {
 static od_status run_pass(vulkan_kernel *kernel, od_compute *call, const reduction_step *step,
                           const pass_constants *pass, const od_tensor *earlier,
                           const od_tensor *result) {
-  const bool postpones_division = step->operation == OP_MEAN && result != step->result;
+  const bool postpones_division = step->operation == REDUCE_MEAN && result != step->result;
   launch work = {.shader = SHADER_REDUCE,
-                 .operation = postpones_division ? OP_ADD : step->operation,
+                 .operation = postpones_division ? REDUCE_SUM : step->operation,
                  .variant = step->terms,
                  .result = result,
                  .operands = {step->source, step->centers},
@@ -109,21 +109,26 @@ od_status run_reduction(vulkan_kernel *kernel, od_compute *call, const reduction
 
 static od_status compute_reduction(void *state, od_compute *call) {
   vulkan_kernel *kernel = state;
-  reduction_step step = {
-      .operation = kernel->operation, .source = call->inputs[0], .result = call->outputs[0]};
+  reduction_step step = {.operation = kernel->operation,
+                         .terms = OF_ELEMENTS,
+                         .source = call->inputs[0],
+                         .result = call->outputs[0]};
   OD_TRY(od_reduction_axes(call->inputs[1], step.source->rank, &step.axes));
   return run_reduction(kernel, call, &step);
 }
 
-#define REDUCTION(op, constraints, operation, axes) \
-  VULKAN_KERNEL(op, constraints, operation, NULL, .compute = compute_reduction, .host_memory = axes)
+enum {
+  OPERATION_All = REDUCE_MIN,
+  OPERATION_Any = REDUCE_MAX,
+  OPERATION_ArgMax = REDUCE_ARG_MAX,
+  OPERATION_ArgMin = REDUCE_ARG_MIN,
+  OPERATION_Max = REDUCE_MAX,
+  OPERATION_Mean = REDUCE_MEAN,
+  OPERATION_Min = REDUCE_MIN,
+  OPERATION_Prod = REDUCE_PRODUCT,
+  OPERATION_Sum = REDUCE_SUM
+};
 
-REDUCTION("All", "", OP_MINIMUM, "reduction_indices");
-REDUCTION("Any", "", OP_MAXIMUM, "reduction_indices");
-REDUCTION("ArgMax", "T: " ANY_DTYPE ", output_type: index", OP_ARG_MAX, "dimension");
-REDUCTION("ArgMin", "T: " ANY_DTYPE ", output_type: index", OP_ARG_MIN, "dimension");
-REDUCTION("Max", "T: " NUMBERS, OP_MAXIMUM, "reduction_indices");
-REDUCTION("Mean", "T: " NUMBERS, OP_MEAN, "reduction_indices");
-REDUCTION("Min", "T: " NUMBERS, OP_MINIMUM, "reduction_indices");
-REDUCTION("Prod", "T: " NUMBERS, OP_MUL, "reduction_indices");
-REDUCTION("Sum", "T: " NUMBERS, OP_ADD, "reduction_indices");
+#define REDUCTION(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, OPERATION_##op, NULL, .compute = compute_reduction, __VA_ARGS__)
+GPU_REDUCTION_OPS(REDUCTION, ", output_type: index");

@@ -7,7 +7,7 @@
 
 typedef struct reduction_step {
   uint32_t operation;
-  uint32_t terms;  // An OF_ number.
+  uint32_t terms;  // One of the OF_ constants.
   const od_tensor *source;
   od_axis_set axes;
   const od_tensor *centers;  // For deviations: one for each element of the result.

@@ -9,9 +9,9 @@ static od_status compute_resize(void *state, od_compute *call) {
   vulkan_kernel *kernel = state;
   const od_tensor *images = call->inputs[0], *result = call->outputs[0];
   const int64_t *from = images->dims, *to = result->dims;
-  if (kernel->operation == OP_BILINEAR && from[1] == to[1] && from[2] == to[2]) {
+  if (kernel->operation == RESIZE_BILINEAR && from[1] == to[1] && from[2] == to[2]) {
     // Blending would lose infinities.
-    const elementwise_step cast = {.operation = OP_CAST, .result = result, .operands = {images}};
+    const elementwise_step cast = {.formula = FORMULA_Cast, .result = result, .operands = {images}};
     return run_elementwise(kernel, call, &cast);
   }
   const od_resize_axis down = od_resize_axis_make(kernel->resize_mode, from[1], to[1]);
@@ -36,7 +36,12 @@ static od_status compute_resize(void *state, od_compute *call) {
   return launch_for_each_element(kernel, call, &work);
 }
 
-VULKAN_KERNEL("ResizeBilinear", "T: " NUMBERS, OP_BILINEAR, read_resize_mode,
-              .compute = compute_resize, .host_memory = "size");
-VULKAN_KERNEL("ResizeNearestNeighbor", "T: " NUMBERS, OP_NEAREST, read_resize_mode,
-              .compute = compute_resize, .host_memory = "size");
+enum {
+  OPERATION_ResizeBilinear = RESIZE_BILINEAR,
+  OPERATION_ResizeNearestNeighbor = RESIZE_NEAREST
+};
+
+#define RESIZE(op, constraints, ...)                                                           \
+  VULKAN_KERNEL(#op, constraints, OPERATION_##op, read_resize_mode, .compute = compute_resize, \
+                __VA_ARGS__)
+GPU_RESIZE_OPS(RESIZE);

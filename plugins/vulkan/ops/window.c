@@ -1,17 +1,13 @@
 #include "plugins/vulkan/ops/window.h"
 
-#include "plugins/vulkan/ops/launch.h"
+od_status read_window(od_node *node, vulkan_kernel *kernel) {
+  return gpu_window_read(node, &kernel->window);
+}
 
 od_status window_pack(const od_window *window, bool backwards, window_constants *out) {
+  OD_TRY(gpu_window_require_indexable(window));
   for (int i = 0; i < 2; i++) {
     const od_window_axis *axis = &window->axes[i];
-    int64_t padded;
-    OD_TRY(od_dim_add(axis->input, axis->pad_before, &padded));
-    OD_TRY(od_dim_add(padded, axis->pad_after, &padded));
-    if (padded > INT32_MAX) {
-      return od_errorf(OD_UNIMPLEMENTED, "a padded image may be at most %d pixels across",
-                       INT32_MAX);
-    }
     out->source_size[i] = (uint32_t)(backwards ? axis->output : axis->input);
     out->target_size[i] = (uint32_t)(backwards ? axis->input : axis->output);
     out->size[i] = (uint32_t)axis->size;

@@ -159,8 +159,7 @@ Context MakeLevelContext(Level level, int64_t threads) {
   if (level == Level::kPortable || level == Level::kOpenBlas)
     options.disabled_cpu_features = "avx2,avx512f";
   if (level == Level::kOpenBlas) plugins.emplace_back("plugins/openblas/openblas.so");
-  if (level == Level::kAvx512Emulated)
-    plugins.emplace_back("tests/plugins/cpu/avx512_emulated.so");
+  if (level == Level::kAvx512Emulated) plugins.emplace_back("tests/plugins/cpu/avx512_emulated.so");
   return MakeContext(plugins, options);
 }
 

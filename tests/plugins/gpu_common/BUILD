@@ -31,6 +31,7 @@ cc_library(
     ],
     deps = [
         ":exactness",
+        "//plugins/gpu_common",
         "//tests/plugins:child",
         "//tests/support",
     ],

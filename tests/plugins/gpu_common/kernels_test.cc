@@ -1,6 +1,7 @@
 // Every op of a backend against the portable kernels, on sizes that leave tiles partly filled.
 #include <cmath>
 
+#include "plugins/gpu_common/ops.h"
 #include "tests/plugins/gpu_common/device_fixture.h"
 
 namespace odtest {
@@ -54,6 +55,29 @@ TEST_F(Kernels, Binary) {
     EXPECT_TRUE(Agrees("BiasAdd", {Random({2, 5, 3, 5}), Random({5})},
                        {od_attr_string("data_format", format)}));
   }
+}
+
+// A new op is tested as soon as it is listed.
+TEST_F(Kernels, EveryListedElementwiseOp) {
+  const auto check = [&](const std::string &op, const std::string &constraints, size_t arity) {
+    if (op == "Cast") return;  // It needs an attribute.
+    for (od_dtype dtype : kDtypes) {
+      const bool is_listed = constraints.empty()
+                                 ? dtype == OD_BOOL
+                                 : constraints.find(od_dtype_name(dtype)) != std::string::npos;
+      if (!is_listed) continue;
+      std::vector<Tensor> inputs = {Random({3, 43}, dtype)};
+      // A negative integer exponent is an error.
+      if (arity == 2)
+        inputs.push_back(dtype == OD_BOOL ? Random({43}, dtype)
+                                          : RunOp(context_, "Abs", {Random({43}, dtype)}));
+      EXPECT_TRUE(Agrees(op.c_str(), inputs));
+    }
+  };
+#define UNARY(op, constraints, ...) check(#op, constraints, 1)
+#define BINARY(op, constraints, ...) check(#op, constraints, 2)
+  GPU_UNARY_OPS(UNARY);
+  GPU_BINARY_OPS(BINARY);
 }
 
 TEST_F(Kernels, SelectAndCast) {
