@@ -15,7 +15,8 @@ extern "C" {
 #define OD_CUDA_EXTENSION "opdock.cuda"
 #define OD_CUDA_REVISION 1
 
-// Both belong to one device, serve all of its streams, and live as long as it does.
+// A module and its functions belong to one device, serve all of its streams, and live as long as it
+// does.
 typedef struct od_cuda_module od_cuda_module;
 typedef struct od_cuda_function od_cuda_function;
 
@@ -27,9 +28,10 @@ typedef struct od_cuda_launch {
   void **arguments;       // A pointer to each of the function's arguments, which are copied.
 } od_cuda_launch;
 
-// It lives as long as its device, of which each `stream` must be one. Any thread may call these,
-// whatever CUDA context is current there, and that context is current again when they return. They
-// keep no pointer that they are given, and the caller never destroys a handle that they give.
+// The table lives as long as its device, and each `stream` must be on that device. Any thread may
+// call its functions, whatever CUDA context is current there, and that context is current again
+// when they return. They keep no pointer that they are given, and the caller never destroys a
+// handle that they give.
 typedef struct od_cuda {
   uint32_t struct_size;
   int32_t ordinal;             // The device's number in CUDA.
@@ -39,8 +41,8 @@ typedef struct od_cuda {
   // The CUcontext, which is the device's primary one, and so that of the CUDA runtime too.
   void *(*native_context)(od_stream *stream);
   // The CUstream, or cudaStream_t, on which to queue the stream's work now. A kernel asks in each
-  // compute, because with_native_stream changes it. opdock's own does not synchronize with CUDA's
-  // default stream.
+  // compute, because with_native_stream changes it. opdock's own CUstream does not synchronize with
+  // CUDA's default stream.
   void *(*native_stream)(od_stream *stream);
   // Where the span starts, as a pointer for device code. Null for an empty tensor's span.
   void *(*address)(od_span span);
@@ -77,8 +79,8 @@ typedef struct od_cuda {
   od_status (*with_native_stream)(od_stream *stream, void *native,
                                   od_status (*body)(void *user_data), void *user_data);
 
-  // How many calls of cuBLAS the plugin's own kernels have queued on the stream. They do without
-  // that library if it is missing. Test for this field with OD_HAS_FIELD.
+  // How many calls of cuBLAS the plugin's own kernels have queued on the stream. Those kernels work
+  // without cuBLAS if it is missing. Test for this field with OD_HAS_FIELD.
   uint64_t (*count_cublas_calls)(od_stream *stream);
 } od_cuda;
 

@@ -16,8 +16,8 @@ extern "C" {
 #define OD_VULKAN_EXTENSION "opdock.vulkan"
 #define OD_VULKAN_REVISION 1
 
-// Every device that the plugin offers takes this much, and work groups of 128 invocations (at most
-// 64 along z) with 16 KiB of shared memory.
+// Every device that the plugin offers supports these limits, and work groups of 128 invocations (at
+// most 64 along z) with 16 KiB of shared memory.
 enum {
   OD_VULKAN_MAX_BINDINGS = 8,
   OD_VULKAN_MAX_CONSTANTS = 16,
@@ -57,8 +57,8 @@ typedef struct od_vulkan_dispatch {
   // Entry i is the bits of specialisation constant i, which is a bool or has 32 bits. Each distinct
   // list costs a pipeline, which is compiled on first use and cached.
   const uint32_t *constants;
-  // Roughly how many instructions all the invocations run together. Reading or writing each bound
-  // word once is counted besides. Zero suits a shader that does little for each word.
+  // Roughly how many instructions all the invocations run together. The plugin adds the cost of
+  // reading or writing each bound word once. Zero suits a shader that does little for each word.
   uint64_t cost;
 } od_vulkan_dispatch;
 
@@ -71,8 +71,8 @@ typedef struct od_vulkan_counters {
   uint64_t pipelines;  // Compiled for this stream's dispatches.
 } od_vulkan_counters;
 
-// There is one for each device, which it lives as long as. Every `stream` and span below must be of
-// that device.
+// Each device has one table, which lives as long as the device. Every `stream` and span below must
+// be on that device.
 typedef struct od_vulkan {
   uint32_t struct_size;
   uint32_t max_group_counts[3];
@@ -98,7 +98,8 @@ typedef struct od_vulkan {
   // Makes a span, for od_borrowed, of a VkBuffer that the caller made on `device` for storage and
   // for both directions of transfer. `bytes` is a multiple of four. The buffer may be bound to
   // foreign memory: VK_KHR_external_memory_fd and VK_EXT_external_memory_host are enabled where the
-  // device has them. Conflicts are found by buffer, so no other buffer in use may share its memory.
+  // device has them. Barriers are tracked for each VkBuffer, so no other buffer in use may share
+  // its memory.
   od_status (*import_buffer)(od_stream *stream, uint64_t buffer, uint64_t bytes, od_span *out_span);
   // Ends an import, once no unfinished work uses it. The buffer stays the caller's.
   void (*release_import)(od_span span);

@@ -17,10 +17,12 @@ od_status od_broadcast_shapes(od_dims *dims, od_shape other, const char *what);
 // result is empty, each innermost stride is zero or one.
 void od_broadcast_plan(const od_shape *shapes, int shape_count, od_shape result, od_loops *out);
 
-// Three ops align an operand in a way of their own. These give the shape that makes it an ordinary
-// broadcast against a value of `rank`: for a vector along `axis` (BiasAdd, batch normalisation),
+// Some ops do not align an operand at its last axis. The next two functions give the shape that
+// makes such an operand an ordinary broadcast against a value of `rank`.
+
+// For a vector along `axis`, as in BiasAdd and batch normalisation.
 od_shape od_broadcast_along_axis(int64_t size, int64_t axis, int64_t rank, od_dims *storage);
-// and for the condition of Select, where a vector chooses along the first axis.
+// For the condition of Select, where a vector chooses along the first axis.
 od_shape od_broadcast_select_condition(od_shape condition, int64_t rank, od_dims *storage);
 
 #ifdef __cplusplus

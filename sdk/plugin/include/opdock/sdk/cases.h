@@ -1,5 +1,5 @@
-// Gives `opdock check` a reference kernel and a generator of cases. Both are labelled rows, which
-// no ordinary call chooses. It needs no library; docs/conformance.md has the rules.
+// Gives `opdock check` a reference kernel and a generator of cases. Both are kernel entries with a
+// label, so no ordinary call chooses them. It needs no library; docs/conformance.md has the rules.
 //
 //   static void norm_cases(od_case *c) {
 //     const od_dims x = od_case_shape(c, 1, 4);
@@ -61,7 +61,7 @@ struct od_case {
 // Makes one valid case. All its randomness must come from `c`, which replays and shrinks it.
 typedef void (*od_case_fn)(od_case *c);
 
-// The user data of a row with the label OD_LABEL_CASES.
+// The user data of a kernel entry with the label OD_LABEL_CASES.
 typedef struct od_case_source {
   uint32_t struct_size;
   od_case_fn generate;
@@ -88,7 +88,7 @@ static inline int64_t od_case_size(od_case *c, int64_t low, int64_t high) {
   return c->size(c, low, high);
 }
 
-// A shape of such sizes, which may be empty.
+// A shape whose sizes come from od_case_size. It may have no elements.
 static inline od_dims od_case_shape(od_case *c, int64_t lowest_rank, int64_t highest_rank) {
   od_dims shape = {c->integer(c, lowest_rank, highest_rank), {0}};
   c->sizes(c, 0, shape.rank, shape.dims);
@@ -101,7 +101,7 @@ static inline od_dims od_case_shape(od_case *c, int64_t lowest_rank, int64_t hig
 // sets these, to each dtype that the kernel takes.
 static inline od_dtype od_case_type(od_case *c, const char *attr) { return c->type(c, attr); }
 
-// All zeros.
+// A new tensor of zeros.
 static inline od_tensor *od_case_tensor(od_case *c, od_dtype dtype, od_shape shape) {
   return c->tensor(c, dtype, shape);
 }
@@ -139,14 +139,14 @@ static inline od_tensor *od_case_input_within(od_case *c, od_shape shape, double
   return tensor;
 }
 
-// The same, with values from -4 to 4 that are sprinkled.
+// Adds the next input, with values from -4 to 4 that then go through od_case_sprinkle.
 static inline od_tensor *od_case_input(od_case *c, od_shape shape) {
   od_tensor *tensor = od_case_input_within(c, shape, -4, 4);
   c->sprinkle(c, tensor);
   return tensor;
 }
 
-// The same, with these values.
+// Adds the next input, with these values.
 static inline od_tensor *od_case_input_ints(od_case *c, od_shape shape, const int64_t *values) {
   od_tensor *tensor = c->tensor(c, c->next_dtype(c), shape);
   for (int64_t i = 0; i < tensor->count; i++) c->set(tensor, i, (double)values[i]);
@@ -167,7 +167,7 @@ static inline void od_case_expect(od_case *c, int64_t output, const od_tensor *t
   c->expect(c, output, tensor);
 }
 
-// The call is invalid, and must fail with this code.
+// Says that the call is invalid, and must fail with this code.
 static inline void od_case_expect_error(od_case *c, od_code code) { c->expect_error(c, code); }
 
 // A float may be off by ulps × epsilon × (|expected| + scale). For a sum, `scale` is the size of
@@ -176,11 +176,11 @@ static inline void od_case_tolerance(od_case *c, double ulps, double scale) {
   c->tolerance(c, ulps, scale);
 }
 
-// The op rounds to its dtype as it goes. So the reference does not run in float64, and the
-// tolerance of a 16-bit float is in its own epsilon rather than float32's.
+// Says that the op rounds to its dtype as it goes. So the reference does not run in float64, and
+// the tolerance of a 16-bit float is in its own epsilon rather than float32's.
 static inline void od_case_keep_dtypes(od_case *c) { c->keep_dtypes(c); }
 
-// These choices, or these dtypes, give no valid case.
+// Drops the case, because these choices or dtypes cannot make a valid one.
 static inline void od_case_discard(od_case *c) { c->discard(c); }
 
 // ---- Cases of several calls, for ops on resources and variants.

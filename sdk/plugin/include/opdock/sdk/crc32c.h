@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-// The checksum of earlier bytes followed by these. `so_far` is theirs, or zero at the start.
+// Extends a checksum by `size` more bytes. `so_far` is that of the earlier bytes, or zero at the
+// start.
 uint32_t od_crc32c(uint32_t so_far, const void *data, uint64_t size);
 
 // The form in which TensorFlow stores a checksum.

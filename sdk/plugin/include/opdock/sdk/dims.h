@@ -57,7 +57,7 @@ od_status od_dims_append_range(od_dims *dims, od_shape shape, int64_t begin, int
 // Narrows `dims` by what `other` knows; fails if they disagree.
 od_status od_dims_merge(od_dims *dims, od_shape other, const char *what);
 
-// The same for one size.
+// Narrows one size, as od_dims_merge does.
 od_status od_dim_merge(int64_t *dim, int64_t other, const char *what);
 
 // Sums and products of sizes: unknown if an operand is, and an error on overflow.

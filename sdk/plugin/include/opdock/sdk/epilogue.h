@@ -28,7 +28,7 @@ enum {
 
 enum { OD_EPILOGUE_MAX_NODES = 16, OD_EPILOGUE_MAX_OFFSETS = 2 };
 
-// What the kernel keeps, and in the end gives to od_epilogue_free.
+// The terms of the formula above. The kernel owns it, and frees it with od_epilogue_free.
 typedef struct od_epilogue {
   int64_t channels;
   float *scale;  // These two exist with OD_EPILOGUE_SCALING.
@@ -46,19 +46,19 @@ typedef struct od_epilogue {
 // Accepts one that is all zeros.
 static inline void od_epilogue_free(od_epilogue *epilogue) { free(epilogue->scale); }
 
-// A group in the making. The product's two inputs come first.
+// The nodes to fuse, before they are claimed. The product's two inputs come first in `inputs`.
 typedef struct od_epilogue_match {
   od_epilogue epilogue;
-  od_node *nodes[OD_EPILOGUE_MAX_NODES + 1];  // One is left for the caller.
+  od_node *nodes[OD_EPILOGUE_MAX_NODES + 1];  // The caller may add one more.
   int64_t node_count;
   od_tensor_id inputs[4];
   int64_t input_count;
   od_tensor_id output;
 } od_epilogue_match;
 
-// Follows the product's output as far as it can; perhaps nowhere. `channels` is the size of some of
-// that output's last axes. If that is unknown, or the dtype is not float32, it is UNIMPLEMENTED. On
-// success the caller owns `out->epilogue`.
+// Collects as many operations after the product as it can, which may be none. `channels` is the
+// number of elements in one or more trailing axes of the product. If that is unknown, or the dtype
+// is not float32, it is UNIMPLEMENTED. On success the caller owns `out->epilogue`.
 od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels,
                            uint32_t abilities, od_epilogue_match *out);
 
@@ -67,7 +67,7 @@ od_status od_epilogue_claim(od_fusion *fusion, const od_epilogue_match *match,
                             od_compute_fn compute, void *kernel, od_destroy_fn destroy,
                             uint64_t flags);
 
-// A row whose kernels have an od_epilogue, which `create` leaves as zeros.
+// A kernel entry whose kernels have an od_epilogue, which `create` leaves as zeros.
 typedef struct od_product_row {
   uint32_t abilities;
   size_t epilogue_offset;
@@ -77,7 +77,8 @@ typedef struct od_product_row {
   uint64_t flags;
 } od_product_row;
 
-// Both steps, as a whole `fuse`. It claims nothing unless an operation follows the anchor.
+// A whole `fuse`: od_epilogue_find and then od_epilogue_claim. It claims nothing unless an
+// operation follows the anchor.
 od_status od_epilogue_fuse(od_fusion *fusion, void *user_data, int64_t channels,
                            const od_product_row *row);
 

@@ -10,8 +10,8 @@
 extern "C" {
 #endif
 
-// Declares a row for each op: ROW(op, host_memory), with the inputs that its kernel must keep in
-// host memory, or null. Follow it with a semicolon.
+// Declares a kernel entry for each op, through ROW(op, host_memory), with the inputs that its
+// kernel must keep in host memory, or null. Follow it with a semicolon.
 #define OD_LAYOUT_OPS(ROW)                        \
   ROW("BatchToSpaceND", "block_shape, crops");    \
   ROW("BroadcastTo", "shape");                    \

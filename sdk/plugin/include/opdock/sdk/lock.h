@@ -16,7 +16,7 @@ extern "C" {
 // Only the plugin that made a lock may use it. It needs no destroying.
 typedef struct od_lock {
   pthread_mutex_t mutex;
-  uint64_t fork_count;  // That of the last process in which it was known to be sound.
+  uint64_t fork_count;  // Identifies the last process in which the lock was usable.
 } od_lock;
 
 #define OD_LOCK_INIT \
@@ -27,7 +27,7 @@ OD_MUST_USE od_status od_lock_acquire(od_lock *lock);
 
 void od_lock_release(od_lock *lock);
 
-// A destructor should then leave what the lock guards alone.
+// If the lock is abandoned, a destructor should leave what it guards alone.
 bool od_lock_is_abandoned(od_lock *lock);
 
 #ifdef __cplusplus

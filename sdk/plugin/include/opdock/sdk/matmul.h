@@ -13,7 +13,7 @@ typedef struct od_matmul_attrs {
   bool transpose_b;
 } od_matmul_attrs;
 
-// Reads them under the names that the node's op gives them.
+// Reads the two flags, under the names that the node's op gives them.
 od_matmul_attrs od_matmul_read_attrs(od_node *node);
 
 // The product's shape. The operands may be partly known; the axes before their last two broadcast.
@@ -32,7 +32,8 @@ typedef struct od_matmul {
 void od_matmul_plan(od_matmul_attrs attrs, od_shape a, od_shape b, od_shape product,
                     od_matmul *out);
 
-// The same for a call's first two inputs. It does not read the output, which a group may reshape.
+// Plans the product of a call's first two inputs. It does not read the output, which a fused kernel
+// may give another shape.
 od_status od_matmul_plan_call(od_matmul_attrs attrs, const od_compute *call, od_matmul *out);
 
 // The elements of all the products.

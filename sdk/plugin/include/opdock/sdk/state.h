@@ -4,7 +4,7 @@
 
 #include "opdock/types.h"
 
-// Ends a Create_fn: a copy of `state` becomes the kernel. The row's `destroy` is `free`.
+// Ends a Create_fn: a copy of `state` becomes the kernel. The kernel entry's `destroy` is `free`.
 static inline od_status od_kernel_from_state(const void *state, size_t size, void **out_kernel) {
   *out_kernel = malloc(size);
   if (!*out_kernel) return od_out_of_memory();

@@ -27,12 +27,13 @@ typedef struct od_window_axis {
   int64_t pad_after;
 } od_window_axis;
 
-// Read it once from the attributes; then, for each input, copy it and fit the copy.
+// Read it once from the attributes. For each call, copy it and pass the copy to an od_window_fit
+// function.
 typedef struct od_window {
   od_window_kind kind;
   bool channels_first;     // NCHW rather than NHWC.
   bool pads_to_same;       // The padding follows from the input's size.
-  int64_t channel_window;  // Above one, MaxPool takes runs of this many channels, and no area.
+  int64_t channel_window;  // If above one, MaxPool pools this many channels instead of pixels.
   od_window_axis axes[2];  // Height and width.
   int64_t batch;
   int64_t input_channels;

@@ -15,8 +15,8 @@ typedef enum od_wire_type {
   OD_WIRE_32 = 5
 } od_wire_type;
 
-// Walks the fields of one message. A number leaves `bytes` empty, and bytes leave `number` zero,
-// so a field of the wrong type reads as a default.
+// Walks the fields of one message. A numeric field leaves `bytes` empty, and a length-delimited one
+// leaves `number` zero, so a field of the wrong type reads as a default.
 typedef struct od_wire_reader {
   od_string rest;
   bool is_damaged;
@@ -31,16 +31,17 @@ static inline od_wire_reader od_wire_open(od_string message) {
   return reader;
 }
 
-// False at the end, or at damage.
+// Moves to the next field. False at the end, or if the message is malformed.
 bool od_wire_next(od_wire_reader *reader);
 
-// The same, skipping all other fields.
+// Moves to the next field of this number.
 bool od_wire_next_of(od_wire_reader *reader, uint32_t field);
 
 // Checks that the message is whole; `what` names it.
 OD_MUST_USE od_status od_wire_check(od_string message, const char *what);
 
-// These two are for messages that have been checked. The last of several fields counts.
+// These two are for messages that have been checked. If a field is repeated, od_wire_find gives the
+// last.
 od_wire_reader od_wire_find(od_string message, uint32_t field);  // Its `field` is zero if absent.
 int64_t od_wire_count(od_string message, uint32_t field);
 
@@ -58,7 +59,7 @@ static inline od_wire_numbers od_wire_open_numbers(od_string message, uint32_t f
   return numbers;
 }
 
-// False at the end, or at damage, which shows in `message.is_damaged`.
+// False at the end, or if the message is malformed, which shows in `message.is_damaged`.
 bool od_wire_next_number(od_wire_numbers *numbers, uint64_t *out_number);
 
 OD_MUST_USE od_status od_wire_count_numbers(od_wire_numbers numbers, int64_t *out_count);

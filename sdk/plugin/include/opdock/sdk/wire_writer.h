@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 // It starts as zeros, and its holder frees `data`. After a failure it ignores every write, so one
-// od_wire_finish at the end is check enough.
+// od_wire_finish at the end is the only check needed.
 typedef struct od_wire_writer {
   char *data;
   uint64_t size;
