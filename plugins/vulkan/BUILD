@@ -29,11 +29,11 @@ od_c_library(
         "ops/*.c",
     ]) + ["plugin.c"],
     hdrs = glob(["ops/*.h"]) + ["kernels/arguments.h"],
-    textual_hdrs = ["kernels/formulas.glsl"],
     linkopts = [
         "-ldl",
         "-pthread",
     ],
+    textual_hdrs = ["kernels/formulas.glsl"],
     deps = [
         "//plugins/gpu_common",
         "//sdk/plugin:opdock_sdk",

@@ -19,7 +19,7 @@ od_test(
     ],
     tags = ["no-sanitizer"],
     deps = [
-        "//sdk/model:headers",
         ":child",
+        "//sdk/model:headers",
     ],
 )
