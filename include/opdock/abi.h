@@ -30,7 +30,8 @@ typedef struct od_registrar {
 } od_registrar;
 
 enum {
-  OD_NODE_EAGER = 1  // It is a call by name or a prepared op, and no operation of a graph.
+  // The node is for a call by name or a prepared op, rather than an operation of a graph.
+  OD_NODE_EAGER = 1
 };
 
 // One use of an op, as a shape function or a Create_fn sees it. The attributes have been checked
@@ -66,34 +67,38 @@ typedef struct od_compute {
   od_tensor *const *outputs;
   int64_t input_count;
   int64_t output_count;
-  od_stream *stream;  // Null on the CPU. A kernel for that device has the stream to itself.
+  // Null on the CPU. While a device's kernel computes, no other thread uses its stream.
+  od_stream *stream;
 } od_compute;
 
-// Checks the inputs' shapes and sets the outputs'; one that it does not set is unknown. It runs
-// on partly known shapes when a graph is analysed, and on the real inputs before `compute`. It
-// must be pure, and safe to call from several threads at once.
+// The shape function: checks the inputs' shapes and sets the outputs'. An output that it does not
+// set has an unknown shape. It runs on partly known shapes when a graph is analysed, and on the
+// real inputs before `compute`. It must be pure, and safe to call from several threads at once.
 typedef od_status (*od_shape_fn)(void *user_data, od_node *node);
 
 // The Create_fn: reads attributes and constant inputs, once, and returns the kernel. Whatever the
 // node says of an input's shape or value holds for every later call. Returning UNIMPLEMENTED
-// declines the case, and the next candidate is tried. A failed create gets no destroy. Several
-// threads may call it at once, for different nodes.
+// declines the node, and the next kernel entry is tried. `destroy` is not called after a failure.
+// Several threads may call it at once, for different nodes.
 typedef od_status (*od_create_fn)(void *user_data, od_node *node, void **out_kernel);
 
-// Runs on any thread, one call at a time for each kernel unless its row is OD_KERNEL_CONCURRENT.
+// Computes one call, on any thread. A kernel's calls do not overlap unless it was registered with
+// OD_KERNEL_CONCURRENT.
 typedef od_status (*od_compute_fn)(void *kernel, od_compute *call);
 
-// Runs on any thread, after the kernel's last call, and the device work that it queued, has ended.
+// Frees a kernel, on any thread. It runs after the kernel's last call has returned, and the device
+// work that it queued has ended.
 typedef void (*od_destroy_fn)(void *kernel);
 
-// Runs on the thread that plans a session. Several may do so at once.
+// May claim a group of operations: see opdock/fusion.h. It runs on the thread that plans a session,
+// and several threads may plan at once.
 typedef od_status (*od_fuse_fn)(void *user_data, od_fusion *fusion);
 
 enum {
   OD_OP_STATEFUL = 1,           // Never folded, merged or skipped.
   OD_OP_READS_SHAPES_ONLY = 2,  // Its results depend on its inputs' shapes, not their elements.
-  // Beside OD_OP_STATEFUL: it only names or reads a store's resources, and so is folded after all
-  // when the store is frozen.
+  // Used with OD_OP_STATEFUL, for an op that only names or reads a store's resources. Such an op
+  // can be folded once the store is frozen.
   OD_OP_READS_STORE_ONLY = 4,
   // Each output is the input of the same index, so a session may leave the operation out.
   OD_OP_FORWARDS_INPUTS = 8
@@ -114,7 +119,7 @@ typedef struct od_op_def {
   void (*release)(void *user_data);  // Optional. Runs exactly once, even if registration fails.
 } od_op_def;
 
-// Higher wins. The gaps leave room for variants within a band.
+// The kernel with the higher priority is tried first. The gaps leave room for variants.
 enum {
   OD_PRIORITY_PORTABLE = 100,
   OD_PRIORITY_LIBRARY = 200,  // Wrappers of general libraries, such as OpenBLAS.
@@ -132,19 +137,20 @@ enum {
 };
 
 #define OD_DEVICE_CPU "cpu"
-// A kernel for any device gets each input wherever it already is, and reaches the elements only
-// through the host's tensor functions, `host_memory` arguments apart.
+// A kernel for any device gets each input wherever it already is. It reaches the elements only
+// through the host's tensor functions, except for its `host_memory` arguments.
 #define OD_DEVICE_ANY "*"
 
-// A row of the factory table. The core copies the struct and its strings.
+// A kernel entry: one entry of the factory table. The core copies the struct and its strings.
 typedef struct od_kernel_def {
   uint32_t struct_size;
   int32_t priority;
   const char *op;
-  const char *device;        // OD_DEVICE_CPU, OD_DEVICE_ANY, or a kind such as "cuda".
-  const char *constraints;   // On type attributes: "T: {float32, float64}, Tidx: int32". Optional.
-  const char *label;         // If given, only nodes whose `_kernel` is this label get the kernel.
-  const char *cpu_features;  // Needed, and checked by the core: "avx2,fma". Optional.
+  const char *device;       // OD_DEVICE_CPU, OD_DEVICE_ANY, or a kind such as "cuda".
+  const char *constraints;  // On type attributes: "T: {float32, float64}, Tidx: int32". Optional.
+  const char *label;        // If given, only nodes whose `_kernel` is this label get the kernel.
+  // Optional. The core passes the entry over on a CPU that lacks one of these: "avx2,fma".
+  const char *cpu_features;
   od_compute_fn compute;
   od_create_fn create;    // If null, `compute` gets `user_data` as its kernel.
   od_destroy_fn destroy;  // Optional. Runs once for each successful create.
@@ -227,15 +233,15 @@ enum {
 // What the entry point returns. It lives for as long as the plugin is mapped.
 typedef struct od_plugin {
   uint32_t struct_size;
-  uint32_t abi_version;  // The oldest that it runs on.
+  uint32_t abi_version;  // The oldest ABI that the plugin runs on.
   const char *name;
   const char *version;
   // Registers everything, once for each context. If it fails, or any registration did, nothing is
   // registered. UNAVAILABLE says that the plugin is sound but this machine lacks what it needs. It
   // runs on whichever thread first needs the plugin, perhaps for several contexts at once.
   od_status (*init)(void *user_data, od_registrar *registrar, void **out_state);
-  // Optional. Follows each successful `init`, after the last of the plugin's kernels, devices
-  // and tensors is gone, on any thread.
+  // Optional. Runs once for each successful `init`, on any thread, after the last of the plugin's
+  // kernels, devices and tensors is gone.
   void (*shutdown)(void *state);
   uint64_t flags;
   void *user_data;

@@ -24,20 +24,21 @@ enum {
 typedef struct od_context_options {
   uint32_t struct_size;
   uint32_t flags;
-  // Searched first. A file is loaded at once, and its failure is the context's; a folder is
-  // searched like the standard ones.
+  // These are searched first. A file is loaded at once, and if that fails, so does making the
+  // context. A folder is searched like the standard ones.
   const char *const *plugin_paths;
   int64_t plugin_path_count;
-  int64_t thread_count;  // The caller's included. Zero for as many as the process may use.
+  int64_t thread_count;  // It includes the calling thread. Zero for as many as the process may use.
   // A plugin, by name, whose kernels come before all others, whatever their priority.
   const char *preferred_plugin;
   const char *disabled_cpu_features;  // Treated as absent: "avx512f,avx2".
   // If not null, no other files are loaded, however they are found or named.
   const char *const *allowed_files;
   int64_t allowed_file_count;
-  int64_t trial_timeout_ms;  // For a plugin to start in its trial. Zero for 5 seconds.
+  // How long a plugin may take to start in its trial. Zero for 5 seconds.
+  int64_t trial_timeout_ms;
   // The most host memory that the tensors of this context's kernels and models may hold at one
-  // time. With zero, each tensor is held only to the machine's memory.
+  // time. With zero, the only limit is that each tensor must fit in the machine's memory.
   uint64_t memory_budget_bytes;
   // If it is not null, the host's own callbacks run inside it. In C++, null means OD_GUARD.
   od_guard_fn guard;
@@ -58,16 +59,17 @@ OD_EXPORT void od_context_release(od_context *context);
 // Loads one file now. Ops that are already prepared, and sessions, keep the kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
 
-// Takes a loaded plugin out of the context until it is loaded again by path. What already uses its
-// kernels keeps them, and it is unmapped when the last kernel, tensor and resource that it made is
-// gone. It fails for a plugin that cannot be unmapped safely, or whose device has been used.
+// Takes a loaded plugin out of the context until it is loaded again by path. Prepared ops and
+// sessions keep the kernels that they have, and the plugin is unmapped when the last kernel, tensor
+// and resource that it made is gone. It fails for a plugin that says it cannot be unmapped, or
+// whose device has been used.
 OD_EXPORT OD_MUST_USE od_status od_context_unload_plugin(od_context *context,
                                                          const char *name_or_path);
 
-// Swaps a loaded plugin for what its file holds now. Calls and runs in flight finish on the old
-// code, and later ones use the new, prepared ops and sessions included. If the new build is broken
-// or changes a schema, or the old one's resources or devices are live, it fails and the old one
-// keeps serving.
+// Replaces a loaded plugin by what its file holds now. Calls and runs in flight finish on the old
+// code. Later ones use the new code, and so do prepared ops and sessions. It fails, and the old
+// build keeps serving, if the new build is broken or changes a schema, or if the old build's
+// resources or devices are in use.
 OD_EXPORT OD_MUST_USE od_status od_context_reload_plugin(od_context *context,
                                                          const char *name_or_path);
 
@@ -75,9 +77,10 @@ OD_EXPORT OD_MUST_USE od_status od_context_reload_plugin(od_context *context,
 OD_EXPORT OD_MUST_USE od_status od_context_allocate_tensor(od_context *context, od_dtype dtype,
                                                            od_shape shape, od_tensor **out_tensor);
 
-// Add to the tables directly, as the plugin "host". The definition is copied. Its callbacks and
-// user data must stay valid until its `release` runs, which is when the context and all that was
-// made from it are gone. If the call fails, `release` runs within it, and must not use the context.
+// These add to the tables directly, as the plugin "host". The definition is copied. Its callbacks
+// and user data must stay valid until its `release` runs, which is when the context and all that
+// was made from it are gone. If the call fails, `release` runs before it returns, and must not use
+// the context.
 OD_EXPORT OD_MUST_USE od_status od_context_register_op(od_context *context, const od_op_def *def);
 OD_EXPORT OD_MUST_USE od_status od_context_register_kernel(od_context *context,
                                                            const od_kernel_def *def);

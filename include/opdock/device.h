@@ -8,23 +8,26 @@
 extern "C" {
 #endif
 
-// One device; register one for each of a kind, best first. The core copies the struct and its
-// strings. Each callback gets `user_data` as `device`, and is required unless marked optional.
+// One device. Register one for each device of a kind, best first. The core copies the struct and
+// its strings. Each callback gets `user_data` as `device`, and is required unless marked optional.
 //
-// Calls that name one stream never overlap, the kernels that run on it included. All other calls
-// may come from any thread at any time. Spans are never empty, and may start at any byte.
+// Calls that name one stream never overlap with each other, or with a kernel's `compute` on that
+// stream. All other calls may come from any thread at any time. Spans are never empty, and may
+// start at any byte.
 struct od_device_def {
   uint32_t struct_size;
   const char *kind;
   const char *description;
   uint64_t memory_bytes;
   uint64_t max_allocation;  // The most that `allocate` can give at once. Zero for no limit.
-  uint64_t alignment;       // A power of two that offsets and sizes of allocations are kept to.
+  // A power of two. The offset and size of each tensor's allocation are multiples of it.
+  uint64_t alignment;
   void *user_data;
   // Optional. Runs exactly once, after everything else, even if registration fails.
   void (*release)(void *device);
 
-  // Optional. The costly set-up; runs before the first stream is made, until it has succeeded.
+  // Optional. Does the costly set-up, before the first stream is made. If it fails, it runs again
+  // for the next stream.
   od_status (*open)(void *device);
   // Optional. A table of functions through which other plugins add kernels, or null if the device
   // has none of this name and at least this revision. It lives as long as the device.
@@ -48,12 +51,14 @@ struct od_device_def {
 
   // Optional. Starts the work that the device has been batching, without waiting for it.
   od_status (*flush)(void *device, void *stream);
-  // Waits for all the stream's work. If a kernel raised a fault (see od_node_declare_fault) since
-  // the last call, stores the first one in `out_fault`, which starts as zero, and forgets it.
+  // Waits for all the stream's work. If kernels have raised faults since the last call (see
+  // od_node_declare_fault), it stores the first in `out_fault`, which starts as zero, and clears
+  // them.
   od_status (*synchronize)(void *device, void *stream, uint32_t *out_fault);
 
-  // An event is reached when the work queued before it has finished. Recording one flushes. It may
-  // be destroyed while a stream still waits for it, and is destroyed before its own stream.
+  // An event is reached when the work queued before it has finished. Recording one also flushes the
+  // stream. An event may be destroyed while another stream still waits for it, and is destroyed
+  // before the stream that it was recorded on.
   od_status (*event_record)(void *device, void *stream, void **out_event);
   od_status (*event_query)(void *device, void *event, uint8_t *out_reached);
   od_status (*event_synchronize)(void *device, void *event);

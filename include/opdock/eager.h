@@ -23,10 +23,10 @@ typedef struct od_op_call {
   od_stream *stream;  // Null for the CPU. Inputs that are elsewhere are copied.
 } od_op_call;
 
-// Runs an op by name; its kernel is made on first use and kept. `outputs` has room for
-// `*output_count` tensors. On success it holds new references and `*output_count` is their number.
-// If the room is too small nothing runs: the error is OUT_OF_RANGE, and `*output_count` the need.
-// On a device the work is only queued, and the outputs stay there.
+// Runs an op by name. Its kernel is made on first use and kept. `outputs` has room for
+// `*output_count` tensors. On success it holds new references, and `*output_count` is their number.
+// If there is too little room, nothing runs: the error is OUT_OF_RANGE, and `*output_count` is the
+// number needed. On a device the work is only queued, and the outputs stay there.
 OD_EXPORT OD_MUST_USE od_status od_run(od_context *context, const od_op_call *call,
                                        const od_tensor *const *inputs, int64_t input_count,
                                        od_tensor **outputs, int64_t *output_count);
@@ -44,14 +44,15 @@ static inline od_tensor_spec od_spec_like(const od_tensor *tensor) {
   return spec;
 }
 
-// Which kernel was chosen. It lives as long as what it was read from, or until a plugin is
-// reloaded.
+// Which kernel was chosen. It is valid for as long as the prepared op or session that gave it, or
+// until a plugin is reloaded.
 typedef struct od_kernel_choice {
   uint32_t struct_size;
   uint32_t is_fallback;  // It runs on the CPU because the device has no kernel for the case.
   const char *plugin;
-  const char *cpu_features;  // What the kernel needs, which tells variants apart; or "".
-  const char *device;        // "cpu", "vulkan:0".
+  // The CPU features that the kernel needs, which tell variants apart; or "".
+  const char *cpu_features;
+  const char *device;  // "cpu", "vulkan:0".
 } od_kernel_choice;
 
 typedef struct od_prepared od_prepared;
@@ -66,7 +67,7 @@ OD_EXPORT OD_MUST_USE od_status od_prepare(od_context *context, const od_op_call
 // Call it when no run is in progress. Accepts null.
 OD_EXPORT void od_prepared_release(od_prepared *prepared);
 
-// With lists flattened.
+// Each tensor of a list counts as one output.
 OD_EXPORT int64_t od_prepared_output_count(const od_prepared *prepared);
 
 // The shape lives as long as `prepared`. An index out of range gives an unknown dtype.

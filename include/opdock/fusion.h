@@ -1,8 +1,9 @@
 // For plugins that compute several operations of a graph with one kernel.
 //
 // When a session is planned, each operation is offered, in the order that they run, to the `fuse`
-// of the row that comes first for it. That callback looks around its anchor through a read-only
-// view, and may claim a group. All that it is handed is valid during the callback, on that thread.
+// callback of the first kernel entry that fits it. That operation is the anchor. The callback looks
+// at the operations around it through a read-only view, and may claim a group of them. All that the
+// callback is handed is valid until it returns, on that thread.
 #ifndef OPDOCK_FUSION_H_
 #define OPDOCK_FUSION_H_
 
@@ -15,7 +16,8 @@ extern "C" {
 struct od_fusion {
   uint32_t struct_size;
   const od_host *host;
-  // It, and each other node of the view, can be used as in a Create_fn. A node keeps its address.
+  // The anchor, and each other node of the view, can be used as in a Create_fn. A node has the same
+  // address each time that it is asked for.
   od_node *anchor;
 };
 
@@ -25,20 +27,22 @@ enum {
   OD_GROUP_HOST_MEMORY = 2
 };
 
-// Some operations, and the kernel that stands for them. The core copies the struct and its arrays.
+// Some operations, and the kernel that computes them together. The core copies the struct and its
+// arrays.
 //
 // `compute` gets `inputs`, and after them the group's other inputs, which it must not read. Every
-// member's shape function has accepted the inputs, and the outputs are as for any kernel. If it
-// returns UNIMPLEMENTED, which it may until it writes an output, that call is made by the members'
-// own kernels instead. So it need handle only the shapes that are worth it.
+// member's shape function has accepted the inputs, and the outputs are provided as for any kernel.
+// Until it has written an output, `compute` may return UNIMPLEMENTED. The members' own kernels then
+// make that call instead, so it need handle only the shapes that are worth it.
 struct od_group {
   uint32_t struct_size;
   od_node *const *nodes;  // In any order. The anchor is among them.
   int64_t node_count;
-  const od_tensor_id *inputs;   // Tensors that a member reads, and none makes.
+  const od_tensor_id *inputs;   // Tensors that come into the group from outside.
   const uint32_t *input_flags;  // Optional: one for each.
   int64_t input_count;
-  const od_tensor_id *outputs;  // At least all that a member makes and something else reads.
+  // They must include each tensor that a member makes and something outside the group reads.
+  const od_tensor_id *outputs;
   int64_t output_count;
   od_compute_fn compute;
   void *kernel;
@@ -56,14 +60,15 @@ static inline od_tensor_id od_fusion_output(od_fusion *fusion, od_node *node, in
   return fusion->host->fusion_output(fusion, node, index);
 }
 
-// The view holds only nodes that may be claimed, and gives null for any other. Those are stateless,
-// work on numbers, lie in the anchor's loop or function branch, are in no group yet, and have
-// neither a label nor another plugin's kernel that would come before the anchor's.
+// The view holds only nodes that may be claimed, and gives null for any other. A node may be
+// claimed if it is stateless, works on numbers, lies in the same loop or branch as the anchor, and
+// is in no group yet. It must also have no label, and no kernel of another plugin that outranks the
+// anchor's.
 static inline od_node *od_fusion_producer(od_fusion *fusion, od_tensor_id tensor) {
   return fusion->host->fusion_producer(fusion, tensor);
 }
 
-// One for each input that reads the tensor, and one for each time that it is fetched.
+// The number of inputs that read the tensor, plus the number of times that it is fetched.
 static inline int64_t od_fusion_reader_count(od_fusion *fusion, od_tensor_id tensor) {
   return fusion->host->fusion_reader_count(fusion, tensor);
 }
@@ -73,10 +78,10 @@ static inline od_node *od_fusion_reader(od_fusion *fusion, od_tensor_id tensor, 
   return fusion->host->fusion_reader(fusion, tensor, index);
 }
 
-// Once in a callback at most. The group runs in the place of its last member, and all or none
-// of it runs. If an output is needed earlier, or a Switch could cut off only some outputs, the
-// claim is UNIMPLEMENTED; the callback may return that, as it may whenever it claims nothing. Any
-// other error fails the session.
+// Claims a group, at most once in a callback. The group runs in the place of its last member, and
+// either all of it runs or none. The claim fails with UNIMPLEMENTED if an output is needed before
+// that place, or if a Switch could cut off only some of the outputs. The callback may return that
+// error, as it may whenever it claims nothing. Any other error fails the session.
 static inline od_status od_fusion_claim(od_fusion *fusion, const od_group *group) {
   return fusion->host->fusion_claim(fusion, group);
 }

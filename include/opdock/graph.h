@@ -25,9 +25,9 @@ typedef struct od_input {
 } od_input;
 
 enum {
-  // Check nothing against the op's definition until a session or a shape query needs the
-  // operation, so that one which is never needed requires no definition. Inputs may be left null,
-  // to be joined later by od_graph_set_input. Importers use this.
+  // Checks nothing against the op's definition until a session or a shape query needs the
+  // operation. So an operation that is never needed requires no definition. Inputs may be left
+  // null, and connected later by od_graph_set_input. Importers use this.
   OD_OPERATION_UNCHECKED = 1
 };
 
@@ -78,7 +78,7 @@ OD_EXPORT OD_MUST_USE od_status od_graph_find_output(const od_graph *graph, cons
 OD_EXPORT OD_MUST_USE od_status od_graph_infer(od_graph *graph, od_output output,
                                                od_tensor_spec *out_spec);
 
-// It needs the op's definition, and so can fail.
+// It needs the op's definition, and fails without one.
 OD_EXPORT OD_MUST_USE od_status od_graph_output_count(od_graph *graph, od_operation *operation,
                                                       int64_t *out_count);
 
@@ -91,12 +91,13 @@ OD_EXPORT const char *od_operation_op(const od_operation *operation);
 // The attributes as they were given, without defaults.
 OD_EXPORT const od_attr *od_operation_attrs(const od_operation *operation, int64_t *out_count);
 
-// One of those, or null.
+// One of those attributes, or null.
 OD_EXPORT const od_attr *od_operation_attr(const od_operation *operation, const char *name);
 
 OD_EXPORT int64_t od_operation_input_count(const od_operation *operation);
 
-// Where the input comes from. Its operation is null if the input does not exist, or is not joined.
+// The output that the input reads. Its operation is null if the input does not exist, or is not
+// connected.
 OD_EXPORT od_output od_input_producer(od_input input);
 
 // Returns how many inputs read `output`, and stores as many of them as `capacity` allows.

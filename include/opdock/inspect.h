@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-// A snapshot that owns its items, and may outlive the context. Each points to the type that the
-// function which made the list names.
+// A snapshot that owns its items, and may outlive the context. The function that makes a list says
+// what type its items are.
 typedef struct od_list {
   uint32_t struct_size;
   int64_t count;
@@ -41,8 +41,7 @@ typedef struct od_plugin_info {
 } od_plugin_info;
 
 enum {
-  OD_LIST_LOAD_ALL = 1  // First try to load every plugin, whatever earlier trials found, so that
-                        // each state is final.
+  OD_LIST_LOAD_ALL = 1  // First try to load every plugin, so that each state is final.
 };
 
 // Items are od_plugin_info, in the order of discovery.
@@ -104,8 +103,8 @@ OD_EXPORT OD_MUST_USE od_status od_context_find_op(od_context *context, const ch
 OD_EXPORT OD_MUST_USE od_status od_schema_parse_attr(const od_schema *schema, const char *name,
                                                      const char *text, od_list **out_list);
 
-// Is told of each output in turn, on the calling thread. The shape is valid during the call. An
-// error ends the visits, and is their result.
+// A callback that is told of each output in turn, on the calling thread. The shape is valid until
+// it returns. If it returns an error, no more outputs are visited, and the call returns that error.
 typedef od_status (*od_output_visitor)(void *user_data, int64_t index, od_tensor_spec output);
 
 // Checks a call against the op's schema and runs its shape function, on as much as is known of the
@@ -120,7 +119,7 @@ OD_EXPORT OD_MUST_USE od_status od_prepared_infer(od_prepared *prepared,
                                                   const od_tensor *const *inputs,
                                                   od_output_visitor visit, void *user_data);
 
-// A row of the factory table.
+// A kernel entry: one entry of the factory table.
 typedef struct od_kernel_info {
   uint32_t struct_size;
   int32_t priority;
@@ -135,13 +134,13 @@ typedef struct od_kernel_info {
   const char *summary;    // All of that in one line, as errors give it.
 } od_kernel_info;
 
-// Items are od_kernel_info, in the order that they are tried. Maps no kernel's plugin.
+// Items are od_kernel_info, in the order that they are tried. No kernel's plugin is mapped.
 OD_EXPORT OD_MUST_USE od_status od_context_list_kernels(od_context *context, const char *op,
                                                         od_list **out_list);
 
-// The same list, with the verdict on each row for `call`; at most one is chosen. Where the call
-// gives enough attributes, Create_fns are run, so that those which decline are shown; a type
-// attribute that is left out, and has no default, rejects nothing.
+// The same list, with the verdict on each entry for `call`. At most one is chosen. If the call
+// gives enough attributes, Create_fns are run, so that those which decline are shown. A type
+// attribute that is left out, and has no default, rejects no entry.
 OD_EXPORT OD_MUST_USE od_status od_context_explain(od_context *context, const od_op_call *call,
                                                    od_list **out_list);
 

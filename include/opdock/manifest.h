@@ -1,8 +1,8 @@
-// Macros that declare a plugin and its rows. Each row goes at file scope, in any source file of
-// the plugin. It emits an ELF note, which the loader reads without running code, and a table entry
-// that the plugin registers when it is loaded. Names, signatures and constraints must be string
-// literals. The trailing arguments initialise the remaining fields of the row's struct: by name
-// in C (`.compute = add`), in order in C++.
+// Macros that declare a plugin, its ops and its kernels. Each goes at file scope, in any source
+// file of the plugin. It emits an ELF note, which the loader reads without running code, and a
+// definition that the plugin registers when it is loaded. Names, signatures and constraints must be
+// string literals. The trailing arguments initialise the definition's remaining fields: by name in
+// C (`.compute = add`), and in order in C++.
 #ifndef OPDOCK_MANIFEST_H_
 #define OPDOCK_MANIFEST_H_
 
@@ -23,7 +23,7 @@ enum {
 
 // Defines an op. The rest is od_op_def from `shape` on.
 #define OD_OP(name, signature, ...)                                                           \
-  OD_DETAIL_ROW(__COUNTER__, od_op_def, "od_op_rows", OD_NOTE_OP, 0, name, sizeof(od_op_def), \
+  OD_DETAIL_DEF(__COUNTER__, od_op_def, "od_op_rows", OD_NOTE_OP, 0, name, sizeof(od_op_def), \
                 name, signature, __VA_ARGS__)
 
 // Adds a kernel. The rest is od_kernel_def from `compute` on.
@@ -32,7 +32,7 @@ enum {
 
 // Adds a kernel that has a label, or needs CPU features. Either may be "".
 #define OD_KERNEL_VARIANT(op, device, constraints, label, cpu_features, priority, ...)         \
-  OD_DETAIL_ROW(__COUNTER__, od_kernel_def, "od_kernel_rows", OD_NOTE_KERNEL, priority,        \
+  OD_DETAIL_DEF(__COUNTER__, od_kernel_def, "od_kernel_rows", OD_NOTE_KERNEL, priority,        \
                 op "\0" device "\0" constraints "\0" label "\0" cpu_features,                  \
                 sizeof(od_kernel_def), priority, op, device, constraints, label, cpu_features, \
                 __VA_ARGS__)
@@ -43,26 +43,27 @@ enum {
 // Says that the plugin must not even be mapped on a CPU without these features: "avx2,fma".
 #define OD_NEEDS_CPU(features) OD_DETAIL_NOTE(__COUNTER__, OD_NOTE_CPU, 0, features)
 
-// Says that each file in a plugin folder whose name ends so is a plugin too, which this one
-// provides: `init` runs once more for each, with the file's path as the registrar's `source`.
+// Says that this plugin reads the files whose names end in `suffix`. Each such file in a plugin
+// folder is a plugin of its own. `init` runs once more for each, with the file's path as the
+// registrar's `source`.
 #define OD_PROVIDES_SUFFIX(suffix) OD_DETAIL_NOTE(__COUNTER__, OD_NOTE_SUFFIX, 0, suffix)
 
 // Declares the plugin and defines its entry point. Exactly one source file has this.
 #define OD_PLUGIN(name, version) OD_PLUGIN_WITH_STATE(name, version, 0, 0, 0)
 
 // The same, for a plugin with state, devices or flags. `init` and `shutdown` are as in od_plugin,
-// and may be null; the rows are registered before `init` runs.
+// and may be null. The ops and kernels that the macros declare are registered before `init` runs.
 #define OD_PLUGIN_WITH_STATE(name, version, init, shutdown, flags)                              \
   OD_DETAIL_BOUNDS(od_op_def, od_op_rows);                                                      \
   OD_DETAIL_BOUNDS(od_kernel_def, od_kernel_rows);                                              \
   static od_status od_plugin_init(void *user_data, od_registrar *registrar, void **out_state) { \
     od_status (*const own_init)(void *, od_registrar *, void **) = init;                        \
-    for (const od_op_def *const *row = od_op_rows_begin; row < od_op_rows_end; row++) {         \
-      OD_TRY(registrar->host->register_op(registrar, *row));                                    \
+    for (const od_op_def *const *def = od_op_rows_begin; def < od_op_rows_end; def++) {         \
+      OD_TRY(registrar->host->register_op(registrar, *def));                                    \
     }                                                                                           \
-    for (const od_kernel_def *const *row = od_kernel_rows_begin; row < od_kernel_rows_end;      \
-         row++) {                                                                               \
-      OD_TRY(registrar->host->register_kernel(registrar, *row));                                \
+    for (const od_kernel_def *const *def = od_kernel_rows_begin; def < od_kernel_rows_end;      \
+         def++) {                                                                               \
+      OD_TRY(registrar->host->register_kernel(registrar, *def));                                \
     }                                                                                           \
     return own_init ? own_init(user_data, registrar, out_state) : OD_OK;                        \
   }                                                                                             \
@@ -84,8 +85,9 @@ enum {
 #define OD_DETAIL_EXTERN extern
 #endif
 
-// Rows lie end to end in their sections, so they must be neither padded by AddressSanitizer nor
-// dropped by the linker as unused.
+// Pointers to the definitions lie end to end in their sections, so they must be neither padded by
+// AddressSanitizer nor dropped by the linker as unused. The sections keep their names in every
+// release, since one plugin's objects may be built with different headers.
 #ifdef __clang__
 #define OD_DETAIL_UNPADDED no_sanitize("address"),
 #else
@@ -110,23 +112,24 @@ enum {
       sizeof(OD_NOTE_OWNER), 4 + sizeof(strings), type, OD_NOTE_OWNER, number, strings}
 
 // clang-format off
-#define OD_DETAIL_ROW(id, def_type, rows, note_type, number, strings, ...)         \
+#define OD_DETAIL_DEF(id, def_type, list, note_type, number, strings, ...)         \
   _Pragma("GCC diagnostic push")                                                   \
   _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")               \
   static const def_type OD_DETAIL_JOIN(od_def_, id) = {__VA_ARGS__};               \
   _Pragma("GCC diagnostic pop")                                                    \
-  __attribute__((OD_DETAIL_UNPADDED OD_DETAIL_KEPT, section(rows)))                \
-  static const def_type *OD_DETAIL_JOIN(od_row_, id) = &OD_DETAIL_JOIN(od_def_, id); \
+  __attribute__((OD_DETAIL_UNPADDED OD_DETAIL_KEPT, section(list)))                \
+  static const def_type *OD_DETAIL_JOIN(od_ptr_, id) = &OD_DETAIL_JOIN(od_def_, id); \
   OD_DETAIL_NOTE(id, note_type, number, strings)
 
 // The linker defines the bounds of a section whose name is an identifier. They are weak because a
-// plugin may have no such rows. Compilers drop the visibility of a renamed declaration.
+// plugin may have no such section. The assembler makes them hidden, because compilers drop the
+// visibility of a renamed declaration.
 #define OD_DETAIL_BOUND(def_type, name, symbol)  \
   __asm__(".weak " symbol "\n.hidden " symbol);  \
   OD_DETAIL_EXTERN __attribute__((weak)) const def_type *const name[] __asm__(symbol)
-#define OD_DETAIL_BOUNDS(def_type, rows)                     \
-  OD_DETAIL_BOUND(def_type, rows##_begin, "__start_" #rows); \
-  OD_DETAIL_BOUND(def_type, rows##_end, "__stop_" #rows)
+#define OD_DETAIL_BOUNDS(def_type, list)                     \
+  OD_DETAIL_BOUND(def_type, list##_begin, "__start_" #list); \
+  OD_DETAIL_BOUND(def_type, list##_end, "__stop_" #list)
 // clang-format on
 
 #endif  // OPDOCK_MANIFEST_H_

@@ -19,10 +19,10 @@
 extern "C" {
 #endif
 
-// ---- In `init`, for rows that are known only at run time. The manifest does not announce these,
-// so a call finds them only if it has another reason to load the plugin (see docs/abi.md). `opdock
-// check` therefore fails a plugin whose manifest leaves out an op, or all of an op's kernels for a
-// device.
+// ---- In `init`, for ops and kernels that are known only at run time. The manifest does not
+// announce these, so a call finds them only if it has another reason to load the plugin (see
+// docs/abi.md). `opdock check` therefore fails a plugin whose manifest leaves out an op, or all of
+// an op's kernels for a device.
 
 static inline od_status od_register_op(od_registrar *registrar, const od_op_def *def) {
   return registrar->host->register_op(registrar, def);
@@ -66,7 +66,8 @@ static inline const od_attr *od_node_list(od_node *node, const char *name, od_at
   return od_node_attr(node, name, item_kind | OD_ATTR_LIST);
 }
 
-// As much as is known. Before `compute`, a shape function sees every shape in full.
+// The input's shape, as far as it is known. Before `compute`, a shape function sees every shape in
+// full.
 static inline od_shape od_node_input_shape(od_node *node, int64_t index) {
   return node->host->node_input_shape(node, index);
 }
@@ -78,7 +79,7 @@ static inline const od_tensor *od_node_input_value(od_node *node, int64_t index)
   return node->host->node_input_value(node, index);
 }
 
-// As much as is known.
+// The output's shape, as far as it is known.
 static inline od_shape od_node_output_shape(od_node *node, int64_t index) {
   return node->host->node_output_shape(node, index);
 }
@@ -130,7 +131,8 @@ static inline od_shape od_compute_output_shape(od_compute *call, int64_t index) 
   return call->host->compute_output_shape(call, index);
 }
 
-// Fills the null `call->outputs[index]` with a new tensor, in the memory that the kernel declared.
+// Fills the null `call->outputs[index]` with a new tensor. It is on the kernel's device, unless the
+// output is in `host_memory`.
 static inline od_status od_compute_allocate_output(od_compute *call, int64_t index,
                                                    od_shape shape) {
   return call->host->compute_allocate_output(call, index, shape);
@@ -156,13 +158,14 @@ static inline od_tensor *od_compute_take_input(od_compute *call, int64_t index) 
   return call->host->compute_take_input(call, index);
 }
 
-// A new tensor over the plugin's own memory. It pins the plugin.
+// A new tensor over the plugin's own memory. It keeps the plugin mapped.
 static inline od_status od_compute_borrow(od_compute *call, const od_borrowed *borrowed,
                                           od_tensor **out_tensor) {
   return call->host->compute_borrow(call, borrowed, out_tensor);
 }
 
-// A new resource or variant tensor that owns `object`, even on failure. It pins the plugin.
+// A new resource or variant tensor that owns `object`, and keeps the plugin mapped. On failure the
+// object is destroyed.
 static inline od_status od_compute_wrap_object(od_compute *call, od_dtype dtype,
                                                const od_object_type *type, void *object,
                                                od_tensor **out_tensor) {
@@ -181,9 +184,9 @@ static inline int64_t od_compute_thread_count(od_compute *call) {
 }
 
 // Runs `task` over [0, count) on the host's threads, and returns when all of it is done. Ranges
-// start at multiples of `grain`, which should be worth some tens of microseconds; a loop of under
-// two grains stays on the calling thread. A task must not call the host. If one throws, the
-// loop and the call fail.
+// start at multiples of `grain`, which should be some tens of microseconds of work. A loop of under
+// two grains stays on the calling thread. A task must not call the host. If a task throws, the loop
+// and the call fail.
 static inline od_status od_compute_parallel_for(od_compute *call, int64_t count, int64_t grain,
                                                 uint64_t scratch_bytes, od_task_fn task,
                                                 void *user_data) {

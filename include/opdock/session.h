@@ -11,7 +11,7 @@ extern "C" {
 
 typedef struct od_session od_session;
 
-// Flags, beside OD_NO_FALLBACK.
+// Flags for a session. OD_NO_FALLBACK is one too.
 enum {
   // Run every needed operation as it is written: fold, fuse and prepack nothing.
   OD_SESSION_NO_OPTIMIZATION = 2,
@@ -27,7 +27,7 @@ enum {
 typedef struct od_session_options {
   uint32_t struct_size;
   uint32_t flags;
-  const od_output *feeds;  // Any tensor can be fed; what only it needed is pruned.
+  const od_output *feeds;  // Any tensor can be fed. The operations that only it needed are pruned.
   int64_t feed_count;
   // Optional, one for each feed: dtypes and shapes that every run will keep to, so that more is
   // settled when planning. `value` is ignored.
@@ -40,9 +40,10 @@ typedef struct od_session_options {
   od_store *store;    // Null for the graph's own.
 } od_session_options;
 
-// Prunes, checks, folds constants and makes the kernels. Later changes to the graph do not reach
-// the session. If ops have no definition, the error names all of them. It counts as a use of the
-// graph, by one thread. The session copies the options, and keeps the stream and the store alive.
+// Prunes the graph, checks it, folds constants and makes the kernels. Later changes to the graph do
+// not reach the session. If ops have no definition, the error names all of them. No other thread
+// may use the graph meanwhile. The session copies the options, and keeps the stream and the store
+// alive.
 OD_EXPORT OD_MUST_USE od_status od_session_create(od_graph *graph,
                                                   const od_session_options *options,
                                                   od_session **out_session);
@@ -91,16 +92,17 @@ OD_EXPORT OD_MUST_USE od_status od_session_run(od_session *session, const od_run
 // An input of a planned step.
 typedef struct od_step_input {
   uint32_t struct_size;
-  uint32_t is_constant;  // Then any copy to the device was made once, when planning.
+  // If so, any copy to the device was made once, when the session was planned.
+  uint32_t is_constant;
   const char *producer;  // An operation's name.
   int64_t index;
   const char *from_device;  // Where the value is made,
   const char *to_device;    // and where the step reads it. If they differ, it is copied.
 } od_step_input;
 
-// One operation that a kernel computes, or a group of them, which has the name of the last and the
-// ops of all, joined by '+'. One in a function has a name of the form "CALLER/NAME". Which steps a
-// graph becomes may change with any release.
+// One operation that a kernel computes, or a fused group of them. A group has the name of its last
+// operation, and the ops of all of them joined by '+'. An operation in a function has a name of the
+// form "CALLER/NAME". Which steps a graph becomes may change with any release.
 typedef struct od_step_info {
   uint32_t struct_size;
   const char *name;
@@ -110,8 +112,9 @@ typedef struct od_step_info {
   int64_t input_count;
 } od_step_info;
 
-// The steps in order, those of each loop and branch once. Here and below, an index out of range
-// gives null, and the result lives as long as the session, or until a plugin is reloaded.
+// The steps in order. Those of a loop or branch are listed once. Here and below, an index out of
+// range gives null, and the result is valid for as long as the session, or until a plugin is
+// reloaded.
 OD_EXPORT int64_t od_session_step_count(const od_session *session);
 OD_EXPORT const od_step_info *od_session_step(const od_session *session, int64_t index);
 

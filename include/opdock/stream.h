@@ -20,8 +20,9 @@ OD_EXPORT OD_MUST_USE od_status od_context_stream(od_context *context, const cha
 // is copied there, after the work that makes it.
 OD_EXPORT OD_MUST_USE od_status od_stream_create(od_stream *sibling, od_stream **out_stream);
 
-// For streams from od_stream_create. Tensors, prepared ops and sessions keep theirs alive, and the
-// last release waits for the stream's work.
+// For streams from od_stream_create. It drops the kernels that calls by name made for the stream.
+// Tensors, prepared ops and sessions keep their stream alive, and the last of them to go waits for
+// its work.
 OD_EXPORT void od_stream_release(od_stream *stream);
 
 // Waits for the stream's work, and reports the first deferred error since the last wait.
@@ -50,7 +51,8 @@ OD_EXPORT OD_MUST_USE od_status od_stream_trim_memory(od_stream *stream);
 // stream alive.
 OD_EXPORT OD_MUST_USE od_status od_event_record(od_stream *stream, od_event **out_event);
 
-// The first does not wait, and the second does. Both leave deferred errors to the stream.
+// od_event_query does not wait, and od_event_synchronize does. Neither reports deferred errors:
+// those are left for the next wait on the stream.
 OD_EXPORT OD_MUST_USE od_status od_event_query(od_event *event, uint8_t *out_reached);
 OD_EXPORT OD_MUST_USE od_status od_event_synchronize(od_event *event);
 

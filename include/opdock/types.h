@@ -155,9 +155,10 @@ typedef struct od_span {
   uint64_t length;
 } od_span;
 
-// The type of the object in a resource or variant tensor. The tensor is the reference-counted
-// handle, and pins the plugin that made it. Two types are the same if their names are. The core
-// keeps a pointer to this struct, so it must outlive the objects: make it static.
+// The type of the object in a resource or variant tensor. The tensor is the object's
+// reference-counted handle, and keeps the plugin that made it mapped. Two types are the same if
+// their names are. The core keeps a pointer to this struct, so it must outlive the objects: make it
+// static.
 typedef struct od_object_type {
   uint32_t struct_size;
   const char *name;
