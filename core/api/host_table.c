@@ -48,4 +48,6 @@ const od_host host_table = {
     .fusion_reader_count = host_fusion_reader_count,
     .fusion_reader = host_fusion_reader,
     .fusion_claim = host_fusion_claim,
+    .node_has_input = host_node_has_input,
+    .compute_workspace = host_compute_workspace,
 };

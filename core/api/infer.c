@@ -56,6 +56,10 @@ static od_status infer_prepared(od_prepared *prepared, arena *memory,
   OD_TRY(prepared_get_kernel(prepared, &chosen));
   visit.node = &chosen->node;
   visit.shapes = chosen->node.output_shapes;
+  const od_tensor **padded = ARENA_NEW(memory, const od_tensor *, visit.node->input_count);
+  if (!padded) return od_out_of_memory();
+  for (int64_t i = 0; i < prepared->input_count; i++) padded[i] = inputs[i];
+  inputs = padded;
   OD_TRY(kernel_error(chosen, call_check_inputs(visit.node, inputs)));
   bool read_a_value;
   if (!visit.node->shapes_are_final) {

@@ -2,20 +2,32 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
 // Where the processor reports a feature.
-enum { CPUID_1_ECX, CPUID_7_EBX, CPUID_7_ECX, CPUID_7_EDX, CPUID_7_1_EAX, ARM_HWCAP, SOURCE_COUNT };
+enum {
+  CPUID_1_ECX,
+  CPUID_7_EBX,
+  CPUID_7_ECX,
+  CPUID_7_EDX,
+  CPUID_7_1_EAX,
+  ARM_HWCAP,
+  ARM_HWCAP2,
+  SOURCE_COUNT
+};
 
 // Bits of XCR0 that the operating system sets when it saves those registers.
-enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xe6 };
+enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xe6, SAVES_TILES = 0x60000 };
 
 static const struct {
   const char *name;
   const char *builds_on;  // The feature that this one needs, which is listed earlier.
-  uint8_t source, bit, saved_state;
+  uint8_t source, bit;
+  uint32_t saved_state;
 } known[] = {
     {"sse4.2", NULL, CPUID_1_ECX, 20, 0},
     {"bmi2", NULL, CPUID_7_EBX, 8, 0},
@@ -32,20 +44,46 @@ static const struct {
     {"avx512vnni", "avx512f", CPUID_7_ECX, 11, SAVES_ZMM},
     {"avx512bf16", "avx512f", CPUID_7_1_EAX, 5, SAVES_ZMM},
     {"avx512fp16", "avx512f", CPUID_7_EDX, 23, SAVES_ZMM},
+    {"amx", NULL, CPUID_7_EDX, 24, SAVES_TILES},
+    {"amxbf16", "amx", CPUID_7_EDX, 22, SAVES_TILES},
+    {"amxint8", "amx", CPUID_7_EDX, 25, SAVES_TILES},
+    {"amxfp16", "amx", CPUID_7_1_EAX, 21, SAVES_TILES},
     {"neon", NULL, ARM_HWCAP, 1, 0},
     {"dotprod", "neon", ARM_HWCAP, 20, 0},
     {"sve", "neon", ARM_HWCAP, 22, 0},
+    {"sve2", "sve", ARM_HWCAP2, 1, 0},
+    {"i8mm", "neon", ARM_HWCAP2, 13, 0},
+    {"sme", "neon", ARM_HWCAP2, 23, 0},
 };
 enum { KNOWN_COUNT = sizeof known / sizeof *known };
 
+// Compilers and Linux write "amx-bf16" and "amx_bf16", so those two characters are ignored.
+static bool is_spelled(od_string name, const char *wanted) {
+  for (uint64_t i = 0; i < name.size; i++) {
+    if (name.data[i] != '-' && name.data[i] != '_' && name.data[i] != *wanted++) return false;
+  }
+  return !*wanted;
+}
+
 // Zero for an unknown name.
 static cpu_feature_set feature_named(od_string name) {
+  if (is_spelled(name, "amxtile")) name = (od_string){"amx", 3};
   for (int i = 0; i < KNOWN_COUNT; i++) {
-    if (strlen(known[i].name) == name.size && memcmp(known[i].name, name.data, name.size) == 0) {
-      return (cpu_feature_set)1 << i;
-    }
+    if (is_spelled(name, known[i].name)) return (cpu_feature_set)1 << i;
   }
   return 0;
+}
+
+// Linux lets a process use AMX only once it has asked. That makes its signal frames larger, so the
+// core asks only when a kernel needs the feature.
+static bool is_permitted(cpu_feature_set feature) {
+#if defined(__x86_64__)
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  if (known[__builtin_ctzll(feature)].saved_state == SAVES_TILES) {
+    return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+  }
+#endif
+  return feature;
 }
 
 static cpu_feature_set without_unsupported(cpu_feature_set features) {
@@ -75,6 +113,7 @@ cpu_feature_set cpu_detect_features(void) {
   }
 #elif defined(__aarch64__)
   reported[ARM_HWCAP] = (unsigned)getauxval(AT_HWCAP);
+  reported[ARM_HWCAP2] = (unsigned)getauxval(AT_HWCAP2);
 #endif
   cpu_feature_set features = 0;
   for (int i = 0; i < KNOWN_COUNT; i++) {
@@ -108,7 +147,9 @@ od_status cpu_disable_features(cpu_feature_set *features, const char *names) {
 
 od_string cpu_missing_feature(cpu_feature_set features, const char *names) {
   od_string name = next_name(&names);
-  while (name.size && (features & feature_named(name))) name = next_name(&names);
+  while (name.size && (features & feature_named(name)) && is_permitted(feature_named(name))) {
+    name = next_name(&names);
+  }
   return name;
 }
 

@@ -9,6 +9,8 @@ enum {
   MAX_NODE_ATTRS = 1024,
   MAX_ATTR_NESTING = 16,           // Of functions within a function attribute.
   MAX_SIGNATURE_ITEMS = 256,       // An op's inputs, its outputs, and its attributes, each.
+  MAX_NAMED_SIZES = 64,            // In one signature.
+  MAX_SIZE_TERMS = 64,             // In the expression for one size.
   MAX_FRAME_NESTING = 64,          // Of Enter within Enter.
   MAX_RUN_NESTING = 2048,          // Of the calls, branches and loops that a run is inside.
   MAX_STATEFUL_KERNELS = 1 << 20,  // The stateful kernels that one context keeps for calls by name.

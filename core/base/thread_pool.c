@@ -35,9 +35,8 @@ typedef struct job {
 } job;
 
 struct thread_pool {
-  int64_t thread_count;
-  atomic_bool busy;  // The thread that sets this may post a job and start workers.
-  bool has_threads;
+  atomic_bool busy;     // The thread that sets this may post a job and start workers.
+  int64_t most_wanted;  // The highest thread count of any loop so far. Workers start as it rises.
   uint32_t generation;  // The fork generation of the process that started the workers.
   int64_t started;
   _Atomic int64_t last_worker;
@@ -137,7 +136,7 @@ static void *worker_main(void *argument) {
     if (atomic_load(&pool->stopping)) return NULL;
     atomic_fetch_add(&pool->job_readers, 1);
     job *current = atomic_load(&pool->posted);
-    if (current) {
+    if (current && worker < current->loop->thread_count) {
       float_mode_set(current->mode);
       work_on(current, worker);
     }
@@ -146,38 +145,38 @@ static void *worker_main(void *argument) {
   }
 }
 
+static bool has_own_threads(const thread_pool *pool) {
+  return pool->most_wanted && pool->generation == fork_generation();
+}
+
 // Workers block the host's signals, other than those for faults. If a worker cannot be started, the
 // others do its share.
-static void start_threads(thread_pool *pool) {
-  // A forked child has none of its parent's threads, and must not wait for them.
-  pool->started = 0;
-  atomic_store(&pool->last_worker, 0);
-  atomic_store(&pool->job_readers, 0);
-  atomic_store(&pool->sleepers, 0);
+static void start_threads(thread_pool *pool, int64_t thread_count) {
+  if (!has_own_threads(pool)) {
+    // A forked child has none of its parent's threads, and must not wait for them.
+    pool->started = 0;
+    atomic_store(&pool->last_worker, 0);
+    atomic_store(&pool->job_readers, 0);
+    atomic_store(&pool->sleepers, 0);
+  }
   sigset_t blocked;
   sigset_t before;
   sigfillset(&blocked);
   static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  while (pool->started < pool->thread_count - 1 &&
+  while (pool->started < thread_count - 1 &&
          pthread_create(&pool->threads[pool->started], NULL, worker_main, pool) == 0) {
     pthread_setname_np(pool->threads[pool->started++], "opdock");
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
-  pool->has_threads = true;
+  pool->most_wanted = thread_count;
   pool->generation = fork_generation();
-}
-
-static bool has_own_threads(const thread_pool *pool) {
-  return pool->has_threads && pool->generation == fork_generation();
 }
 
 od_status thread_pool_create(int64_t thread_count, thread_pool **out_pool) {
   *out_pool = calloc(1, sizeof(thread_pool) + (size_t)thread_count * sizeof(pthread_t));
-  if (!*out_pool) return od_out_of_memory();
-  (*out_pool)->thread_count = thread_count;
-  return OD_OK;
+  return *out_pool ? OD_OK : od_out_of_memory();
 }
 
 void thread_pool_destroy(thread_pool *pool) {
@@ -191,13 +190,15 @@ void thread_pool_destroy(thread_pool *pool) {
 }
 
 void thread_pool_run(thread_pool *pool, const parallel_loop *loop) {
-  if (pool->thread_count == 1 || loop->count / 2 < loop->grain ||
+  if (loop->thread_count == 1 || loop->count / 2 < loop->grain ||
       atomic_exchange(&pool->busy, true)) {
     loop->task(loop->user_data, 0, loop->count, 0, loop->scratch);
     return;
   }
-  if (!has_own_threads(pool)) start_threads(pool);
-  const int64_t grains = loop->count / loop->grain / (pool->thread_count * CHUNKS_PER_THREAD);
+  if (!has_own_threads(pool) || loop->thread_count > pool->most_wanted) {
+    start_threads(pool, loop->thread_count);
+  }
+  const int64_t grains = loop->count / loop->grain / (loop->thread_count * CHUNKS_PER_THREAD);
   job current = {
       .loop = loop, .chunk = (grains ? grains : 1) * loop->grain, .mode = float_mode_get()};
   atomic_store(&pool->posted, &current);

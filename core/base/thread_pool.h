@@ -13,6 +13,7 @@ void thread_pool_destroy(thread_pool *pool);
 typedef struct parallel_loop {
   int64_t count;
   int64_t grain;
+  int64_t thread_count;  // The most that may work on it, the caller included. Not above the pool's.
   od_task_fn task;
   void *user_data;
   char *scratch;  // Worker w's share starts at w * scratch_stride. May be null.

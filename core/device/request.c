@@ -31,6 +31,9 @@ static od_status run_callback(void *untyped) {
       return def->upload(data, args->stream, args->target, args->host_source);
     case DEVICE_COPY:
       return def->copy(data, args->stream, args->target, args->source);
+    case DEVICE_COPY_STRIDED:
+      return def->copy_strided ? def->copy_strided(data, args->stream, args->host_source)
+                               : od_errorf(OD_UNIMPLEMENTED, "it has no strided copy");
     case DEVICE_ZERO:
       return def->zero(data, args->stream, args->target);
     case DEVICE_DOWNLOAD:

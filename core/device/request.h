@@ -15,6 +15,7 @@ typedef enum device_request_kind {
   DEVICE_STREAM_DESTROY,
   DEVICE_UPLOAD,
   DEVICE_COPY,
+  DEVICE_COPY_STRIDED,
   DEVICE_ZERO,
   DEVICE_DOWNLOAD,
   DEVICE_FLUSH,
@@ -33,12 +34,12 @@ typedef struct device_request {
   void *handle;  // Of a block of memory, or of an event.
   od_span target;
   od_span source;
-  const void *host_source;  // What an upload reads; or the name of an extension.
+  const void *host_source;  // What an upload reads, an od_strided_copy, or an extension's name.
   uint64_t number;          // The bytes to allocate; or the revision of an extension.
   void *result;             // The callback's `out_` argument; or what a download writes.
 } device_request;
 
-// An optional callback that the device lacks succeeds.
+// An optional callback that the device lacks succeeds, except that a strided copy is UNIMPLEMENTED.
 OD_MUST_USE od_status device_call(const device *self, const device_request *request);
 
 // For the callbacks that cannot fail.

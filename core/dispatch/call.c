@@ -4,7 +4,9 @@
 
 #include <inttypes.h>
 
+#include "core/dispatch/alignment.h"
 #include "core/dispatch/given_outputs.h"
+#include "core/dispatch/mutable_inputs.h"
 #include "core/op/node_view.h"
 
 // Enough for the shapes and inputs of all but unusually wide nodes, so a call does not allocate.
@@ -16,6 +18,11 @@ static od_tensor **outputs_of(const kernel_call *call) {
 
 od_status call_check_inputs(const bound_node *node, const od_tensor *const *inputs) {
   for (int64_t i = 0; i < node->input_count; i++) {
+    if (!node_has_input(node, i)) {
+      if (!inputs[i]) continue;
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "input %" PRId64 " was prepared as absent, and must be null", i);
+    }
     if (argument_fits(inputs[i], node->input_dtypes[i], node->inputs[i].shape)) continue;
     return argument_mismatch("input", i, node->input_dtypes[i], node->inputs[i].shape, inputs[i]);
   }
@@ -38,7 +45,7 @@ static od_status refuse_stale_objects(const kernel_call *call) {
   const owner *reader = kernel_owner(call->kernel);
   for (int64_t i = 0; i < call->visible.input_count; i++) {
     const od_tensor *input = call->visible.inputs[i];
-    const owner *maker = input->object_type ? tensor_core(input)->owner : NULL;
+    const owner *maker = input && input->object_type ? tensor_core(input)->owner : NULL;
     if (!maker || maker == reader || strcmp(maker->name, reader->name) != 0 ||
         !(atomic_load(&maker->is_retired) || atomic_load(&reader->is_retired))) {
       continue;
@@ -56,6 +63,9 @@ static od_status check_arguments(kernel_call *call) {
   if (call->options->checks_inputs) OD_TRY(call_check_inputs(node, call->visible.inputs));
   OD_TRY(check_constants(call));
   if (call->kernel->takes_objects) OD_TRY(refuse_stale_objects(call));
+  if (call->kernel->writes_inputs) {
+    OD_TRY(mutable_inputs_check(call->kernel, call->visible.inputs, call->general->given_outputs));
+  }
   if (!call->general->given_outputs) return OD_OK;
   OD_TRY(given_outputs_check(node, call->general->given_outputs));
   call->visible.outputs = ARENA_NEW(&call->general->memory, od_tensor *, node->output_count);
@@ -64,16 +74,31 @@ static od_status check_arguments(kernel_call *call) {
 
 static bool is_in_place(const kernel_input *wanted, const od_tensor *input) {
   return (wanted->stays || input->stream == wanted->stream) &&
-         (input->flags & OD_TENSOR_CONTIGUOUS || wanted->may_be_strided);
+         (input->flags & OD_TENSOR_CONTIGUOUS ||
+          (input->stream ? wanted->may_be_strided_on_device : wanted->may_be_strided));
+}
+
+// An input that shares memory with one that the kernel writes is copied, so that it is read as it
+// was before the call.
+static bool needs_private_copy(const kernel_call *call, int64_t index, const od_tensor *input) {
+  const kernel *self = call->kernel;
+  return (self->entry->def.alignment && !is_aligned_for(self, input)) ||
+         (self->writes_inputs && !self->inputs[index].is_mutable &&
+          overlaps_mutable_input(self, call->general->given_inputs, input));
 }
 
 static od_status move_input(kernel_call *call, int64_t index, const od_tensor **input) {
   const kernel_input *wanted = &call->kernel->inputs[index];
   od_stream *stream = wanted->stays ? (*input)->stream : wanted->stream;
   const call_options *options = call->options;
-  if (options->move_input) return options->move_input(options, index, stream, input);
+  const bool only_copies = is_in_place(wanted, *input);
+  // The caller's copies are shared with later calls, so the kernel must not write one.
+  if (options->move_input && !only_copies && !wanted->is_mutable) {
+    return options->move_input(options, index, stream, input);
+  }
   od_tensor *moved;
-  OD_TRY(kernel_error(call->kernel, od_tensor_move_to(*input, stream, &moved)));
+  OD_TRY(kernel_error(call->kernel, only_copies ? tensor_clone(*input, &moved)
+                                                : od_tensor_move_to(*input, stream, &moved)));
   *input = moved;
   return kernel_error(call->kernel, tensor_release_with(&call->general->memory, moved));
 }
@@ -82,7 +107,11 @@ static od_status move_input(kernel_call *call, int64_t index, const od_tensor **
 static od_status move_inputs(kernel_call *call) {
   const od_tensor **moved = NULL;
   for (int64_t i = 0; i < call->visible.input_count; i++) {
-    if (is_in_place(&call->kernel->inputs[i], call->visible.inputs[i])) continue;
+    const od_tensor *input = call->visible.inputs[i];
+    if (!input ||
+        (is_in_place(&call->kernel->inputs[i], input) && !needs_private_copy(call, i, input))) {
+      continue;
+    }
     if (!moved) {
       moved = arena_copy(&call->general->memory, call->visible.inputs, call->visible.input_count,
                          sizeof *moved);
@@ -162,6 +191,7 @@ static od_status make_results(kernel_call *call) {
   OD_TRY(find_output_shapes(call));
   OD_TRY(provide_outputs(call));
   OD_TRY(call_compute(NULL, &call->visible));
+  if (call->kernel->writes_inputs) OD_TRY(mutable_inputs_finish(call));
   od_tensor *const *given = call->general->given_outputs;
   return given ? given_outputs_fill(given, outputs_of(call), call->visible.output_count) : OD_OK;
 }
@@ -182,7 +212,7 @@ static void deliver(od_tensor **results, od_tensor **outputs, int64_t count, boo
 od_status call_in_general(const kernel *self, const od_tensor *const *inputs, od_tensor **outputs,
                           const call_options *options) {
   int64_t buffer[CALL_STACK_WORDS];
-  general_call general = {.memory = arena_over(buffer, sizeof buffer)};
+  general_call general = {.memory = arena_over(buffer, sizeof buffer), .given_inputs = inputs};
   kernel_call call = call_begin(self, inputs, outputs, options);
   call.general = &general;
   for (int64_t i = 0; i < self->node.output_count; i++) {

@@ -41,8 +41,9 @@ typedef struct kernel_call {
 typedef struct general_call {
   arena memory;  // Lasts until the call ends.
   const od_shape *output_shapes;
-  od_tensor *const *given_outputs;  // Null if the caller gave none.
-  pointer_list written_strings;     // The string tensors that the kernel was given to write.
+  od_tensor *const *given_outputs;       // Null if the caller gave none.
+  const od_tensor *const *given_inputs;  // As the caller gave them, before any was moved.
+  pointer_list written_strings;          // The string tensors that the kernel was given to write.
   bool has_work;
 } general_call;
 
@@ -70,7 +71,8 @@ static inline void call_end(kernel_call *call) {
 
 // Whether a kernel is called even if all its outputs are empty.
 static inline bool kernel_always_has_work(const kernel *self) {
-  return !self->node.output_count || self->node.op->schema.flags & OD_OP_STATEFUL;
+  return !self->node.output_count || self->writes_inputs ||
+         self->node.op->schema.flags & OD_OP_STATEFUL;
 }
 
 // The general routine. It has the contract of kernel_run.
@@ -85,7 +87,7 @@ OD_MUST_USE od_status call_allocate_output(kernel_call *call, int64_t index, od_
 
 // Whether nothing will see the input again after this call, so that the kernel may change it.
 static inline bool call_owns_input(const kernel_call *call, int64_t index) {
-  return call->is_last_use && call->is_last_use[index] &&
+  return call->is_last_use && call->is_last_use[index] && call->visible.inputs[index] &&
          tensor_is_exclusive(call->visible.inputs[index]);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/base/limits.h"
 #include "core/dispatch/call.h"
+#include "opdock/context.h"
 
 static kernel_call *call_of(od_compute *visible) { return (kernel_call *)visible; }
 
@@ -76,8 +77,30 @@ od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_m
   return call->scratch ? scratch_push(call->scratch, bytes, out_memory) : od_out_of_memory();
 }
 
+// The memory goes back to the stream when the call ends, for work that is queued after this call's.
+od_status host_compute_workspace(od_compute *visible, uint64_t bytes, od_span *out_span) {
+  if (!visible->stream) {
+    return od_errorf(OD_FAILED_PRECONDITION,
+                     "a CPU kernel has no workspace: use od_compute_scratch");
+  }
+  const int64_t count = bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes;
+  od_tensor *memory;
+  OD_TRY(od_tensor_allocate(visible->stream, OD_UINT8, od_shape_of(1, &count), &memory));
+  *out_span = memory->span;
+  return tensor_release_with(&call_of(visible)->general->memory, memory);
+}
+
+static THREAD_LOCAL int64_t thread_limit;
+
+int64_t od_limit_threads(int64_t most) {
+  const int64_t earlier = thread_limit;
+  thread_limit = most > 0 ? most : 0;
+  return earlier;
+}
+
 int64_t host_compute_thread_count(od_compute *visible) {
-  return call_of(visible)->kernel->dispatcher->thread_count;
+  const int64_t count = call_of(visible)->kernel->dispatcher->thread_count;
+  return thread_limit && thread_limit < count ? thread_limit : count;
 }
 
 // A loop whose tasks may throw. After the first exception, the remaining tasks do nothing.
@@ -129,13 +152,17 @@ static od_status run_loop(kernel_call *call, const parallel_loop *loop) {
 od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t grain,
                                     uint64_t scratch_bytes, od_task_fn task, void *user_data) {
   if (count <= 0) return OD_OK;
-  parallel_loop loop = {count, grain > 0 ? grain : 1, task, user_data, NULL, 0};
+  parallel_loop loop = {.count = count,
+                        .grain = grain > 0 ? grain : 1,
+                        .thread_count = host_compute_thread_count(visible),
+                        .task = task,
+                        .user_data = user_data};
   if (!scratch_bytes) return run_loop(call_of(visible), &loop);
   // Past the limit, the request below is refused as it stands.
   uint64_t total = scratch_bytes;
   if (scratch_bytes <= MAX_TENSOR_BYTES && count > loop.grain) {
     loop.scratch_stride = (scratch_bytes + SCRATCH_ALIGNMENT - 1) & -(uint64_t)SCRATCH_ALIGNMENT;
-    total += loop.scratch_stride * (uint64_t)(host_compute_thread_count(visible) - 1);
+    total += loop.scratch_stride * (uint64_t)(loop.thread_count - 1);
   }
   void *scratch = NULL;
   OD_TRY(host_compute_scratch(visible, total, &scratch));

@@ -12,6 +12,7 @@ od_status host_compute_view_output(od_compute *visible, int64_t index, const od_
                                    int64_t first, od_shape shape);
 od_tensor *host_compute_take_input(od_compute *visible, int64_t index);
 od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory);
+od_status host_compute_workspace(od_compute *visible, uint64_t bytes, od_span *out_span);
 int64_t host_compute_thread_count(od_compute *visible);
 od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t grain,
                                     uint64_t scratch_bytes, od_task_fn task, void *user_data);

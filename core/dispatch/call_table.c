@@ -54,8 +54,8 @@ bool call_table_insert(call_table *self, cached_call *added, const od_tensor *co
     if (!slots) return false;
   }
   cached_call *found;
-  const size_t slot = call_slots_probe(slots, added->hash, &added->call, inputs,
-                                       added->kernel->node.input_count, &found);
+  const size_t slot =
+      call_slots_probe(slots, added->hash, &added->call, inputs, added->input_count, &found);
   if (found && cached_call_is_current(found)) return false;
   add_entry(slots, slot, added);
   return true;

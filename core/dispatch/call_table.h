@@ -13,7 +13,9 @@ enum { CALL_TABLE_LIMIT = 4096, CALL_TABLE_SLOTS = 2 * CALL_TABLE_LIMIT };
 
 typedef struct cached_call {
   uint64_t hash;
-  od_op_call call;  // With the attributes as they were given.
+  od_op_call call;         // With the attributes as they were given.
+  const od_dtype *dtypes;  // Of the inputs that were given. See call_input_dtype.
+  int64_t input_count;
   const kernel *kernel;
   const op_entry *op_entry;
   uint64_t generation;   // Of the op's entry, when the kernel was chosen.
@@ -33,12 +35,17 @@ typedef struct call_table {
   _Atomic(call_slots *) current;
 } call_table;
 
+static inline od_dtype call_input_dtype(const od_tensor *input) {
+  return input ? input->dtype : OD_DTYPE_ABSENT;
+}
+
 // False if such a call is never put in the table.
 static inline bool call_table_hash(const od_op_call *call, const od_tensor *const *inputs,
                                    int64_t input_count, uint64_t *out_hash) {
   if (!call->op) return false;
   uint64_t dtypes = (uintptr_t)call->stream;
-  for (int64_t i = 0; i < input_count; i++) dtypes = dtypes * 31 + (uint64_t)inputs[i]->dtype;
+  for (int64_t i = 0; i < input_count; i++)
+    dtypes = dtypes * 31 + (uint64_t)call_input_dtype(inputs[i]);
   *out_hash = hash_word(hash_name(call->op), dtypes);
   return !call->attr_count || attrs_hash(call->attrs, call->attr_count, out_hash);
 }
@@ -46,14 +53,13 @@ static inline bool call_table_hash(const od_op_call *call, const od_tensor *cons
 static inline bool cached_call_matches(const cached_call *cached, uint64_t hash,
                                        const od_op_call *call, const od_tensor *const *inputs,
                                        int64_t input_count) {
-  const bound_node *bound = &cached->kernel->node;
   if (cached->hash != hash || cached->call.stream != call->stream ||
       cached->call.flags != call->flags || cached->call.attr_count != call->attr_count ||
-      bound->input_count != input_count || !names_are_equal(cached->call.op, call->op)) {
+      cached->input_count != input_count || !names_are_equal(cached->call.op, call->op)) {
     return false;
   }
   for (int64_t i = 0; i < input_count; i++) {
-    if (bound->input_dtypes[i] != inputs[i]->dtype) return false;
+    if (cached->dtypes[i] != call_input_dtype(inputs[i])) return false;
   }
   return !call->attr_count || attrs_equal(cached->call.attrs, call->attrs, call->attr_count);
 }

@@ -15,7 +15,7 @@ od_status call_note_writable(kernel_call *call, od_tensor *tensor) {
 static bool shares_memory_with_any(const od_tensor *tensor, const od_tensor *const *others,
                                    int64_t count) {
   for (int64_t i = 0; i < count; i++) {
-    if (tensor_root(others[i]) == tensor_root(tensor)) return true;
+    if (others[i] && tensor_root(others[i]) == tensor_root(tensor)) return true;
   }
   return false;
 }
@@ -74,7 +74,9 @@ static od_status compute_and_finish(kernel_call *call) {
 static od_status check_input_faults(const kernel_call *call, bool *is_pending) {
   for (int64_t i = 0; i < call->visible.input_count; i++) {
     const od_tensor *input = call->visible.inputs[i];
-    if (input->stream == call->kernel->stream) OD_TRY(tensor_check_faults(input, is_pending));
+    if (input && input->stream == call->kernel->stream) {
+      OD_TRY(tensor_check_faults(input, is_pending));
+    }
   }
   return OD_OK;
 }
@@ -89,6 +91,13 @@ static od_status compute_on_device(kernel_call *call) {
     // The kernel may have waited for the stream, and so settled its inputs' records.
     OD_TRY(check_input_faults(call, &may_fail));
     OD_TRY(stream_pending_faults(stream, &record));
+  }
+  for (int64_t i = 0; record && i < call->visible.input_count; i++) {
+    od_tensor *input = (od_tensor *)call->visible.inputs[i];
+    // The kernel may have written only a part of it.
+    if (call->kernel->inputs[i].is_mutable && input && input->stream == stream) {
+      tensor_note_write(input, 0, record);
+    }
   }
   od_tensor *const *given = call->general->given_outputs;
   for (int64_t i = 0; i < call->visible.output_count; i++) {

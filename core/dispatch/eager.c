@@ -21,6 +21,10 @@ static od_status append_state_key(arena *memory, const od_op_call *call, const b
   for (int64_t i = 0; i < node->op->schema.attr_count; i++) {
     OD_TRY(attr_append_key(&node->attrs[i], key));
   }
+  if (node->is_absent) {
+    const od_attr absent = od_attr_list("", OD_ATTR_BOOL, node->input_count, node->is_absent);
+    OD_TRY(attr_append_key(&absent, key));
+  }
   od_attr *given;
   OD_TRY(attrs_copy(memory, call->attrs, call->attr_count, &given));
   qsort(given, (size_t)call->attr_count, sizeof *given, compare_attr_names);
@@ -48,7 +52,7 @@ static od_status bind_for_dtypes(const eager_state *self, arena *memory, const o
   od_tensor_spec *specs = ARENA_NEW(memory, od_tensor_spec, input_count);
   if (!specs) return od_out_of_memory();
   for (int64_t i = 0; i < input_count; i++) {
-    specs[i] = (od_tensor_spec){inputs[i]->dtype, od_shape_unknown(), NULL};
+    specs[i] = (od_tensor_spec){call_input_dtype(inputs[i]), od_shape_unknown(), NULL};
   }
   OD_TRY(op_call_bind(self->dispatcher, memory, call, specs, input_count, out_node));
   out_node->store = self->store;
@@ -66,8 +70,11 @@ static od_status choose_kernel(const eager_state *self, const od_op_call *call,
     OD_TRY(make_state_key(made, call, node));
     OD_TRY(kernel_cache_find_stateful(self->cache, made->state_key, &kept));
   }
-  const kernel_request request = {node, call->stream, call->flags, kept ? kept->kernel : NULL,
-                                  out_generation};
+  const kernel_request request = {.node = node,
+                                  .stream = call->stream,
+                                  .flags = call->flags,
+                                  .existing = kept ? kept->kernel : NULL,
+                                  .out_generation = out_generation};
   kernel *selected;
   od_status status = select_kernel(self->dispatcher, &made->memory, &request, &selected);
   const bool is_reused = !status && kept && selected == kept->kernel;
@@ -93,12 +100,14 @@ __attribute__((noinline)) static od_status find_or_make_kernel(
   OD_TRY(bind_for_dtypes(self, &made->memory, call, inputs, input_count, &node));
   uint64_t generation = 0;
   OD_TRY(node_error(call->op, call->op, choose_kernel(self, call, &node, out_kernel, &generation)));
-  if (hash) kernel_cache_add_call(self->cache, *hash, call, inputs, *out_kernel, generation);
+  if (hash)
+    kernel_cache_add_call(self->cache, *hash, call, inputs, input_count, *out_kernel, generation);
   return OD_OK;
 }
 
 static inline od_status run_kernel(const kernel *chosen, const od_tensor *const *inputs,
-                                   od_tensor **outputs, int64_t *output_count) {
+                                   int64_t input_count, od_tensor **outputs,
+                                   int64_t *output_count) {
   const int64_t room = *output_count;
   const int64_t count = *output_count = chosen->node.output_count;
   if (room < count) {
@@ -110,7 +119,7 @@ static inline od_status run_kernel(const kernel *chosen, const od_tensor *const 
   // The first is apart because a compiler turns the loop into a call of memset.
   if (count) outputs[0] = NULL;
   for (int64_t i = 1; i < count; i++) outputs[i] = NULL;
-  return kernel_run(chosen, inputs, outputs, &(const call_options){0});
+  return kernel_run(chosen, inputs, input_count, outputs, &(const call_options){0});
 }
 
 od_status eager_run(const eager_state *self, const od_op_call *call, const od_tensor *const *inputs,
@@ -121,9 +130,6 @@ od_status eager_run(const eager_state *self, const od_op_call *call, const od_te
     call = &widened;
   }
   if ((uint64_t)input_count > MAX_NODE_TENSORS) return op_call_check_input_count(input_count);
-  for (int64_t i = 0; i < input_count; i++) {
-    if (!inputs[i]) return od_errorf(OD_INVALID_ARGUMENT, "input %" PRId64 " is null", i);
-  }
   uint64_t hash;
   const bool has_hash = call_table_hash(call, inputs, input_count, &hash);
   const dispatch_section section = dispatch_enter(self->dispatcher);
@@ -135,7 +141,7 @@ od_status eager_run(const eager_state *self, const od_op_call *call, const od_te
     status = find_or_make_kernel(self, call, has_hash ? &hash : NULL, inputs, input_count, &held);
     if (!status) chosen = held->kernel;
   }
-  if (!status) status = run_kernel(chosen, inputs, outputs, output_count);
+  if (!status) status = run_kernel(chosen, inputs, input_count, outputs, output_count);
   if (held) shared_kernel_release(held);
   return dispatch_leave(section, status);
 }

@@ -19,7 +19,7 @@ ALWAYS_INLINE const uint64_t *fast_output_keys(const kernel *self, const od_tens
                                                const call_options *options, uint64_t *buffer) {
   const uint64_t *keys = self->layout_keys;
   for (int64_t i = 0; i < input_count; i++) {
-    if (!inputs[i] || (keys && tensor_core(inputs[i])->layout_key != keys[i])) return NULL;
+    if (keys && input_layout_key(inputs[i]) != keys[i]) return NULL;
   }
   for (int64_t i = 0; UNLIKELY(options->constants) && i < input_count; i++) {
     if (options->constants[i] && options->constants[i] != inputs[i]) return NULL;
@@ -43,7 +43,7 @@ ALWAYS_INLINE bool fast_output_suits(const kernel *self, const od_tensor *const 
   if (tensor_core(output)->layout_key != key || output->flags & OD_TENSOR_READ_ONLY) return false;
 #pragma GCC unroll 2
   for (int64_t i = 0; i < input_count; i++) {
-    if (LIKELY(!fast_overlap(inputs[i], output))) continue;
+    if (!inputs[i] || LIKELY(!fast_overlap(inputs[i], output))) continue;
     if (index || !self->inputs[i].may_be_overwritten || inputs[i]->data != output->data ||
         inputs[i]->count != output->count) {
       return false;
@@ -122,19 +122,27 @@ ALWAYS_INLINE od_status kernel_run_counted(const kernel *self, const od_tensor *
   return OD_OK;
 }
 
+// As kernel_run, for a kernel of any form.
+OD_MUST_USE od_status kernel_run_any(const kernel *self, const od_tensor *const *inputs,
+                                     od_tensor **outputs, const call_options *options);
+
+// The same, for a caller that has left off some optional inputs at the end.
+OD_MUST_USE od_status kernel_run_padded(const kernel *self, const od_tensor *const *inputs,
+                                        int64_t input_count, od_tensor **outputs,
+                                        const call_options *options);
+
 // Runs the kernel. Inputs that are not where it needs them are copied there. A null entry of
 // `outputs` receives a new reference, and stays null on failure. Any other entry is a tensor to be
 // written, which may share memory with inputs. The error names the node.
 ALWAYS_INLINE od_status kernel_run(const kernel *self, const od_tensor *const *inputs,
-                                   od_tensor **outputs, const call_options *options) {
-  const int64_t input_count = self->node.input_count;
-  const int64_t output_count = self->node.output_count;
-  // Most ops have one output and one or two inputs. With constant counts the loops are unrolled.
-  if (output_count == 1 && input_count == 2)
-    return kernel_run_counted(self, inputs, 2, outputs, 1, options);
-  if (output_count == 1 && input_count == 1)
-    return kernel_run_counted(self, inputs, 1, outputs, 1, options);
-  return kernel_run_counted(self, inputs, input_count, outputs, output_count, options);
+                                   int64_t input_count, od_tensor **outputs,
+                                   const call_options *options) {
+  // With constant counts, the loops are unrolled.
+  if (self->form == FORM_BINARY) return kernel_run_counted(self, inputs, 2, outputs, 1, options);
+  if (self->form == FORM_UNARY) return kernel_run_counted(self, inputs, 1, outputs, 1, options);
+  return input_count == self->node.input_count
+             ? kernel_run_any(self, inputs, outputs, options)
+             : kernel_run_padded(self, inputs, input_count, outputs, options);
 }
 
 #endif  // CORE_DISPATCH_FAST_PATH_H_

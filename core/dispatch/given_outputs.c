@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/dispatch/alignment.h"
+
 od_status argument_mismatch(const char *side, int64_t index, od_dtype dtype, od_shape shape,
                             const od_tensor *actual) {
   return od_errorf(OD_INVALID_ARGUMENT, "%s %" PRId64 " must be %s%s, but is %s%s", side, index,
@@ -30,16 +32,23 @@ od_status given_outputs_check(const bound_node *node, od_tensor *const *given) {
   return OD_OK;
 }
 
+// A kernel may write the whole of its last byte, whose other half may be another tensor's.
+static bool ends_within_byte(const od_tensor *output) {
+  return od_dtype_is_packed(output->dtype) && output->count % 2;
+}
+
 bool given_output_is_direct(const kernel_call *call, int64_t index) {
   const kernel *self = call->kernel;
   const od_tensor *output = call->general->given_outputs[index];
   // The bytes of an input's strings may lie in the tensor that is being replaced.
   if (!output || !dtype_is_plain(output->dtype) || output->stream != self->output_streams[index] ||
-      !tensor_has_shape(output, call->general->output_shapes[index])) {
+      !tensor_has_shape(output, call->general->output_shapes[index]) ||
+      !is_aligned_for(self, output) || ends_within_byte(output)) {
     return false;
   }
   for (int64_t i = 0; i < self->node.input_count; i++) {
     const od_tensor *input = call->visible.inputs[i];
+    if (!input) continue;
     const bool is_in_place =
         index == 0 && self->inputs[i].may_be_overwritten && tensors_coincide(input, output);
     if (!is_in_place && tensors_overlap(input, output)) return false;

@@ -8,24 +8,35 @@
 #include "core/op/schema.h"
 #include "core/tensor/tensor.h"
 
+static bool is_scalar(const od_arg_schema *arg) {
+  return arg->shape && !arg->shape->axis_count && arg->shape->ellipsis < 0;
+}
+
 static void place_inputs(kernel *self) {
   const od_kernel_def *def = &self->entry->def;
   const od_schema *schema = &self->node.op->schema;
   int64_t index = 0;
   for (int64_t i = 0; i < schema->input_count; i++) {
     const od_arg_schema *arg = schema->inputs[i];
-    const bool declared = names_include(def->host_memory, arg->name);
-    const bool in_place = names_include(def->in_place, arg->name);
+    const bool is_mutable = arg->flags & OD_ARG_MUTABLE;
+    const bool declared =
+        names_include(def->host_memory, arg->name) ||
+        (is_scalar(arg) && !is_mutable && !names_include(def->device_memory, arg->name));
+    const bool in_place = !is_mutable && names_include(def->in_place, arg->name);
+    self->writes_inputs |= is_mutable;
     for (int64_t left = node_arg_length(&self->node, arg); left > 0; left--, index++) {
       const od_dtype dtype = self->node.input_dtypes[index];
       self->takes_objects |= dtype_is_object(dtype);
-      self->inputs[index] = (kernel_input){
-          .stream = declared || !dtype_is_plain(dtype) ? NULL : self->stream,
-          .stays = self->is_for_any_device && !declared,
-          .in_host_memory = declared,
-          .may_be_strided = def->flags & OD_KERNEL_STRIDED_INPUTS,
-          .may_be_overwritten = in_place && self->node.output_count && dtype_is_plain(dtype) &&
-                                dtype == self->node.output_dtypes[0]};
+      self->inputs[index] =
+          (kernel_input){.stream = declared || !dtype_is_plain(dtype) ? NULL : self->stream,
+                         .stays = self->is_for_any_device && !declared,
+                         .in_host_memory = declared,
+                         .may_be_strided = def->flags & OD_KERNEL_STRIDED_INPUTS,
+                         .may_be_strided_on_device = def->flags & OD_KERNEL_STRIDED_DEVICE_INPUTS,
+                         .is_mutable = is_mutable,
+                         .may_be_overwritten = in_place && node_has_input(&self->node, index) &&
+                                               self->node.output_count && dtype_is_plain(dtype) &&
+                                               dtype == self->node.output_dtypes[0]};
     }
   }
 }
@@ -49,7 +60,9 @@ static bool may_use_fast_path(const kernel *self) {
   const bound_node *node = &self->node;
   bool may = !self->stream && !self->sets_outputs;
   for (int64_t i = 0; i < node->input_count; i++) may &= dtype_is_plain(node->input_dtypes[i]);
-  for (int64_t i = 0; i < node->output_count; i++) may &= dtype_is_plain(node->output_dtypes[i]);
+  for (int64_t i = 0; i < node->output_count; i++) {
+    may &= dtype_is_plain(node->output_dtypes[i]) && !od_dtype_is_packed(node->output_dtypes[i]);
+  }
   return may;
 }
 
@@ -62,8 +75,10 @@ static od_status plan_fast_path(arena *memory, kernel *self) {
     if (!keys) return od_out_of_memory();
     self->layout_keys = keys;
     for (int64_t i = 0; i < node->input_count; i++) {
-      if (!(*keys++ = checked_layout_key(node->input_dtypes[i], node->inputs[i].shape)))
-        return OD_OK;
+      *keys = node_has_input(node, i)
+                  ? checked_layout_key(node->input_dtypes[i], node->inputs[i].shape)
+                  : ABSENT_LAYOUT_KEY;
+      if (!*keys++) return OD_OK;
     }
     for (int64_t i = 0; i < node->output_count; i++) {
       *keys++ = checked_layout_key(node->output_dtypes[i], node->output_shapes[i]);
@@ -71,6 +86,10 @@ static od_status plan_fast_path(arena *memory, kernel *self) {
   }
   const bool is_bare = !self->own_lock && !kernel_owner(self)->guard;
   self->fast_compute = is_bare ? self->entry->def.compute : call_compute;
+  if (node->output_count == 1 && !node->op->input_flags && !self->entry->def.alignment) {
+    self->form =
+        node->input_count == 1 ? FORM_UNARY : (node->input_count == 2 ? FORM_BINARY : FORM_ANY);
+  }
   return OD_OK;
 }
 
@@ -84,6 +103,8 @@ static void destroy(void *untyped) {
       (self->own_lock && mutex_is_abandoned(self->own_lock))) {
     return;
   }
+  next_kernel *next = self->next ? atomic_load(self->next) : NULL;
+  if (next) arena_free(&next->memory);
   // Work that it queued may still use what its `destroy` frees.
   if (self->locks_stream && def->destroy) od_status_free(stream_drain(self->stream));
   if (def->create) owner_clean_up(kernel_owner(self), def->destroy, self->state);
@@ -144,6 +165,11 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
     self->own_lock = ARENA_NEW(memory, mutex, 1);
     if (!self->own_lock) return od_out_of_memory();
   }
+  // Two kernels would have two states, so a stateful one gets aligned copies instead.
+  if (def->alignment && !op_may_hold_state(bound->op)) {
+    self->next = arena_array(memory, 1, sizeof *self->next);
+    if (!self->next) return od_out_of_memory();
+  }
   place_inputs(self);
   place_outputs(self);
   OD_TRY(plan_fast_path(memory, self));
@@ -160,6 +186,7 @@ od_status kernel_specialize(const kernel *original, arena *memory, const bound_n
   kernel *self = *out_kernel = arena_copy(memory, original, 1, sizeof *self);
   if (!self) return od_out_of_memory();
   self->node = *bound;
+  self->form = FORM_ANY;
   self->fast_compute = NULL;
   self->layout_keys = NULL;
   return plan_fast_path(memory, self);

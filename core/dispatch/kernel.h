@@ -1,7 +1,7 @@
 // A kernel: what a Create_fn made for one node, and where its inputs and outputs must be.
 //
-// It is immutable apart from its shape cache, so any number of calls can share it. It keeps its own
-// plugin mapped, and the plugin that defines its op.
+// It is immutable apart from its shape cache and `next`, so any number of calls can share it. It
+// keeps its own plugin mapped, and the plugin that defines its op.
 #ifndef CORE_DISPATCH_KERNEL_H_
 #define CORE_DISPATCH_KERNEL_H_
 
@@ -13,10 +13,17 @@ typedef struct kernel_input {
   bool stays;           // The kernel takes it wherever it is.
   bool in_host_memory;  // By the kernel's declaration.
   bool may_be_strided;
+  bool may_be_strided_on_device;
+  bool is_mutable;
   bool may_be_overwritten;  // The first output may be given its memory.
 } kernel_input;
 
+// Which copy of the fast path a kernel's calls take. The first two have one output, inputs that are
+// only read and always present, and no need of alignment.
+typedef enum kernel_form { FORM_ANY, FORM_UNARY, FORM_BINARY } kernel_form;
+
 typedef struct kernel {
+  kernel_form form;
   // What the fast path calls: the plugin's `compute` itself if that needs neither a lock nor a
   // guard, and otherwise call_compute. Null if the kernel has no fast path.
   od_compute_fn fast_compute;
@@ -39,8 +46,16 @@ typedef struct kernel {
   bool takes_objects;
   bool is_for_any_device;
   bool may_fault;  // It declared an error that the device may raise later.
+  bool writes_inputs;
   od_kernel_choice choice;
+  // For a kernel that needs alignment: the next kernel, which is made when a call first needs it.
+  _Atomic(struct next_kernel *) *next;
 } kernel;
+
+typedef struct next_kernel {
+  const kernel *kernel;  // Null if the device has no other.
+  arena memory;          // Holds all of this.
+} next_kernel;
 
 // Runs the entry's Create_fn. The kernel lives in `memory`, as the node does, and is destroyed with
 // it. UNIMPLEMENTED means that the Create_fn declined.

@@ -166,8 +166,9 @@ od_status kernel_cache_keep_stateful(kernel_cache *self, shared_kernel **made) {
 }
 
 // Null when out of memory.
-static cached_call *make_entry(uint64_t hash, const od_op_call *call, shared_kernel *chosen,
-                               uint64_t generation) {
+static cached_call *make_entry(uint64_t hash, const od_op_call *call,
+                               const od_tensor *const *inputs, int64_t input_count,
+                               shared_kernel *chosen, uint64_t generation) {
   arena memory = {0};
   cached_call *self = ARENA_NEW(&memory, cached_call, 1);
   if (!self) return NULL;
@@ -177,9 +178,15 @@ static cached_call *make_entry(uint64_t hash, const od_op_call *call, shared_ker
                         .op_entry = op_entry_of(chosen->kernel->node.op),
                         .generation = generation,
                         .memory = memory};
-  self->call.op = self->op_entry->name;
+  self->call.op = arena_text(&self->memory, call->op);
+  od_dtype *dtypes = ARENA_NEW(&self->memory, od_dtype, input_count);
+  for (int64_t i = 0; dtypes && i < input_count; i++) dtypes[i] = call_input_dtype(inputs[i]);
+  self->dtypes = dtypes;
+  self->input_count = input_count;
   od_attr *attrs = NULL;
-  od_status status = attrs_copy(&self->memory, call->attrs, call->attr_count, &attrs);
+  od_status status = self->call.op && dtypes
+                         ? attrs_copy(&self->memory, call->attrs, call->attr_count, &attrs)
+                         : od_out_of_memory();
   self->call.attrs = attrs;
   if (!status) status = arena_defer(&self->memory, shared_kernel_release, retain_kernel(chosen));
   if (!status) return self;
@@ -189,9 +196,9 @@ static cached_call *make_entry(uint64_t hash, const od_op_call *call, shared_ker
 }
 
 void kernel_cache_add_call(kernel_cache *self, uint64_t hash, const od_op_call *call,
-                           const od_tensor *const *inputs, shared_kernel *chosen,
-                           uint64_t generation) {
-  cached_call *added = make_entry(hash, call, chosen, generation);
+                           const od_tensor *const *inputs, int64_t input_count,
+                           shared_kernel *chosen, uint64_t generation) {
+  cached_call *added = make_entry(hash, call, inputs, input_count, chosen, generation);
   if (!added) return;
   bool is_kept = false;
   if (try_to_lock(self)) {

@@ -48,8 +48,8 @@ OD_MUST_USE od_status kernel_cache_keep_stateful(kernel_cache *self, shared_kern
 
 // Tries to put the call in the table. If that fails, the next such call only has more to do.
 void kernel_cache_add_call(kernel_cache *self, uint64_t hash, const od_op_call *call,
-                           const od_tensor *const *inputs, shared_kernel *chosen,
-                           uint64_t generation);
+                           const od_tensor *const *inputs, int64_t input_count,
+                           shared_kernel *chosen, uint64_t generation);
 
 // Drops the kernels of plugins that have been unloaded or replaced.
 void kernel_cache_sweep(kernel_cache *self);

@@ -27,8 +27,9 @@ static od_status fill_kernel(const od_prepared *self, prepared_kernel *made) {
   OD_TRY(op_call_bind(self->dispatcher, &made->memory, call, inputs, self->input_count, &node));
   node.store = self->store;
   // The op may have been unloaded and defined anew.
-  if (self->outputs && node.output_count != self->output_count) {
-    return od_errorf(OD_FAILED_PRECONDITION, "%s has another number of outputs now", call->op);
+  if (self->outputs &&
+      (node.output_count != self->output_count || node.input_count != self->node_input_count)) {
+    return od_errorf(OD_FAILED_PRECONDITION, "%s has another number of arguments now", call->op);
   }
   OD_TRY(list_push(&made->version.op_entries, op_entry_of(node.op)));
   const kernel_request request = {.node = &node, .stream = call->stream, .flags = call->flags};
@@ -57,14 +58,11 @@ static od_status own_request(od_prepared *self, const od_tensor_spec *inputs) {
   if (!call->op) return od_errorf(OD_INVALID_ARGUMENT, "the op's name is null");
   call->op = arena_text(memory, call->op);
   self->inputs = arena_copy(memory, inputs, self->input_count, sizeof *inputs);
-  const od_tensor **constants = ARENA_NEW(memory, const od_tensor *, self->input_count);
-  if (!call->op || !self->inputs || !constants) return od_out_of_memory();
+  if (!call->op || !self->inputs) return od_out_of_memory();
   od_attr *attrs;
   OD_TRY(node_error(call->op, call->op, attrs_copy(memory, call->attrs, call->attr_count, &attrs)));
   call->attrs = attrs;
   for (int64_t i = 0; i < self->input_count; i++) {
-    constants[i] = inputs[i].value;
-    if (constants[i]) self->options.constants = constants;
     OD_TRY(od_status_prefix(op_call_own_spec(memory, &self->inputs[i]), "%s: input %" PRId64,
                             call->op, i));
   }
@@ -75,10 +73,23 @@ static const kernel *current_kernel(const od_prepared *self) {
   return ((const prepared_kernel *)atomic_load(&self->kernels.current))->kernel;
 }
 
+// The node may have more inputs than were given, since optional ones can be left off.
+static od_status list_constants(od_prepared *self, const od_tensor_spec *inputs, int64_t room) {
+  const od_tensor **constants = ARENA_NEW(&self->memory, const od_tensor *, room);
+  if (!constants) return od_out_of_memory();
+  for (int64_t i = 0; i < self->input_count; i++) {
+    constants[i] = inputs[i].value;
+    if (constants[i]) self->options.constants = constants;
+  }
+  self->node_input_count = room;
+  return OD_OK;
+}
+
 static od_status prepare(od_prepared *self, const od_tensor_spec *inputs) {
   OD_TRY(own_request(self, inputs));
   OD_TRY(reloadable_init(&self->kernels, &self->dispatcher->catalog->registry, make_kernel, NULL));
   const bound_node *node = &current_kernel(self)->node;
+  OD_TRY(list_constants(self, inputs, node->input_count));
   self->outputs = ARENA_NEW(&self->memory, od_tensor_spec, node->output_count);
   if (!self->outputs) return od_out_of_memory();
   self->output_count = node->output_count;
@@ -140,6 +151,6 @@ od_status od_prepared_run(od_prepared *self, const od_tensor *const *inputs, od_
   const dispatch_section section = dispatch_enter(self->dispatcher);
   const kernel *chosen;
   od_status status = prepared_get_kernel(self, &chosen);
-  if (!status) status = kernel_run(chosen, inputs, outputs, &self->options);
+  if (!status) status = kernel_run(chosen, inputs, self->input_count, outputs, &self->options);
   return dispatch_leave(section, status);
 }

@@ -21,6 +21,7 @@ struct od_prepared {
   od_op_call call;
   od_tensor_spec *inputs;
   int64_t input_count;
+  int64_t node_input_count;  // It counts the optional inputs that were left off too.
   od_tensor_spec *outputs;
   int64_t output_count;
   arena memory;  // Holds all of this.

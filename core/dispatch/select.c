@@ -6,6 +6,25 @@
 
 enum { REACH_EVERY_PLUGIN = PLUGIN_WITHOUT_MANIFEST + 1 };
 
+// Code that takes any type may size its elements with od_dtype_size, so a kernel gets a packed
+// dtype only if its constraints or the op's signature list the types that it takes.
+static void append_unlisted_packed_type(const bound_node *node, const od_attr *lists, int64_t count,
+                                        text *why) {
+  for (int64_t i = 0; !why->length && i < node->op->schema.attr_count; i++) {
+    const od_attr *attr = &node->attrs[i];
+    if (attr_item_kind(attr->kind) != OD_ATTR_TYPE || node->op->schema.attrs[i]->allowed ||
+        attrs_find(lists, count, attr->name)) {
+      continue;
+    }
+    for (int64_t k = 0; !why->length && k < attr_item_count(attr); k++) {
+      const od_dtype dtype = ((const od_dtype *)attr_items(attr))[k];
+      if (!od_dtype_is_packed(dtype)) continue;
+      text_append(why, "%s is %s, which is packed, and which its constraints do not name",
+                  attr->name, od_dtype_name(dtype));
+    }
+  }
+}
+
 static od_status append_type_mismatch(selection *self, const kernel_entry *entry, text *why) {
   const od_attr *lists;
   int64_t count;
@@ -19,6 +38,7 @@ static od_status append_type_mismatch(selection *self, const kernel_entry *entry
       return why->length ? OD_OK : od_out_of_memory();
     }
   }
+  append_unlisted_packed_type(self->request.node, lists, count, why);
   return OD_OK;
 }
 
@@ -26,8 +46,12 @@ od_status selection_append_mismatch(selection *self, const kernel_entry *entry, 
   const od_kernel_def *def = &entry->def;
   const od_string missing =
       cpu_missing_feature(self->dispatcher->catalog->cpu_features, def->cpu_features);
+  const od_dtype newer = node_newer_dtype(self->request.node, entry->abi_minor);
   if (strcmp(def->label, self->request.node->label) != 0) {
     text_append(why, "the node's label is '%s'", self->request.node->label);
+  } else if (newer) {
+    text_append(why, "it was built for ABI 1.%u, which has no %s", entry->abi_minor,
+                od_dtype_name(newer));
   } else if (missing.size) {
     text_append(why, "the CPU feature %.*s is absent or disabled", (int)missing.size, missing.data);
   } else {
@@ -106,10 +130,25 @@ static od_status try_create(selection *self, const kernel_entry *entry, od_strea
   return OD_OK;
 }
 
+static void append_unmet_need(const selection *self, const od_kernel_def *def,
+                              const od_stream *stream, text *why) {
+  const od_device_def *device_def = stream ? &stream_core(stream)->device->def : NULL;
+  const uint64_t capability = stream ? device_def->compute_capability : 0;
+  const uint64_t alignment = stream ? device_def->alignment : TENSOR_ALIGNMENT;
+  if (def->compute_capability > capability) {
+    text_append(why, "it needs compute capability %u.%u, but %s has %u.%u",
+                def->compute_capability / 10, def->compute_capability % 10,
+                stream_device_name(stream), (unsigned)capability / 10, (unsigned)capability % 10);
+  } else if (def->alignment > (self->request.is_for_any_alignment ? 0 : alignment)) {
+    text_append(why, "it needs tensors that are aligned to %u bytes", def->alignment);
+  }
+}
+
 // Afterwards the entry is chosen, or `why` rejects it, or the walk must start again.
 static od_status try_entry(selection *self, const kernel_entry *entry, od_stream *stream,
                            text *why) {
   OD_TRY(selection_append_mismatch(self, entry, why));
+  if (!why->length) append_unmet_need(self, &entry->def, stream, why);
   if (why->length) return OD_OK;
   if (kernel_entry_is_announced(entry)) return reach_announcer(self, entry->plugin, why);
   od_status status = try_create(self, entry, stream);

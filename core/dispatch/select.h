@@ -14,7 +14,8 @@ typedef struct kernel_request {
   // Optional. A kernel that was made for the same node. It is reused if its entry is still the
   // best.
   const kernel *existing;
-  uint64_t *out_generation;  // Optional. Of the op's entry, when the choice was made.
+  uint64_t *out_generation;   // Optional. Of the op's entry, when the choice was made.
+  bool is_for_any_alignment;  // Passes over the entries that need alignment.
 } kernel_request;
 
 // Tries the entries for the stream's device in order, loading plugins as they are reached, and then

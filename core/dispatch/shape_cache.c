@@ -28,7 +28,7 @@ void shape_cache_keep(const shape_cache *self, const bound_node *node,
   uint64_t keys[SHAPE_CACHE_MOST_KEYS];
   int64_t count = 0;
   for (int64_t i = 0; i < self->input_count; i++) {
-    keys[count] = tensor_core(inputs[i])->layout_key;
+    keys[count] = input_layout_key(inputs[i]);
     if (!keys[count++]) return;
   }
   for (int64_t i = 0; i < self->output_count; i++) {

@@ -33,7 +33,7 @@ static inline _Atomic uint64_t *shape_cache_way(const shape_cache *self,
                                                 const od_tensor *const *inputs,
                                                 int64_t input_count) {
   uint64_t mixed = 0;
-  for (int64_t i = 0; i < input_count; i++) mixed = mixed * 3 + tensor_core(inputs[i])->layout_key;
+  for (int64_t i = 0; i < input_count; i++) mixed = mixed * 3 + input_layout_key(inputs[i]);
   const uint64_t way = mixed * 0x9e3779b97f4a7c15u >> (64 - SHAPE_CACHE_WAY_BITS);
   return self->words + way * (uint64_t)(1 + input_count + self->output_count);
 }
@@ -48,7 +48,7 @@ static inline bool shape_cache_find_keys(const shape_cache *self, const od_tenso
   const uint64_t version = atomic_load_explicit(way, memory_order_acquire);
   _Atomic uint64_t *word = way + 1;
   for (int64_t i = 0; i < input_count; i++) {
-    if (atomic_load_explicit(word++, memory_order_acquire) != tensor_core(inputs[i])->layout_key) {
+    if (atomic_load_explicit(word++, memory_order_acquire) != input_layout_key(inputs[i])) {
       return false;
     }
   }

@@ -99,7 +99,7 @@ od_status executor_run(executor *self, const od_run_options *options, const od_t
                        od_tensor **fetches) {
   const plan *planned = self->plan;
   self->watch = run_watch_begin(options, dispatcher_host(planned->dispatcher));
-  self->loop_is_over = false;
+  self->loop_is_over = self->has_made_copies = false;
   od_status status = settle_device(self, run_plan(self, feeds, fetches));
   arena_free(&self->replaced_copies);
   // A run that succeeded, and had no control flow, has released every slot but the feeds and

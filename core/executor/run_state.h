@@ -24,6 +24,7 @@ struct executor {
   // Copies that were replaced by a copy on another stream while the running step may still read
   // them.
   arena replaced_copies;
+  bool has_made_copies;  // In this run.
 
   // These five describe the kernel step that is running.
   const plan_step *step;
@@ -51,7 +52,7 @@ static inline void release_slot(executor *self, int64_t slot) {
 
 static inline bool step_is_dead(const executor *self, const plan_step *step) {
   for (int64_t i = 0; step->may_be_dead && i < step->input_count; i++) {
-    if (!self->tensors[step->inputs[i]]) return true;
+    if (!self->tensors[step->inputs[i]] && step->inputs[i] != self->plan->absent_slot) return true;
   }
   return false;
 }

@@ -1,6 +1,7 @@
 // The executor's main loop, and the steps that run kernels.
 #include "core/base/limits.h"
 #include "core/dispatch/fast_path.h"
+#include "core/dispatch/mutable_inputs.h"
 #include "core/executor/run_state.h"
 
 od_status get_device_copy(executor *self, int64_t slot, od_stream *stream,
@@ -17,6 +18,7 @@ od_status get_device_copy(executor *self, int64_t slot, od_stream *stream,
   const od_stream *from = source->stream;
   od_tensor *replaced = *copy;
   *out_tensor = *copy = moved;
+  self->has_made_copies = true;
   if (replaced) OD_TRY(tensor_release_with(&self->replaced_copies, replaced));
   if (stream) self->device_has_work = true;
   if (!stream && from && from == self->plan->stream) self->device_has_work = false;
@@ -38,6 +40,18 @@ od_status move_step_input(const call_options *options, int64_t index, od_stream 
   return status;
 }
 
+// A copy of a tensor that the kernel has just written, or of a view of one, is out of date.
+static void drop_stale_copies(executor *self, const kernel *writer) {
+  for (int64_t slot = 0; slot < self->plan->slot_count; slot++) {
+    if (!self->device_copies[slot] || !self->tensors[slot] ||
+        !overlaps_mutable_input(writer, self->arguments, self->tensors[slot])) {
+      continue;
+    }
+    od_tensor_release(self->device_copies[slot]);
+    self->device_copies[slot] = NULL;
+  }
+}
+
 // If a fused kernel declines the call, `*out_block` is set to its unfused steps.
 static inline od_status run_kernel_step(executor *self, const plan_step *step,
                                         const plan_block **out_block) {
@@ -50,9 +64,11 @@ static inline od_status run_kernel_step(executor *self, const plan_step *step,
   self->step_start_ns = run_watch_now(&self->watch);
   self->options.is_last_use = step->is_last_use;
   self->taken_input = -1;
-  od_status status = kernel_run(chosen, self->arguments, self->results, &self->options);
+  od_status status =
+      kernel_run(chosen, self->arguments, step->argument_count, self->results, &self->options);
   self->device_has_work |= chosen->locks_stream;
   arena_free(&self->replaced_copies);
+  if (chosen->writes_inputs && self->has_made_copies) drop_stale_copies(self, chosen);
   if (status) {
     if (!step->block_count || status->code != OD_UNIMPLEMENTED) return status;
     od_status_free(status);

@@ -21,7 +21,7 @@ bool fold_is_possible(const op *definition, const od_tensor_spec *inputs, int64_
     if (!inputs[i].value && !(shape_is_enough && od_shape_is_known(inputs[i].shape))) return false;
     if (is_changeable(inputs[i].value)) return false;
   }
-  return definition->role == ROLE_COMPUTE &&
+  return definition->role == ROLE_COMPUTE && !(definition->input_flags & OD_ARG_MUTABLE) &&
          (!(flags & OD_OP_STATEFUL) || (flags & OD_OP_READS_STORE_ONLY && store_is_frozen(store)));
 }
 
@@ -47,7 +47,7 @@ static bool stays_small(const bound_node *bound) {
   for (int64_t i = 0; i < bound->output_count; i++) {
     const int64_t count = shape_element_count(bound->output_dtypes[i], bound->output_shapes[i]);
     if (count < 0) return false;
-    room -= (double)count * (double)od_dtype_size(bound->output_dtypes[i]);
+    room -= (double)od_dtype_bytes(bound->output_dtypes[i], count);
   }
   return room >= 0;
 }

@@ -85,7 +85,7 @@ static od_status fill_operation(od_operation *self, const od_operation_def *def)
   self->attr_count = def->attr_count;
   for (int64_t i = 0; i < def->input_count; i++) {
     const od_output source = def->inputs ? def->inputs[i] : (od_output){0};
-    if (source.operation || self->was_checked) {
+    if (source.operation) {
       OD_TRY(od_status_prefix(graph_check_output(self->graph, source), "input %" PRId64, i));
     }
     self->inputs[i] = (edge){source, {self, i}};

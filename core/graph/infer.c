@@ -16,10 +16,12 @@ static bool needs_inference(void *user_data, const od_operation *consumer, od_ou
   return source.index != CONTROL_EDGE && !is_back_edge(source) && !is_inferred(source.operation);
 }
 
-od_status require_connected(const edge *input) {
-  if (input->source.operation) return OD_OK;
-  return od_errorf(OD_FAILED_PRECONDITION, "input %" PRId64 " is not joined to anything",
-                   input->target.index);
+od_status require_connected(const edge *input, const op *definition) {
+  if (input->source.operation || definition->input_flags & OD_ARG_OPTIONAL) return OD_OK;
+  const bool is_being_added =
+      input->target.operation->index == input->target.operation->graph->operations.count;
+  return od_errorf(is_being_added ? OD_INVALID_ARGUMENT : OD_FAILED_PRECONDITION,
+                   "input %" PRId64 " is not joined to anything", input->target.index);
 }
 
 static od_status inferred_spec(od_output output, od_tensor_spec *out_spec) {
@@ -35,10 +37,16 @@ static od_status infer_defined(od_operation *self, const op *definition, arena *
   od_tensor_spec *inputs = ARENA_NEW(temporary, od_tensor_spec, self->input_count);
   if (!inputs) return od_out_of_memory();
   for (int64_t i = 0; i < self->input_count; i++) {
-    OD_TRY(require_connected(&self->inputs[i]));
-    inputs[i].shape = od_shape_unknown();
+    OD_TRY(require_connected(&self->inputs[i], definition));
+    inputs[i] = od_spec_like(NULL);
+    if (!self->inputs[i].source.operation) continue;
+    inputs[i].dtype = OD_DTYPE_UNKNOWN;
     if (is_back_edge(self->inputs[i].source)) continue;
     OD_TRY(inferred_spec(self->inputs[i].source, &inputs[i]));
+  }
+  // A tensor that some operation writes is folded by no session, so a written input has no value.
+  for (int64_t i = 0; definition->input_flags & OD_ARG_MUTABLE && i < self->input_count; i++) {
+    inputs[i].value = NULL;
   }
   bound_node bound;
   OD_TRY(node_bind(temporary, definition, self->name, self->attrs, self->attr_count, inputs,

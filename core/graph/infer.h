@@ -8,7 +8,8 @@
 // If an earlier operation's op has none, that operation's outputs are unknown.
 OD_MUST_USE od_status infer_operation(od_operation *operation);
 
-// Fails if the input is not connected to any output.
-OD_MUST_USE od_status require_connected(const edge *input);
+// Fails if the input is not connected to any output, unless the op has optional inputs. Then
+// binding checks that this is one of them.
+OD_MUST_USE od_status require_connected(const edge *input, const op *definition);
 
 #endif  // CORE_GRAPH_INFER_H_

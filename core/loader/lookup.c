@@ -77,6 +77,16 @@ static od_status search_for_op(catalog *self, const char *name) {
   return defined_op(self, name) ? OD_OK : catalog_load_kind(self, PLUGIN_WITHOUT_MANIFEST);
 }
 
+// A plugin that announces the name keeps it even if it fails to load, so that a call never goes
+// silently to another op.
+static od_status find_standard_op(catalog *self, const char *short_name, op_entry **out_entry) {
+  op_entry *standard = registry_find_standard(&self->registry, short_name);
+  if (!standard || op_entry_is_known(map_find(&self->registry.ops, short_name))) return OD_OK;
+  OD_TRY(catalog_load_definition(self, standard, NULL));
+  if (standard->definition) *out_entry = standard;
+  return OD_OK;
+}
+
 od_status catalog_find_op(catalog *self, const char *name, op_entry **out_entry) {
   if (!name) return od_errorf(OD_INVALID_ARGUMENT, "the op's name is null");
   *out_entry = defined_op(self, name);
@@ -85,6 +95,7 @@ od_status catalog_find_op(catalog *self, const char *name, op_entry **out_entry)
   do {
     OD_TRY(search_for_op(self, name));
     *out_entry = defined_op(self, name);
+    if (!*out_entry) OD_TRY(find_standard_op(self, name, out_entry));
   } while (!*out_entry && catalog_retry_failures(self, started_ns));
   return *out_entry ? OD_OK : unknown_op(self, name, map_find(&self->registry.ops, name));
 }

@@ -5,6 +5,7 @@
 #include "core/base/limits.h"
 #include "core/op/attr.h"
 #include "core/op/schema.h"
+#include "core/tensor/tensor.h"
 
 // An attribute is "open", and has kind zero, until it is given, inferred or defaulted.
 static od_attr *attr_slot(const bound_node *self, const char *name) {
@@ -90,6 +91,15 @@ static od_status set_length(arena *memory, bound_node *self, int64_t index, int6
   return dtypes ? OD_OK : od_out_of_memory();
 }
 
+static int64_t count_trailing_optionals(const od_schema *schema) {
+  int64_t count = 0;
+  while (count < schema->input_count &&
+         schema->inputs[schema->input_count - 1 - count]->flags & OD_ARG_OPTIONAL) {
+    count++;
+  }
+  return count;
+}
+
 // Infers the length of list arguments from the number of inputs. That can decide only one open
 // attribute, though several lists may share it.
 static od_status settle_input_lengths(arena *memory, bound_node *self) {
@@ -114,7 +124,10 @@ static od_status settle_input_lengths(arena *memory, bound_node *self) {
   if (sharers && spare >= 0 && spare % sharers == 0) {
     return set_length(memory, self, open, spare / sharers);
   }
-  if (!sharers && !spare) return OD_OK;
+  if (!sharers && spare <= 0 && -spare <= count_trailing_optionals(schema)) {
+    self->input_count = fixed;
+    return OD_OK;
+  }
   text message = {0};
   text_append(&message, "it takes %s%" PRId64 " input%s (", sharers ? "lists, and " : "", fixed,
               fixed == 1 ? "" : "s");
@@ -149,12 +162,30 @@ static od_status infer_dtype(bound_node *self, const od_arg_schema *arg, int64_t
   return OD_OK;
 }
 
-static od_status infer_dtypes(bound_node *self) {
+static od_status leave_out(arena *memory, bound_node *self, const od_arg_schema *arg,
+                           int64_t input) {
+  if (!(arg->flags & OD_ARG_OPTIONAL)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "input %" PRId64 " ('%s') is null, but is not optional",
+                     input, arg->name);
+  }
+  bool *is_absent =
+      self->is_absent ? (bool *)self->is_absent : ARENA_NEW(memory, bool, self->input_count);
+  if (!is_absent) return od_out_of_memory();
+  is_absent[input] = true;
+  self->is_absent = is_absent;
+  self->inputs[input] = (od_tensor_spec){OD_DTYPE_UNKNOWN, od_shape_unknown(), NULL};
+  return OD_OK;
+}
+
+static od_status infer_dtypes(arena *memory, bound_node *self) {
   const od_schema *schema = &self->op->schema;
   int64_t input = 0;
   for (int64_t i = 0; i < schema->input_count; i++) {
     const int64_t length = node_arg_length(self, schema->inputs[i]);
     for (int64_t position = 0; position < length; position++) {
+      if (self->inputs[input].dtype == OD_DTYPE_ABSENT) {
+        OD_TRY(leave_out(memory, self, schema->inputs[i], input));
+      }
       OD_TRY(infer_dtype(self, schema->inputs[i], position, input++));
     }
   }
@@ -193,11 +224,54 @@ static od_status list_dtypes(arena *memory, const bound_node *self,
   return OD_OK;
 }
 
+od_dtype node_newer_dtype(const bound_node *self, uint32_t abi_minor) {
+  for (int64_t i = 0; abi_minor < OD_ABI_MINOR && i < self->op->schema.attr_count; i++) {
+    const od_attr *attr = &self->attrs[i];
+    const od_attr_kind kind = attr_item_kind(attr->kind);
+    for (int64_t k = 0;
+         (kind == OD_ATTR_TYPE || kind == OD_ATTR_TENSOR) && k < attr_item_count(attr); k++) {
+      const od_dtype dtype = kind == OD_ATTR_TYPE
+                                 ? ((const od_dtype *)attr_items(attr))[k]
+                                 : ((const od_tensor *const *)attr_items(attr))[k]->dtype;
+      if (od_dtype_abi_minor(dtype) > abi_minor) return dtype;
+    }
+  }
+  const od_schema *schema = &self->op->schema;
+  for (int64_t i = 0; abi_minor < OD_ABI_MINOR && i < schema->input_count + schema->output_count;
+       i++) {
+    const od_dtype dtype =
+        (i < schema->input_count ? schema->inputs[i] : schema->outputs[i - schema->input_count])
+            ->dtype;
+    if (od_dtype_abi_minor(dtype) > abi_minor) return dtype;
+  }
+  return OD_DTYPE_UNKNOWN;
+}
+
+static od_status check_mutable_inputs(const bound_node *self) {
+  const od_schema *schema = &self->op->schema;
+  for (int64_t i = 0, input = 0; i < schema->input_count; i++) {
+    const od_arg_schema *arg = schema->inputs[i];
+    for (int64_t left = node_arg_length(self, arg); left > 0; left--, input++) {
+      const od_tensor_spec *spec = &self->inputs[input];
+      if (!(arg->flags & OD_ARG_MUTABLE) || (dtype_is_plain(spec->dtype) && !spec->value)) continue;
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "it writes input %" PRId64 " ('%s'), which cannot be a %s", input, arg->name,
+                       spec->value ? "read-only constant" : od_dtype_name(spec->dtype));
+    }
+  }
+  return OD_OK;
+}
+
 // Every attribute has a value by now.
 static od_status finish_binding(arena *memory, bound_node *self) {
   const od_schema *schema = &self->op->schema;
   for (int64_t i = 0; i < schema->attr_count; i++) {
     OD_TRY(schema_check_value(schema->attrs[i], &self->attrs[i]));
+  }
+  const od_dtype newer = node_newer_dtype(self, self->op->abi_minor);
+  if (newer) {
+    return od_errorf(OD_INVALID_ARGUMENT, "its plugin was built for ABI 1.%u, which has no %s",
+                     self->op->abi_minor, od_dtype_name(newer));
   }
   OD_TRY(list_dtypes(memory, self, schema->inputs, schema->input_count, &self->input_dtypes,
                      &self->input_count));
@@ -212,7 +286,7 @@ static od_status finish_binding(arena *memory, bound_node *self) {
     if (!has_inputs) self->inputs[i].shape = od_shape_unknown();
   }
   for (int64_t i = 0; i < self->output_count; i++) self->output_shapes[i] = od_shape_unknown();
-  return OD_OK;
+  return self->op->input_flags & OD_ARG_MUTABLE ? check_mutable_inputs(self) : OD_OK;
 }
 
 od_status node_bind(arena *memory, const op *definition, const char *name, const od_attr *attrs,
@@ -220,10 +294,13 @@ od_status node_bind(arena *memory, const op *definition, const char *name, const
                     bound_node *out_node) {
   OD_TRY(start_binding(memory, definition, name, attrs, attr_count, out_node));
   out_node->input_count = input_count;
-  out_node->inputs = arena_copy(memory, inputs, input_count, sizeof *inputs);
-  if (!out_node->inputs) return od_out_of_memory();
   OD_TRY(settle_input_lengths(memory, out_node));
-  OD_TRY(infer_dtypes(out_node));
+  out_node->inputs = ARENA_NEW(memory, od_tensor_spec, out_node->input_count);
+  if (!out_node->inputs) return od_out_of_memory();
+  for (int64_t i = 0; i < out_node->input_count; i++) {
+    out_node->inputs[i] = i < input_count ? inputs[i] : od_spec_like(NULL);
+  }
+  OD_TRY(infer_dtypes(memory, out_node));
   const od_attr_schema *open = fill_defaults(out_node);
   if (open) {
     return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s', of kind %s, must be given", open->name,

@@ -20,7 +20,7 @@ typedef enum op_role {
   ROLE_EXIT,
   ROLE_NEXT_ITERATION,
   ROLE_LOOP_COND,
-  ROLE_CALL,
+  ROLE_CALL,  // This and the rest call functions.
   ROLE_IF,
   ROLE_CASE,
   ROLE_WHILE
@@ -33,6 +33,9 @@ typedef struct op {
   void *user_data;
   owner *owner;
   op_role role;
+  uint32_t abi_minor;    // Of the headers that its definition was built with.
+  bool has_shapes;       // In its signature.
+  uint64_t input_flags;  // The OD_ARG_* flags that any input has.
 } op;
 
 // All of it lives in the arena that it was bound in.
@@ -46,6 +49,7 @@ typedef struct bound_node {
   int64_t input_count;
   int64_t output_count;
   od_tensor_spec *inputs;
+  const bool *is_absent;  // For each input: it is optional, and left out. Null if none is.
   od_dtype *input_dtypes;
   od_dtype *output_dtypes;
   od_shape *output_shapes;
@@ -54,9 +58,19 @@ typedef struct bound_node {
   struct od_store *store;  // Null for a node that will not run.
 } bound_node;
 
+static inline bool node_has_input(const bound_node *self, int64_t index) {
+  return !self->is_absent || !self->is_absent[index];
+}
+
+// The first dtype of the node's attributes or arguments that code which was built for this minor
+// version of the ABI does not know; or OD_DTYPE_UNKNOWN.
+od_dtype node_newer_dtype(const bound_node *self, uint32_t abi_minor);
+
 // Checks the attributes and inputs against the schema, and fills in inferred and default
 // attributes. `attrs` come from attrs_copy. They, `name`, and the shapes and values of `inputs`
 // must outlive the node. Output shapes are left unknown.
+//
+// An input whose dtype is OD_DTYPE_ABSENT is left out, and so are optional ones past `input_count`.
 OD_MUST_USE od_status node_bind(arena *memory, const op *definition, const char *name,
                                 const od_attr *attrs, int64_t attr_count,
                                 const od_tensor_spec *inputs, int64_t input_count,

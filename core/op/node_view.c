@@ -6,6 +6,7 @@
 #include "core/device/stream.h"
 #include "core/op/attr.h"
 #include "core/op/schema.h"
+#include "core/op/signature_shapes.h"
 #include "core/tensor/store.h"
 #include "core/tensor/tensor.h"
 
@@ -25,6 +26,7 @@ node_view node_view_for_create(const bound_node *self, owner *callee, od_stream 
                      .owner = callee,
                      .tensors = NULL,
                      .inferred = NULL,
+                     .declared = NULL,
                      .memory = NULL,
                      .first_error = OD_OK,
                      .lacked_a_value = false,
@@ -59,15 +61,20 @@ const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind k
   return kind == OD_ATTR_STRING ? &empty_string : &zero;
 }
 
+bool host_node_has_input(od_node *visible, int64_t index) {
+  node_view *view = (node_view *)visible;
+  return has_index(view, "input", index, visible->input_count) && node_has_input(view->node, index);
+}
+
 od_shape host_node_input_shape(od_node *visible, int64_t index) {
   node_view *view = (node_view *)visible;
-  if (!has_index(view, "input", index, visible->input_count)) return od_shape_unknown();
+  if (!host_node_has_input(visible, index)) return od_shape_unknown();
   return view->tensors ? od_tensor_shape(view->tensors[index]) : view->node->inputs[index].shape;
 }
 
 const od_tensor *host_node_input_value(od_node *visible, int64_t index) {
   node_view *view = (node_view *)visible;
-  if (!has_index(view, "input", index, visible->input_count)) return NULL;
+  if (!host_node_has_input(visible, index)) return NULL;
   const od_tensor *value = view->node->inputs[index].value;
   view->lacked_a_value |= !value;
   if (value || !view->tensors) return value;
@@ -94,7 +101,19 @@ od_status host_node_set_output_shape(od_node *visible, int64_t index, od_shape s
   }
   if (!has_index(view, "output", index, visible->output_count)) return OD_OK;
   OD_TRY(shape_check(shape));
-  return arena_shape(view->memory, shape, &view->inferred[index]);
+  const od_shape declared = view->declared ? view->declared[index] : od_shape_unknown();
+  if (!od_shapes_compatible(shape, declared)) {
+    return od_errorf(OD_INTERNAL,
+                     "its shape function gives output %" PRId64
+                     " the shape %s, but its signature %s",
+                     index, od_shape_format(shape).text, od_shape_format(declared).text);
+  }
+  od_shape *merged = &view->inferred[index];
+  OD_TRY(arena_shape(view->memory, shape.rank < 0 ? declared : shape, merged));
+  for (int64_t axis = 0; axis < declared.rank; axis++) {
+    if (declared.dims[axis] >= 0) ((int64_t *)merged->dims)[axis] = declared.dims[axis];
+  }
+  return OD_OK;
 }
 
 od_status host_node_declare_fault(od_node *visible, od_code code, const char *message,
@@ -136,6 +155,11 @@ static od_status run_shape_function(node_view *view, arena *memory, od_shape *re
   view->memory = memory;
   view->inferred = results;
   for (int64_t i = 0; i < view->node->output_count; i++) results[i] = od_shape_unknown();
+  if (definition->has_shapes) {
+    OD_TRY(apply_signature_shapes(view->node, view->tensors, memory, results));
+    view->declared = arena_copy(memory, results, view->node->output_count, sizeof *results);
+    if (!view->declared) return od_out_of_memory();
+  }
   if (!definition->shape) return OD_OK;
   return node_view_finish(view, owner_call(definition->owner, call_shape_function, view));
 }
@@ -144,8 +168,8 @@ od_status node_infer_shapes(arena *memory, bound_node *self) {
   node_view view = node_view_for_create(self, self->op->owner, NULL);
   OD_TRY(run_shape_function(&view, memory, self->output_shapes));
   self->shapes_are_final = !view.lacked_a_value;
-  for (int64_t i = 0; self->op->shape && i < self->input_count; i++) {
-    self->shapes_are_final &= od_shape_is_known(self->inputs[i].shape);
+  for (int64_t i = 0; (self->op->shape || self->op->has_shapes) && i < self->input_count; i++) {
+    self->shapes_are_final &= !node_has_input(self, i) || od_shape_is_known(self->inputs[i].shape);
   }
   return OD_OK;
 }

@@ -10,7 +10,8 @@ typedef struct node_view {
   owner *owner;  // The plugin whose callback this view is for.
   // The real inputs, if a call is about to be computed; otherwise null.
   const od_tensor *const *tensors;
-  od_shape *inferred;  // Where a shape function's results go; null in a Create_fn.
+  od_shape *inferred;        // Where a shape function's results go; null in a Create_fn.
+  const od_shape *declared;  // The output shapes that the signature gives; or null.
   arena *memory;
   od_status first_error;  // From the first request that could not be met.
   bool lacked_a_value;    // The callback asked for the value of an input that is not a constant.
@@ -34,6 +35,7 @@ OD_MUST_USE od_status node_shapes_for(const bound_node *self, const od_tensor *c
 
 // Entries of the host table.
 const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind kind);
+bool host_node_has_input(od_node *visible, int64_t index);
 od_shape host_node_input_shape(od_node *visible, int64_t index);
 const od_tensor *host_node_input_value(od_node *visible, int64_t index);
 od_shape host_node_output_shape(od_node *visible, int64_t index);

@@ -1,33 +1,40 @@
 #include "core/op/scanner.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <locale.h>
 
 #include "core/base/limits.h"
 #include "core/op/attr.h"
 
-#define BIT(dtype) ((dtype_set)1 << (dtype))
+#define KIND(kind) (1u << OD_KIND_##kind)
 enum {
-  FLOATING = BIT(OD_FLOAT16) | BIT(OD_BFLOAT16) | BIT(OD_FLOAT32) | BIT(OD_FLOAT64),
-  SIGNED = BIT(OD_INT8) | BIT(OD_INT16) | BIT(OD_INT32) | BIT(OD_INT64),
-  UNSIGNED = BIT(OD_UINT8) | BIT(OD_UINT16) | BIT(OD_UINT32) | BIT(OD_UINT64),
-  REAL = FLOATING | SIGNED | UNSIGNED,
-  COMPLEX = BIT(OD_COMPLEX64) | BIT(OD_COMPLEX128)
+  REAL = KIND(FLOAT) | KIND(SIGNED) | KIND(UNSIGNED),
+  EVERY_KIND = REAL | KIND(COMPLEX) | KIND(BOOL) | KIND(STRING) | KIND(OBJECT)
 };
 
+// Which dtypes a group has, by the minor version of the ABI that added them. The groups of ABI 1.0
+// never gain a dtype, since the kernels that name them do not expect one.
+enum { OF_1_0 = 1, OF_1_1 = 2 };
+
+// A group has the dtypes of these kinds and versions whose bits are within the bounds.
 static const struct {
   const char *name;
-  dtype_set members;
+  unsigned kinds, versions, least_bits, most_bits;
 } groups[] = {
-    {"floating", FLOATING},
-    {"signed", SIGNED},
-    {"unsigned", UNSIGNED},
-    {"integer", SIGNED | UNSIGNED},
-    {"real", REAL},
-    {"complex", COMPLEX},
-    {"numeric", REAL | COMPLEX},
-    {"plain", REAL | COMPLEX | BIT(OD_BOOL)},
-    {"index", BIT(OD_INT32) | BIT(OD_INT64)},
+    {"floating", KIND(FLOAT), OF_1_0, 0, UINT_MAX},
+    {"signed", KIND(SIGNED), OF_1_0, 0, UINT_MAX},
+    {"unsigned", KIND(UNSIGNED), OF_1_0, 0, UINT_MAX},
+    {"integer", KIND(SIGNED) | KIND(UNSIGNED), OF_1_0, 0, UINT_MAX},
+    {"real", REAL, OF_1_0, 0, UINT_MAX},
+    {"complex", KIND(COMPLEX), OF_1_0, 0, UINT_MAX},
+    {"numeric", REAL | KIND(COMPLEX), OF_1_0, 0, UINT_MAX},
+    {"plain", REAL | KIND(COMPLEX) | KIND(BOOL), OF_1_0, 0, UINT_MAX},
+    {"index", KIND(SIGNED), OF_1_0, 32, 64},
+    {"float8", KIND(FLOAT), OF_1_1, 8, 8},
+    {"packed", REAL, OF_1_1, 4, 4},
+    {"narrow", REAL, OF_1_1, 4, 8},
+    {"all", EVERY_KIND, OF_1_0 | OF_1_1, 0, UINT_MAX},
 };
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -67,11 +74,15 @@ od_status scan_end(scanner *in) {
   return *in->next ? scan_error(in, "nothing more") : OD_OK;
 }
 
-od_status scan_name(scanner *in, const char **out_name) {
+bool scan_sees_name(scanner *in) {
   skip_spaces(in);
+  return is_word_char(*in->next) && !is_digit(*in->next) && *in->next != '_';
+}
+
+od_status scan_name(scanner *in, const char **out_name) {
+  if (!scan_sees_name(in)) return scan_error(in, "a name");
   size_t length = 0;
   while (is_word_char(in->next[length])) length++;
-  if (!length || is_digit(*in->next) || *in->next == '_') return scan_error(in, "a name");
   *out_name = arena_bytes_as_text(in->memory, in->next, length);
   in->next += length;
   return *out_name ? OD_OK : od_out_of_memory();
@@ -109,10 +120,10 @@ static od_status scan_string(scanner *in, od_string *out_string) {
 }
 
 static od_dtype accept_dtype(scanner *in) {
-  if (scan_sees(in, od_dtype_name(OD_DTYPE_UNKNOWN))) return OD_DTYPE_UNKNOWN;
-  for (od_dtype dtype = 1; dtype < OD_DTYPE_END; dtype++) {
-    if (scan_accept(in, od_dtype_name(dtype))) return dtype;
-  }
+#define ACCEPT(dtype, name, bits, kind, minor) \
+  if (scan_accept(in, name)) return dtype;
+  OD_FOR_EACH_DTYPE(ACCEPT)
+#undef ACCEPT
   return OD_DTYPE_UNKNOWN;
 }
 
@@ -124,16 +135,21 @@ od_dtype dtype_named(const char *name) {
 static od_status scan_dtype_or_group(scanner *in, dtype_set *set) {
   for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
     if (!scan_accept(in, groups[i].name)) continue;
-    *set |= groups[i].members;
+    for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
+      const uint64_t bits = od_dtype_bits(dtype);
+      set->has[dtype] |= (groups[i].kinds >> od_dtype_kind_of(dtype) & 1) &&
+                         (groups[i].versions >> od_dtype_abi_minor(dtype) & 1) &&
+                         bits >= groups[i].least_bits && bits <= groups[i].most_bits;
+    }
     return OD_OK;
   }
   const od_dtype dtype = accept_dtype(in);
-  *set |= BIT(dtype);
+  set->has[dtype] = true;
   return dtype ? OD_OK : scan_error(in, "a dtype such as float32, or a group such as floating");
 }
 
 od_status scan_dtype_set(scanner *in, dtype_set *out_set) {
-  *out_set = 0;
+  *out_set = (dtype_set){0};
   if (!scan_accept(in, "{")) return scan_dtype_or_group(in, out_set);
   do {
     OD_TRY(scan_dtype_or_group(in, out_set));

@@ -13,8 +13,9 @@ typedef struct scanner {
   arena *memory;
 } scanner;
 
-// One bit for each dtype.
-typedef uint32_t dtype_set;
+typedef struct dtype_set {
+  bool has[OD_DTYPE_END];
+} dtype_set;
 
 // Says what was wanted, at which column, and what stands there.
 OD_MUST_USE static inline od_status scan_error(const scanner *in, const char *wanted) {
@@ -32,6 +33,9 @@ bool scan_sees(scanner *in, const char *token);
 
 OD_MUST_USE od_status scan_expect(scanner *in, const char *token);
 OD_MUST_USE od_status scan_end(scanner *in);
+// Whether a name comes next.
+bool scan_sees_name(scanner *in);
+
 OD_MUST_USE od_status scan_name(scanner *in, const char **out_name);
 OD_MUST_USE od_status scan_integer(scanner *in, int64_t *out_value);
 

@@ -5,22 +5,24 @@
 #include "core/base/limits.h"
 #include "core/op/attr.h"
 #include "core/op/scanner.h"
+#include "core/op/shape_schema.h"
 #include "core/tensor/tensor.h"
 
 // The dtypes in the order in which messages list them.
-static const od_dtype listed_dtypes[] = {
-    OD_FLOAT16, OD_BFLOAT16,  OD_FLOAT32,    OD_FLOAT64, OD_INT8,     OD_INT16,
-    OD_INT32,   OD_INT64,     OD_UINT8,      OD_UINT16,  OD_UINT32,   OD_UINT64,
-    OD_BOOL,    OD_COMPLEX64, OD_COMPLEX128, OD_STRING,  OD_RESOURCE, OD_VARIANT};
+#define CONSTANT(dtype, name, bits, kind, minor) dtype,
+static const od_dtype listed_dtypes[] = {OD_FOR_EACH_DTYPE(CONSTANT)};
+#undef CONSTANT
 
 static od_status scan_dtype_list(scanner *in, const char *name, od_attr *out_list) {
   dtype_set set;
   OD_TRY(scan_dtype_set(in, &set));
-  od_dtype *dtypes = ARENA_NEW(in->memory, od_dtype, __builtin_popcount(set));
+  int64_t count = 0;
+  for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) count += set.has[dtype];
+  od_dtype *dtypes = ARENA_NEW(in->memory, od_dtype, count);
   if (!dtypes) return od_out_of_memory();
   *out_list = od_attr_list(name, OD_ATTR_TYPE, 0, dtypes);
   for (size_t i = 0; i < sizeof listed_dtypes / sizeof *listed_dtypes; i++) {
-    if (set >> listed_dtypes[i] & 1) dtypes[out_list->count++] = listed_dtypes[i];
+    if (set.has[listed_dtypes[i]]) dtypes[out_list->count++] = listed_dtypes[i];
   }
   return OD_OK;
 }
@@ -72,6 +74,14 @@ static od_status scan_attr(scanner *in, const void **out_item) {
   return od_status_prefix(schema_check_value(attr, value), "in its default");
 }
 
+// The word is a modifier only if a type follows it, since an attribute may have the same name.
+static bool accept_modifier(scanner *in, const char *word) {
+  scanner ahead = *in;
+  if (!scan_accept(&ahead, word) || !scan_sees_name(&ahead)) return false;
+  *in = ahead;
+  return true;
+}
+
 static od_status scan_arg(scanner *in, const void **out_item) {
   od_arg_schema *arg = ARENA_NEW(in->memory, od_arg_schema, 1);
   if (!arg) return od_out_of_memory();
@@ -79,6 +89,9 @@ static od_status scan_arg(scanner *in, const void **out_item) {
   arg->struct_size = sizeof *arg;
   OD_TRY(scan_name(in, &arg->name));
   OD_TRY(scan_expect(in, ":"));
+  if (accept_modifier(in, "mut")) arg->flags |= OD_ARG_MUTABLE;
+  if (accept_modifier(in, "optional")) arg->flags |= OD_ARG_OPTIONAL;
+  if (accept_modifier(in, "mut")) arg->flags |= OD_ARG_MUTABLE;
   OD_TRY(scan_name(in, &arg->type_attr));
   if (scan_accept(in, "*")) {
     arg->count_attr = arg->type_attr;
@@ -86,7 +99,7 @@ static od_status scan_arg(scanner *in, const void **out_item) {
   }
   arg->dtype = dtype_named(arg->type_attr);
   if (arg->dtype) arg->type_attr = NULL;
-  return OD_OK;
+  return scan_sees(in, "[") ? scan_shape_schema(in, &arg->shape) : OD_OK;
 }
 
 // Reads items up to a ';' or a ')', and returns an array of pointers to them.
@@ -133,6 +146,36 @@ static od_status check_args(const od_schema *schema, const od_arg_schema *const 
   return OD_OK;
 }
 
+static od_status check_modifiers(const od_schema *schema) {
+  for (int64_t i = 0; i < schema->output_count; i++) {
+    if (!schema->outputs[i]->flags) continue;
+    return od_errorf(OD_INVALID_ARGUMENT, "the output '%s' cannot be mut or optional",
+                     schema->outputs[i]->name);
+  }
+  for (int64_t i = 0; i < schema->input_count; i++) {
+    const od_arg_schema *arg = schema->inputs[i];
+    if (arg->flags & OD_ARG_OPTIONAL && arg_is_list(schema, arg)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "the list '%s' cannot be optional; let it be empty",
+                       arg->name);
+    }
+    if (arg->flags & OD_ARG_MUTABLE && !dtype_is_plain(arg->dtype)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "'%s' cannot be mut, since it is a %s", arg->name,
+                       od_dtype_name(arg->dtype));
+    }
+  }
+  return OD_OK;
+}
+
+bool arg_is_list(const od_schema *schema, const od_arg_schema *arg) {
+  return arg->count_attr || (arg->type_attr && attr_is_list(kind_of(schema, arg->type_attr)));
+}
+
+uint64_t schema_input_flags(const od_schema *schema) {
+  uint64_t flags = 0;
+  for (int64_t i = 0; i < schema->input_count; i++) flags |= schema->inputs[i]->flags;
+  return flags;
+}
+
 od_status schema_parse(arena *memory, od_schema *schema) {
   scanner in = {schema->signature, schema->signature, memory};
   void *inputs = NULL;
@@ -157,7 +200,9 @@ od_status schema_parse(arena *memory, od_schema *schema) {
     }
   }
   OD_TRY(check_args(schema, schema->inputs, schema->input_count));
-  return check_args(schema, schema->outputs, schema->output_count);
+  OD_TRY(check_args(schema, schema->outputs, schema->output_count));
+  OD_TRY(check_modifiers(schema));
+  return schema_resolve_sizes(memory, schema);
 }
 
 od_status constraints_parse(arena *memory, const char *constraints, const od_attr **out_lists,
@@ -230,6 +275,7 @@ od_status kernel_def_check(const od_kernel_def *def, const od_schema *schema) {
   OD_TRY(od_status_prefix(status, "its constraints"));
   if (!schema || !def->compute) return OD_OK;
   OD_TRY(od_status_prefix(check_arg_names(def->host_memory, schema, true), "its host_memory"));
+  OD_TRY(od_status_prefix(check_arg_names(def->device_memory, schema, false), "its device_memory"));
   return od_status_prefix(check_arg_names(def->in_place, schema, false), "its in_place");
 }
 

@@ -8,6 +8,12 @@
 // Fills in the inputs, outputs and attributes from `schema->signature`.
 OD_MUST_USE od_status schema_parse(arena *memory, od_schema *schema);
 
+// Whether the argument stands for any number of tensors.
+bool arg_is_list(const od_schema *schema, const od_arg_schema *arg);
+
+// The OD_ARG_* flags that any input has.
+uint64_t schema_input_flags(const od_schema *schema);
+
 // Parses constraints such as "T: {float32, float64}, Tidx: int32" into a list of dtypes for each
 // attribute.
 OD_MUST_USE od_status constraints_parse(arena *memory, const char *constraints,

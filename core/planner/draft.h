@@ -79,6 +79,8 @@ typedef struct draft {
   pointer_list kernel_steps;
   pointer_list routines;
   pointer_list *op_entries;
+  bool has_writes;      // Some operation writes an input.
+  draft_value *absent;  // Stands for every optional input that is left out. Null until one is.
   draft_block main;
   int64_t feed_count;
   draft_value **fetches;

@@ -74,6 +74,7 @@ static od_status emit_slots(const draft *self, plan *made) {
   }
   made->slots = slots;
   made->slot_count = self->values.count;
+  made->absent_slot = self->absent ? self->absent->slot : -1;
   made->feeds = feeds;
   made->feed_count = self->feed_count;
   made->fetch_sources = self->fetch_sources;

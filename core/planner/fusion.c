@@ -10,7 +10,8 @@
 static bool may_be_member(const draft_step *step) {
   const bound_node *node = &step->node;
   if (step->kind != STEP_KERNEL || *node->label || !node->output_count ||
-      node->op->schema.flags & OD_OP_STATEFUL) {
+      node->op->schema.flags & OD_OP_STATEFUL || node->op->input_flags & OD_ARG_MUTABLE ||
+      node->is_absent) {
     return false;
   }
   bool is_plain = true;
@@ -44,10 +45,13 @@ static od_status survey(fusion_pass *self) {
   self->sites = ARENA_NEW(&self->temporary, fusion_site, planned->steps.count);
   self->tensors = ARENA_NEW(&self->temporary, fusion_tensor, planned->values.count);
   if (!self->sites || !self->tensors) return od_out_of_memory();
-  for (int64_t position = 0; position < planned->steps.count; position++) {
+  for (int64_t position = 0, writes = 0; position < planned->steps.count; position++) {
     fusion_site *site = &self->sites[position];
     draft_step *step = site->step = planned->steps.items[position];
     site->position = position;
+    site->writes_before = writes;
+    writes += step->kind == STEP_KERNEL ? step->node.op->input_flags & OD_ARG_MUTABLE
+                                        : step->kind == STEP_CALL && planned->has_writes;
     if (!may_be_member(step)) continue;
     site->block = step->outputs[0]->block;
     for (int64_t i = 0; i < step->output_count; i++)
@@ -87,8 +91,8 @@ static bool yields_to(const fusion_site *site, const fusion_site *anchor) {
 static od_node *view_of(fusion_pass *self, fusion_site *site) {
   const fusion_site *anchor = self->anchor;
   if (site && site->view_round == self->round) return &site->view.visible;
-  if (!site || site->block != anchor->block || site->group || !rank(self, site) ||
-      !yields_to(site, anchor)) {
+  if (!site || site->block != anchor->block || site->writes_before != anchor->writes_before ||
+      site->group || !rank(self, site) || !yields_to(site, anchor)) {
     return NULL;
   }
   site->view =

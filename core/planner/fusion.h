@@ -15,6 +15,9 @@ typedef struct fusion_site {
   draft_step *step;
   draft_block *block;  // Null if the step can never be part of a group.
   int64_t position;    // Its index among the steps. Once it is claimed, the index of its group.
+  // How many earlier steps may write a tensor. A group moves its members, so they must have the
+  // same.
+  int64_t writes_before;
   bool is_ranked;
   const kernel_entry *entry;  // The first kernel entry that fits; or null.
   od_stream *stream;          // Where that entry's kernel would run.

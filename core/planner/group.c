@@ -217,6 +217,7 @@ static void place_tensors(const claim *self, kernel *made) {
         .stays = !is_read || (made->is_for_any_device && !(flags & OD_GROUP_HOST_MEMORY)),
         .in_host_memory = flags & OD_GROUP_HOST_MEMORY,
         .may_be_strided = !is_read || group->flags & OD_KERNEL_STRIDED_INPUTS,
+        .may_be_strided_on_device = !is_read || group->flags & OD_KERNEL_STRIDED_DEVICE_INPUTS,
         .may_be_overwritten =
             flags & OD_GROUP_IN_PLACE && made->node.input_dtypes[i] == made->node.output_dtypes[0]};
   }
@@ -233,6 +234,7 @@ static od_status make_kernel(claim *self) {
   entry->def.compute = self->group.compute;
   entry->def.destroy = self->group.destroy;
   entry->def.flags = self->group.flags;
+  entry->def.alignment = 0;
   kernel *made;
   OD_TRY(kernel_create(planned->dispatcher, planned->kept, entry, &self->step->node, anchor->stream,
                        &made));

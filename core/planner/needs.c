@@ -50,6 +50,7 @@ static od_status find_definition(search *self, schedule *in, od_operation *opera
   od_status status = definition ? OD_OK : find_new_op(self, operation->op_name, &definition);
   if (!status) {
     in->operations[operation->index].definition = definition;
+    self->builder->draft->has_writes |= definition->input_flags & OD_ARG_MUTABLE;
     if (definition->role == ROLE_COMPUTE) return OD_OK;
     return operation_error(operation, add_functions_of(self, operation));
   }
@@ -70,6 +71,9 @@ static od_status run_search(search *self, schedule *main) {
   }
   if (self->missing.count) return text_to_error(&self->message, OD_NOT_FOUND);
   for (int64_t i = 0; i < self->schedules.count; i++) {
+    // The caller of a function may write its results.
+    if (self->builder->draft->has_writes)
+      OD_TRY(schedule_for_writes(self->schedules.items[i], i > 0));
     OD_TRY(schedule_arrange(self->schedules.items[i], &self->builder->temporary));
   }
   return OD_OK;

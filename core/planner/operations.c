@@ -17,13 +17,47 @@ od_status find_value(const inlined_body *self, od_output output, draft_value **o
   return OD_OK;
 }
 
+static od_status absent_value(draft *self, draft_value **out_value) {
+  if (!self->absent) {
+    OD_TRY(draft_add_value(self, "", 0, &self->absent));
+    self->absent->spec = od_spec_like(NULL);
+    self->absent->block = &self->main;
+    // So no step releases it.
+    self->absent->is_read_later = true;
+    self->absent->is_small_and_on_host = true;
+  }
+  *out_value = self->absent;
+  return OD_OK;
+}
+
+// Fills the inputs that were left off at the end, which binding has found to be optional.
+static od_status pad_inputs(operation_site *at) {
+  builder *self = at->body->builder;
+  if (at->node.input_count == at->operation->input_count) return OD_OK;
+  draft_value **padded = ARENA_NEW(&self->temporary, draft_value *, at->node.input_count);
+  if (!padded) return od_out_of_memory();
+  for (int64_t i = 0; i < at->node.input_count; i++) {
+    if (i < at->operation->input_count) {
+      padded[i] = at->inputs[i];
+    } else {
+      OD_TRY(absent_value(self->draft, &padded[i]));
+    }
+  }
+  at->inputs = padded;
+  return OD_OK;
+}
+
 static od_status find_inputs(operation_site *at) {
   const od_operation *operation = at->operation;
   at->inputs = ARENA_NEW(&at->body->builder->temporary, draft_value *, operation->input_count);
   if (!at->inputs) return od_out_of_memory();
   for (int64_t i = 0; i < operation->input_count; i++) {
-    OD_TRY(require_connected(&operation->inputs[i]));
+    OD_TRY(require_connected(&operation->inputs[i], at->definition));
     const od_output source = operation->inputs[i].source;
+    if (!source.operation) {
+      OD_TRY(absent_value(at->body->builder->draft, &at->inputs[i]));
+      continue;
+    }
     OD_TRY(is_back_edge(source) && !fed_value(at->body, source)
                ? carried_value(at->body, source.operation, &at->inputs[i])
                : find_value(at->body, source, &at->inputs[i]));
@@ -69,8 +103,9 @@ static od_status bind_in(operation_site *at, arena *memory) {
   at->node.store = at->body->builder->draft->store;
   // A feed whose producer has no definition takes its dtype from its first reader.
   for (int64_t i = 0; i < operation->input_count; i++) {
-    at->inputs[i]->spec.dtype = at->node.input_dtypes[i];
+    if (node_has_input(&at->node, i)) at->inputs[i]->spec.dtype = at->node.input_dtypes[i];
   }
+  OD_TRY(pad_inputs(at));
   return infer_shapes(at, memory);
 }
 
@@ -82,6 +117,7 @@ static fold_extent extent_of_folding(const draft *self) {
 
 static bool may_be_folded(const operation_site *at) {
   od_store *store = at->body->builder->draft->store;
+  if (at->body->schedule->operations[at->operation->index].may_be_written) return false;
   for (int64_t i = 0; i < at->operation->input_count; i++) {
     if (!fold_is_possible(at->definition, &at->inputs[i]->spec, 1, store)) return false;
   }
@@ -120,6 +156,7 @@ static od_status leave_out(operation_site *at) {
 static bool may_be_left_out(const operation_site *at) {
   const bound_node *node = &at->node;
   bool is_possible = node->op->schema.flags & OD_OP_FORWARDS_INPUTS && !*node->label &&
+                     !node->op->input_flags &&
                      !(at->body->builder->draft->flags & OD_SESSION_NO_OPTIMIZATION) &&
                      node->input_count == node->output_count;
   for (int64_t i = 0; is_possible && i < node->input_count; i++) {

@@ -15,7 +15,8 @@ static bool reads_shapes_only(const draft_step *step) {
 }
 
 static void trace_kernel_origins(const draft_step *step) {
-  bool on_host = !(step->node.op->schema.flags & OD_OP_STATEFUL);
+  bool on_host = !(step->node.op->schema.flags & OD_OP_STATEFUL) &&
+                 !(step->node.op->input_flags & OD_ARG_MUTABLE);
   bool any_from_shapes = false;
   bool all_from_shapes = on_host;
   for (int64_t i = 0; i < step->node.input_count; i++) {
@@ -173,7 +174,8 @@ static od_status connect_kernel(draft *self, draft_step *step) {
   if (!described || !listed) return od_out_of_memory();
   for (int64_t i = 0; i < count; i++) {
     draft_value *value = step->inputs[i];
-    od_stream *wanted = chosen->inputs[i].stays ? value->expected_stream : chosen->inputs[i].stream;
+    od_stream *wanted = chosen->inputs[i].stays || value == self->absent ? value->expected_stream
+                                                                         : chosen->inputs[i].stream;
     described[i] = describe_transfer(value, wanted);
     listed[i] = &described[i];
     if (value->constant && wanted) {

@@ -77,6 +77,7 @@ typedef struct plan {
   int64_t widest_step;  // In inputs or outputs.
   const plan_slot *slots;
   int64_t slot_count;
+  int64_t absent_slot;  // It is always null, and is read for an optional input that is left out.
   const od_tensor_spec *feeds;  // What each must be. Feed i has slot i.
   int64_t feed_count;
   const int64_t *fetches;  // Their slots.

@@ -71,7 +71,7 @@ static od_status frame_of_inputs(schedule *self, const od_operation *operation, 
   *out_frame = NULL;
   for (int64_t i = 0; i < operation->input_count; i++) {
     const od_output source = operation->inputs[i].source;
-    if (!is_back_edge(source)) OD_TRY(join_frame(self, source, out_frame));
+    if (source.operation && !is_back_edge(source)) OD_TRY(join_frame(self, source, out_frame));
   }
   for (int64_t i = 0; i < operation->control_inputs.count; i++) {
     const od_output before = {operation->control_inputs.items[i], CONTROL_EDGE};
@@ -146,9 +146,10 @@ static const pointer_list *enters_before_exit(void *user_data, const od_operatio
   return scheduled->definition->role == ROLE_EXIT ? &scheduled->runs_in->enters : NULL;
 }
 
-static od_status order_for_loops(schedule *self) {
+// Sorts the operations topologically again, keeping their order where the edges allow.
+static od_status reorder(schedule *self, bool gathers_loops) {
   graph_walk walk = walk_begin(self->graph, is_needed_in_iteration, self);
-  walk.also_needs = enters_before_exit;
+  walk.also_needs = gathers_loops ? enters_before_exit : NULL;
   od_status status = OD_OK;
   for (int64_t i = 0; !status && i < self->order.count; i++) {
     status = walk_add(&walk, self->order.items[i]);
@@ -156,6 +157,41 @@ static od_status order_for_loops(schedule *self) {
   list_free(&self->order);
   self->order = walk.order;
   return status ? status : walk_check(&walk);
+}
+
+static int compare_indices(const void *first, const void *second) {
+  const od_operation *a = *(void *const *)first;
+  const od_operation *b = *(void *const *)second;
+  return (a->index > b->index) - (a->index < b->index);
+}
+
+// Any output may be a view of any input, unless the op reads only shapes. A function may write any
+// of its arguments.
+static bool may_write_inputs(const scheduled_operation *reader) {
+  const op *definition = reader->definition;
+  return definition->input_flags & OD_ARG_MUTABLE || definition->role >= ROLE_CALL ||
+         (reader->may_be_written && !(definition->schema.flags & OD_OP_READS_SHAPES_ONLY));
+}
+
+od_status schedule_for_writes(schedule *self, bool are_results_written) {
+  list_sort(&self->order, compare_indices);
+  OD_TRY(reorder(self, false));
+  // A loop's back edges need further passes.
+  for (bool has_changed = true; has_changed;) {
+    has_changed = false;
+    for (int64_t i = self->order.count - 1; i >= 0; i--) {
+      const od_operation *each = self->order.items[i];
+      self->operations[each->index].may_be_written |= are_results_written;
+      if (!may_write_inputs(&self->operations[each->index])) continue;
+      for (const edge *input = each->inputs; input < each->inputs + each->input_count; input++) {
+        if (!input->source.operation) continue;
+        bool *mark = &self->operations[input->source.operation->index].may_be_written;
+        has_changed |= !*mark && is_back_edge(input->source);
+        *mark = true;
+      }
+    }
+  }
+  return OD_OK;
 }
 
 static od_status append_item(arena *memory, frame *self, frame_item item) {
@@ -181,7 +217,7 @@ od_status schedule_arrange(schedule *self, arena *memory) {
   }
   map_free(&by_name);
   OD_TRY(status);
-  if (self->loops.count) OD_TRY(order_for_loops(self));
+  if (self->loops.count) OD_TRY(reorder(self, true));
   for (int64_t i = 0; i < self->order.count; i++) {
     const od_operation *each = self->order.items[i];
     const scheduled_operation *scheduled = &self->operations[each->index];

@@ -31,6 +31,7 @@ typedef struct scheduled_operation {
   const op *definition;
   frame *runs_in;  // Null if the operation is not needed.
   frame *outputs_in;
+  bool may_be_written;  // An operation may write one of its outputs, so it must not be folded.
 } scheduled_operation;
 
 typedef struct schedule {
@@ -50,6 +51,11 @@ OD_MUST_USE od_status schedule_create(arena *memory, od_graph *graph, walk_filte
 // Fills `order` with what the outputs and the targets need.
 OD_MUST_USE od_status schedule_prune(schedule *self, const od_output *outputs, int64_t output_count,
                                      od_operation *const *targets, int64_t target_count);
+
+// For a session in which some operation writes an input. Orders the operations as they were added,
+// as far as the edges allow, and marks those whose outputs may be written. If
+// `are_results_written`, that is all of them.
+OD_MUST_USE od_status schedule_for_writes(schedule *self, bool are_results_written);
 
 // Sorts the operations into frames. Every operation of `order` must have its definition by then.
 OD_MUST_USE od_status schedule_arrange(schedule *self, arena *memory);

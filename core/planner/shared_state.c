@@ -25,7 +25,8 @@ static od_status generalize(arena *memory, const bound_node *node, bound_node *o
   od_tensor_spec *inputs = ARENA_NEW(memory, od_tensor_spec, node->input_count);
   if (!name || !inputs) return od_out_of_memory();
   for (int64_t i = 0; i < node->input_count; i++) {
-    inputs[i] = (od_tensor_spec){node->input_dtypes[i], od_shape_unknown(), NULL};
+    inputs[i] = od_spec_like(NULL);
+    if (node_has_input(node, i)) inputs[i].dtype = node->input_dtypes[i];
   }
   od_attr *attrs;
   OD_TRY(attrs_copy(memory, node->attrs, attr_count, &attrs));

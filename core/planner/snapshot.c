@@ -14,11 +14,16 @@ static od_output counterpart(const od_graph *copy, od_output original) {
   return (od_output){od_graph_find(copy, original.operation->name), original.index};
 }
 
-// Copies the scheduled operations and their edges. Any other operation that they read must be in
-// `copy` already.
-static od_status copy_schedule(od_graph *copy, const schedule *needed) {
-  for (int64_t i = 0; i < needed->order.count; i++)
+// They are added first, and in their order, which decides that of reads and writes.
+static od_status copy_operations(od_graph *copy, const schedule *needed) {
+  for (int64_t i = 0; i < needed->order.count; i++) {
     OD_TRY(copy_operation(copy, needed->order.items[i]));
+  }
+  return OD_OK;
+}
+
+// Every operation that they read must be in `copy` already.
+static od_status copy_edges(od_graph *copy, const schedule *needed) {
   for (int64_t i = 0; i < needed->order.count; i++) {
     const od_operation *original = needed->order.items[i];
     od_operation *reader = od_graph_find(copy, original->name);
@@ -62,14 +67,16 @@ static od_status map_operations(arena *memory, od_graph *copy, od_operation *con
 static od_status copy_function(builder *self, od_graph *library, const needed_function *needed) {
   od_function function = *needed->function;
   OD_TRY(graph_create(library->dispatcher, &function.body));
-  od_status status =
-      map_operations(&self->temporary, function.body, &function.inputs, function.input_count);
+  od_status status = copy_operations(function.body, needed->schedule);
+  if (!status)
+    status =
+        map_operations(&self->temporary, function.body, &function.inputs, function.input_count);
   if (!status)
     status = map_outputs(&self->temporary, function.body, &function.outputs, function.output_count);
   if (!status)
     status =
         map_operations(&self->temporary, function.body, &function.targets, function.target_count);
-  if (!status) status = copy_schedule(function.body, needed->schedule);
+  if (!status) status = copy_edges(function.body, needed->schedule);
   if (!status) return od_graph_add_function(library, &function);
   od_graph_release(function.body);
   return status;
@@ -95,11 +102,12 @@ od_status take_snapshot(builder *self, const schedule *main, const od_session_op
   *own = *options;
   OD_TRY(graph_create(self->draft->dispatcher, &out_source->graph));
   od_graph *copy = out_source->graph;
+  OD_TRY(copy_operations(copy, main));
   OD_TRY(map_outputs(&out_source->memory, copy, &own->feeds, own->feed_count));
   OD_TRY(map_outputs(&out_source->memory, copy, &own->fetches, own->fetch_count));
   OD_TRY(map_operations(&out_source->memory, copy, &own->targets, own->target_count));
   OD_TRY(copy_feed_specs(self->draft, out_source));
-  OD_TRY(copy_schedule(copy, main));
+  OD_TRY(copy_edges(copy, main));
   for (int64_t i = 0; i < self->functions.capacity; i++) {
     const needed_function *needed = self->functions.slots[i].value;
     if (needed) OD_TRY(copy_function(self, copy, needed));

@@ -1,6 +1,7 @@
 #include "core/registry/registrar.h"
 
 #include "core/op/schema.h"
+#include "core/op/shape_schema.h"
 
 registration registrar_begin(plugin *source, const plugin *provider) {
   return (registration){.visible = {.struct_size = sizeof(od_registrar),
@@ -35,25 +36,33 @@ static od_status collect_op(registration *self, const od_op_def *given) {
   OD_TRY(READ_SIZED(od_op_def, &def, given));
   OD_TRY(owner_clean_up_with(&self->memory, &self->plugin->owner, def.release, def.user_data));
   if (!is_op_name(def.name)) return bad_op_name(def.name);
-  OD_TRY(check_flags(
-      def.flags,
-      OD_OP_STATEFUL | OD_OP_READS_SHAPES_ONLY | OD_OP_READS_STORE_ONLY | OD_OP_FORWARDS_INPUTS,
-      def.name));
+  OD_TRY(check_flags(def.flags,
+                     OD_OP_STATEFUL | OD_OP_READS_SHAPES_ONLY | OD_OP_READS_STORE_ONLY |
+                         OD_OP_FORWARDS_INPUTS | OD_OP_BATCHABLE,
+                     def.name));
+  if (def.gradient && *def.gradient && !is_op_name(def.gradient)) return bad_op_name(def.gradient);
   op *definition = (op *)ARENA_NEW(&self->memory, registered_op, 1);
   if (!definition) return od_out_of_memory();
-  *definition = (op){.schema = {.struct_size = sizeof(od_schema),
-                                .flags = def.flags,
-                                .version = def.version ? def.version : 1,
-                                .name = arena_text(&self->memory, def.name),
-                                .signature = arena_text(&self->memory, def.signature),
-                                .doc = arena_text(&self->memory, def.doc),
-                                .plugin = plugin_name(self->plugin)},
-                     .shape = def.shape,
-                     .user_data = def.user_data,
-                     .owner = &self->plugin->owner};
+  *definition =
+      (op){.schema = {.struct_size = sizeof(od_schema),
+                      .flags = def.flags,
+                      .version = def.version ? def.version : 1,
+                      .name = arena_text(&self->memory, def.name),
+                      .signature = arena_text(&self->memory, def.signature),
+                      .doc = arena_text(&self->memory, def.doc),
+                      .plugin = plugin_name(self->plugin),
+                      .gradient = arena_text(&self->memory, def.gradient)},
+           .shape = def.shape,
+           .user_data = def.user_data,
+           .owner = &self->plugin->owner,
+           // A host has no version, so the size of the struct tells which headers made it.
+           .abi_minor = OD_HAS_FIELD(od_op_def, given, gradient)};
   od_schema *schema = &definition->schema;
-  if (!schema->name || !schema->signature || !schema->doc) return od_out_of_memory();
+  if (!schema->name || !schema->signature || !schema->doc || !schema->gradient)
+    return od_out_of_memory();
   OD_TRY(od_status_prefix(schema_parse(&self->memory, schema), "the signature of %s", def.name));
+  definition->has_shapes = schema_has_shapes(schema);
+  definition->input_flags = schema_input_flags(schema);
   return list_push(&self->ops, definition);
 }
 
@@ -68,15 +77,20 @@ static od_status collect_kernel(registration *self, const od_kernel_def *given) 
   }
   OD_TRY(od_status_prefix(check_flags(def.flags, KNOWN_KERNEL_FLAGS, "it"), "a kernel for %s",
                           def.op));
-  const char **strings[] = {&def.op,           &def.device,      &def.constraints, &def.label,
-                            &def.cpu_features, &def.host_memory, &def.in_place};
+  if (def.alignment & (def.alignment - 1)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the alignment of a kernel for %s is not a power of two",
+                     def.op);
+  }
+  const char **strings[] = {&def.op,       &def.device,       &def.constraints,
+                            &def.label,    &def.cpu_features, &def.host_memory,
+                            &def.in_place, &def.device_memory};
   for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) {
     *strings[i] = arena_text(&self->memory, *strings[i]);
     if (!*strings[i]) return od_out_of_memory();
   }
   kernel_entry *kernel = ARENA_NEW(&self->memory, kernel_entry, 1);
   if (!kernel) return od_out_of_memory();
-  *kernel = (kernel_entry){def, self->plugin};
+  *kernel = (kernel_entry){def, self->plugin, OD_HAS_FIELD(od_kernel_def, given, device_memory)};
   return list_push(&self->kernels, kernel);
 }
 
@@ -115,6 +129,9 @@ static od_status add_op(registry *target, op *definition) {
   if (!earlier || schemas_agree(&earlier->schema, schema)) {
     OD_TRY(list_push(&entry->definitions, definition));
     if (!earlier) entry->definition = definition;
+    // Calls by this name may have been going to the standard op.
+    op_entry *shadowed = registry_find_standard(target, schema->name);
+    if (shadowed) atomic_fetch_add(&shadowed->generation, 1);
     return OD_OK;
   }
   return od_errorf(OD_ALREADY_EXISTS,
@@ -130,6 +147,8 @@ static bool same_case(const kernel_entry *a, const kernel_entry *b) {
          a->def.priority == b->def.priority && strcmp(a->def.device, b->def.device) == 0 &&
          strcmp(a->def.label, b->def.label) == 0 &&
          strcmp(a->def.cpu_features, b->def.cpu_features) == 0 &&
+         a->def.alignment == b->def.alignment &&
+         a->def.compute_capability == b->def.compute_capability &&
          signatures_match(a->def.constraints, b->def.constraints);
 }
 

@@ -12,6 +12,13 @@ od_status registry_op_entry(registry *self, const char *op_name, op_entry **out_
   return map_insert(&self->ops, entry->name, entry);
 }
 
+op_entry *registry_find_standard(const registry *self, const char *short_name) {
+  char name[256];
+  const bool fits =
+      snprintf(name, sizeof name, STANDARD_PREFIX "%s", short_name) < (int)sizeof name;
+  return fits ? map_find(&self->ops, name) : NULL;
+}
+
 od_status registry_announce_op(registry *self, plugin *source, const char *op_name) {
   op_entry *entry;
   OD_TRY(registry_op_entry(self, op_name, &entry));
@@ -19,8 +26,8 @@ od_status registry_announce_op(registry *self, plugin *source, const char *op_na
 }
 
 od_status registry_announce_kernel(registry *self, plugin *source, const od_kernel_def *def) {
-  kernel_entry *announced =
-      arena_copy(&source->memory, &(kernel_entry){*def, source}, 1, sizeof *announced);
+  kernel_entry *announced = arena_copy(&source->memory, &(kernel_entry){*def, source, OD_ABI_MINOR},
+                                       1, sizeof *announced);
   if (!announced) return od_out_of_memory();
   op_entry *entry;
   OD_TRY(registry_op_entry(self, def->op, &entry));
@@ -120,7 +127,7 @@ od_status registry_publish(registry *self, op_entry *entry, const od_schema **ou
   const od_schema *own = &entry->definition->schema;
   const od_schema *last = *out_schema = entry->published;
   if (last && schemas_agree(last, own) && strcmp(last->doc, own->doc) == 0 &&
-      strcmp(last->plugin, own->plugin) == 0) {
+      strcmp(last->plugin, own->plugin) == 0 && strcmp(last->gradient, own->gradient) == 0) {
     return OD_OK;
   }
   od_schema *copy = ARENA_NEW(&self->memory, od_schema, 1);
@@ -132,12 +139,15 @@ od_status registry_publish(registry *self, op_entry *entry, const od_schema **ou
                       .name = entry->name,
                       .signature = arena_text(&self->memory, own->signature),
                       .doc = arena_text(&self->memory, own->doc),
-                      .plugin = arena_text(&self->memory, own->plugin)};
-  if (!copy->signature || !copy->doc || !copy->plugin) return od_out_of_memory();
+                      .plugin = arena_text(&self->memory, own->plugin),
+                      .gradient = arena_text(&self->memory, own->gradient)};
+  if (!copy->gradient || !copy->signature || !copy->doc || !copy->plugin) return od_out_of_memory();
   OD_TRY(schema_parse(&self->memory, copy));
   *out_schema = entry->published = copy;
   return OD_OK;
 }
+
+static int compare_numbers(uint32_t a, uint32_t b) { return (a > b) - (a < b); }
 
 // A plugin's entries are compared by their text last, because the order in which it registers them
 // is up to its compiler.
@@ -147,8 +157,10 @@ static int compare_kernels(const void *first, const void *second) {
   if (a->plugin->is_preferred != b->plugin->is_preferred) return a->plugin->is_preferred ? -1 : 1;
   if (a->def.priority != b->def.priority) return a->def.priority > b->def.priority ? -1 : 1;
   if (a->plugin != b->plugin) return a->plugin->order < b->plugin->order ? -1 : 1;
-  // Descending, so that an entry with a device, a CPU feature or a constraint precedes one without.
+  // Descending, so that an entry with a device, a need or a constraint precedes one without.
   int order = strcmp(b->def.device, a->def.device);
+  if (!order) order = compare_numbers(b->def.compute_capability, a->def.compute_capability);
+  if (!order) order = compare_numbers(b->def.alignment, a->def.alignment);
   if (!order) order = strcmp(b->def.cpu_features, a->def.cpu_features);
   if (!order) order = strcmp(b->def.constraints, a->def.constraints);
   return order ? order : strcmp(b->def.label, a->def.label);

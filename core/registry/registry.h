@@ -11,13 +11,15 @@
 #include "core/registry/plugin.h"
 
 enum {
-  KNOWN_KERNEL_FLAGS = OD_KERNEL_CONCURRENT | OD_KERNEL_STRIDED_INPUTS | OD_KERNEL_SETS_OUTPUTS
+  KNOWN_KERNEL_FLAGS = OD_KERNEL_CONCURRENT | OD_KERNEL_STRIDED_INPUTS | OD_KERNEL_SETS_OUTPUTS |
+                       OD_KERNEL_STRIDED_DEVICE_INPUTS
 };
 
 // An entry of the factory table. It is immutable, and owned by its plugin.
 typedef struct kernel_entry {
   od_kernel_def def;  // No string is null.
   plugin *plugin;
+  uint32_t abi_minor;  // Of the headers that its definition was built with.
 } kernel_entry;
 
 // An entry that comes from a manifest has no callbacks. It says where the plugin's real entries
@@ -60,6 +62,13 @@ typedef struct registry {
 // Finds or adds an entry. A new one is empty, and counts as absent until it has a definition or
 // an announcer.
 OD_MUST_USE od_status registry_op_entry(registry *self, const char *op_name, op_entry **out_entry);
+
+// The standard ops that were added after release 1.0 have this before their names. So they never
+// clash with a plugin's own op, and the short name means the standard op only if no plugin has it.
+#define STANDARD_PREFIX "std."
+
+// The entry of the standard op whose short name this is; or null.
+op_entry *registry_find_standard(const registry *self, const char *short_name);
 
 static inline bool op_entry_is_known(const op_entry *entry) {
   return entry && (entry->definition || entry->announcers.count);

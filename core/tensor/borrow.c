@@ -31,11 +31,26 @@ static od_status check_borrowed_host_memory(const od_borrowed *borrowed, int64_t
   if (count && !borrowed->data) return od_errorf(OD_INVALID_ARGUMENT, "the data is null");
   const od_dtype dtype = borrowed->dtype;
   const bool is_pair = dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128 || dtype == OD_STRING;
-  const uint64_t alignment = od_dtype_size(dtype) / (is_pair ? 2 : 1);
+  const uint64_t alignment = od_dtype_bytes(dtype, 1) / (is_pair ? 2 : 1);
   if (!count || ((uintptr_t)borrowed->data & (alignment - 1)) == 0) return OD_OK;
   return od_errorf(OD_INVALID_ARGUMENT,
                    "%s data must be aligned to %" PRIu64 " bytes, but is at %p",
                    od_dtype_name(dtype), alignment, borrowed->data);
+}
+
+// The bytes from the first element to the end of the last.
+static od_status measure_on_device(const od_tensor *tensor, uint64_t *out_bytes) {
+  *out_bytes = od_tensor_bytes(tensor);
+  if (tensor->flags & OD_TENSOR_CONTIGUOUS) return OD_OK;
+  int64_t last = 0;
+  for (int64_t axis = 0; axis < tensor->rank; axis++) {
+    if (tensor->strides[axis] < 0 && tensor->dims[axis] > 1) {
+      return od_errorf(OD_INVALID_ARGUMENT, "a stride in device memory cannot be negative");
+    }
+    last += (tensor->dims[axis] - 1) * tensor->strides[axis];
+  }
+  *out_bytes = od_dtype_bytes(tensor->dtype, last + 1);
+  return OD_OK;
 }
 
 static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borrowed) {
@@ -44,7 +59,10 @@ static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borro
   OD_TRY(check_flags(borrowed->flags, OD_TENSOR_READ_ONLY | OD_TENSOR_CONTIGUOUS, "it"));
   visible->flags |= borrowed->flags & OD_TENSOR_READ_ONLY;
   if (borrowed->strides && !is_row_major(visible, borrowed->strides)) {
-    if (borrowed->stream) return od_errorf(OD_INVALID_ARGUMENT, "device memory must be contiguous");
+    if (od_dtype_is_packed(visible->dtype)) {
+      return od_errorf(OD_INVALID_ARGUMENT, "a %s tensor must be contiguous",
+                       od_dtype_name(visible->dtype));
+    }
     OD_TRY(check_strides(visible, borrowed->strides));
     memcpy(tensor->dims_and_strides + visible->rank, borrowed->strides,
            (size_t)visible->rank * sizeof(int64_t));
@@ -58,7 +76,8 @@ static od_status point_at_borrowed(core_tensor *tensor, const od_borrowed *borro
     return check_borrowed_host_memory(borrowed, visible->count);
   }
   OD_TRY(tensor_require_plain(visible->dtype, borrowed->stream));
-  const uint64_t bytes = od_tensor_bytes(visible);
+  uint64_t bytes;
+  OD_TRY(measure_on_device(visible, &bytes));
   if (borrowed->span.length < bytes) {
     return od_errorf(OD_INVALID_ARGUMENT, "the span has %" PRIu64 " bytes, but needs %" PRIu64,
                      borrowed->span.length, bytes);

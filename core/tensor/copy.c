@@ -1,6 +1,5 @@
-// Copying elements: within the host, to and from devices, and out of strided layouts.
-#include "core/base/limits.h"
-#include "core/tensor/deferred_errors.h"
+// Copying elements: within the host, and to and from devices.
+#include "core/tensor/copy.h"
 
 static od_status check_writable(const od_tensor *tensor, int64_t first, int64_t count) {
   OD_TRY(tensor_check_range(tensor, first, count));
@@ -8,10 +7,8 @@ static od_status check_writable(const od_tensor *tensor, int64_t first, int64_t 
   return od_errorf(OD_FAILED_PRECONDITION, "the target tensor is read-only");
 }
 
-// Queues a write of `count` elements of a device tensor. `source` is null, or the tensor on the
-// same stream that they come from.
-static od_status write_on_device(od_tensor *target, int64_t count, const od_tensor *source,
-                                 device_request request) {
+od_status write_on_device(od_tensor *target, int64_t count, const od_tensor *source,
+                          device_request request) {
   od_stream *stream = target->stream;
   OD_TRY(stream_lock(stream));
   bool is_pending = false;
@@ -23,12 +20,48 @@ static od_status write_on_device(od_tensor *target, int64_t count, const od_tens
   return stream_unlock(stream, status);
 }
 
+// Packed elements, of which the first or the last may share its byte with one that must stay.
+static void copy_nibbles(uint8_t *to, int64_t to_first, const uint8_t *from, int64_t from_first,
+                         int64_t count) {
+  const int64_t whole = (to_first | from_first) % 2 ? 0 : count / 2;
+  memmove(to + to_first / 2, from + from_first / 2, (size_t)whole);
+  for (int64_t i = 2 * whole; i < count; i++) {
+    const int64_t source = from_first + i, target = to_first + i;
+    const int nibble = from[source / 2] >> source % 2 * 4 & 15;
+    to[target / 2] =
+        (uint8_t)((to[target / 2] & 0xf0 >> target % 2 * 4) | nibble << target % 2 * 4);
+  }
+}
+
+// A device writes whole bytes, so packed elements must not share one with any that must stay.
+static od_status check_whole_bytes(const od_tensor *target, int64_t target_first,
+                                   int64_t source_first, int64_t count) {
+  const od_tensor *root = &tensor_root(target)->visible;
+  const bool ends_root = target_first + count == target->count && root->count % 2 &&
+                         (target->stream ? target->span.offset + target->span.length ==
+                                               root->span.offset + root->span.length
+                                         : (char *)target->data + od_tensor_bytes(target) ==
+                                               (char *)root->data + od_tensor_bytes(root));
+  if (!od_dtype_is_packed(target->dtype) ||
+      ((target_first | source_first) % 2 == 0 && (count % 2 == 0 || ends_root))) {
+    return OD_OK;
+  }
+  return od_errorf(OD_UNIMPLEMENTED, "a device can copy %s elements only in whole bytes",
+                   od_dtype_name(target->dtype));
+}
+
 od_status od_tensor_zero(od_tensor *tensor) {
   OD_TRY(check_writable(tensor, 0, tensor->count));
   if (!tensor->count) return OD_OK;
   if (tensor->stream) {
+    OD_TRY(check_whole_bytes(tensor, 0, 0, tensor->count));
     return write_on_device(tensor, tensor->count, NULL,
                            (device_request){.kind = DEVICE_ZERO, .target = tensor->span});
+  }
+  if (od_dtype_is_packed(tensor->dtype)) {
+    memset(tensor->data, 0, (size_t)tensor->count / 2);
+    copy_nibbles(tensor->data, tensor->count & ~1, &(uint8_t){0}, 0, tensor->count % 2);
+    return OD_OK;
   }
   if (tensor->dtype != OD_STRING) {
     memset(tensor->data, 0, od_tensor_bytes(tensor));
@@ -100,10 +133,15 @@ od_status od_tensor_copy_elements(od_tensor *target, int64_t target_first, const
   OD_TRY(check_writable(target, target_first, count));
   OD_TRY(tensor_check_range(source, source_first, count));
   if (!count) return OD_OK;
-  const uint64_t size = od_dtype_size(source->dtype);
-  const uint64_t bytes = (uint64_t)count * size;
-  const uint64_t to_offset = (uint64_t)target_first * size;
-  const uint64_t from_offset = (uint64_t)source_first * size;
+  if (target->stream || source->stream) {
+    OD_TRY(check_whole_bytes(target, target_first, source_first, count));
+  } else if (od_dtype_is_packed(source->dtype)) {
+    copy_nibbles(target->data, target_first, source->data, source_first, count);
+    return OD_OK;
+  }
+  const uint64_t bytes = od_dtype_bytes(source->dtype, count);
+  const uint64_t to_offset = od_dtype_bytes(source->dtype, target_first);
+  const uint64_t from_offset = od_dtype_bytes(source->dtype, source_first);
   const od_span to = {target->span.handle, target->span.offset + to_offset, bytes};
   const od_span from = {source->span.handle, source->span.offset + from_offset, bytes};
   if (target->stream && source->stream) return copy_on_devices(target, to, source, from, count);
@@ -114,48 +152,28 @@ od_status od_tensor_copy_elements(od_tensor *target, int64_t target_first, const
   return source->dtype == OD_STRING ? tensor_own_strings(target, target_first, count, NULL) : OD_OK;
 }
 
-static inline void gather_row(char *to, const char *from, int64_t count, int64_t step,
-                              size_t size) {
-  for (int64_t i = 0; i < count; i++) memcpy(to + (size_t)i * size, from + i * step, size);
-}
-
-// A strided tensor is not empty, and has at least one axis.
-static void gather_strided(char *to, const od_tensor *source) {
-  const int64_t size = (int64_t)od_dtype_size(source->dtype);
-  const int64_t last = source->rank - 1;
-  const int64_t width = source->dims[last];
-  const int64_t step = width == 1 ? size : source->strides[last] * size;
-  int64_t position[MAX_RANK] = {0};
-  int64_t offset = 0;
-  for (int64_t row = 0; row < source->count / width; row++, to += width * size) {
-    const char *from = (const char *)source->data + offset * size;
-    if (step == size) {
-      memcpy(to, from, (size_t)(width * size));
-    } else if (size == 4) {  // With a constant size, each copy is one move.
-      gather_row(to, from, width, step, 4);
-    } else {
-      gather_row(to, from, width, step, (size_t)size);
-    }
-    int64_t axis = last - 1;
-    for (; axis >= 0 && position[axis] == source->dims[axis] - 1; axis--) {
-      offset -= position[axis] * source->strides[axis];
-      position[axis] = 0;
-    }
-    if (axis < 0) return;
-    position[axis]++;
-    offset += source->strides[axis];
-  }
-}
-
 static od_status make_contiguous(const od_tensor *source, od_tensor **out_tensor) {
   if (source->flags & OD_TENSOR_CONTIGUOUS) {
     *out_tensor = od_tensor_retain(source);
     return OD_OK;
   }
-  OD_TRY(od_tensor_allocate(NULL, source->dtype, od_tensor_shape(source), out_tensor));
-  gather_strided((*out_tensor)->data, source);
-  if (source->dtype != OD_STRING) return OD_OK;
-  return keep_if_ok(tensor_own_strings(*out_tensor, 0, source->count, NULL), out_tensor);
+  OD_TRY(od_tensor_allocate(source->stream, source->dtype, od_tensor_shape(source), out_tensor));
+  od_status status = copy_strided(*out_tensor, source);
+  if (!status && source->dtype == OD_STRING) {
+    status = tensor_own_strings(*out_tensor, 0, source->count, NULL);
+  }
+  return keep_if_ok(status, out_tensor);
+}
+
+od_status tensor_assign(od_tensor *target, const od_tensor *source) {
+  if (target->flags & OD_TENSOR_CONTIGUOUS) {
+    return od_tensor_copy_elements(target, 0, source, 0, source->count);
+  }
+  od_tensor *near;
+  OD_TRY(od_tensor_move_to(source, target->stream, &near));
+  od_status status = copy_strided(target, near);
+  od_tensor_release(near);
+  return status;
 }
 
 od_status tensor_clone(const od_tensor *source, od_tensor **out_tensor) {

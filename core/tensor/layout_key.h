@@ -6,11 +6,14 @@
 
 #include "opdock/types.h"
 
-enum { KEY_DTYPE_BITS = 5, KEY_HEAD_BITS = 8, KEY_MOST_RANK = 7 };
+enum { KEY_DTYPE_BITS = 7, KEY_HEAD_BITS = 10, KEY_MOST_RANK = 7 };
 _Static_assert(OD_DTYPE_END <= 1 << KEY_DTYPE_BITS, "every dtype fits the key");
 
+// Stands for an optional input that is left out. No tensor has it, since its dtype is zero.
+enum { ABSENT_LAYOUT_KEY = 1 << KEY_DTYPE_BITS };
+
 static inline unsigned key_bits_per_dim(int64_t rank) {
-  static const uint8_t bits[KEY_MOST_RANK + 1] = {0, 56, 28, 18, 14, 11, 9, 8};
+  static const uint8_t bits[KEY_MOST_RANK + 1] = {0, 54, 27, 18, 13, 10, 9, 7};
   return bits[rank];
 }
 

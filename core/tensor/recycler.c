@@ -53,7 +53,7 @@ od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
                             od_tensor **out_tensor) {
   int64_t count;
   OD_TRY(tensor_measure(dtype, shape, &count));
-  const uint64_t bytes = (uint64_t)count * od_dtype_size(dtype);
+  const uint64_t bytes = od_dtype_bytes(dtype, count);
   if (shape.rank > RECYCLED_RANK || dtype == OD_STRING || !is_recycled(bytes)) {
     return od_tensor_allocate(NULL, dtype, shape, out_tensor);
   }
@@ -66,7 +66,7 @@ od_status recycler_allocate(recycler *bins, od_dtype dtype, od_shape shape,
 
 od_status recycler_allocate_keyed(recycler *bins, uint64_t key, od_tensor **out_tensor) {
   const int64_t count = key_count(key);
-  const uint64_t bytes = (uint64_t)count * od_dtype_size(key_dtype(key));
+  const uint64_t bytes = od_dtype_bytes(key_dtype(key), count);
   if (!is_recycled(bytes)) return tensor_allocate_keyed(key, out_tensor);
   core_tensor *tensor = take_or_make(bins, bytes);
   int64_t dims[KEY_MOST_RANK];

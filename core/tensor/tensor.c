@@ -35,7 +35,7 @@ static od_status unusable_shape(od_shape shape) {
 }
 
 od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *out_count) {
-  const int64_t element_bytes = (int64_t)od_dtype_size(dtype);
+  const int64_t element_bytes = (int64_t)od_dtype_bytes(dtype, 1);
   *out_count = 0;
   if (!element_bytes) {
     return od_errorf(OD_INVALID_ARGUMENT, "the dtype %s (%d) has no elements to store",
@@ -62,7 +62,7 @@ od_status tensor_measure(od_dtype dtype, od_shape shape, int64_t *out_count) {
 }
 
 int64_t shape_element_count(od_dtype dtype, od_shape shape) {
-  if (!od_shape_is_known(shape) || !od_dtype_size(dtype)) return -1;
+  if (!od_shape_is_known(shape) || !od_dtype_bits(dtype)) return -1;
   int64_t count;
   od_status status = tensor_measure(dtype, shape, &count);
   od_status_free(status);
@@ -148,7 +148,7 @@ static inline void complete_layout(core_tensor *tensor, od_dtype dtype, int64_t 
   tensor->visible.count = count;
   tensor->visible.flags = OD_TENSOR_CONTIGUOUS;
   tensor->layout_key = key;
-  tensor->bytes = (uint64_t)count * od_dtype_size(dtype);
+  tensor->bytes = od_dtype_bytes(dtype, count);
 }
 
 void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int64_t count) {
@@ -159,7 +159,7 @@ void tensor_set_layout(core_tensor *tensor, od_dtype dtype, od_shape shape, int6
 
 od_status tensor_allocate_keyed(uint64_t key, od_tensor **out_tensor) {
   const int64_t count = key_count(key);
-  core_tensor *tensor = new_host(key_rank(key), (uint64_t)count * od_dtype_size(key_dtype(key)));
+  core_tensor *tensor = new_host(key_rank(key), od_dtype_bytes(key_dtype(key), count));
   if (!tensor)
     return tensor_allocation_error(key_dtype(key), key_shape(key, (int64_t[KEY_MOST_RANK]){0}));
   key_shape(key, tensor->dims_and_strides);
@@ -209,7 +209,7 @@ od_status od_tensor_allocate(od_stream *stream, od_dtype dtype, od_shape shape,
   int64_t count;
   OD_TRY(tensor_measure(dtype, shape, &count));
   if (stream) return allocate_on_device(stream, dtype, shape, count, out_tensor);
-  core_tensor *tensor = tensor_new_host(shape.rank, (uint64_t)count * od_dtype_size(dtype));
+  core_tensor *tensor = tensor_new_host(shape.rank, od_dtype_bytes(dtype, count));
   if (!tensor) return tensor_allocation_error(dtype, shape);
   tensor_set_layout(tensor, dtype, shape, count);
   *out_tensor = &tensor->visible;
@@ -233,10 +233,15 @@ od_status od_tensor_view(const od_tensor *source, int64_t first, od_shape shape,
   int64_t count;
   OD_TRY(tensor_measure(source->dtype, shape, &count));
   OD_TRY(tensor_check_range(source, first, count));
+  if (od_dtype_is_packed(source->dtype) && first % 2) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "a view of a %s tensor must start at a byte, and element %" PRId64 " does not",
+                     od_dtype_name(source->dtype), first);
+  }
   core_tensor *view = new_header(STORAGE_VIEW, shape.rank, 0);
   if (!view) return od_out_of_memory();
   tensor_set_layout(view, source->dtype, shape, count);
-  const uint64_t skipped = (uint64_t)first * od_dtype_size(source->dtype);
+  const uint64_t skipped = od_dtype_bytes(source->dtype, first);
   if (!source->stream) {
     view->visible.data = (char *)source->data + skipped;
   } else if (count) {
@@ -270,37 +275,4 @@ od_status tensor_as_constant(const od_tensor *source, od_tensor **out_tensor) {
 od_tensor *od_tensor_retain(const od_tensor *tensor) {
   refcount_add(&tensor_core(tensor)->references);
   return (od_tensor *)tensor;
-}
-
-static uint64_t start_of(const od_tensor *tensor) {
-  return tensor->stream ? tensor->span.offset : (uintptr_t)tensor->data;
-}
-
-// The range of addresses from the lowest element to the end of the highest.
-static uint64_t extent_of(const od_tensor *tensor, uint64_t *out_start) {
-  const int64_t size = (int64_t)od_dtype_size(tensor->dtype);
-  int64_t lowest = 0;
-  int64_t highest = 0;
-  for (int64_t axis = 0; axis < tensor->rank; axis++) {
-    const int64_t reach = (tensor->dims[axis] - 1) * tensor->strides[axis] * size;
-    *(reach < 0 ? &lowest : &highest) += reach;
-  }
-  *out_start = start_of(tensor) + (uint64_t)lowest;
-  return (uint64_t)(highest - lowest + size);
-}
-
-bool tensors_overlap(const od_tensor *a, const od_tensor *b) {
-  if (!od_tensor_bytes(a) || !od_tensor_bytes(b) || !a->stream != !b->stream ||
-      a->span.handle != b->span.handle || (a->stream && a->stream->device != b->stream->device)) {
-    return false;
-  }
-  uint64_t a_start, b_start;
-  const uint64_t a_bytes = extent_of(a, &a_start);
-  const uint64_t b_bytes = extent_of(b, &b_start);
-  return ranges_overlap(a_start, a_bytes, b_start, b_bytes);
-}
-
-bool tensors_coincide(const od_tensor *a, const od_tensor *b) {
-  return a->flags & b->flags & OD_TENSOR_CONTIGUOUS && a->stream == b->stream &&
-         a->span.handle == b->span.handle && start_of(a) == start_of(b) && a->count == b->count;
 }

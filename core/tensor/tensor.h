@@ -41,6 +41,11 @@ typedef struct core_tensor {
 
 static inline core_tensor *tensor_core(const od_tensor *tensor) { return (core_tensor *)tensor; }
 
+// `input` is null for an optional input that is left out.
+static inline uint64_t input_layout_key(const od_tensor *input) {
+  return input ? tensor_core(input)->layout_key : ABSENT_LAYOUT_KEY;
+}
+
 static inline core_tensor *tensor_root(const od_tensor *tensor) {
   core_tensor *core = tensor_core(tensor);
   return core->storage == STORAGE_VIEW ? core->backing : core;
@@ -51,7 +56,7 @@ static inline bool dtype_is_object(od_dtype dtype) {
 }
 
 static inline bool dtype_is_valid(od_dtype dtype) {
-  return od_dtype_size(dtype) || dtype_is_object(dtype);
+  return od_dtype_kind_of(dtype) != OD_KIND_NONE;
 }
 
 // Whether its elements are plain bytes, which a device can hold.
@@ -135,6 +140,13 @@ OD_MUST_USE od_status tensor_own_strings(od_tensor *tensor, int64_t first, int64
 
 // A contiguous copy that shares no memory with `source`, on the same stream.
 OD_MUST_USE od_status tensor_clone(const od_tensor *source, od_tensor **out_tensor);
+
+// Copies the elements of the contiguous `source` into `target`, which has its dtype and shape. The
+// two may be anywhere, and `target` may have any strides.
+OD_MUST_USE od_status tensor_assign(od_tensor *target, const od_tensor *source);
+
+// Whether two of the tensor's elements may have one address, as along an axis whose stride is zero.
+bool tensor_overlaps_itself(const od_tensor *tensor);
 
 // Whether the two may share some memory.
 bool tensors_overlap(const od_tensor *a, const od_tensor *b);

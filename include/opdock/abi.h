@@ -63,7 +63,9 @@ typedef struct od_node {
 typedef struct od_compute {
   uint32_t struct_size;
   const od_host *host;
-  const od_tensor *const *inputs;  // Borrowed and read-only.
+  // Borrowed. The kernel may write the elements of a `mut` input, which shares no memory with any
+  // other argument, and only reads the rest. An `optional` input that is left out is null.
+  const od_tensor *const *inputs;
   od_tensor *const *outputs;
   int64_t input_count;
   int64_t output_count;
@@ -101,22 +103,29 @@ enum {
   // can be folded once the store is frozen.
   OD_OP_READS_STORE_ONLY = 4,
   // Each output is the input of the same index, so a session may leave the operation out.
-  OD_OP_FORWARDS_INPUTS = 8
+  OD_OP_FORWARDS_INPUTS = 8,
+  // It is independent along the `...` axes of its signature: each index of those gives the same
+  // result as it would alone. So a framework's vmap can be one call.
+  OD_OP_BATCHABLE = 16
 };
 
 // An op. The core copies the struct and its strings.
 typedef struct od_op_def {
   uint32_t struct_size;
   const char *name;
-  // "(x: T, gamma: T; T: {float32, float64}, epsilon: float = 1e-6) -> (y: T)": inputs, then
-  // attributes, then outputs. docs/abi.md has the grammar.
+  // "(x: T[..., d], gamma: T[d]; T: floating, epsilon: float = 1e-6) -> (y: T[..., d])": inputs,
+  // then attributes, then outputs. docs/abi.md has the grammar.
   const char *signature;
-  od_shape_fn shape;  // Null leaves every output's shape unknown.
+  od_shape_fn shape;  // Optional. It runs after the signature's shapes have been applied.
   const char *doc;
   uint32_t flags;
   uint32_t version;  // Raised when the op's meaning changes. Zero means 1.
   void *user_data;
   void (*release)(void *user_data);  // Optional. Runs exactly once, even if registration fails.
+  // Optional. The op that computes this one's gradient. Its arguments are matched by name: it may
+  // take any of this op's inputs and outputs, and `dy` for the output `y`; and it gives `dx` for
+  // the input `x`. It gets those of this op's attributes that it declares.
+  const char *gradient;
 } od_op_def;
 
 // The kernel with the higher priority is tried first. The gaps leave room for variants.
@@ -133,7 +142,9 @@ enum {
   // Host inputs arrive as they are. Otherwise the core makes them contiguous.
   OD_KERNEL_STRIDED_INPUTS = 2,
   // The core allocates no output: the kernel returns views, inputs or tensors of its own.
-  OD_KERNEL_SETS_OUTPUTS = 4
+  OD_KERNEL_SETS_OUTPUTS = 4,
+  // Inputs on the kernel's device arrive as they are, with any strides that are not negative.
+  OD_KERNEL_STRIDED_DEVICE_INPUTS = 8
 };
 
 #define OD_DEVICE_CPU "cpu"
@@ -161,6 +172,15 @@ typedef struct od_kernel_def {
   void *user_data;
   void (*release)(void *user_data);  // Optional. Runs exactly once, even if registration fails.
   od_fuse_fn fuse;  // Optional. May claim the node together with others: see opdock/fusion.h.
+  // An input that the signature declares as a scalar, `[]`, is in host memory unless it is `mut`,
+  // or is listed here: "position".
+  const char *device_memory;
+  // Optional. A power of two, up to 64 on the CPU. Each tensor in the kernel's own memory then
+  // starts at a multiple of this many bytes, as does each row of a strided one. A call whose inputs
+  // do not goes to the next kernel for the device; if there is none, the inputs are copied.
+  uint32_t alignment;
+  // Optional. The entry is passed over on a device with a lower `compute_capability`: 80 for 8.0.
+  uint32_t compute_capability;
 } od_kernel_def;
 
 // Does the items [begin, end) of a parallel loop. No two tasks that run at once have the same
@@ -223,6 +243,10 @@ struct od_host {
   int64_t (*fusion_reader_count)(od_fusion *fusion, od_tensor_id tensor);
   od_node *(*fusion_reader)(od_fusion *fusion, od_tensor_id tensor, int64_t index);
   od_status (*fusion_claim)(od_fusion *fusion, const od_group *group);
+
+  // From ABI 1.1.
+  bool (*node_has_input)(od_node *node, int64_t index);
+  od_status (*compute_workspace)(od_compute *call, uint64_t bytes, od_span *out_span);
 };
 
 enum {

@@ -56,6 +56,11 @@ OD_EXPORT OD_MUST_USE od_status od_context_create(const od_context_options *opti
 // and tensors stay valid, and keep what they need alive. Accepts null.
 OD_EXPORT void od_context_release(od_context *context);
 
+// From now on, calls from this thread use at most `most` threads of their context, the caller's
+// included. Zero lifts the limit. It returns the earlier limit. A host inside a framework uses it
+// to follow the framework's thread count.
+OD_EXPORT int64_t od_limit_threads(int64_t most);
+
 // Loads one file now. Ops that are already prepared, and sessions, keep the kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
 

@@ -8,6 +8,19 @@
 extern "C" {
 #endif
 
+// A copy between two layouts of the same shape, which is not empty. Strides are in elements and are
+// not negative. Each span runs from the first element to the end of the last, and they do not
+// overlap.
+typedef struct od_strided_copy {
+  uint32_t struct_size;
+  uint32_t element_bytes;  // 1, 2, 4, 8 or 16.
+  od_shape shape;
+  od_span target;
+  const int64_t *target_strides;
+  od_span source;
+  const int64_t *source_strides;
+} od_strided_copy;
+
 // One device. Register one for each device of a kind, best first. The core copies the struct and
 // its strings. Each callback gets `user_data` as `device`, and is required unless marked optional.
 //
@@ -65,6 +78,12 @@ struct od_device_def {
   // Makes the later work of `stream` wait for an event from another stream of this device.
   od_status (*stream_wait)(void *device, void *stream, void *event);
   void (*event_destroy)(void *device, void *event);
+
+  // Optional. Queues the copy. Without it, or if it is UNIMPLEMENTED, the core goes through the
+  // host.
+  od_status (*copy_strided)(void *device, void *stream, const od_strided_copy *copy);
+  // Optional. A number that rises with the device's generation, as CUDA's does: 90 for 9.0.
+  uint64_t compute_capability;
 };
 
 // In `init`, on its thread. Declare the kind with OD_DEVICE_KIND, so that the plugin is found.

@@ -27,6 +27,9 @@ typedef struct od_op_call {
 // `*output_count` tensors. On success it holds new references, and `*output_count` is their number.
 // If there is too little room, nothing runs: the error is OUT_OF_RANGE, and `*output_count` is the
 // number needed. On a device the work is only queued, and the outputs stay there.
+//
+// An `optional` input may be null, and those at the end may be left off. A `mut` input is written,
+// wherever it is and whatever its strides, and so must not be read-only.
 OD_EXPORT OD_MUST_USE od_status od_run(od_context *context, const od_op_call *call,
                                        const od_tensor *const *inputs, int64_t input_count,
                                        od_tensor **outputs, int64_t *output_count);
@@ -38,9 +41,13 @@ typedef struct od_tensor_spec {
   const od_tensor *value;  // A constant, which a kernel may prepack; or null.
 } od_tensor_spec;
 
-// The dtype and shape of `tensor`, whose dims it borrows, without its value.
+// The dtype and shape of `tensor`, whose dims it borrows, without its value. Null stands for an
+// optional input that is left out.
 static inline od_tensor_spec od_spec_like(const od_tensor *tensor) {
-  od_tensor_spec spec = {tensor->dtype, {tensor->rank, tensor->dims}, 0};
+  od_tensor_spec spec = {OD_DTYPE_ABSENT, {OD_UNKNOWN_RANK, 0}, 0};
+  if (!tensor) return spec;
+  spec.dtype = tensor->dtype;
+  spec.shape = od_tensor_shape(tensor);
   return spec;
 }
 
@@ -80,6 +87,8 @@ OD_EXPORT const od_kernel_choice *od_prepared_kernel(const od_prepared *prepared
 // same tensor. A null entry of `outputs` receives a new reference. Any other is a contiguous
 // tensor of the right dtype and shape, which is written. It may share memory with inputs, but not
 // with another output.
+//
+// An optional input is null in every run if it was prepared as absent, and otherwise in none.
 //
 // With contiguous inputs, given outputs and a concurrent CPU kernel that writes its outputs (rather
 // than return views), this does no lookup, takes no lock and allocates nothing.

@@ -37,7 +37,7 @@ typedef struct od_operation_def {
   uint32_t flags;
   const char *name;  // Unique in the graph.
   const char *op;
-  const od_output *inputs;
+  const od_output *inputs;  // An optional input that is left out has a null operation.
   int64_t input_count;
   const od_attr *attrs;
   int64_t attr_count;

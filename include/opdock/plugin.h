@@ -66,6 +66,11 @@ static inline const od_attr *od_node_list(od_node *node, const char *name, od_at
   return od_node_attr(node, name, item_kind | OD_ATTR_LIST);
 }
 
+// False for an `optional` input that is left out. It has an unknown shape and no value.
+static inline bool od_node_has_input(od_node *node, int64_t index) {
+  return node->host->node_has_input(node, index);
+}
+
 // The input's shape, as far as it is known. Before `compute`, a shape function sees every shape in
 // full.
 static inline od_shape od_node_input_shape(od_node *node, int64_t index) {
@@ -176,6 +181,12 @@ static inline od_status od_compute_wrap_object(od_compute *call, od_dtype dtype,
 // call, so it costs no allocation.
 static inline od_status od_compute_scratch(od_compute *call, uint64_t bytes, void **out_memory) {
   return call->host->compute_scratch(call, bytes, out_memory);
+}
+
+// For a device's kernel: memory on that device, for the work that this call queues. It is aligned
+// as a tensor is, and is not initialised. A CUDA graph that captures the call keeps it.
+static inline od_status od_compute_workspace(od_compute *call, uint64_t bytes, od_span *out_span) {
+  return call->host->compute_workspace(call, bytes, out_span);
 }
 
 // The most tasks that od_compute_parallel_for runs at once; at least one.

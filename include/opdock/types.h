@@ -20,16 +20,17 @@ extern "C" {
 
 // A plugin runs on a host of the same major version and at least the minor version it needs.
 #define OD_ABI_MAJOR 1
-#define OD_ABI_MINOR 0
+#define OD_ABI_MINOR 1
 #define OD_ABI_VERSION ((uint32_t)OD_ABI_MAJOR << 16 | OD_ABI_MINOR)
 
 // Whether the struct at `pointer`, perhaps made by older code, is large enough to have `field`.
 #define OD_HAS_FIELD(type, pointer, field) \
   ((pointer)->struct_size >= offsetof(type, field) + sizeof((pointer)->field))
 
-// The numbers are those of TensorFlow's DataType.
+// The numbers are those of TensorFlow's DataType, where it has the type.
 typedef int32_t od_dtype;
 enum {
+  OD_DTYPE_ABSENT = -1,  // In an od_tensor_spec only: an optional input that is left out.
   OD_DTYPE_UNKNOWN = 0,
   OD_FLOAT32 = 1,
   OD_FLOAT64 = 2,
@@ -49,7 +50,14 @@ enum {
   OD_VARIANT = 21,   // A scalar that holds an object with value semantics.
   OD_UINT32 = 22,
   OD_UINT64 = 23,
-  OD_DTYPE_END = 24  // Above every dtype that these headers know. It rises when one is added.
+  // The narrow dtypes, from ABI 1.1. They have the names and encodings of the ml_dtypes package.
+  OD_FLOAT8_E5M2 = 24,
+  OD_FLOAT8_E4M3FN = 25,
+  OD_INT4 = 29,  // The 4-bit dtypes are packed two to a byte, the low half first.
+  OD_UINT4 = 30,
+  OD_FLOAT4_E2M1FN = 33,
+  OD_FLOAT8_E8M0FNU = 63,
+  OD_DTYPE_END = 64  // Above every dtype that these headers know. It rises when one is added.
 };
 
 // Bytes that need not be text, and need not end in a zero byte.
@@ -58,20 +66,81 @@ typedef struct od_string {
   uint64_t size;
 } od_string;
 
-// Bytes in one element. Zero for resources, variants and numbers that name no dtype.
-static inline uint64_t od_dtype_size(od_dtype dtype) {
-  static const uint8_t sizes[OD_DTYPE_END] = {
-      0, 4, 8, 4, 1, 2, 1, sizeof(od_string), 8, 8, 1, 0, 0, 0, 2, 0, 0, 2, 16, 2, 0, 0, 4, 8};
-  return dtype >= 0 && dtype < OD_DTYPE_END ? sizes[dtype] : 0;
-}
+typedef int32_t od_dtype_kind;
+enum {
+  OD_KIND_NONE = 0,  // Of a number that names no dtype.
+  OD_KIND_FLOAT = 1,
+  OD_KIND_SIGNED = 2,
+  OD_KIND_UNSIGNED = 3,
+  OD_KIND_BOOL = 4,
+  OD_KIND_COMPLEX = 5,
+  OD_KIND_STRING = 6,
+  OD_KIND_OBJECT = 7
+};
 
-// "float32" and so on, in static storage; "unknown" for a number that names no dtype.
-static inline const char *od_dtype_name(od_dtype dtype) {
-  static const char *const names[OD_DTYPE_END] = {
-      0,           "float32", "float64",    "int32",   "uint8",    "int16",   "int8",     "string",
-      "complex64", "int64",   "bool",       0,         0,          0,         "bfloat16", 0,
-      0,           "uint16",  "complex128", "float16", "resource", "variant", "uint32",   "uint64"};
-  return dtype >= 0 && dtype < OD_DTYPE_END && names[dtype] ? names[dtype] : "unknown";
+// The table of dtypes, in the order in which messages list them. It applies X to each one's
+// constant, name, bits in an element, kind, and the minor version of the ABI that added it.
+#define OD_FOR_EACH_DTYPE(X)                                       \
+  X(OD_FLOAT16, "float16", 16, OD_KIND_FLOAT, 0)                   \
+  X(OD_BFLOAT16, "bfloat16", 16, OD_KIND_FLOAT, 0)                 \
+  X(OD_FLOAT32, "float32", 32, OD_KIND_FLOAT, 0)                   \
+  X(OD_FLOAT64, "float64", 64, OD_KIND_FLOAT, 0)                   \
+  X(OD_INT8, "int8", 8, OD_KIND_SIGNED, 0)                         \
+  X(OD_INT16, "int16", 16, OD_KIND_SIGNED, 0)                      \
+  X(OD_INT32, "int32", 32, OD_KIND_SIGNED, 0)                      \
+  X(OD_INT64, "int64", 64, OD_KIND_SIGNED, 0)                      \
+  X(OD_UINT8, "uint8", 8, OD_KIND_UNSIGNED, 0)                     \
+  X(OD_UINT16, "uint16", 16, OD_KIND_UNSIGNED, 0)                  \
+  X(OD_UINT32, "uint32", 32, OD_KIND_UNSIGNED, 0)                  \
+  X(OD_UINT64, "uint64", 64, OD_KIND_UNSIGNED, 0)                  \
+  X(OD_BOOL, "bool", 8, OD_KIND_BOOL, 0)                           \
+  X(OD_COMPLEX64, "complex64", 64, OD_KIND_COMPLEX, 0)             \
+  X(OD_COMPLEX128, "complex128", 128, OD_KIND_COMPLEX, 0)          \
+  X(OD_FLOAT8_E4M3FN, "float8_e4m3fn", 8, OD_KIND_FLOAT, 1)        \
+  X(OD_FLOAT8_E5M2, "float8_e5m2", 8, OD_KIND_FLOAT, 1)            \
+  X(OD_FLOAT8_E8M0FNU, "float8_e8m0fnu", 8, OD_KIND_FLOAT, 1)      \
+  X(OD_FLOAT4_E2M1FN, "float4_e2m1fn", 4, OD_KIND_FLOAT, 1)        \
+  X(OD_INT4, "int4", 4, OD_KIND_SIGNED, 1)                         \
+  X(OD_UINT4, "uint4", 4, OD_KIND_UNSIGNED, 1)                     \
+  X(OD_STRING, "string", 8 * sizeof(od_string), OD_KIND_STRING, 0) \
+  X(OD_RESOURCE, "resource", 0, OD_KIND_OBJECT, 0)                 \
+  X(OD_VARIANT, "variant", 0, OD_KIND_OBJECT, 0)
+
+// Defines a function that gives one column of that table.
+#define OD_DETAIL_DTYPE_TRAIT(type, function, column, otherwise)    \
+  static inline type function(od_dtype dtype) {                     \
+    switch (dtype) {                                                \
+      OD_FOR_EACH_DTYPE(column) /* NOLINT(bugprone-branch-clone) */ \
+      default:                                                      \
+        return otherwise;                                           \
+    }                                                               \
+  }
+// clang-format off
+#define OD_DETAIL_NAME(dtype, name, bits, kind, minor) case dtype: return name;
+#define OD_DETAIL_BITS(dtype, name, bits, kind, minor) case dtype: return bits;
+#define OD_DETAIL_KIND(dtype, name, bits, kind, minor) case dtype: return kind;
+#define OD_DETAIL_MINOR(dtype, name, bits, kind, minor) case dtype: return minor;
+// clang-format on
+
+// od_dtype_name: "float32" and so on, in static storage; "unknown" for a number that names no
+// dtype.
+OD_DETAIL_DTYPE_TRAIT(const char *, od_dtype_name, OD_DETAIL_NAME, "unknown")
+// od_dtype_bits: in one element. Zero for resources, variants and numbers that name no dtype.
+OD_DETAIL_DTYPE_TRAIT(uint64_t, od_dtype_bits, OD_DETAIL_BITS, 0)
+OD_DETAIL_DTYPE_TRAIT(od_dtype_kind, od_dtype_kind_of, OD_DETAIL_KIND, OD_KIND_NONE)
+// od_dtype_abi_minor: code that was built with older headers than this is never given the dtype.
+OD_DETAIL_DTYPE_TRAIT(uint32_t, od_dtype_abi_minor, OD_DETAIL_MINOR, 0)
+
+// Bytes in one element. Zero for the 4-bit dtypes too, so size a buffer with od_dtype_bytes.
+static inline uint64_t od_dtype_size(od_dtype dtype) { return od_dtype_bits(dtype) / 8; }
+
+// Whether several elements share a byte.
+static inline bool od_dtype_is_packed(od_dtype dtype) { return od_dtype_bits(dtype) % 8 != 0; }
+
+// The bytes that `count` dense elements take, rounded up.
+static inline uint64_t od_dtype_bytes(od_dtype dtype, int64_t count) {
+  const uint64_t bits = od_dtype_bits(dtype);
+  return bits % 8 ? ((uint64_t)count * bits + 7) / 8 : (uint64_t)count * (bits / 8);
 }
 
 enum { OD_UNKNOWN_RANK = -1, OD_UNKNOWN_DIM = -1 };
@@ -177,6 +246,8 @@ enum {
 // Memory that the core allocates on the host is aligned to 64 bytes, but a borrowed tensor or a
 // view is aligned only to its element, and that is all a kernel may assume. An empty host tensor
 // has a non-null `data` that must not be read; an empty device tensor has an all-zero `span`.
+//
+// A tensor of a packed dtype is always contiguous, and starts at a byte. Its dims count elements.
 typedef struct od_tensor {
   uint32_t struct_size;
   od_dtype dtype;
@@ -187,7 +258,7 @@ typedef struct od_tensor {
   void *data;              // The first element, or the object. Null on a device.
   od_stream *stream;       // Null in host memory.
   uint64_t flags;
-  od_span span;                       // On a device, where tensors are always contiguous.
+  od_span span;                       // On a device: from the first element to the end of the last.
   const od_object_type *object_type;  // For resources and variants.
 } od_tensor;
 
@@ -197,7 +268,7 @@ static inline od_shape od_tensor_shape(const od_tensor *tensor) {
 
 // The size of the elements when they are laid out densely.
 static inline uint64_t od_tensor_bytes(const od_tensor *tensor) {
-  return (uint64_t)tensor->count * od_dtype_size(tensor->dtype);
+  return od_dtype_bytes(tensor->dtype, tensor->count);
 }
 
 // Memory that its owner lends to a tensor.
@@ -208,7 +279,7 @@ typedef struct od_borrowed {
   const int64_t *strides;  // In elements. Null for row-major order.
   void *data;              // Host memory, aligned to an element; or null, and then:
   od_stream *stream;       //   the stream on which `span` is ready,
-  od_span span;            //   and contiguous memory from the device's extension.
+  od_span span;            //   and memory from the device's extension. No stride is negative.
   uint64_t flags;          // OD_TENSOR_READ_ONLY, or zero.
   // Optional. Runs exactly once: after the last use, on the thread that makes the last release,
   // or before the call that was given this struct returns an error.

@@ -63,6 +63,24 @@ od_test(
 )
 
 od_test(
+    name = "signature_shapes_test",
+    srcs = ["signature_shapes_test.cc"],
+)
+
+[
+    od_test(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = [":lazy_device"],
+    )
+    for name in [
+        "arguments_test",
+        "kernel_needs_test",
+        "narrow_dtypes_test",
+    ]
+]
+
+od_test(
     name = "outputs_test",
     srcs = ["outputs_test.cc"],
 )

@@ -105,7 +105,7 @@ TEST_F(Loader, NamesBothFilesOfAConflict) {
 TEST_F(Loader, GivesEachPluginItsStateAndReason) {
   const std::string folder = FolderWith({"future", "needs_avx2", "unplugged"});
   EXPECT_THAT(Listing(MakeContext({folder}, {.disabled_cpu_features = "avx2"}), OD_LIST_LOAD_ALL),
-              ElementsAre(HasSubstr("refused: it needs a newer ABI, 1.1, but this opdock has 1.0"),
+              ElementsAre(HasSubstr("refused: it needs a newer ABI, 1.2, but this opdock has 1.1"),
                           "needs_avx2: unavailable: it needs the CPU feature avx2",
                           "unplugged: unavailable: the widget is unplugged"));
 }
