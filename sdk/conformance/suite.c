@@ -24,7 +24,7 @@ static void show_progress(const suite *self, const char *activity) {
 }
 
 static void record_finding(suite *self, const job *failed, const char *output) {
-  const uint32_t dtype_bit = failed->has_case ? (uint32_t)1 << failed->dtype : 0;
+  const uint64_t dtype_bit = failed->has_case ? (uint64_t)1 << failed->dtype : 0;
   finding **place = &self->findings;
   for (; *place && (*place)->origin <= failed; place = &(*place)->next) {
     if ((*place)->origin == failed && (*place)->state.check == failed->check) {

@@ -8,7 +8,7 @@ typedef struct finding {
   struct finding *next;
   const job *origin;
   job state;        // As the failing child left it.
-  uint32_t dtypes;  // A bit for each with which that check failed in that job.
+  uint64_t dtypes;  // A bit for each with which that check failed in that job.
   bool is_shrunk;
   char output[];  // What the child printed.
 } finding;

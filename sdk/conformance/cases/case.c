@@ -133,6 +133,23 @@ const od_arg_schema *step_argument(const step *self, bool is_output, int64_t ind
   return NULL;
 }
 
+bool step_input_has(const step *self, int64_t index, uint64_t flag) {
+  od_dtype dtype;
+  const od_arg_schema *argument = step_argument(self, false, index, &dtype);
+  return argument && argument->flags & flag;
+}
+
+const od_arg_schema *step_result(const step *self, int64_t index, od_dtype *out_dtype) {
+  const od_arg_schema *argument;
+  for (int64_t i = 0; (argument = step_argument(self, true, i, out_dtype)); i++) {
+    if (!index--) return argument;
+  }
+  for (int64_t i = 0; (argument = step_argument(self, false, i, out_dtype)); i++) {
+    if (argument->flags & OD_ARG_MUTABLE && !index--) return argument;
+  }
+  return NULL;
+}
+
 static od_dtype next_dtype(od_case *c) {
   const step *current = case_current_step(case_of(c));
   od_dtype dtype;
@@ -149,16 +166,16 @@ static void add_input(od_case *c, step_input input) {
 }
 
 static void input(od_case *c, const od_tensor *tensor) {
-  add_input(c, (step_input){.tensor = tensor});
+  add_input(c, (step_input){.is_absent = !tensor, .tensor = tensor});
 }
 
 static void input_from(od_case *c, int64_t earlier, int64_t output) {
   od_dtype dtype;
   if (earlier < 0 || earlier >= case_of(c)->step_count - 1 || output < 0 ||
-      !step_argument(case_of(c)->steps[earlier], true, output, &dtype)) {
+      !step_result(case_of(c)->steps[earlier], output, &dtype)) {
     job_fail(CHECK_CASES, "no earlier step %d has an output %d", (int)earlier, (int)output);
   }
-  add_input(c, (step_input){NULL, earlier, output});
+  add_input(c, (step_input){.step = earlier, .output = output});
 }
 
 static void discard(od_case *c) { case_of(c)->is_discarded = true; }

@@ -10,7 +10,8 @@
 enum { MAX_STEPS = 24, MAX_ATTRS = 64, MAX_TENSORS = 64, MAX_CASE_ELEMENTS = 1 << 22 };
 
 typedef struct step_input {
-  const od_tensor *tensor;  // Or null, and then:
+  bool is_absent;
+  const od_tensor *tensor;  // Or null, and then, unless it is absent:
   int64_t step;
   int64_t output;
 } step_input;
@@ -73,6 +74,12 @@ const od_attr *step_attr(const step *self, const char *name);
 // Which of the arguments a flattened input or output belongs to, and its dtype. Null past the end.
 const od_arg_schema *step_argument(const step *self, bool is_output, int64_t index,
                                    od_dtype *out_dtype);
+
+// Whether the signature gives a flattened input this flag, such as OD_ARG_MUTABLE.
+bool step_input_has(const step *self, int64_t index, uint64_t flag);
+
+// A call's results are its outputs and then its mutable inputs. Otherwise as step_argument.
+const od_arg_schema *step_result(const step *self, int64_t index, od_dtype *out_dtype);
 
 // The bytes of one value of an attribute's kind, or of one item if that is a list.
 size_t attr_item_size(od_attr_kind kind);

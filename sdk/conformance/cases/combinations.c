@@ -20,12 +20,33 @@ static bool allows(const od_attr_schema *attr, const od_kernel_info *row, od_dty
   return !attr->allowed || list_has(attr->allowed, dtype);
 }
 
+static bool is_listed(const od_attr_schema *attr, const od_kernel_info *row) {
+  for (int64_t i = 0; row && i < row->allowed_type_count; i++) {
+    if (strcmp(row->allowed_types[i].name, attr->name) == 0) return true;
+  }
+  return attr->allowed;
+}
+
+// The core gives code that was built for ABI 1.0 no newer dtype, and a kernel a packed dtype only
+// if it is listed.
+static bool is_offered(const rig *setup, const od_attr_schema *attr, const od_kernel_info *row,
+                       od_dtype dtype) {
+  bool knows_it = !setup->row || OD_HAS_FIELD(od_kernel_def, setup->row, device_memory);
+  for (const od_op_def *op = setup->plugin.ops; op < setup->plugin.ops + setup->plugin.op_count;
+       op++) {
+    if (strcmp(op->name, setup->op) == 0) knows_it &= OD_HAS_FIELD(od_op_def, op, gradient);
+  }
+  return od_dtype_bits(dtype) && (knows_it || !od_dtype_abi_minor(dtype)) &&
+         (!od_dtype_is_packed(dtype) || is_listed(attr, row));
+}
+
 // Objects can be made only by a generator that knows them, so they are a last resort.
-static void add_attr(combinations *self, const od_attr_schema *attr, const od_kernel_info *row) {
+static void add_attr(combinations *self, const rig *setup, const od_attr_schema *attr,
+                     const od_kernel_info *row) {
   int count = 0;
   od_dtype *options = self->options[self->attr_count];
   for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
-    if (od_dtype_size(dtype) && allows(attr, row, dtype)) options[count++] = dtype;
+    if (is_offered(setup, attr, row, dtype) && allows(attr, row, dtype)) options[count++] = dtype;
   }
   for (od_dtype dtype = OD_RESOURCE, had_none = !count; had_none && dtype <= OD_VARIANT; dtype++) {
     if (allows(attr, row, dtype)) options[count++] = dtype;
@@ -72,13 +93,13 @@ void combinations_of(const rig *setup, combinations *out) {
   }
   *out = (combinations){0};
   const od_attr_schema *first = main_attr(schema);
-  if (first) add_attr(out, first, row);
+  if (first) add_attr(out, setup, first, row);
   for (int64_t i = 0; i < schema->attr_count; i++) {
     if (!is_type(schema->attrs[i]) || schema->attrs[i] == first) continue;
     if (out->attr_count == MAX_TYPE_ATTRS) {
       job_end(VERDICT_UNTESTED, "the op has more than %d type attributes", MAX_TYPE_ATTRS);
     }
-    add_attr(out, schema->attrs[i], row);
+    add_attr(out, setup, schema->attrs[i], row);
   }
   od_list_free(rows);
   if (!first || !allows(first, NULL, OD_FLOAT32)) {

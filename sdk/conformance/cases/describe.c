@@ -73,7 +73,9 @@ static void print_step(FILE *out, const step *self) {
     od_dtype dtype;
     const od_arg_schema *argument = step_argument(self, false, i, &dtype);
     fprintf(out, "\n  %s = ", argument ? argument->name : "?");
-    if (input->tensor) {
+    if (input->is_absent) {
+      fputs("absent", out);
+    } else if (input->tensor) {
       print_tensor(out, input->tensor);
     } else {
       fprintf(out, "output %d of step %d", (int)input->output, (int)input->step);

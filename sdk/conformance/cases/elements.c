@@ -1,20 +1,45 @@
 #include "sdk/conformance/cases/elements.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "opdock/sdk/dims.h"
+#include "opdock/sdk/narrow.h"
 #include "opdock/tensor.h"
 #include "sdk/conformance/cases/draw.h"
 
 enum { MOST_COMPUTED = 2048 };
 
-static bool is_unsigned(od_dtype dtype) {
-  return dtype == OD_UINT8 || dtype == OD_UINT16 || dtype == OD_UINT32 || dtype == OD_UINT64;
+static int64_t lowest_of(od_dtype dtype) {
+  return od_dtype_kind_of(dtype) == OD_KIND_UNSIGNED ? 0 : -od_dtype_highest(dtype) - 1;
 }
 
-static int64_t lowest_of(od_dtype dtype) {
-  return is_unsigned(dtype) ? 0 : -od_dtype_highest(dtype) - 1;
+float_limits float_limits_of(od_dtype dtype) {
+  switch (dtype) {
+    case OD_FLOAT4_E2M1FN:
+      return (float_limits){0x1p-1, 6, 0x1p-1};
+    case OD_FLOAT8_E4M3FN:
+      return (float_limits){0x1p-3, 448, 0x1p-9};
+    case OD_FLOAT8_E5M2:
+      return (float_limits){0x1p-2, 57344, 0x1p-16};
+    case OD_FLOAT8_E8M0FNU:
+      return (float_limits){0x1p-1, 0x1p127, 0x1p-127};
+    case OD_FLOAT16:
+      return (float_limits){0x1p-10, 65504, 0x1p-24};
+    case OD_BFLOAT16:
+      return (float_limits){0x1p-7, 0x1.fep127, FLT_MIN};
+    case OD_FLOAT32:
+      return (float_limits){FLT_EPSILON, FLT_MAX, FLT_MIN};
+    default:
+      return (float_limits){DBL_EPSILON, DBL_MAX, DBL_MIN};
+  }
+}
+
+bool element_equals(const od_tensor *a, const od_tensor *b, int64_t index) {
+  if (od_dtype_is_packed(a->dtype)) return od_nibble(a->data, index) == od_nibble(b->data, index);
+  const size_t size = od_dtype_size(a->dtype), at = (size_t)index * size;
+  return memcmp((const char *)a->data + at, (const char *)b->data + at, size) == 0;
 }
 
 od_tensor as_reals(const od_tensor *tensor) {
@@ -52,9 +77,12 @@ void element_set(od_tensor *tensor, int64_t index, double value) {
 // Makes each element from `first` on a copy of one before that, which is much quicker than a new
 // one.
 static void copy_at_random(od_tensor *tensor, int64_t first, uint64_t random) {
-  const size_t size = od_dtype_size(tensor->dtype);
+  const bool is_packed = od_dtype_is_packed(tensor->dtype);
+  const size_t size = is_packed ? 1 : od_dtype_size(tensor->dtype);
+  const int64_t count = (int64_t)(od_tensor_bytes(tensor) / size);
   char *bytes = tensor->data;
-  for (int64_t i = first; i < tensor->count; i++) {
+  if (is_packed) first = (first + 1) / 2;
+  for (int64_t i = first; i < count; i++) {
     random = random * 6364136223846793005 + 1442695040888963407;
     const char *source = bytes + ((random >> 32) * (uint64_t)first >> 32) * size;
     if (size == sizeof(float)) {
@@ -70,9 +98,10 @@ void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, ui
   if (dtype_is_integer(tensor->dtype)) {
     low = (double)nearest_integer(tensor->dtype, ceil(low));
     high = (double)nearest_integer(tensor->dtype, floor(high));
-  } else if (tensor->dtype == OD_FLOAT16) {
-    low = fmax(low, -65504);
-    high = fmin(high, 65504);
+  } else if (od_dtype_is_floating(tensor->dtype)) {
+    const float_limits limits = float_limits_of(tensor->dtype);
+    low = fmax(low, tensor->dtype == OD_FLOAT8_E8M0FNU ? 0x1p-8 : -limits.highest);
+    high = fmax(low, fmin(high, limits.highest));
   }
   // Some seeds give halves, for ties and for exact results.
   const bool is_coarse = seed % 4 == 1 && high - low >= 2;

@@ -22,6 +22,16 @@ static inline bool dtype_is_integer(od_dtype dtype) {
          dtype != OD_BOOL;
 }
 
+typedef struct float_limits {
+  double epsilon, highest;
+  double tiny;  // Below this, a device may give zero.
+} float_limits;
+
+float_limits float_limits_of(od_dtype dtype);
+
+// Whether two tensors of one plain dtype have the same bits there.
+bool element_equals(const od_tensor *a, const od_tensor *b, int64_t index);
+
 // A complex tensor as one of twice as many reals; any other as it is. It borrows the elements.
 od_tensor as_reals(const od_tensor *tensor);
 

@@ -87,7 +87,7 @@ const char *example_op(const json_t *examples, size_t index) {
 
 static od_dtype dtype_named(const example *self, const json_t *name) {
   for (od_dtype dtype = 0; json_is_string(name) && dtype < OD_DTYPE_END; dtype++) {
-    if (od_dtype_size(dtype) && strcmp(od_dtype_name(dtype), json_string_value(name)) == 0) {
+    if (od_dtype_bits(dtype) && strcmp(od_dtype_name(dtype), json_string_value(name)) == 0) {
       return dtype;
     }
   }
@@ -214,14 +214,19 @@ static void read_tensors(test_case *made, const example *self, bool are_outputs)
   for (size_t i = 0; i < json_array_size(list); i++) {
     json_t *written = json_array_get(list, i);
     od_dtype dtype;
-    if (!step_argument(case_current_step(made), are_outputs, (int64_t)i, &dtype)) {
+    const step *call = case_current_step(made);
+    if (!(are_outputs ? step_result(call, (int64_t)i, &dtype)
+                      : step_argument(call, false, (int64_t)i, &dtype))) {
       REFUSE(self, "%s has only %zu %s", self->op, i, are_outputs ? "outputs" : "inputs");
     }
     const json_t *name = json_object_get(written, "dtype");
     if (name && dtype_named(self, name) != dtype) {
       REFUSE(self, "%s %zu must be %s", are_outputs ? "output" : "input", i, od_dtype_name(dtype));
     }
-    if (!are_outputs) {
+    if (!are_outputs && json_is_null(written) &&
+        step_input_has(call, (int64_t)i, OD_ARG_OPTIONAL)) {
+      od_case_input_tensor(&made->visible, NULL);
+    } else if (!are_outputs) {
       od_case_input_tensor(&made->visible, read_tensor(made, self, written, dtype));
     } else if (!json_is_null(written)) {
       od_case_expect(&made->visible, (int64_t)i, read_tensor(made, self, written, dtype));

@@ -30,6 +30,20 @@ static void require_subject_step(test_case *self) {
   self->is_discarded = true;
 }
 
+// So that each step has an entry for each input.
+static void leave_out_last_inputs(test_case *self) {
+  for (int i = 0; i < self->step_count && !self->is_discarded; i++) {
+    step *call = self->steps[i];
+    const od_schema *schema = call->schema;
+    if (!schema->input_count || !(schema->inputs[schema->input_count - 1]->flags & OD_ARG_OPTIONAL))
+      continue;
+    while (call->input_count < MAX_TENSORS &&
+           step_input_has(call, call->input_count, OD_ARG_OPTIONAL)) {
+      call->inputs[call->input_count++] = (step_input){.is_absent = true};
+    }
+  }
+}
+
 void case_make(const case_maker *self, const combination *types, draw *source, case_wish wish,
                test_case *out) {
   job_enter(CHECK_CASES, "while a case was being made");
@@ -53,6 +67,7 @@ void case_make(const case_maker *self, const combination *types, draw *source, c
     search_case(out);
   }
   require_subject_step(out);
+  leave_out_last_inputs(out);
   if (is_mutated && !out->is_discarded) mutate_case(out);
   out->draw = NULL;
 }
@@ -65,4 +80,7 @@ void case_make_relative(const case_maker *self, const test_case *original, bool 
   case_make(self, original->types, &source, (case_wish){0}, out);
   const step *made = out->steps[0], *model = original->steps[0];
   out->is_discarded |= out->step_count != 1 || made->input_count != model->input_count;
+  for (int i = 0; !out->is_discarded && i < made->input_count; i++) {
+    out->is_discarded = made->inputs[i].is_absent != model->inputs[i].is_absent;
+  }
 }

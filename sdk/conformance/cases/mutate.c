@@ -16,6 +16,7 @@ static void change_shape(od_case *c, step_input *input) {
   if (choice == 4) must(od_dims_append(&shape, od_case_int(c, 0, 2)));
   od_tensor *changed = od_case_tensor(c, input->tensor->dtype, od_dims_shape(&shape));
   const size_t element = od_dtype_size(changed->dtype);
+  if (!element) od_case_fill(c, changed, -4, 4);
   for (int64_t i = 0; input->tensor->count && i < changed->count; i++) {
     memcpy((char *)changed->data + (size_t)i * element,
            (const char *)input->tensor->data + (size_t)(i % input->tensor->count) * element,
@@ -28,7 +29,7 @@ static void change_shape(od_case *c, step_input *input) {
 static void change_integer(od_case *c, const step *call, od_tensor *tensor) {
   static const double values[] = {-1, 0, 100, -100, INFINITY, -INFINITY};
   enum { VALUE_COUNT = sizeof values / sizeof *values };
-  const od_tensor *first = call->inputs[0].tensor;
+  const od_tensor *first = call->inputs[0].is_absent ? tensor : call->inputs[0].tensor;
   const int64_t choice = od_case_int(c, 0, VALUE_COUNT - 1 + first->rank);
   od_case_set(c, tensor, od_case_int(c, 0, tensor->count - 1),
               choice < VALUE_COUNT ? values[choice] : (double)first->dims[choice - VALUE_COUNT]);
@@ -65,7 +66,10 @@ void mutate_case(test_case *self) {
   memset(call->expected, 0, sizeof call->expected);
   if (call->attr_count && od_case_chance(c, 25) && change_attr(c, call)) return;
   step_input *input = &call->inputs[od_case_int(c, 0, call->input_count - 1)];
-  if (dtype_is_integer(input->tensor->dtype) && input->tensor->count && od_case_chance(c, 75)) {
+  if (input->is_absent) {
+    od_case_discard(c);
+  } else if (dtype_is_integer(input->tensor->dtype) && input->tensor->count &&
+             od_case_chance(c, 75)) {
     change_integer(c, call, (od_tensor *)input->tensor);
   } else {
     change_shape(c, input);

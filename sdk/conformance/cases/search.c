@@ -1,6 +1,7 @@
-// Cases from a signature alone. An op's inputs mostly share sizes, so each shape is made from the
-// sizes of those before it.
+// Cases from a signature alone. Where it gives an input no shape, one is guessed from the sizes of
+// the inputs before, since an op's inputs mostly share sizes.
 #include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/cases/signature_sizes.h"
 #include "sdk/conformance/cases/sources.h"
 
 enum { LONGEST_LIST = 8, HIGHEST_RANK = 5, LARGEST_CONSTANT = 16 };
@@ -96,7 +97,9 @@ static int64_t guess_size(od_case *c, od_shape model) {
 
 static od_dims guess_shape(od_case *c, const step *call) {
   od_dims shape = {0};
-  if (!call->input_count) {
+  const od_tensor *earlier =
+      call->input_count ? call->inputs[od_case_int(c, 0, call->input_count - 1)].tensor : NULL;
+  if (!earlier) {
     shape = od_case_shape(c, 0, HIGHEST_RANK - !od_case_chance(c, 20));
     // An op may want a fixed size, such as the four corners of a box.
     if (shape.rank && od_case_chance(c, 15)) {
@@ -104,8 +107,7 @@ static od_dims guess_shape(od_case *c, const step *call) {
     }
     return shape;
   }
-  const od_shape model =
-      od_tensor_shape(call->inputs[od_case_int(c, 0, call->input_count - 1)].tensor);
+  const od_shape model = od_tensor_shape(earlier);
   const int64_t choice = od_case_int(c, 0, 9);
   if (choice < 5) {
     const int64_t kept = choice < 3 ? model.rank : od_case_int(c, 1, model.rank);
@@ -129,9 +131,19 @@ void search_case(test_case *self) {
   od_case *c = &self->visible;
   const step *call = case_current_step(self);
   for (int64_t i = 0; i < call->schema->attr_count; i++) guess_attr(self, call->schema->attrs[i]);
+  if (self->is_discarded) return;
+  const signature_sizes sizes = signature_sizes_choose(self, call);
   od_dtype dtype;
-  while (!self->is_discarded && step_argument(call, false, call->input_count, &dtype)) {
-    const od_dims shape = guess_shape(c, call);
+  const od_arg_schema *argument;
+  while (!self->is_discarded &&
+         (argument = step_argument(call, false, call->input_count, &dtype))) {
+    if (argument->flags & OD_ARG_OPTIONAL && !od_case_chance(c, 60)) {
+      od_case_input_tensor(c, NULL);
+      continue;
+    }
+    const od_dims shape = argument->shape
+                              ? signature_sizes_shape(self, call, &sizes, argument->shape)
+                              : guess_shape(c, call);
     if (is_too_large(&shape) || call->input_count == MAX_TENSORS) {
       od_case_discard(c);
     } else if (od_case_chance(c, dtype_is_integer(dtype) ? 70 : 20)) {

@@ -14,10 +14,8 @@ typedef struct allowance {
 } allowance;
 
 static allowance limits_of(od_dtype dtype) {
-  if (dtype == OD_FLOAT16) return (allowance){dtype, 0x1p-10, 65504, 0x1p-24, 0, 0, 0};
-  if (dtype == OD_BFLOAT16) return (allowance){dtype, 0x1p-7, 0x1.fep127, FLT_MIN, 0, 0, 0};
-  if (dtype == OD_FLOAT32) return (allowance){dtype, FLT_EPSILON, FLT_MAX, FLT_MIN, 0, 0, 0};
-  return (allowance){dtype, DBL_EPSILON, DBL_MAX, DBL_MIN, 0, 0, 0};
+  const float_limits limits = float_limits_of(dtype);
+  return (allowance){dtype, limits.epsilon, limits.highest, limits.tiny, 0, 0, 0};
 }
 
 // With nothing known of the op, any output may be a plain sum over its largest input.
@@ -61,9 +59,12 @@ static allowance allowance_for(const test_case *c, od_dtype dtype, const od_tens
 
 static bool is_close(const allowance *self, double got, double want, comparison *result) {
   if (got == want || (isnan(got) && isnan(want))) return true;
-  if (isnan(got) || !isfinite(want)) return false;
+  // A narrow dtype may lack infinities or NaN, and then has something else in their place.
+  const double rounded = od_round_to_dtype(want, self->dtype);
+  if (isnan(got)) return isnan(rounded);
+  if (!isfinite(want)) return got == rounded;
   const double allowed = self->relative * fabs(want) + self->absolute;
-  const bool is_rounded = got == od_round_to_dtype(want, self->dtype);
+  const bool is_rounded = got == rounded;
   if (isinf(got)) return is_rounded || copysign(1, got) * want + allowed > self->highest;
   const double error = fabs(got - want);
   if (!is_rounded && error > allowed && !(got == 0 && fabs(want) < self->tiny)) return false;
@@ -85,16 +86,13 @@ static int64_t first_different_real(const test_case *c, const od_tensor *got, co
 }
 
 static bool same_element(const od_tensor *got, const od_tensor *want, int64_t index) {
-  const size_t size = od_dtype_size(got->dtype), at = (size_t)index * size;
   if (got->dtype == OD_BOOL) {
     // An unusual true may be passed on or made a one, but a kernel must not invent it.
     const uint8_t ours = ((const uint8_t *)got->data)[index];
     const uint8_t theirs = ((const uint8_t *)want->data)[index];
     return ours == theirs || (ours && theirs > 1);
   }
-  if (got->dtype != OD_STRING) {
-    return memcmp((const char *)got->data + at, (const char *)want->data + at, size) == 0;
-  }
+  if (got->dtype != OD_STRING) return element_equals(got, want, index);
   const od_string a = ((const od_string *)got->data)[index];
   const od_string b = ((const od_string *)want->data)[index];
   return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
@@ -132,7 +130,7 @@ void compare_tensors(const test_case *c, const od_tensor *got, const od_tensor *
   if (is_alike && element < 0) return;
   *result = (comparison){.differs = true, .step = number, .output = output, .element = element};
   od_dtype dtype;
-  const od_arg_schema *argument = step_argument(c->steps[number], true, output, &dtype);
+  const od_arg_schema *argument = step_result(c->steps[number], output, &dtype);
   char name[96], where[24] = "";
   if (c->step_count > 1) snprintf(where, sizeof where, "in step %d, ", number);
   snprintf(name, sizeof name, "%s%.40s", where, argument ? argument->name : "an output");

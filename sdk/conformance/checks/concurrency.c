@@ -8,31 +8,37 @@
 
 // A race needs shared memory that is written. A kernel whose state and globals are seen to change
 // is therefore called for much longer, though only for the first few cases.
-enum { LEAST_CALLS = 3, SUSPECT_NS = 250000000, MOST_SUSPECT_CASES = 4 };
+enum {
+  LEAST_CALLS = 3,
+  SUSPECT_NS = 250000000,
+  MOST_SUSPECT_CASES = 4,
+  MAX_RESULTS = 2 * MAX_TENSORS
+};
 
 typedef struct caller {
   test_case c;
   od_prepared *prepared;
-  od_tensor *expected[MAX_TENSORS];
+  od_tensor *expected[MAX_RESULTS];
   bool is_valid;
   int64_t end_ns;
 } caller;
 
+// `outputs` also gets the updated inputs.
 static od_status call(const caller *self, od_tensor **outputs) {
   const od_tensor *inputs[MAX_TENSORS];
   first_inputs(&self->c, inputs);
+  copy_mutable_inputs(self->c.steps[0], inputs, outputs + od_prepared_output_count(self->prepared));
   return od_prepared_run(self->prepared, inputs, outputs);
 }
 
 static void call_repeatedly(void *callers, int member) {
   const caller *self = (const caller *)callers + member;
-  const int output_count = (int)od_prepared_output_count(self->prepared);
   for (int calls = 0; self->is_valid && (calls < LEAST_CALLS || now_ns() < self->end_ns); calls++) {
-    od_tensor *outputs[MAX_TENSORS] = {0};
+    od_tensor *outputs[MAX_RESULTS] = {0};
     must(call(self, outputs));
     comparison result = {0};
-    for (int i = 0; i < output_count; i++) {
-      if (!dtype_is_object(outputs[i]->dtype)) {
+    for (int i = 0; i < MAX_RESULTS; i++) {
+      if (outputs[i] && !dtype_is_object(outputs[i]->dtype)) {
         od_tensor *dense = tensor_copy_to_host(outputs[i]);
         compare_tensors(&self->c, dense, self->expected[i], BOTH_ROUNDED, 0, i, &result);
         od_tensor_release(dense);
@@ -44,12 +50,13 @@ static void call_repeatedly(void *callers, int member) {
 }
 
 static void call_alone(caller *self) {
-  od_tensor *outputs[MAX_TENSORS] = {0};
+  od_tensor *outputs[MAX_RESULTS] = {0};
   od_status status = self->c.is_discarded ? OD_OK : call(self, outputs);
   self->is_valid = !self->c.is_discarded && !status;
   od_status_free(status);
-  for (int i = 0; i < MAX_TENSORS && outputs[i]; i++) {
-    if (!dtype_is_object(outputs[i]->dtype)) self->expected[i] = tensor_copy_to_host(outputs[i]);
+  for (int i = 0; i < MAX_RESULTS; i++) {
+    if (outputs[i] && !dtype_is_object(outputs[i]->dtype))
+      self->expected[i] = tensor_copy_to_host(outputs[i]);
     od_tensor_release(outputs[i]);
   }
 }
@@ -78,7 +85,7 @@ static void check_pure_case(const case_maker *maker, const test_case *c) {
   run_crowd(call_repeatedly, callers);
   od_prepared_release(prepared);
   for (caller *each = callers; each < callers + CROWD_SIZE; each++) {
-    for (int i = 0; i < MAX_TENSORS; i++) od_tensor_release(each->expected[i]);
+    for (int i = 0; i < MAX_RESULTS; i++) od_tensor_release(each->expected[i]);
     case_free(&each->c);
   }
 }

@@ -4,13 +4,16 @@
 #include "sdk/conformance/host/elf_file.h"
 #include "sdk/conformance/host/rig.h"
 
-static void check_symbol(void *has_symbols, const char *name, bool is_defined) {
+static void check_symbol(void *has_symbols, const char *name, bool is_defined, bool is_weak) {
   *(bool *)has_symbols = true;
   static const char linkers_own[] = "_init, _fini, _end, _edata, __bss_start";
   if (!is_defined && strncmp(name, "od_", 3) == 0) {
     job_fail(CHECK_EXPORTS, "it needs the symbol %s; a plugin reaches the host through od_host",
              name);
   }
+  // A C++ compiler emits templates and inline functions as weak symbols, and those of the standard
+  // library stay visible whatever the flags.
+  if (is_weak && strncmp(name, "_Z", 2) == 0) return;
   if (is_defined && strcmp(name, OD_PLUGIN_ENTRY_NAME) != 0 && !names_include(linkers_own, name)) {
     job_fail(
         CHECK_EXPORTS,

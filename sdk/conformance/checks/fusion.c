@@ -148,6 +148,10 @@ static tolerance widened(const test_case *c, const od_tensor *result) {
 
 static bool is_suitable(const test_case *c, const od_tensor *result) {
   const od_kernel_def *row = c->rig->row;
+  for (int i = 0; i < c->steps[0]->input_count; i++) {
+    if (c->steps[0]->inputs[i].is_absent || step_input_has(c->steps[0], i, OD_ARG_MUTABLE))
+      return false;
+  }
   // A device compiles a pipeline for each new group, so it gets few.
   return row->fuse && !*row->label && current_job->kind == JOB_KERNEL && case_is_pure(c) &&
          (c->is_thorough || !c->rig->stream) && c->steps[0]->input_count && result &&

@@ -52,13 +52,13 @@ static void require_written(const outcome *first, const outcome *second) {
     for (int i = 0; i < MAX_TENSORS; i++) {
       const od_tensor *a = first->outputs[number][i], *b = second->outputs[number][i];
       if (!a || !b || a->count != b->count || a->dtype == OD_STRING) continue;
-      const uint64_t size = od_dtype_size(a->dtype);
+      const uint64_t bits = od_dtype_bits(a->dtype), size = (bits + 7) / 8;
       for (uint64_t at = 0; at < od_tensor_bytes(a); at += size) {
         if (((const uint8_t *)a->data)[at] == FIRST_POISON &&
             first_byte_unlike((const char *)a->data + at, size, FIRST_POISON) == size &&
             first_byte_unlike((const char *)b->data + at, size, SECOND_POISON) == size) {
-          job_fail(CHECK_UNWRITTEN, "it left element %d of output %d unwritten", (int)(at / size),
-                   i);
+          job_fail(CHECK_UNWRITTEN, "it left element %d of output %d unwritten",
+                   (int)(8 * at / bits), i);
         }
       }
     }
@@ -177,7 +177,8 @@ static void check_layouts(const test_case *c, const outcome *first) {
   mode.protects_inputs = c->is_thorough;
   check_variation(c, CHECK_ALIGNMENT,
                   "with tensors that end at a guard page, and so are misaligned", mode, first);
-  if (c->rig->row->flags & OD_KERNEL_STRIDED_INPUTS && !c->rig->stream) {
+  if (c->rig->row->flags &
+      (c->rig->stream ? OD_KERNEL_STRIDED_DEVICE_INPUTS : OD_KERNEL_STRIDED_INPUTS)) {
     mode = plain;
     mode.is_strided = true;
     check_variation(c, CHECK_STRIDES, "with strided inputs", mode, first);

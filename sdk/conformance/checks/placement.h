@@ -14,8 +14,8 @@ typedef struct placed {
   int64_t margin;    // each of this many elements.
 } placed;
 
-// Both follow `proxy.poison` and `proxy.ends_at_guard`. A strided input has its elements backwards,
-// with gaps; only host memory can hold one.
+// Both follow `proxy.poison` and `proxy.ends_at_guard`. A strided input has gaps between its
+// elements, which in host memory are also backwards. A packed one is never strided.
 placed place_input(const od_tensor *source, int64_t index, od_stream *stream, bool is_strided);
 placed place_output(od_dtype dtype, od_shape shape, int64_t index, od_stream *stream);
 

@@ -31,7 +31,7 @@ static bool widen_attrs(step *call, od_dtype wide) {
     const od_attr_schema *schema = call->schema->attrs[i];
     if (schema->kind != OD_ATTR_TYPE || !allows(schema, wide)) continue;
     od_dtype *dtype = &((od_attr *)step_attr(call, schema->name))->value.type;
-    if (od_dtype_is_floating(*dtype) && od_dtype_size(*dtype) < od_dtype_size(wide)) {
+    if (od_dtype_is_floating(*dtype) && od_dtype_bits(*dtype) < od_dtype_bits(wide)) {
       *dtype = wide;
       has_changed = true;
     }
@@ -66,7 +66,7 @@ static bool run_kernel(const test_case *c, const step *call, bool is_standard, o
   for (int i = 0; i < call->input_count; i++) {
     od_dtype dtype = OD_DTYPE_UNKNOWN;
     step_argument(call, false, i, &dtype);
-    inputs[i] = converted(call->inputs[i].tensor, dtype);
+    if (!call->inputs[i].is_absent) inputs[i] = converted(call->inputs[i].tensor, dtype);
     specs[i] = od_spec_like(inputs[i]);
   }
   od_prepared *prepared;
@@ -75,6 +75,11 @@ static bool run_kernel(const test_case *c, const step *call, bool is_standard, o
   *out_is_subject = is_standard ? prepared && is_the_subject(setup, prepared)
                                 : strcmp(setup->row->label, OD_LABEL_REFERENCE) == 0;
   if (!status) status = od_prepared_run(prepared, (const od_tensor *const *)inputs, outputs);
+  int64_t result_count = status ? MAX_TENSORS : od_prepared_output_count(prepared);
+  for (int i = 0; i < call->input_count && result_count < MAX_TENSORS; i++) {
+    if (!step_input_has(call, i, OD_ARG_MUTABLE)) continue;
+    outputs[result_count++] = inputs[i] ? od_tensor_retain(inputs[i]) : NULL;
+  }
   for (int i = 0; i < MAX_TENSORS; i++) {
     if (outputs[i] && !dtype_is_object(outputs[i]->dtype)) {
       out->outputs[0][i] = tensor_copy_to_host(outputs[i]);

@@ -18,6 +18,7 @@ typedef struct trial {
   const od_tensor *arguments[MAX_TENSORS];
   od_tensor *made[MAX_TENSORS];
   int output_count;
+  int result_count;  // Of `made`, which has the outputs and then the updated inputs.
   od_prepared *prepared;
 } trial;
 
@@ -25,7 +26,12 @@ static od_stream *stream_for(const trial *self, bool is_output, int index) {
   od_dtype dtype;
   const od_arg_schema *argument = step_argument(self->call, is_output, index, &dtype);
   const rig *setup = self->c->rig;
-  return argument && !names_include(setup->row->host_memory, argument->name) ? setup->stream : NULL;
+  if (!argument || names_include(setup->row->host_memory, argument->name)) return NULL;
+  const od_shape_schema *shape = argument->shape;
+  const bool is_host_scalar = !is_output && shape && !shape->axis_count && shape->ellipsis < 0 &&
+                              !(argument->flags & OD_ARG_MUTABLE) &&
+                              !names_include(setup->row->device_memory, argument->name);
+  return is_host_scalar ? NULL : setup->stream;
 }
 
 bool may_overwrite(const test_case *c, int input, const od_tensor *output) {
@@ -33,7 +39,8 @@ bool may_overwrite(const test_case *c, int input, const od_tensor *output) {
   const step *call = c->steps[0];
   const od_tensor *tensor = call->inputs[input].tensor;
   const od_arg_schema *argument = step_argument(call, false, input, &dtype);
-  return output && dtype_is_plain(output->dtype) && tensor->dtype == output->dtype &&
+  return output && tensor && call->schema->output_count && !(argument->flags & OD_ARG_MUTABLE) &&
+         dtype_is_plain(output->dtype) && tensor->dtype == output->dtype &&
          tensor->count == output->count && names_include(c->rig->row->in_place, argument->name);
 }
 
@@ -41,27 +48,32 @@ static bool is_read_later(const trial *self, step_input input) {
   for (int later = self->number + 1; later < self->c->step_count; later++) {
     const step *call = self->c->steps[later];
     for (const step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
-      if (!each->tensor && each->step == input.step && each->output == input.output) return true;
+      if (!each->tensor && !each->is_absent && each->step == input.step &&
+          each->output == input.output)
+        return true;
     }
   }
   return false;
 }
 
 static bool is_like(const od_tensor *a, const od_tensor *b) {
-  return a->dtype == b->dtype && od_shapes_compatible(od_tensor_shape(a), od_tensor_shape(b));
+  return a && a->dtype == b->dtype && od_shapes_compatible(od_tensor_shape(a), od_tensor_shape(b));
 }
 
 static void place_inputs(trial *self) {
   const run_mode *mode = self->mode;
   proxy.takeable_inputs = 0;
   for (int i = 0; i < self->call->input_count; i++) {
-    if (i && mode->repeats_input && is_like(self->sources[0], self->sources[i])) {
+    if (!self->sources[i]) continue;
+    const bool is_mutable = step_input_has(self->call, i, OD_ARG_MUTABLE);
+    if (i && mode->repeats_input && !is_mutable && is_like(self->sources[0], self->sources[i])) {
       self->arguments[i] = self->arguments[0];
       continue;
     }
     self->inputs[i] =
         place_input(self->sources[i], i, stream_for(self, false, i), mode->is_strided);
     self->arguments[i] = self->inputs[i].tensor;
+    if (is_mutable) continue;
     if (mode->protects_inputs && self->inputs[i].memory)
       guard_make_read_only(self->inputs[i].memory);
     // A variant may share its parts with others, which only its reference count would tell.
@@ -97,8 +109,12 @@ static od_status run_and_wait(od_prepared *prepared, od_stream *stream,
 }
 
 static void run_and_forget(const trial *self, const od_tensor *const *inputs) {
-  od_tensor *outputs[MAX_TENSORS] = {0};
-  od_status_free(run_and_wait(self->prepared, self->c->rig->stream, inputs, outputs));
+  od_tensor *outputs[MAX_TENSORS] = {0}, *copies[MAX_TENSORS];
+  const od_tensor *arguments[MAX_TENSORS];
+  for (int i = 0; i < self->call->input_count; i++) arguments[i] = inputs[i];
+  const int copy_count = copy_mutable_inputs(self->call, arguments, copies);
+  od_status_free(run_and_wait(self->prepared, self->c->rig->stream, arguments, outputs));
+  for (int i = 0; i < copy_count; i++) od_tensor_release(copies[i]);
   for (int i = 0; i < self->output_count; i++) od_tensor_release(outputs[i]);
 }
 
@@ -141,11 +157,24 @@ static od_status call_subject(trial *self) {
   return status;
 }
 
+static void keep_result(trial *self, const od_tensor *updated) {
+  if (self->result_count == MAX_TENSORS)
+    job_fail(CHECK_CASES, "step %d has too many results", self->number);
+  self->made[self->result_count++] = updated ? tensor_copy_to_host(updated) : NULL;
+}
+
+static void keep_updated_inputs(trial *self, const od_tensor *const *inputs) {
+  self->result_count = self->output_count;
+  for (int i = 0; i < self->call->input_count; i++) {
+    if (step_input_has(self->call, i, OD_ARG_MUTABLE)) keep_result(self, inputs[i]);
+  }
+}
+
 static void verify_and_release(trial *self) {
   const int overwritten = self->mode->overwritten_input - 1;
   for (int i = 0; i < self->call->input_count; i++) {
     placed_verify(&self->inputs[i],
-                  proxy.takeable_inputs >> i & 1 ||
+                  proxy.takeable_inputs >> i & 1 || step_input_has(self->call, i, OD_ARG_MUTABLE) ||
                       (overwritten >= 0 && self->arguments[overwritten] == self->arguments[i]));
   }
   for (int i = 0; i < self->output_count; i++) placed_verify(&self->outputs[i], true);
@@ -165,6 +194,7 @@ static od_status run_subject_step(trial *self) {
   place_outputs(self, inferred);
   od_prepared_release(inferred);
   od_status status = call_subject(self);
+  keep_updated_inputs(self, self->arguments);
   verify_and_release(self);
   if (status || !self->mode->checks_shapes) return status;
   od_shape shapes[MAX_TENSORS];
@@ -182,7 +212,11 @@ static od_status run_other_step(trial *self) {
   OD_TRY(prepare_step(setup->context, self->call, NULL, setup->stream, specs, &prepared));
   if (outputs_are_excessive(prepared)) job_fail(CHECK_CASES, "step %d is too large", self->number);
   self->output_count = (int)od_prepared_output_count(prepared);
+  od_tensor *copies[MAX_TENSORS];
+  const int copy_count = copy_mutable_inputs(self->call, self->sources, copies);
   od_status status = run_and_wait(prepared, setup->stream, self->sources, self->made);
+  keep_updated_inputs(self, self->sources);
+  for (int i = 0; i < copy_count; i++) od_tensor_release(copies[i]);
   od_prepared_release(prepared);
   return status;
 }
@@ -207,6 +241,7 @@ static od_status run_step(const test_case *c, const run_mode *mode, outcome *res
   trial self = {.c = c, .call = c->steps[number], .number = number, .mode = mode, .result = result};
   for (int i = 0; i < self.call->input_count; i++) {
     const step_input *input = &self.call->inputs[i];
+    if (input->is_absent) continue;
     const od_tensor *tensor = input->tensor;
     if (!tensor && input->output < MAX_TENSORS) {
       tensor = objects[input->step][input->output];
@@ -216,7 +251,8 @@ static od_status run_step(const test_case *c, const run_mode *mode, outcome *res
     self.sources[i] = tensor;
   }
   od_status status = self.call->is_subject ? run_subject_step(&self) : run_other_step(&self);
-  for (int i = 0; i < self.output_count; i++) {
+  for (int i = 0; i < self.result_count; i++) {
+    if (!self.made[i]) continue;
     if (!status && dtype_is_object(self.made[i]->dtype)) {
       objects[number][i] = od_tensor_retain(self.made[i]);
     } else if (!status) {

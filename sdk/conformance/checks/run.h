@@ -23,7 +23,8 @@ typedef struct run_mode {
 } run_mode;
 
 typedef struct outcome {
-  // Copies in host memory. Resources and variants are left out, as nulls.
+  // Copies in host memory, of the outputs and then the mutable inputs. Resources and variants are
+  // left out, as nulls.
   od_tensor *outputs[MAX_STEPS][MAX_TENSORS];
   int step_count;   // Of those that ended, as they were expected to.
   od_status error;  // Of the next one.

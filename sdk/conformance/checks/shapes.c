@@ -7,6 +7,7 @@ enum { INPUTS_HIDDEN_IN_TURN = 6 };
 static od_tensor_spec specify(const od_tensor *tensor, knowledge known) {
   static int64_t unknown_dims[OD_DIMS_MAX_RANK];
   od_tensor_spec spec = od_spec_like(tensor);
+  if (!tensor) return spec;
   if (known == KNOWS_VALUE && !dtype_is_object(tensor->dtype)) spec.value = tensor;
   if (known == KNOWS_DTYPE) spec.shape = od_shape_unknown();
   if (known == KNOWS_RANK) spec.shape.dims = memset(unknown_dims, 0xff, sizeof unknown_dims);
@@ -15,7 +16,10 @@ static od_tensor_spec specify(const od_tensor *tensor, knowledge known) {
 
 void specify_inputs(const step *call, const od_tensor *const *tensors, knowledge known,
                     od_tensor_spec *out_specs) {
-  for (int i = 0; i < call->input_count; i++) out_specs[i] = specify(tensors[i], known);
+  for (int i = 0; i < call->input_count; i++) {
+    out_specs[i] = specify(tensors[i], known);
+    if (out_specs[i].value && step_input_has(call, i, OD_ARG_MUTABLE)) out_specs[i].value = NULL;
+  }
 }
 
 od_status prepare_step(od_context *context, const step *call, const char *label, od_stream *stream,
@@ -95,11 +99,20 @@ void check_partial_shapes(const rig *setup, const step *call, const od_tensor *c
     check_specs(setup, call, specs, outputs);
   }
   for (int i = 0; i < call->input_count && i < INPUTS_HIDDEN_IN_TURN; i++) {
-    hide_one_input(setup, call, tensors, i, outputs);
+    if (tensors[i]) hide_one_input(setup, call, tensors, i, outputs);
   }
 }
 
 void first_inputs(const test_case *c, const od_tensor **out_tensors) {
   const step *first = c->steps[0];
   for (int i = 0; i < first->input_count; i++) out_tensors[i] = first->inputs[i].tensor;
+}
+
+int copy_mutable_inputs(const step *call, const od_tensor **inputs, od_tensor **out_copies) {
+  int count = 0;
+  for (int i = 0; i < call->input_count; i++) {
+    if (!step_input_has(call, i, OD_ARG_MUTABLE)) continue;
+    inputs[i] = out_copies[count++] = inputs[i] ? tensor_copy_to_host(inputs[i]) : NULL;
+  }
+  return count;
 }

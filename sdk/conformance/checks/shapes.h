@@ -29,4 +29,8 @@ void check_partial_shapes(const rig *setup, const step *call, const od_tensor *c
 // The inputs of a case's first step, which are all its own tensors.
 void first_inputs(const test_case *c, const od_tensor **out_tensors);
 
+// Replaces each mutable input with a copy in host memory, so that a call leaves the case as it is.
+// It also puts the copies, which the caller releases, in `out_copies`, and returns their number.
+int copy_mutable_inputs(const step *call, const od_tensor **inputs, od_tensor **out_copies);
+
 #endif  // SDK_CONFORMANCE_CHECKS_SHAPES_H_

@@ -49,7 +49,9 @@ static void visit_section(Elf *elf, Elf_Scn *section, const elf_visitor *visitor
       // The names of versions are absolute symbols.
       if (name && GELF_ST_BIND(symbol.st_info) != STB_LOCAL && symbol.st_shndx != SHN_ABS &&
           GELF_ST_VISIBILITY(symbol.st_other) != STV_HIDDEN) {
-        visitor->symbol(visitor->user_data, name, symbol.st_shndx != SHN_UNDEF);
+        const int binding = GELF_ST_BIND(symbol.st_info);
+        visitor->symbol(visitor->user_data, name, symbol.st_shndx != SHN_UNDEF,
+                        binding == STB_WEAK || binding == STB_GNU_UNIQUE);
       }
     }
   } else if (header.sh_type == SHT_DYNAMIC && visitor->needed_library) {

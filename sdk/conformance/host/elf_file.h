@@ -14,7 +14,7 @@ typedef struct manifest_note {
 // Each callback is optional. What it is given lasts until it returns.
 typedef struct elf_visitor {
   void (*note)(void *user_data, const manifest_note *note);
-  void (*symbol)(void *user_data, const char *name, bool is_defined);
+  void (*symbol)(void *user_data, const char *name, bool is_defined, bool is_weak);
   void (*needed_library)(void *user_data, const char *name);
   void *user_data;
 } elf_visitor;

@@ -35,6 +35,10 @@ static const od_attr *node_attr(od_node *node, const char *name, od_attr_kind ki
   return real(node)->host->node_attr(real(node), name, kind);
 }
 
+static bool node_has_input(od_node *node, int64_t index) {
+  return real(node)->host->node_has_input(real(node), index);
+}
+
 static od_shape node_input_shape(od_node *node, int64_t index) {
   return real(node)->host->node_input_shape(real(node), index);
 }
@@ -106,6 +110,7 @@ const od_host *proxy_host(void) {
                       .register_kernel = subject_register_kernel,
                       .register_device = subject_register_device,
                       .node_attr = node_attr,
+                      .node_has_input = node_has_input,
                       .node_input_shape = node_input_shape,
                       .node_input_value = node_input_value,
                       .node_output_shape = node_output_shape,

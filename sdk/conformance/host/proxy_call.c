@@ -83,6 +83,10 @@ static od_status scratch(od_compute *visible, uint64_t bytes, void **out_memory)
   return OD_OK;
 }
 
+static od_status workspace(od_compute *call, uint64_t bytes, od_span *out_span) {
+  return heap_next_fails() ? od_out_of_memory() : od_compute_workspace(real(call), bytes, out_span);
+}
+
 static int64_t thread_count(od_compute *call) {
   if (proxy.loops == LOOP_REAL) return od_compute_thread_count(real(call));
   return proxy.loops == LOOP_SCATTERED ? SCATTERED_WORKERS : 1;
@@ -161,6 +165,7 @@ void proxy_set_call_functions(od_host *host) {
   host->compute_view_output = view_output;
   host->compute_take_input = take_input;
   host->compute_scratch = scratch;
+  host->compute_workspace = workspace;
   host->compute_thread_count = thread_count;
   host->compute_parallel_for = parallel_for;
   host->compute_check_cancelled = check_cancelled;

@@ -154,6 +154,27 @@ static void open_stream(rig *self, const char *kind) {
   must(status);
 }
 
+// As for the CPU's features, the core is asked to prepare an op that has the same need.
+static void require_compute_capability(rig *self, uint32_t capability) {
+  const od_op_def op = {
+      .struct_size = sizeof op, .name = "Check.Capability", .signature = "() -> ()"};
+  const od_kernel_def idle = {.struct_size = sizeof idle,
+                              .op = op.name,
+                              .device = self->row->device,
+                              .compute = od_cases_do_not_compute,
+                              .compute_capability = capability};
+  must(od_context_register_op(self->context, &op));
+  must(od_context_register_kernel(self->context, &idle));
+  od_prepared *prepared;
+  const od_op_call call = {
+      .struct_size = sizeof call, .flags = OD_NO_FALLBACK, .op = op.name, .stream = self->stream};
+  if (od_prepare(self->context, &call, NULL, 0, &prepared)) {
+    job_end(VERDICT_UNAVAILABLE, "it needs compute capability %u.%u", capability / 10,
+            capability % 10);
+  }
+  od_prepared_release(prepared);
+}
+
 static void describe_originals(rig *self) {
   const subject *plugin = &self->plugin;
   self->originals = must_allocate((size_t)plugin->op_count + plugin->row_count, sizeof(proxied));
@@ -195,6 +216,8 @@ void rig_open(const settings *given, rig *self) {
   require_cpu_features(self, self->row->cpu_features);
   const char *kind = current_job->kind == JOB_SIMULATED ? SIMULATED_DEVICE : self->row->device;
   if (strcmp(kind, OD_DEVICE_CPU) != 0 && strcmp(kind, OD_DEVICE_ANY) != 0) open_stream(self, kind);
+  if (self->row->compute_capability)
+    require_compute_capability(self, self->row->compute_capability);
   self->standard = open_standard_context(given);
 }
 

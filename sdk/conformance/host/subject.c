@@ -92,12 +92,13 @@ void subject_clean_up(void (*callback)(void *argument), void *argument) {
   if (status) job_fail(CHECK_CRASH, "in a callback that cannot fail, %s", status->message);
 }
 
-// A field that the plugin's struct is too small to have reads as zero.
+// A field that the plugin's struct is too small to have reads as zero. The copy keeps a smaller
+// size, from which the core tells which dtypes the plugin knows.
 static void read_sized(void *copy, size_t size, const void *given) {
   const uint32_t given_size = *(const uint32_t *)given;
   memset(copy, 0, size);
   memcpy(copy, given, given_size < size ? given_size : size);
-  *(uint32_t *)copy = (uint32_t)size;
+  if (given_size > size) *(uint32_t *)copy = (uint32_t)size;
 }
 
 // Makes room for one more item, doubling at each power of two.
@@ -136,7 +137,7 @@ od_status subject_register_op(od_registrar *registrar, const od_op_def *def) {
   self->ops = grown(self->ops, self->op_count, sizeof *self->ops);
   od_op_def *op = &self->ops[self->op_count++];
   read_sized(op, sizeof *op, def);
-  keep_strings(self, (const char **[]){&op->name, &op->signature, &op->doc, NULL});
+  keep_strings(self, (const char **[]){&op->name, &op->signature, &op->doc, &op->gradient, NULL});
   return end_registering(registrar, phase);
 }
 
@@ -146,9 +147,9 @@ od_status subject_register_kernel(od_registrar *registrar, const od_kernel_def *
   self->rows = grown(self->rows, self->row_count, sizeof *self->rows);
   od_kernel_def *row = &self->rows[self->row_count++];
   read_sized(row, sizeof *row, def);
-  keep_strings(self,
-               (const char **[]){&row->op, &row->device, &row->constraints, &row->label,
-                                 &row->cpu_features, &row->host_memory, &row->in_place, NULL});
+  keep_strings(self, (const char **[]){&row->op, &row->device, &row->constraints, &row->label,
+                                       &row->cpu_features, &row->host_memory, &row->in_place,
+                                       &row->device_memory, NULL});
   return end_registering(registrar, phase);
 }
 
@@ -173,6 +174,8 @@ static int compare_rows(const void *a, const void *b) {
   if (!order) order = strcmp(left->label, right->label);
   if (!order) order = (left->priority > right->priority) - (left->priority < right->priority);
   if (!order) order = strcmp(left->cpu_features, right->cpu_features);
+  if (!order) order = (left->alignment > right->alignment) - (left->alignment < right->alignment);
+  if (!order) order = (int)left->compute_capability - (int)right->compute_capability;
   return order ? order : strcmp(left->constraints, right->constraints);
 }
 

@@ -72,7 +72,9 @@ title omission_at(const suite *results, const job *work) {
   return out;
 }
 
-title dtype_names(uint32_t dtypes) {
+_Static_assert(OD_DTYPE_END <= 64, "a finding has a bit for each dtype");
+
+title dtype_names(uint64_t dtypes) {
   title out = {""};
   for (od_dtype dtype = 1; dtype < OD_DTYPE_END; dtype++) {
     if (dtypes >> dtype & 1) append(&out, "%s%s", separator(*out.text), od_dtype_name(dtype));

@@ -34,7 +34,7 @@ title title_of(const suite *results, const job *work);
 title omission_at(const suite *results, const job *work);
 
 // "float32, float64", from a finding's bits.
-title dtype_names(uint32_t dtypes);
+title dtype_names(uint64_t dtypes);
 
 // The weakest among the dtypes that passed.
 reference_kind reference_of(const job *work);

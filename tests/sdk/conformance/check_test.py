@@ -96,7 +96,7 @@ class Faults(Case):
 
 class SoundPlugins(Case):
     def test_they_pass(self) -> None:
-        for name in ("weigh", "standard", "device", "loading", "throwing"):
+        for name in ("weigh", "standard", "device", "loading", "throwing", "arguments"):
             with self.subTest(name):
                 report = self.report(0, plugin(f"{name}-none"), "--strict", "--seed", 0)
                 self.assertEqual({each["result"] for each in report["kernels"]}, {"passed"})

@@ -2,6 +2,12 @@
 
 # The name of the check, then a part of its message.
 FAULTS = {
+    "arguments": {
+        "assumes_optional": "crash: SIGSEGV",
+        "leaves_last_unchanged": "values: total[",
+        "swaps_nibbles": "values: total[",
+        "writes_past_mutable": "bounds: of input 0",
+    },
     "authored": {
         "counter_races": "concurrency: each of its calls at once",
         "counter_sticks": "values: in step 4, count is 3, not 4",
@@ -95,6 +101,7 @@ FAULTS = {
 
 # Variants that break no rule.
 SOUND = {
+    "arguments": ["none"],
     "authored": ["none", "no_generators"],
     "device": ["none"],
     "fusing": ["none"],
