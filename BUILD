@@ -63,8 +63,10 @@ install_tree(
         "//sdk/libtensorflow:libtensorflow.so.2": "lib/opdock/tensorflow",
         "//sdk/plugin:audio_example": "share/opdock/examples/audio",
         "//sdk/plugin:cmake_package": "lib/cmake/opdock",
+        "//sdk/plugin:cxx_header": "include/opdock",
         "//sdk/plugin:ffi_example": "share/opdock/examples/ffi",
         "//sdk/plugin:headers": "include/opdock/sdk",
+        "//sdk/plugin:llm_example": "share/opdock/examples/llm",
         "//sdk/plugin:opdock_sdk": "lib",
         "//sdk/plugin:pkg_config": "lib/pkgconfig",
         "//sdk/plugin:rms_norm_example": "share/opdock/examples/rms_norm",
@@ -82,7 +84,10 @@ install_tree(
 
 filegroup(
     name = "docs",
-    srcs = ["README.md"] + glob(["docs/*.md"]),
+    srcs = [
+        "CHANGELOG.md",
+        "README.md",
+    ] + glob(["docs/*.md"]),
     visibility = ["//tests:__subpackages__"],
 )
 

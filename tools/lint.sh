@@ -138,7 +138,7 @@ run_lint() {
     done < <(git ls-files -z --cached --others --exclude-standard)
   fi
 
-  of_kind '\.(c|h|cc|cu|cuh)$' clang-format "${clang_mode[@]}"
+  of_kind '\.(c|h|cc|hpp|cu|cuh)$' clang-format "${clang_mode[@]}"
   of_kind '^(dev|\.ci/run|.*\.sh)$' shellcheck --external-sources
   of_kind '\.pyi?$' "$python/ruff" format --quiet "${ruff_mode[@]}"
   of_kind '\.pyi?$' "$python/ruff" check --quiet

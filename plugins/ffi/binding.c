@@ -79,7 +79,7 @@ static od_status parse_settings(builder *self, const entry *section, int count) 
   return OD_OK;
 }
 
-// ---- The keys that map a parameter: input, output, attr and value.
+// ---- The keys that map a parameter: input, mut, optional, output, attr and value.
 
 static od_status bind_variable(builder *self, int index, variable_kind kind) {
   variable *named = &self->binding->formulas.variables[index];
@@ -90,14 +90,14 @@ static od_status bind_variable(builder *self, int index, variable_kind kind) {
   return OD_OK;
 }
 
-static od_status parse_shape(builder *self, const char *text, bool is_input, shape_rule *out) {
+static od_status parse_shape(builder *self, const char *text, bool gives_sizes, shape_rule *out) {
   formulas *all = &self->binding->formulas;
   if (!take(&text, '[')) {
     name word;
     out->rank = NAMED_SHAPE;
     OD_TRY(take_name(&text, "a shape such as [m, n], or a name for a whole shape,", &word));
     OD_TRY(formulas_variable(all, &word, *self->line, &out->variable));
-    if (is_input) OD_TRY(bind_variable(self, out->variable, WHOLE_SHAPE));
+    if (gives_sizes) OD_TRY(bind_variable(self, out->variable, WHOLE_SHAPE));
     return expect_end(&text);
   }
   while (!take(&text, ']')) {
@@ -105,7 +105,7 @@ static od_status parse_shape(builder *self, const char *text, bool is_input, sha
     if (out->rank == MAX_LISTED_RANK) return MISTAKE("it lists over %d sizes", MAX_LISTED_RANK);
     OD_TRY(expression_parse(all, &text, *self->line, &out->dims[out->rank]));
     const int lone = expression_lone_variable(all, out->dims[out->rank++]);
-    if (is_input && lone >= 0) OD_TRY(bind_variable(self, lone, AXIS_SIZE));
+    if (gives_sizes && lone >= 0) OD_TRY(bind_variable(self, lone, AXIS_SIZE));
   }
   return expect_end(&text);
 }
@@ -129,11 +129,14 @@ static od_status map_tensor(builder *self, int parameter, bool is_input, const c
   if (self->binding->is_elementwise) {
     return MISTAKE("an elementwise op has no input or output lines: its prototype gives them");
   }
-  if (!is_input && (!declared->is_pointer || declared->is_const)) {
-    return MISTAKE("an output needs a pointer that is not const");
+  const argument *mapped = &self->binding->arguments[parameter];
+  if ((!is_input || mapped->is_mutable) && (!declared->is_pointer || declared->is_const)) {
+    return MISTAKE("%s needs a pointer that is not const", is_input ? "a mut input" : "an output");
   }
+  if (mapped->is_optional && !declared->is_pointer)
+    return MISTAKE("only a pointer can be optional");
   shape_rule *shape = add_tensor(self->binding, parameter, is_input);
-  OD_TRY(parse_shape(self, text, is_input, shape));
+  OD_TRY(parse_shape(self, text, is_input && !mapped->is_optional, shape));
   if (declared->is_pointer || shape->rank == 0) return OD_OK;
   return MISTAKE("it is not a pointer, so its shape must be []");
 }
@@ -195,16 +198,16 @@ static int find_parameter(const binding *self, const char *wanted) {
 }
 
 static od_status parse_mapping(builder *self, const entry *item) {
-  enum { INPUT, OUTPUT, ATTR, VALUE };
-  static const char *const roles[] = {"input", "output", "attr", "value"};
+  enum { INPUT, OUTPUT, ATTR, VALUE, MUT, OPTIONAL, ROLE_COUNT };
+  static const char *const roles[] = {"input", "output", "attr", "value", "mut", "optional"};
   const char *key = item->key;
   name word = {{0}};
   if (starts_name(*key)) OD_TRY(take_name(&key, "a key", &word));
-  const int role = index_among(word.text, roles, 4);
+  const int role = index_among(word.text, roles, ROLE_COUNT);
   if (role < 0) {
     return MISTAKE(
         "an op has no such key; it has function, doc, elementwise, thread_safe and returns, and "
-        "input, output, attr or value followed by a parameter's name");
+        "input, mut, optional, output, attr or value followed by a parameter's name");
   }
   OD_TRY(take_name(&key, "a parameter's name", &word));
   OD_TRY(expect_end(&key));
@@ -213,7 +216,7 @@ static od_status parse_mapping(builder *self, const entry *item) {
   const declaration *declared = &self->binding->c.parameters[parameter];
   argument *mapped = &self->binding->arguments[parameter];
   const bool is_other_half =
-      mapped->source == FROM_TENSOR &&
+      mapped->source == FROM_TENSOR && !mapped->is_mutable && !mapped->is_optional &&
       ((role == INPUT && mapped->input < 0) || (role == OUTPUT && mapped->output < 0));
   if (mapped->source && !is_other_half) {
     return MISTAKE("line %d gave %s already", mapped->line, word.text);
@@ -226,7 +229,9 @@ static od_status parse_mapping(builder *self, const entry *item) {
   if (!declared->dtype) return MISTAKE("in the prototype, write the elements' type for 'void'");
   if (role == ATTR) return map_attr(self, parameter, item->value);
   if (role == VALUE) return map_value(self, parameter, item->value);
-  return map_tensor(self, parameter, role == INPUT, item->value);
+  mapped->is_mutable = role == MUT;
+  mapped->is_optional = role == OPTIONAL;
+  return map_tensor(self, parameter, role != OUTPUT, item->value);
 }
 
 // ---- What follows from all the keys together.
@@ -272,18 +277,27 @@ static od_status settle_parameter(builder *self, int parameter) {
   return OD_OK;
 }
 
+static od_status require_whole_shape(builder *self, const tensor_rule *tensor) {
+  const variable *named = &self->binding->formulas.variables[tensor->shape.variable];
+  if (tensor->shape.rank != NAMED_SHAPE || named->kind == WHOLE_SHAPE) return OD_OK;
+  *self->line = self->binding->arguments[tensor->parameter].line;
+  return MISTAKE("%s is one size, not a shape; write [%s]", named->name.text, named->name.text);
+}
+
 static od_status settle(builder *self) {
   binding *op = self->binding;
   for (int i = 0; i < op->formulas.variable_count; i++) OD_TRY(settle_variable(self, i));
   *self->line = self->notes->function_line;
   for (int i = 0; i < op->c.count; i++) OD_TRY(settle_parameter(self, i));
   if (op->is_elementwise && !op->input_count) return MISTAKE("an elementwise op needs an input");
-  if (!op->output_count) return MISTAKE("the op has no output, so it would do nothing");
+  bool has_effect = op->output_count;
+  for (int i = 0; i < op->c.count; i++) has_effect |= op->arguments[i].is_mutable;
+  if (!has_effect) return MISTAKE("the op has no output, so it would do nothing");
+  for (const tensor_rule *in = op->inputs; in < op->inputs + op->input_count; in++) {
+    OD_TRY(require_whole_shape(self, in));
+  }
   for (const tensor_rule *out = op->outputs; out < op->outputs + op->output_count; out++) {
-    const variable *named = &op->formulas.variables[out->shape.variable];
-    if (out->shape.rank != NAMED_SHAPE || named->kind == WHOLE_SHAPE) continue;
-    *self->line = op->arguments[out->parameter].line;
-    return MISTAKE("%s is one size, not a shape; write [%s]", named->name.text, named->name.text);
+    OD_TRY(require_whole_shape(self, out));
   }
   return OD_OK;
 }

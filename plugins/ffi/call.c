@@ -37,7 +37,8 @@ static void call_for_element(call_job *job, int64_t element) {
   for (int i = 0; i < self->c.count; i++) {
     const declaration *declared = &self->c.parameters[i];
     if (self->arguments[i].source == FROM_TENSOR) {
-      pointers[i] = job->tensors[i] + (uint64_t)element * od_dtype_size(declared->dtype);
+      pointers[i] = element ? job->tensors[i] + (uint64_t)element * od_dtype_size(declared->dtype)
+                            : job->tensors[i];
       // libffi leaves it to its caller to copy what is passed by value.
       if (!declared->is_pointer) {
         // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): place_tensor has set each.
@@ -85,7 +86,7 @@ static void call_range(void *user_data, int64_t begin, int64_t end, int64_t work
 }
 
 // Outputs start as zeros, or as the input of the same parameter. An input that the function is not
-// declared to leave alone is copied.
+// declared to leave alone is copied, unless it is mut. An absent input is a null pointer.
 static od_status place_tensor(call_job *job, int parameter, od_compute *call) {
   const argument *mapped = &job->binding->arguments[parameter];
   const declaration *declared = &job->binding->c.parameters[parameter];
@@ -94,7 +95,8 @@ static od_status place_tensor(call_job *job, int parameter, od_compute *call) {
   if (mapped->output >= 0) {
     memory = call->outputs[mapped->output]->data;
     if (!input) memset(memory, 0, od_tensor_bytes(call->outputs[mapped->output]));
-  } else if (input && input->count && declared->is_pointer && !declared->is_const) {
+  } else if (input && input->count && declared->is_pointer && !declared->is_const &&
+             !mapped->is_mutable) {
     OD_TRY(od_compute_scratch(call, od_tensor_bytes(input), &memory));
   }
   if (input && memory) memcpy(memory, input->data, od_tensor_bytes(input));
@@ -121,7 +123,9 @@ od_status call_compute(void *kernel, od_compute *call) {
   binding *self = bound->binding;
   od_shape shapes[MAX_PARAMETERS];
   op_sizes sizes;
-  for (int i = 0; i < self->input_count; i++) shapes[i] = od_tensor_shape(call->inputs[i]);
+  for (int i = 0; i < self->input_count; i++) {
+    shapes[i] = call->inputs[i] ? od_tensor_shape(call->inputs[i]) : od_shape_unknown();
+  }
   OD_TRY(sizes_resolve(self, bound->attrs, shapes, &sizes));
   call_job job = {.binding = self,
                   .scalars = sizes.scalars,

@@ -10,8 +10,12 @@ static void write_tensors(FILE *out, const binding *op, bool are_inputs) {
     for (int k = 0; is_returned && k < op->c.count; k++) {
       is_taken |= same(op->c.parameters[k].name.text, "result");
     }
-    fprintf(out, "%s%s%s: %s", i ? ", " : "", is_returned ? "result" : declared->name.text,
-            is_taken ? (is_returned ? "_value" : "_out") : "", od_dtype_name(declared->dtype));
+    const char *modifier = "";
+    if (are_inputs && op->arguments[tensors[i].parameter].is_mutable) modifier = "mut ";
+    if (are_inputs && op->arguments[tensors[i].parameter].is_optional) modifier = "optional ";
+    fprintf(out, "%s%s%s: %s%s", i ? ", " : "", is_returned ? "result" : declared->name.text,
+            is_taken ? (is_returned ? "_value" : "_out") : "", modifier,
+            od_dtype_name(declared->dtype));
   }
 }
 

@@ -18,7 +18,7 @@ static od_status report_dims(void *kernel, od_compute *call) {
 OD_OP("Shape", "(input: T; T: type, out_type: index = int32) -> (output: out_type)",
       .shape = one_entry_per_axis, .flags = OD_OP_READS_SHAPES_ONLY,
       .doc = "The size of each axis.");
-OD_KERNEL("Shape", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = report_dims,
+OD_KERNEL("Shape", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = report_dims,
           .flags = QUERY_FLAGS, .host_memory = "output");
 
 static od_status report_count(void *kernel, od_compute *call) {
@@ -28,7 +28,7 @@ static od_status report_count(void *kernel, od_compute *call) {
 
 OD_OP("Size", "(input: T; T: type, out_type: index = int32) -> (output: out_type)",
       .shape = scalar_output, .flags = OD_OP_READS_SHAPES_ONLY, .doc = "The number of elements.");
-OD_KERNEL("Size", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = report_count,
+OD_KERNEL("Size", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = report_count,
           .flags = QUERY_FLAGS, .host_memory = "output");
 
 static od_status report_rank(void *kernel, od_compute *call) {
@@ -38,5 +38,5 @@ static od_status report_rank(void *kernel, od_compute *call) {
 
 OD_OP("Rank", "(input: T; T: type) -> (output: int32)", .shape = scalar_output,
       .flags = OD_OP_READS_SHAPES_ONLY, .doc = "The number of axes.");
-OD_KERNEL("Rank", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = report_rank,
+OD_KERNEL("Rank", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = report_rank,
           .flags = QUERY_FLAGS, .host_memory = "output");

@@ -23,18 +23,18 @@ static od_status forward_inputs(void *kernel, od_compute *call) {
 
 OD_OP("Identity", "(input: T; T: type) -> (output: T)", .shape = identity_shape,
       .flags = OD_OP_FORWARDS_INPUTS, .doc = "Gives its input, unchanged.");
-OD_KERNEL("Identity", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
+OD_KERNEL("Identity", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
 OD_OP("IdentityN", "(input: T; T: list(type) >= 1) -> (output: T)", .shape = identity_shape,
       .flags = OD_OP_FORWARDS_INPUTS, .doc = "Gives each of its inputs, unchanged.");
-OD_KERNEL("IdentityN", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
+OD_KERNEL("IdentityN", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
 OD_OP("StopGradient", "(input: T; T: type) -> (output: T)", .shape = identity_shape,
       .flags = OD_OP_FORWARDS_INPUTS,
       .doc = "Gives its input, which a framework that differentiates treats as a constant.");
-OD_KERNEL("StopGradient", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
+OD_KERNEL("StopGradient", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
 static od_status ensured_shape(void *user_data, od_node *node) {
@@ -48,7 +48,7 @@ static od_status ensured_shape(void *user_data, od_node *node) {
 
 OD_OP("EnsureShape", "(input: T; shape: shape, T: type) -> (output: T)", .shape = ensured_shape,
       .doc = "Gives its input, which must fit `shape`.");
-OD_KERNEL("EnsureShape", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
+OD_KERNEL("EnsureShape", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = forward_inputs,
           .flags = VIEW_FLAGS);
 
 static od_status view_input(void *kernel, od_compute *call) {
@@ -114,7 +114,7 @@ static od_status reshape_shape(void *user_data, od_node *node) {
 OD_OP("Reshape", "(tensor: T, shape: Tshape; T: type, Tshape: index = int32) -> (output: T)",
       .shape = reshape_shape,
       .doc = "The same elements in a new shape, where one size may be -1 for what is left.");
-OD_KERNEL("Reshape", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = view_input,
+OD_KERNEL("Reshape", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = view_input,
           .flags = VIEW_FLAGS, .host_memory = "shape");
 
 static od_status expand_dims_shape(void *user_data, od_node *node) {
@@ -134,7 +134,7 @@ static od_status expand_dims_shape(void *user_data, od_node *node) {
 
 OD_OP("ExpandDims", "(input: T, dim: Tdim; T: type, Tdim: index = int32) -> (output: T)",
       .shape = expand_dims_shape, .doc = "Adds an axis of size one.");
-OD_KERNEL("ExpandDims", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = view_input,
+OD_KERNEL("ExpandDims", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = view_input,
           .flags = VIEW_FLAGS, .host_memory = "dim");
 
 static od_status squeeze_shape(void *user_data, od_node *node) {
@@ -162,5 +162,5 @@ static od_status squeeze_shape(void *user_data, od_node *node) {
 
 OD_OP("Squeeze", "(input: T; T: type, squeeze_dims: list(int) >= 0 = []) -> (output: T)",
       .shape = squeeze_shape, .doc = "Drops the listed axes of size one, or else all of them.");
-OD_KERNEL("Squeeze", OD_DEVICE_ANY, "", OD_PRIORITY_PORTABLE, .compute = view_input,
+OD_KERNEL("Squeeze", OD_DEVICE_ANY, "T: all", OD_PRIORITY_PORTABLE, .compute = view_input,
           .flags = VIEW_FLAGS);

@@ -3,9 +3,11 @@
 #define PLUGINS_TENSOR_ARRAY_SUM_H_
 
 #include "opdock/abi.h"
+#include "opdock/sdk/narrow.h"
 
 static inline bool can_sum(od_dtype dtype) {
-  return od_dtype_size(dtype) && dtype != OD_BOOL && dtype != OD_STRING;
+  return od_dtype_size(dtype) && !od_dtype_is_narrow(dtype) && dtype != OD_BOOL &&
+         dtype != OD_STRING;
 }
 
 // Replaces `*total` with a new tensor, in the same place, that has `term` added. They have one

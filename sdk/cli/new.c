@@ -17,7 +17,7 @@
 #define PREFIX_LINK ".opdock"
 
 enum { MAX_NAME = 64, MAX_OP_NAME = 2 * MAX_NAME, MAX_TEMPLATE_BYTES = 1 << 16 };
-enum { BASE = 1, CMAKE = 2, BAZEL = 4, CUDA = 8, VULKAN = 16 };
+enum { BASE = 1, CMAKE = 2, BAZEL = 4, CUDA = 8, VULKAN = 16, IN_C = 32, IN_CXX = 64 };
 
 typedef struct template_file {
   const char *source;
@@ -26,7 +26,8 @@ typedef struct template_file {
 } template_file;
 
 static const template_file files[] = {
-    {TEMPLATE_PLUGIN ".c", NULL, BASE},
+    {TEMPLATE_PLUGIN ".c", NULL, IN_C},
+    {TEMPLATE_PLUGIN ".cc", NULL, IN_CXX},
     {TEMPLATE_PLUGIN ".cases.json", NULL, BASE},
     {"Makefile", NULL, BASE},
     {"opdock.mk", NULL, BASE},
@@ -184,8 +185,8 @@ static od_status make_folder(project *self) {
 }
 
 static void print_next_steps(const project *self) {
-  printf("Made the plugin %s, whose op %s is in %s.c. To build and check it:\n\n  cd ", self->name,
-         self->op, self->name);
+  printf("Made the plugin %s, whose op %s is in %s.%s. To build and check it:\n\n  cd ", self->name,
+         self->op, self->name, self->parts & IN_CXX ? "cc" : "c");
   if (*self->path == '-') fputs("./", stdout);
   print_shell_word(stdout, self->path);
   puts("\n  make check");
@@ -201,8 +202,9 @@ static void print_next_steps(const project *self) {
 
 od_status command_new(od_context *context, const cli_options *options) {
   project self = {.path = options->operand,
-                  .parts = BASE | (options->cmake ? CMAKE : 0) | (options->bazel ? BAZEL : 0) |
-                           (options->cuda ? CUDA : 0) | (options->vulkan ? VULKAN : 0)};
+                  .parts = BASE | (options->cxx ? IN_CXX : IN_C) | (options->cmake ? CMAKE : 0) |
+                           (options->bazel ? BAZEL : 0) | (options->cuda ? CUDA : 0) |
+                           (options->vulkan ? VULKAN : 0)};
   OD_TRY(installed_path("..", self.prefix));
   OD_TRY(installed_path("../share/opdock/template", self.templates));
   OD_TRY(choose_name(&self));

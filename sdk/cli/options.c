@@ -58,6 +58,7 @@ static const flag flags[] = {
     {"--junit", "FILE", TEXT, FLAGS_CHECK, FIELD(junit), "write JUnit XML"},
     {"--html", "FILE", TEXT, FLAGS_CHECK, FIELD(html), "write a report for a browser"},
     {"--cuda", "", SWITCH, FLAGS_NEW, FIELD(cuda), "add a CUDA kernel"},
+    {"--cxx", "", SWITCH, FLAGS_NEW, FIELD(cxx), "write the plugin in C++"},
     {"--vulkan", "", SWITCH, FLAGS_NEW, FIELD(vulkan), "add a Vulkan kernel"},
     {"--cmake", "", SWITCH, FLAGS_NEW, FIELD(cmake), "add a build for CMake"},
     {"--bazel", "", SWITCH, FLAGS_NEW, FIELD(bazel), "add a build for Bazel"},

@@ -67,6 +67,7 @@ typedef struct cli_options {
   bool bazel;
   bool cuda;
   bool vulkan;
+  bool cxx;
   bool help;
 } cli_options;
 

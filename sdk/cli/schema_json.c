@@ -45,6 +45,18 @@ static void open_named_object(int64_t index, const char *name) {
   print_json_string(stdout, name);
 }
 
+static void print_shape(const od_shape_schema *shape) {
+  fputs(shape ? ", \"shape\": [" : ", \"shape\": null", stdout);
+  if (!shape) return;
+  for (int64_t axis = 0, printed = 0; axis <= shape->axis_count; axis++) {
+    if (axis == shape->ellipsis) printf("%s\"...\"", separator(printed++));
+    if (axis == shape->axis_count) break;
+    fputs(separator(printed++), stdout);
+    print_json_string(stdout, shape->axes[axis].text);
+  }
+  putchar(']');
+}
+
 static void print_arguments(const char *key, const od_arg_schema *const *arguments, int64_t count) {
   printf(", \"%s\": [", key);
   for (int64_t i = 0; i < count; i++) {
@@ -53,6 +65,10 @@ static void print_arguments(const char *key, const od_arg_schema *const *argumen
     print_json_member(stdout, "dtype", argument->type_attr ? NULL : od_dtype_name(argument->dtype));
     print_json_member(stdout, "type_attr", argument->type_attr);
     print_json_member(stdout, "count_attr", argument->count_attr);
+    printf(", \"mutable\": %s, \"optional\": %s",
+           argument->flags & OD_ARG_MUTABLE ? "true" : "false",
+           argument->flags & OD_ARG_OPTIONAL ? "true" : "false");
+    print_shape(argument->shape);
     putchar('}');
   }
   putchar(']');
@@ -99,6 +115,8 @@ void print_schema_json(const od_schema *schema, const od_list *kernels) {
   print_json_member(stdout, "signature", schema->signature);
   printf(", \"version\": %" PRIu32 ", \"stateful\": %s", schema->version,
          schema->flags & OD_OP_STATEFUL ? "true" : "false");
+  printf(", \"batchable\": %s", schema->flags & OD_OP_BATCHABLE ? "true" : "false");
+  print_json_member(stdout, "gradient", *schema->gradient ? schema->gradient : NULL);
   print_arguments("inputs", schema->inputs, schema->input_count);
   print_arguments("outputs", schema->outputs, schema->output_count);
   fputs(", \"attrs\": [", stdout);

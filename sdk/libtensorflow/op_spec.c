@@ -53,11 +53,10 @@ static const char *dtype_word(od_string word) {
                                            {"half", "float16"},        {"numbertype", "numeric"},
                                            {"numerictype", "numeric"}, {"realnumbertype", "real"},
                                            {"realnumerictype", "real"}};
-  static const char *const lacked[] = {"qint8",          "quint8",          "qint16",
-                                       "quint16",        "qint32",          "quantizedtype",
-                                       "int4",           "uint4",           "float8_e5m2",
-                                       "float8_e4m3fn",  "float8_e4m3fnuz", "float8_e4m3b11fnuz",
-                                       "float8_e5m2fnuz"};
+  static const char *const lacked[] = {
+      "qint8",          "quint8", "qint16", "quint16",         "qint32",
+      "quantizedtype",  "int4",   "uint4",  "float8_e4m3fnuz", "float8_e4m3b11fnuz",
+      "float8_e5m2fnuz"};
   for (size_t i = 0; i < sizeof renamed / sizeof *renamed; i++) {
     if (is(word, renamed[i][0])) return renamed[i][1];
   }
@@ -65,7 +64,7 @@ static const char *dtype_word(od_string word) {
     if (is(word, lacked[i])) return "";
   }
   for (od_dtype dtype = 1; dtype < OD_DTYPE_END && !is(word, "unknown"); dtype++) {
-    if (is(word, od_dtype_name(dtype))) return od_dtype_name(dtype);
+    if (!od_dtype_is_packed(dtype) && is(word, od_dtype_name(dtype))) return od_dtype_name(dtype);
   }
   return NULL;
 }

@@ -73,7 +73,18 @@ static od_status too_many_values(od_shape shape) {
                    od_shape_format(shape).text);
 }
 
+// Float8 values are listed as the bytes of one field.
+static od_status fill_bytes(od_tensor *tensor, od_string message) {
+  const od_string listed = od_wire_find(message, OD_PB_TENSOR_FLOAT8_VAL).bytes;
+  if (!tensor->count) return OD_OK;
+  if (listed.size > (uint64_t)tensor->count) return too_many_values(od_tensor_shape(tensor));
+  if (listed.size) memcpy(tensor->data, listed.data, listed.size);
+  repeat_last(tensor->data, 1, listed.size, (uint64_t)tensor->count);
+  return OD_OK;
+}
+
 static od_status fill_numbers(od_tensor *tensor, od_string message) {
+  if (!listings[tensor->dtype].parts) return fill_bytes(tensor, message);
   const uint64_t size = od_dtype_size(tensor->dtype);
   const int parts = listings[tensor->dtype].parts;
   const uint64_t part_size = size / (uint64_t)parts;

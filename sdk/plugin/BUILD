@@ -25,6 +25,19 @@ od_c_library(
     deps = ["//include:plugin"],
 )
 
+# Header-only, and installed as opdock/opdock.hpp.
+cc_library(
+    name = "cxx",
+    hdrs = [":cxx_header"],
+    strip_include_prefix = "include",
+    deps = [":opdock_sdk"],
+)
+
+filegroup(
+    name = "cxx_header",
+    srcs = ["include/opdock/opdock.hpp"],
+)
+
 # The one header that needs nothing else of opdock's.
 cc_library(
     name = "proto_fields",
@@ -51,6 +64,7 @@ filegroup(
     for example in [
         "audio",
         "ffi",
+        "llm",
         "rms_norm",
         "toy_device",
     ]

@@ -3,9 +3,14 @@
 #include <inttypes.h>
 
 #include "opdock/sdk/half.h"
+#include "opdock/sdk/narrow.h"
 
 int64_t od_tensor_int(const od_tensor *tensor, int64_t index) {
   switch (tensor->dtype) {
+    case OD_INT4:
+      return od_int4_from_nibble(od_nibble(tensor->data, index));
+    case OD_UINT4:
+      return od_nibble(tensor->data, index);
     case OD_INT8:
       return ((const int8_t *)tensor->data)[index];
     case OD_INT16:
@@ -29,6 +34,12 @@ int64_t od_tensor_int(const od_tensor *tensor, int64_t index) {
 
 double od_tensor_real(const od_tensor *tensor, int64_t index) {
   switch (tensor->dtype) {
+    case OD_FLOAT4_E2M1FN:
+      return od_narrow_to_float(tensor->dtype, od_nibble(tensor->data, index));
+    case OD_FLOAT8_E4M3FN:
+    case OD_FLOAT8_E5M2:
+    case OD_FLOAT8_E8M0FNU:
+      return od_narrow_to_float(tensor->dtype, ((const uint8_t *)tensor->data)[index]);
     case OD_FLOAT16:
       return od_float16_to_float(((const uint16_t *)tensor->data)[index]);
     case OD_BFLOAT16:

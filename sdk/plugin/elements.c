@@ -1,10 +1,11 @@
 #include "opdock/sdk/elements.h"
 
 #include "opdock/sdk/half.h"
+#include "opdock/sdk/narrow.h"
 
 int64_t od_dtype_highest(od_dtype dtype) {
-  const uint64_t bits = 8 * od_dtype_size(dtype);
-  const bool is_signed = dtype == OD_INT8 || dtype == OD_INT16 || dtype == OD_INT32;
+  const uint64_t bits = od_dtype_bits(dtype);
+  const bool is_signed = od_dtype_kind_of(dtype) == OD_KIND_SIGNED;
   return bits >= 64 ? INT64_MAX : ((int64_t)1 << (bits - is_signed)) - 1;
 }
 
@@ -17,12 +18,17 @@ double od_round_to_dtype(double value, od_dtype dtype) {
     case OD_FLOAT32:
       return (float)value;
     default:
-      return value;
+      return od_dtype_is_floating(dtype) && od_dtype_is_narrow(dtype)
+                 ? od_narrow_to_float(dtype, od_narrow_from_double(dtype, value))
+                 : value;
   }
 }
 
 void od_tensor_set_int(od_tensor *tensor, int64_t index, int64_t value) {
   switch (od_dtype_size(tensor->dtype)) {
+    case 0:
+      od_set_nibble(tensor->data, index, (uint8_t)value);
+      break;
     case 1:
       ((uint8_t *)tensor->data)[index] = (uint8_t)value;
       break;
@@ -48,7 +54,10 @@ void od_tensor_set_real(od_tensor *tensor, int64_t index, double value) {
     case OD_FLOAT32:
       ((float *)tensor->data)[index] = (float)value;
       break;
-    default:
+    case OD_FLOAT64:
       ((double *)tensor->data)[index] = value;
+      break;
+    default:
+      od_tensor_set_int(tensor, index, od_narrow_from_double(tensor->dtype, value));
   }
 }

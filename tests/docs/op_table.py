@@ -28,6 +28,8 @@ FLOATING = ["f16", "bf16", "f32", "f64"]
 INTEGER = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
 PLAIN = [*FLOATING, *INTEGER, "bool", "c64", "c128"]
 GROUPS = {"plain": PLAIN, "real": FLOATING + INTEGER, "floating": FLOATING, "integer": INTEGER}
+GROUPS["float8"] = ["f8_e4m3fn", "f8_e5m2", "f8_e8m0fnu"]
+GROUPS["packed"] = ["f4_e2m1fn", "i4", "u4"]
 ORDER = [*GROUPS, *PLAIN]
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.insert(0, "tests/docs")
 import op_table
 
-PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+PAGES = [Path("README.md"), Path("CHANGELOG.md"), *sorted(Path("docs").glob("*.md"))]
 
 
 def prose(page):

@@ -65,6 +65,12 @@ class Samples(ShellTest):
     def test_writing_a_plugin(self) -> None:
         self.follow("docs/writing-a-plugin.md")
 
+    def test_cxx(self) -> None:
+        (source,) = blocks("docs/cxx.md", "cpp")
+        self.assertLessEqual(len(source.splitlines()), 30)
+        self.write("norm.cc", source)
+        self.assertIn("PASSED. 1 kernel", self.sh(*blocks("docs/cxx.md", "sh")))
+
     def test_ffi(self) -> None:
         self.follow("docs/ffi.md")
 

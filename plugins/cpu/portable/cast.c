@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "opdock/sdk/dims.h"
+#include "opdock/sdk/elements.h"
 #include "opdock/sdk/half.h"
 #include "opdock/sdk/state.h"
 
@@ -208,3 +210,38 @@ static od_status compute_cast(void *kernel, od_compute *call) {
 OD_KERNEL("Cast", OD_DEVICE_CPU, "SrcT: {real, bool}, DstT: {real, bool}", OD_PRIORITY_PORTABLE,
           .compute = compute_cast, .create = create_cast, .destroy = free,
           .flags = OD_KERNEL_CONCURRENT);
+
+// Ranges are of pairs of elements, so that no two threads share a packed byte. Each value goes
+// through a double, which holds every narrow one exactly.
+static void cast_narrow_pairs(void *user_data, int64_t begin, int64_t end, int64_t worker,
+                              void *scratch) {
+  (void)worker, (void)scratch;
+  const od_compute *call = user_data;
+  const od_tensor *x = call->inputs[0];
+  od_tensor *y = call->outputs[0];
+  const bool is_from_float = od_dtype_is_floating(x->dtype);
+  if (od_dtype_is_packed(y->dtype)) memset((char *)y->data + begin, 0, (size_t)(end - begin));
+  for (int64_t i = 2 * begin; i < 2 * end && i < x->count; i++) {
+    const double value = x->dtype == OD_BOOL ? od_tensor_int(x, i) != 0 : od_tensor_real(x, i);
+    if (od_dtype_is_floating(y->dtype)) {
+      od_tensor_set_real(y, i, value);
+    } else if (!od_dtype_is_packed(y->dtype)) {
+      narrow_float64((char *)y->data + (uint64_t)i * od_dtype_size(y->dtype), y->dtype, &value, 1);
+    } else if (od_dtype_size(x->dtype) == sizeof(int64_t) && !is_from_float) {
+      od_tensor_set_int(y, i, ((const int64_t *)x->data)[i]);
+    } else {
+      od_tensor_set_int(y, i, real_to_int64(value));
+    }
+  }
+}
+
+static od_status compute_narrow_cast(void *kernel, od_compute *call) {
+  (void)kernel;
+  const int64_t count = call->inputs[0]->count;
+  return od_compute_parallel_for(call, count / 2 + count % 2, 1 << 12, 0, cast_narrow_pairs, call);
+}
+
+OD_KERNEL("Cast", OD_DEVICE_CPU, "SrcT: narrow, DstT: {real, bool, narrow}", OD_PRIORITY_PORTABLE,
+          .compute = compute_narrow_cast, .flags = OD_KERNEL_CONCURRENT);
+OD_KERNEL("Cast", OD_DEVICE_CPU, "SrcT: {real, bool}, DstT: narrow", OD_PRIORITY_PORTABLE,
+          .compute = compute_narrow_cast, .flags = OD_KERNEL_CONCURRENT);

@@ -62,10 +62,10 @@ static od_status create_gather_v2(void *user_data, od_node *node, void **out_ker
   return od_kernel_from_state(&batch_dims, sizeof batch_dims, out_kernel);
 }
 
-OD_KERNEL("Gather", OD_DEVICE_CPU, "Tparams: {plain, string}", OD_PRIORITY_PORTABLE,
+OD_KERNEL("Gather", OD_DEVICE_CPU, "Tparams: {plain, float8, string}", OD_PRIORITY_PORTABLE,
           .compute = compute_gather, .flags = OD_KERNEL_CONCURRENT);
 
-OD_KERNEL("GatherV2", OD_DEVICE_CPU, "Tparams: {plain, string}", OD_PRIORITY_PORTABLE,
+OD_KERNEL("GatherV2", OD_DEVICE_CPU, "Tparams: {plain, float8, string}", OD_PRIORITY_PORTABLE,
           .compute = compute_gather, .create = create_gather_v2, .destroy = free,
           .flags = OD_KERNEL_CONCURRENT, .host_memory = "axis");
 
@@ -125,6 +125,6 @@ static od_status create_gather_nd(void *user_data, od_node *node, void **out_ker
   return od_kernel_from_state(&ignores_bad_indices, sizeof ignores_bad_indices, out_kernel);
 }
 
-OD_KERNEL("GatherNd", OD_DEVICE_CPU, "Tparams: {plain, string}", OD_PRIORITY_PORTABLE,
+OD_KERNEL("GatherNd", OD_DEVICE_CPU, "Tparams: {plain, float8, string}", OD_PRIORITY_PORTABLE,
           .compute = compute_gather_nd, .create = create_gather_nd, .destroy = free,
           .flags = OD_KERNEL_CONCURRENT);

@@ -21,9 +21,9 @@ static od_status compute_layout(void *kernel, od_compute *call) {
   return od_layout_run(kernel, call, copy_elements, NULL);
 }
 
-#define LAYOUT_KERNEL(op, host_inputs)                                           \
-  OD_KERNEL(op, OD_DEVICE_CPU, "T: {plain, string}", OD_PRIORITY_PORTABLE,       \
-            .compute = compute_layout, .create = create_layout, .destroy = free, \
+#define LAYOUT_KERNEL(op, host_inputs)                                             \
+  OD_KERNEL(op, OD_DEVICE_CPU, "T: {plain, float8, string}", OD_PRIORITY_PORTABLE, \
+            .compute = compute_layout, .create = create_layout, .destroy = free,   \
             .flags = OD_KERNEL_CONCURRENT, .host_memory = host_inputs)
 
 OD_LAYOUT_OPS(LAYOUT_KERNEL);

@@ -10,4 +10,4 @@ PORTABLE_KERNEL("Einsum", "T: real", EINSUM(plain));
 PORTABLE_KERNEL("Conv2D", "T: {floating, int32}", CONV(plain));
 PORTABLE_KERNEL("DepthwiseConv2dNative", "T: floating", CONV(plain));
 PORTABLE_KERNEL("Conv2DBackpropInput", "T: {floating, int32}", CONV_BACKPROP(plain));
-PORTABLE_KERNEL("Transpose", "T: {plain, string}", TRANSPOSE(NULL));
+PORTABLE_KERNEL("Transpose", "T: {plain, float8, string}", TRANSPOSE(NULL));

@@ -374,7 +374,7 @@ od_status od_bridge_torch_dtype(const char *name, int32_t *out_code) {
 static od_status find_dtypes(const char *library) {
   dtype_code *next = dtypes;
   for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
-    if (!od_dtype_size(dtype) || dtype == OD_STRING) continue;
+    if (!od_dtype_size(dtype) || dtype == OD_STRING || od_dtype_abi_minor(dtype)) continue;
     char name[48];
     __typeof__(api.aoti_torch_dtype_float32) code_of = NULL;
     (void)snprintf(name, sizeof name, "aoti_torch_dtype_%s", od_dtype_name(dtype));

@@ -8,6 +8,9 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
   *.c *.cc *.cpp *.cxx *.c++ *.C *.cu *.comp)
 if(sources MATCHES "\\.(cc|cpp|cxx|c\\+\\+|C)(;|$)")
   enable_language(CXX)
+  if(NOT CMAKE_CXX_STANDARD)
+    set(CMAKE_CXX_STANDARD 17)
+  endif()
 endif()
 opdock_add_plugin(my_plugin_so OUTPUT_NAME my_plugin SOURCES ${sources})
 

@@ -1,12 +1,6 @@
 #include <opdock/plugin.h>
 #include <opdock/sdk/state.h>
 
-// Refuses bad shapes, and gives those of the outputs, which the core then allocates.
-static od_status infer_shape(void *user_data, od_node *node) {
-  (void)user_data;
-  return od_node_set_output_shape(node, 0, od_node_input_shape(node, 0));
-}
-
 // Runs once for each use of the op, and reads its attributes.
 static od_status create(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
@@ -22,7 +16,8 @@ static od_status compute(void *kernel, od_compute *call) {
   return OD_OK;
 }
 
-OD_OP("MyPlugin", "(x: float32; factor: float = 2.0) -> (y: float32)", .shape = infer_shape);
+// The signature gives the shape of the output, which the core then allocates.
+OD_OP("MyPlugin", "(x: float32[...]; factor: float = 2.0) -> (y: float32[...])");
 OD_KERNEL("MyPlugin", "cpu", "", OD_PRIORITY_DEFAULT, .compute = compute, .create = create,
           .destroy = free, .flags = OD_KERNEL_CONCURRENT);
 OD_PLUGIN("my_plugin", "0.1.0");

@@ -57,7 +57,7 @@ $(PLUGIN).so: $(filter %.c,$(SOURCES)) $(CXX_SOURCES:=.o) $(EMBEDDED) $(HEADERS)
 	  $(if $(CXX_SOURCES),$(CXX_LIBRARY)) -lm -o $@
 
 $(CXX_SOURCES:=.o): %.o: % $(EMBEDDED) $(HEADERS) $(MAKEFILE_LIST)
-	$(CXX) -c $(PLUGIN_FLAGS) $(CXXFLAGS) $< -o $@
+	$(CXX) -c -std=gnu++17 $(PLUGIN_FLAGS) $(CXXFLAGS) $< -o $@
 
 # Otherwise a built-in rule would make X.cc from X.cc.o.
 $(CXX_SOURCES): ;

@@ -58,6 +58,10 @@ MISTAKES = [
     (OP + SINE.replace("sinf", "sinful"), 4, "no symbol sinful"),
     (OP + SINE.replace("sinf", "signgam"), 4, "a variable"),
     (BUFFERS + "output x = [n]\n", 5, "not const"),
+    (BUFFERS + "mut x = [n]\n", 5, "not const"),
+    (BUFFERS + "optional n = []\n", 5, "only a pointer"),
+    (BUFFERS + "optional x = [n]\noutput y = [n]\n", 5, "n is neither"),
+    (BUFFERS + "mut y = [n]\noutput y = [n]\n", 6, "line 5 gave y"),
     (BUFFERS + "input n = [2]\n", 5, "must be []"),
     (BUFFERS + "input x = [n]\ninput x = [n]\n", 6, "line 5 gave x"),
     (BUFFERS + "input x = [n]\noutput y = [k]\n", 6, "k is neither"),
@@ -106,7 +110,7 @@ class Ffi(ShellTest):
             {"op": "Negate", "inputs": [[1] * 2**18 + [2]], "outputs": [[-1] * 2**18 + [-2]]},
         ]
         cases.write_text(json.dumps(content))
-        self.assertEqual(len(self.certified("plugins/calls.ffi.ini")), 7)
+        self.assertEqual(len(self.certified("plugins/calls.ffi.ini")), 8)
 
     def test_a_mistake_is_reported_with_file_and_line(self) -> None:
         for ending in ("\n", "\r\n"):

@@ -33,3 +33,7 @@ int8_t halve(int x, int *half) {
 void fill(float value, int k, float *y, int skipped) {
   for (int i = 0; i < k - skipped; i++) y[i] = value;
 }
+
+void add_to(int n, float *total, const float *x) {
+  for (int i = 0; i < n; i++) total[i] += x ? x[i] : 1;
+}

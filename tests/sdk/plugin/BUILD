@@ -4,6 +4,7 @@ od_test(
     name = "helpers_test",
     srcs = glob(["*_test.cc"]),
     deps = [
+        "//sdk/plugin:cxx",
         "//sdk/plugin:opdock_sdk",
         "//tests/plugins:child",
     ],

@@ -70,6 +70,11 @@ class New(SdkTest):
             self.assertEqual(own, {"Mixed", *ops.values()})
         self.assertNotIn(".o\n", self.sh("make -sC mixed clean; ls mixed"))
 
+    def test_a_cxx_plugin_is_certified_at_any_optimisation(self) -> None:
+        self.assertIn("is in mine.cc", self.sh("opdock new mine --cxx"))
+        self.assertEqual(self.sh("make -sC mine CXXFLAGS='-O0 -Wall -Wextra -Wshadow' 2>&1"), "")
+        self.assertEqual(self.certified_devices("mine/mine.so"), ["cpu"])
+
     def test_names(self) -> None:
         self.sh('mkdir "it\'s here"')
         for path, op in {
@@ -120,6 +125,12 @@ class Examples(SdkTest):
     def test_audio(self) -> None:
         kernels = self.certified(self.build_copy("audio"))
         self.assertEqual(sorted(kernel["op"] for kernel in kernels), ["AudioSpectrogram", "Mfcc"])
+
+    def test_llm(self) -> None:
+        self.assertEqual(
+            {kernel["op"] for kernel in self.certified(self.build_copy("llm"))},
+            {"CacheWrite", "AddRmsNorm", "AddRmsNormGrad", "Attention", "AttentionGrad", "MatMul4Bit"},
+        )
 
     def test_toy_device(self) -> None:
         self.assertEqual(self.certified_devices(self.build_copy("toy_device")), ["toy"])

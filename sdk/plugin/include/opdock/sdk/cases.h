@@ -1,5 +1,10 @@
+<<<<<<< HEAD
 // Gives `opdock check` a reference kernel and a generator of cases. Both are kernel entries with a
 // label, so no ordinary call chooses them. It needs no library; docs/conformance.md has the rules.
+=======
+// Gives `opdock check` a reference kernel and a generator of cases. Both are labelled kernel
+// entries, which no ordinary call chooses. It needs no library; docs/conformance.md has the rules.
+>>>>>>> 6729b74 (Add the C++ header, the llm example, narrow casts and the changelog)
 //
 //   static void norm_cases(od_case *c) {
 //     const od_dims x = od_case_shape(c, 1, 4);
@@ -69,7 +74,7 @@ typedef struct od_case_source {
 
 static inline od_status od_cases_do_not_compute(void *kernel, od_compute *call) {
   (void)kernel, (void)call;
-  return od_errorf(OD_UNIMPLEMENTED, "this row only gives cases to `opdock check`");
+  return od_errorf(OD_UNIMPLEMENTED, "this kernel entry only gives cases to `opdock check`");
 }
 
 // ---- Choices. When a case is shrunk, each moves towards its lowest value, or false.
@@ -125,7 +130,7 @@ static inline void od_case_sprinkle(od_case *c, od_tensor *tensor) { c->sprinkle
 // Copies the attribute. One that is not given has its default.
 static inline void od_case_attr(od_case *c, od_attr attr) { c->attr(c, &attr); }
 
-// Adds the next input, a tensor of this case.
+// Adds the next input: a tensor of this case, or null to leave out an optional one.
 static inline void od_case_input_tensor(od_case *c, const od_tensor *tensor) {
   c->input(c, tensor);
 }
@@ -163,6 +168,7 @@ static inline od_tensor *od_case_input_scalar(od_case *c, double value) {
 
 // ---- What it should give.
 
+// After the outputs, the numbers go on to the `mut` inputs, as they are after the call.
 static inline void od_case_expect(od_case *c, int64_t output, const od_tensor *tensor) {
   c->expect(c, output, tensor);
 }

@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 static inline bool od_dtype_is_floating(od_dtype dtype) {
-  return dtype == OD_FLOAT16 || dtype == OD_BFLOAT16 || dtype == OD_FLOAT32 || dtype == OD_FLOAT64;
+  return od_dtype_kind_of(dtype) == OD_KIND_FLOAT;
 }
 
 // The largest value of an integer dtype. That of uint64 saturates.

@@ -1,0 +1,3 @@
+# make, make check, make install, make clean.
+PLUGIN := llm
+include opdock.mk
