@@ -24,13 +24,9 @@ typedef enum { UNMAPPED, FROM_TENSOR, FROM_ATTR, FROM_EXPRESSION, FROM_REAL, FRO
 typedef struct argument {
   origin source;
   int line;
-<<<<<<< HEAD
   int input, output;  // Its indices among the op's inputs and outputs, or -1. An argument that is
                       // both starts as a copy of the input.
-=======
-  int input, output;             // Its place in the op's, or -1. One that is both starts as a copy.
   bool is_mutable, is_optional;  // Of an input.
->>>>>>> 6729b74 (Add the C++ header, the llm example, narrow casts and the changelog)
   expression expression;
   double real;
   int variable;  // An attribute's place among the variables, or -1.

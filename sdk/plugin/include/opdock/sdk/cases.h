@@ -1,10 +1,5 @@
-<<<<<<< HEAD
 // Gives `opdock check` a reference kernel and a generator of cases. Both are kernel entries with a
 // label, so no ordinary call chooses them. It needs no library; docs/conformance.md has the rules.
-=======
-// Gives `opdock check` a reference kernel and a generator of cases. Both are labelled kernel
-// entries, which no ordinary call chooses. It needs no library; docs/conformance.md has the rules.
->>>>>>> 6729b74 (Add the C++ header, the llm example, narrow casts and the changelog)
 //
 //   static void norm_cases(od_case *c) {
 //     const od_dims x = od_case_shape(c, 1, 4);
