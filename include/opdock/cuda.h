@@ -22,7 +22,7 @@ typedef struct od_cuda_function od_cuda_function;
 
 typedef struct od_cuda_launch {
   uint32_t struct_size;
-  uint32_t shared_bytes;  // Of dynamic shared memory.
+  uint32_t shared_bytes;  // Of dynamic shared memory. See `max_shared_bytes`.
   uint32_t grid[3];       // In blocks. Here and in `block`, an unused axis has size one.
   uint32_t block[3];      // In threads.
   void **arguments;       // A pointer to each of the function's arguments, which are copied.
@@ -65,8 +65,9 @@ typedef struct od_cuda {
   od_status (*with_context)(od_stream *stream, od_status (*body)(void *user_data), void *user_data);
 
   // A span for od_borrowed over memory that someone else allocated on this device, and still owns.
-  // It needs no release. `address` must be aligned to an element. A range outside such memory is
-  // INVALID_ARGUMENT.
+  // It needs no release. For a strided tensor, `bytes` runs from its first element to the end of
+  // its last. Copies take any `address`, but a kernel needs one that is aligned to an element. A
+  // range outside such memory is INVALID_ARGUMENT.
   od_status (*import_memory)(od_stream *stream, void *address, uint64_t bytes, od_span *out_span);
 
   // For hosts. Calls `body` and returns its status; meanwhile the stream's work is queued on
@@ -82,7 +83,18 @@ typedef struct od_cuda {
   // How many calls of cuBLAS the plugin's own kernels have queued on the stream. Those kernels work
   // without cuBLAS if it is missing. Test for this field with OD_HAS_FIELD.
   uint64_t (*count_cublas_calls)(od_stream *stream);
+
+  // The most shared memory that a block can have, static and dynamic together. `launch` opts a
+  // function in to more than CUDA's default of 48 KiB. Test for this field with OD_HAS_FIELD.
+  uint64_t max_shared_bytes;
 } od_cuda;
+
+// The tensor's first element, as a pointer for device code. It is null for an optional input that
+// is left out, for an empty tensor, and for one in host memory. To pass a host scalar by value, put
+// its `data` among a launch's `arguments`.
+static inline void *od_cuda_address(const od_cuda *cuda, const od_tensor *tensor) {
+  return tensor && tensor->stream ? cuda->address(tensor->span) : NULL;
+}
 
 #ifdef __CUDACC__
 // For device code: raises a number from od_node_declare_fault, unless an earlier kernel raised one.

@@ -41,7 +41,7 @@ typedef struct od_vulkan_shader od_vulkan_shader;
 // word that lie past the span. Nothing checks an access outside it. This struct never grows.
 typedef struct od_vulkan_binding {
   od_span span;      // Not empty, and at most `max_binding_bytes`.
-  uint64_t written;  // Zero if the shader declares the buffer `readonly`, else one.
+  uint64_t written;  // Zero if the shader declares it `readonly`; one for an output or `mut` input.
 } od_vulkan_binding;
 
 // A driver resets a device that spends too long on one submit. So a costly dispatch is split into
@@ -96,7 +96,8 @@ typedef struct od_vulkan {
                            uint32_t binding_count, od_vulkan_shader **out_shader);
 
   // Makes a span, for od_borrowed, of a VkBuffer that the caller made on `device` for storage and
-  // for both directions of transfer. `bytes` is a multiple of four. The buffer may be bound to
+  // for both directions of transfer. `bytes` is a multiple of four. For a tensor that starts later
+  // in the buffer, at any byte, move the span's offset and shorten it. The buffer may be bound to
   // foreign memory: VK_KHR_external_memory_fd and VK_EXT_external_memory_host are enabled where the
   // device has them. Barriers are tracked for each VkBuffer, so no other buffer in use may share
   // its memory.
@@ -126,6 +127,17 @@ typedef struct od_vulkan {
 
   void (*read_counters)(od_stream *stream, od_vulkan_counters *counters);
 } od_vulkan;
+
+// The binding for a tensor on `stream`. Vulkan needs a buffer in every binding, so an optional
+// input that is left out, or an empty tensor, gets a placeholder that the shader must not read or
+// write. A tensor in host memory cannot be bound: pass a host scalar as a push constant.
+static inline od_vulkan_binding od_vulkan_bind(const od_vulkan *vulkan, od_stream *stream,
+                                               const od_tensor *tensor, bool written) {
+  od_vulkan_binding binding;
+  binding.span = tensor && tensor->count ? tensor->span : vulkan->fault_word(stream);
+  binding.written = written;
+  return binding;
+}
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 
 #include "plugins/cuda/device/blas.h"
 #include "plugins/cuda/device/device.h"
+#include "plugins/cuda/ops/strided_copy.h"
 
 static od_status find_devices(cuda_driver *driver, int *out_count) {
   OD_TRY(driver_open(driver));
@@ -22,7 +23,7 @@ static od_status init(void *user_data, od_registrar *registrar, void **out_state
     return status;
   }
   for (int ordinal = 0; ordinal < count; ordinal++) {
-    OD_TRY(device_register(registrar, &driver, ordinal));
+    OD_TRY(device_register(registrar, &driver, ordinal, strided_copy_queue));
   }
   *out_state = blas_library_create();
   return *out_state ? OD_OK : od_out_of_memory();

@@ -28,7 +28,7 @@ od_c_library(
         "device/*",
         "ops/*.c",
     ]) + ["plugin.c"],
-    hdrs = glob(["ops/*.h"]) + ["kernels/arguments.h"],
+    hdrs = glob(["ops/*.h"]) + glob(["kernels/*.h"]),
     linkopts = [
         "-ldl",
         "-pthread",

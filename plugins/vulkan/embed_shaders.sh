@@ -1,5 +1,5 @@
 #!/bin/sh
-# Compiles compute shaders, and prints a C file that defines what ops/shaders.h declares.
+# Compiles compute shaders, and prints a C file that defines what kernels/shaders.h declares.
 # Usage: embed_shaders.sh FILE.comp...     GLSLC_FLAGS may have more flags, without spaces in them.
 set -euf
 
@@ -13,7 +13,7 @@ embed() {
   printf ';\nconst shader_code %s_code = {%s_words, sizeof %s_words};\n' "$name" "$name" "$name"
 }
 
-echo '#include "plugins/vulkan/ops/shaders.h"'
+echo '#include "plugins/vulkan/kernels/shaders.h"'
 for file in "$@"; do
   shader=$(basename "$file" .comp)
   embed "$shader" "$file"

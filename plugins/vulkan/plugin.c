@@ -5,6 +5,7 @@
 #include "plugins/vulkan/device/extension.h"
 #include "plugins/vulkan/device/shader.h"
 #include "plugins/vulkan/device/transfer.h"
+#include "plugins/vulkan/ops/strided_copy.h"
 
 #define SOFTWARE_NOTE " (not a GPU)"
 
@@ -127,7 +128,8 @@ static od_status register_device(od_registrar *registrar, vulkan_device *device)
                              .event_query = on_event_query,
                              .event_synchronize = on_event_synchronize,
                              .stream_wait = on_stream_wait,
-                             .event_destroy = on_event_destroy};
+                             .event_destroy = on_event_destroy,
+                             .copy_strided = strided_copy_queue};
   return od_register_device(registrar, &def);
 }
 

@@ -1,7 +1,7 @@
 """Compiles the Vulkan plugin's shaders."""
 
 def embedded_shaders(name, glslc_flags = []):
-    """Makes NAME.c, which defines what ops/shaders.h declares.
+    """Makes NAME.c, which defines what kernels/shaders.h declares.
 
     Args:
       name: of the target.

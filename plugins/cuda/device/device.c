@@ -3,9 +3,6 @@
 #include "plugins/cuda/device/extension.h"
 #include "plugins/cuda/device/stream.h"
 
-// That of cuMemAlloc, which cuBLAS needs for its fastest kernels.
-enum { ALLOCATION_ALIGNMENT = 256 };
-
 static od_status open_device(void *user_data) {
   cuda_device *self = user_data;
   OD_TRY(driver_require_own_process());
@@ -48,17 +45,21 @@ static void free_block(void *user_data, void *handle) {
 }
 
 static od_status read_attributes(const cuda_driver *driver, CUdevice handle, od_cuda *out) {
-  int major = 0, minor = 0;
+  int major = 0, minor = 0, shared_bytes = 0;
   OD_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &major,
                      CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle));
   OD_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &minor,
                      CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle));
   out->compute_capability = 10 * major + minor;
+  OD_TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &shared_bytes,
+                     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, handle));
+  out->max_shared_bytes = (uint64_t)shared_bytes;
   return DRIVER_CALL(driver, cuDeviceGetAttribute, &out->multiprocessor_count,
                      CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle);
 }
 
-od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal) {
+od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal,
+                          strided_copy_fn copy_strided) {
   CUdevice handle = 0;
   char name[256] = "";
   size_t memory_bytes = 0;
@@ -82,7 +83,9 @@ od_status device_register(od_registrar *registrar, const cuda_driver *driver, in
                        .open = open_device,
                        .extension = find_extension,
                        .allocate = allocate_block,
-                       .free = free_block};
+                       .free = free_block,
+                       .copy_strided = copy_strided,
+                       .compute_capability = (uint64_t)extension.compute_capability};
   stream_set_callbacks(&def);
   return od_register_device(registrar, &def);
 }

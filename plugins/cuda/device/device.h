@@ -3,10 +3,16 @@
 #define PLUGINS_CUDA_DEVICE_DEVICE_H_
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "opdock/cuda.h"
 #include "opdock/device.h"
 #include "plugins/cuda/device/driver.h"
+
+// That of cuMemAlloc, which cuBLAS needs for its fastest kernels. Every span's handle has it.
+enum { ALLOCATION_ALIGNMENT = 256 };
+
+enum { COPY_UNIT_SIZES = 5 };
 
 typedef struct cuda_device {
   cuda_driver driver;
@@ -15,9 +21,14 @@ typedef struct cuda_device {
   od_cuda extension;
   pthread_mutex_t modules_lock;
   od_cuda_module *modules;
+  // For `copy_strided`, by the logarithm of the unit. Each is null until its first use.
+  _Atomic(od_cuda_function *) copy_functions[COPY_UNIT_SIZES];
 } cuda_device;
 
-od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal);
+typedef od_status (*strided_copy_fn)(void *device, void *stream, const od_strided_copy *copy);
+
+od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal,
+                          strided_copy_fn copy_strided);
 
 // Makes the device's context current on this thread, until device_leave.
 static inline od_status device_enter(const cuda_device *device) {

@@ -22,6 +22,8 @@
   X(cuEventQuery)              \
   X(cuEventRecord)             \
   X(cuEventSynchronize)        \
+  X(cuFuncGetAttribute)        \
+  X(cuFuncSetAttribute)        \
   X(cuGetErrorName)            \
   X(cuGetErrorString)          \
   X(cuInit)                    \

@@ -87,17 +87,46 @@ static od_status find_function(od_stream *stream, od_cuda_module *module, const 
   return od_status_prefix(status, "device function %s", name);
 }
 
+// CUDA gives a block more than 48 KiB only if its function has opted in. This opts in to all that
+// the device has, so threads that launch one function with different sizes do not undo each other.
+static od_status allow_shared_bytes(const cuda_device *device, CUfunction function,
+                                    uint32_t bytes) {
+  const cuda_driver *driver = &device->driver;
+  int allowed = 0, static_bytes = 0;
+  OD_TRY(DRIVER_CALL(driver, cuFuncGetAttribute, &allowed,
+                     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function));
+  if ((int64_t)bytes <= allowed) return OD_OK;
+  OD_TRY(DRIVER_CALL(driver, cuFuncGetAttribute, &static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                     function));
+  const int limit = (int)device->extension.max_shared_bytes;
+  if ((int64_t)bytes > limit - static_bytes) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "the launch needs %u bytes of dynamic shared memory and %d of static, but the "
+                     "device gives a block at most %d",
+                     bytes, static_bytes, limit);
+  }
+  return DRIVER_CALL(driver, cuFuncSetAttribute, function,
+                     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, limit - static_bytes);
+}
+
+static od_status launch_in_context(cuda_stream *self, CUfunction function,
+                                   const od_cuda_launch *launch) {
+  if (launch->shared_bytes)
+    OD_TRY(allow_shared_bytes(self->device, function, launch->shared_bytes));
+  const uint32_t *grid = launch->grid, *block = launch->block;
+  return DRIVER_CALL(&self->device->driver, cuLaunchKernel, function, grid[0], grid[1], grid[2],
+                     block[0], block[1], block[2], launch->shared_bytes, stream_handle(self),
+                     launch->arguments, NULL);
+}
+
 static od_status launch_function(od_stream *stream, od_cuda_function *function,
                                  const od_cuda_launch *launch) {
   if (!OD_HAS_FIELD(od_cuda_launch, launch, arguments)) {
     return od_errorf(OD_INVALID_ARGUMENT, "od_cuda_launch has a struct_size of only %u",
                      launch->struct_size);
   }
-  const cuda_device *device = own(stream)->device;
-  const uint32_t *grid = launch->grid, *block = launch->block;
-  RETURN_DRIVER_CALL(device, cuLaunchKernel, (CUfunction)function, grid[0], grid[1], grid[2],
-                     block[0], block[1], block[2], launch->shared_bytes, stream_handle(own(stream)),
-                     launch->arguments, NULL);
+  RETURN_IN_CONTEXT(own(stream)->device,
+                    launch_in_context(own(stream), (CUfunction)function, launch));
 }
 
 static od_status with_context(od_stream *stream, od_status (*body)(void *user_data),
@@ -123,7 +152,8 @@ static od_status with_native_stream(od_stream *stream, void *native,
   return status ? status : ending;
 }
 
-// The handle is the allocation's start, so that the core can tell when two imports overlap.
+// The handle is the allocation's start, so that the core can tell when two imports overlap. It is
+// rounded down, because the core takes the alignment of a span from its offset.
 static od_status find_foreign_span(const cuda_device *device, CUdeviceptr address, uint64_t bytes,
                                    od_span *out_span) {
   const cuda_driver *driver = &device->driver;
@@ -144,7 +174,8 @@ static od_status find_foreign_span(const cuda_device *device, CUdeviceptr addres
   if (bytes > size - offset) {
     return od_errorf(OD_INVALID_ARGUMENT, "its allocation ends after %llu bytes", size - offset);
   }
-  *out_span = (od_span){device_pointer(start), offset, bytes};
+  const CUdeviceptr base = start - start % ALLOCATION_ALIGNMENT;
+  *out_span = (od_span){device_pointer(base), address - base, bytes};
   return OD_OK;
 }
 

@@ -15,9 +15,19 @@ static od_status require_shape(od_shape shape) {
   return require_count(count);
 }
 
+// A misaligned access would lose the device. A span's handle is aligned, so its offset decides.
+static od_status require_tensor(const od_tensor *tensor) {
+  if (!tensor) return OD_OK;
+  if (tensor->span.offset & (od_dtype_bytes(tensor->dtype, 1) - 1)) {
+    return od_errorf(OD_INVALID_ARGUMENT, "a tensor is not aligned to its %s elements",
+                     od_dtype_name(tensor->dtype));
+  }
+  return require_count(tensor->count);
+}
+
 od_status require_indexable(const od_compute *call) {
-  for (int64_t i = 0; i < call->input_count; i++) OD_TRY(require_count(call->inputs[i]->count));
-  for (int64_t i = 0; i < call->output_count; i++) OD_TRY(require_count(call->outputs[i]->count));
+  for (int64_t i = 0; i < call->input_count; i++) OD_TRY(require_tensor(call->inputs[i]));
+  for (int64_t i = 0; i < call->output_count; i++) OD_TRY(require_tensor(call->outputs[i]));
   return OD_OK;
 }
 
@@ -49,18 +59,14 @@ od_status function_load(od_node *node, const void *image, uint64_t bytes, const 
   return module_find(&module, out, "%s_%s", op, od_dtype_name(dtype));
 }
 
-od_status launch_blocks(gpu_function function, od_compute *call, int64_t blocks, int64_t parts,
-                        void *args) {
+od_status launch_on_stream(gpu_function function, od_stream *stream, int64_t blocks, int64_t parts,
+                           void *args) {
   if (blocks == 0) return OD_OK;
   const od_cuda_launch launch = {.struct_size = sizeof launch,
                                  .grid = {(uint32_t)blocks, (uint32_t)parts, 1},
                                  .block = {BLOCK_THREADS, 1, 1},
                                  .arguments = &args};
-  return function.cuda->launch(call->stream, function.handle, &launch);
-}
-
-od_status allocate_workspace(od_compute *call, int64_t bytes, od_tensor **out_tensor) {
-  return call->host->tensor_allocate(call->stream, OD_UINT8, od_shape_of(1, &bytes), out_tensor);
+  return function.cuda->launch(stream, function.handle, &launch);
 }
 
 team_shape team_for(int64_t loads) {

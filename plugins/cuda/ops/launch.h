@@ -45,14 +45,19 @@ __attribute__((format(printf, 3, 4))) od_status module_find(const gpu_module *mo
 od_status function_load(od_node *node, const void *image, uint64_t bytes, const char *op,
                         od_dtype dtype, gpu_function *out);
 
-// Fails if a tensor has more than INT32_MAX elements. Every `compute` starts with this, so the
-// sizes of tensors that are not empty then fit in 32 bits.
+// Fails if a tensor has more than INT32_MAX elements, or is not aligned to an element. Every
+// `compute` starts with this, so the sizes of tensors that are not empty then fit in 32 bits.
 od_status require_indexable(const od_compute *call);
 
 // Queues `blocks` x `parts` blocks of BLOCK_THREADS, with the struct from arguments.h that it
 // takes.
-od_status launch_blocks(gpu_function function, od_compute *call, int64_t blocks, int64_t parts,
-                        void *args);
+od_status launch_on_stream(gpu_function function, od_stream *stream, int64_t blocks, int64_t parts,
+                           void *args);
+
+static inline od_status launch_blocks(gpu_function function, od_compute *call, int64_t blocks,
+                                      int64_t parts, void *args) {
+  return launch_on_stream(function, call->stream, blocks, parts, args);
+}
 
 static inline od_status launch_threads(gpu_function function, od_compute *call, int64_t threads,
                                        void *args) {
@@ -60,7 +65,7 @@ static inline od_status launch_threads(gpu_function function, od_compute *call, 
 }
 
 static inline void *address_of(gpu_function function, const od_tensor *tensor) {
-  return function.cuda->address(tensor->span);
+  return od_cuda_address(function.cuda, tensor);
 }
 
 static inline bool is_aligned(const void *address, uint64_t power_of_two) {
@@ -71,9 +76,6 @@ static inline bool is_aligned(const void *address, uint64_t power_of_two) {
 static inline bool starts_quad(const void *address, od_dtype dtype) {
   return is_aligned(address, (uint64_t)min_int(QUAD * (int64_t)od_dtype_size(dtype), PACK_BYTES));
 }
-
-// Device memory for the launches of one call. Release it once they are queued.
-od_status allocate_workspace(od_compute *call, int64_t bytes, od_tensor **out_tensor);
 
 // The least n for which 2^n is at least `value`.
 static inline uint32_t log2_up(int64_t value) {

@@ -1,4 +1,4 @@
-// The ops of kernels/movement.cu, which take every dtype of a fixed size.
+// The ops of kernels/movement.cu, which take every dtype whose elements are whole bytes.
 #include "plugins/gpu_common/movement.h"
 
 #include "opdock/sdk/layout.h"
@@ -6,6 +6,9 @@
 #include "plugins/cuda/ops/launch.h"
 
 DECLARE_FATBIN(movement);
+
+// A packed dtype has no address for each element.
+#define MOVED_DTYPES "{plain, float8}"
 
 enum { UNIT_SIZES = 5 };  // Powers of two, up to PACK_BYTES.
 
@@ -26,11 +29,6 @@ static od_status find_units(const gpu_module *module, const char *name, od_dtype
 
 // The largest unit that divides all the addresses and byte counts whose bits are set in `bits`.
 static uint32_t unit_log2(uint64_t bits) { return (uint32_t)__builtin_ctzll(bits | PACK_BYTES); }
-
-static od_status misaligned(od_dtype dtype) {
-  return od_errorf(OD_INVALID_ARGUMENT, "a tensor is not aligned to its %s elements",
-                   od_dtype_name(dtype));
-}
 
 // ---- Strided copies.
 
@@ -92,8 +90,6 @@ static od_status launch_copy(void *kernel, od_compute *call, const od_copy_plan 
   copy_args args = {.target =
                         (char *)address_of(self->transpose, target) + plan->target_first * size};
   if (source) args.source = (char *)address_of(self->transpose, source) + plan->source_first * size;
-  if (unit_log2((uintptr_t)args.source | (uintptr_t)args.target) < log2)
-    return misaligned(target->dtype);
   const int64_t row_axis = gpu_transposed_axis(&plan->loops);
   if (row_axis >= 0) return launch_transpose(self->transpose, call, &args, &plan->loops, row_axis);
   od_loops loops = plan->loops;
@@ -120,8 +116,10 @@ static od_status compute_layout(void *kernel, od_compute *call) {
   return od_layout_run(&self->layout, call, launch_copy, kernel);
 }
 
-#define LAYOUT(op, host_inputs) \
-  CUDA_KERNEL(op, "T: plain", create_copy, compute_layout, .host_memory = host_inputs)
+// Some of these write zeros, and float8_e8m0fnu has no zero.
+#define LAYOUT(op, host_inputs)                                                          \
+  CUDA_KERNEL(op, "T: {plain, float8_e4m3fn, float8_e5m2}", create_copy, compute_layout, \
+              .host_memory = host_inputs)
 
 OD_LAYOUT_OPS(LAYOUT);
 
@@ -137,7 +135,7 @@ static od_status compute_transpose(void *kernel, od_compute *call) {
 
 #define TRANSPOSE(op, constraints, ...) \
   CUDA_KERNEL(#op, constraints, create_copy, compute_transpose, __VA_ARGS__)
-GPU_TRANSPOSE_OPS(TRANSPOSE, "plain");
+GPU_TRANSPOSE_OPS(TRANSPOSE, MOVED_DTYPES);
 
 // ---- Gathers.
 
@@ -174,7 +172,6 @@ static od_status compute_gather(void *kernel, od_compute *call) {
                       .picks = divisor_of(shape.picks)};
   const uint32_t wide =
       unit_log2((uint64_t)shape.inner << log2 | (uintptr_t)args.params | (uintptr_t)args.output);
-  if (wide < log2) return misaligned(params->dtype);
   args.inner = divisor_of(shape.inner >> (wide - log2));
   args.count = (uint32_t)(output->count >> (wide - log2));
   return launch_threads(self->gather.by_log2[wide], call, args.count, &args);
@@ -182,4 +179,4 @@ static od_status compute_gather(void *kernel, od_compute *call) {
 
 #define GATHER(op, constraints, ...) \
   CUDA_KERNEL(#op, constraints, create_gather, compute_gather, __VA_ARGS__)
-GPU_GATHER_OPS(GATHER, "plain", "");
+GPU_GATHER_OPS(GATHER, MOVED_DTYPES, "");

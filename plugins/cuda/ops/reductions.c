@@ -41,18 +41,13 @@ static int64_t arrange_teams(const od_reduction *plan, od_dtype dtype, reduce_ar
 
 static od_status launch_in_parts(const reducer *self, od_compute *call, int64_t blocks,
                                  reduce_args *args) {
-  od_tensor *partials;
-  OD_TRY(allocate_workspace(call, (int64_t)args->kept.count * args->parts * REDUCE_MAX_TOTAL_BYTES,
-                            &partials));
-  args->partials = address_of(self->reduce, partials);
-  od_status status = launch_blocks(self->reduce, call, blocks, args->parts, args);
+  od_span partials;
+  OD_TRY(od_compute_workspace(
+      call, (uint64_t)args->kept.count * args->parts * REDUCE_MAX_TOTAL_BYTES, &partials));
+  args->partials = self->reduce.cuda->address(partials);
+  OD_TRY(launch_blocks(self->reduce, call, blocks, args->parts, args));
   args->team = team_for(args->parts);
-  if (!status) {
-    status =
-        launch_blocks(self->join, call, blocks_for_teams(args->kept.count, args->team), 1, args);
-  }
-  call->host->tensor_release(partials);
-  return status;
+  return launch_blocks(self->join, call, blocks_for_teams(args->kept.count, args->team), 1, args);
 }
 
 od_status reducer_launch(const reducer *self, od_compute *call, od_axis_set axes,

@@ -5,6 +5,8 @@
 #include "plugins/vulkan/device/shader.h"
 #include "plugins/vulkan/device/split.h"
 #include "plugins/vulkan/device/transfer.h"
+#include "plugins/vulkan/kernels/arguments.h"
+#include "plugins/vulkan/kernels/shaders.h"
 
 static od_status load_shader(od_stream *stream, const uint32_t *code, uint64_t code_bytes,
                              uint32_t binding_count, od_vulkan_shader **out_shader) {
@@ -91,6 +93,27 @@ static od_status reserve_realigned(vulkan_stream *self, uint64_t bytes) {
   return buffer_create(self->device, bytes, IN_DEVICE_MEMORY, &self->realigned);
 }
 
+// Whether binding `index` is written through a copy, while another written binding covers some of
+// the same range. The two may be strided tensors whose elements alternate, such as the Q and K of
+// one QKV tensor. Copying the whole range back would then undo the other's writes.
+static bool needs_merge(const vulkan_stream *self, const od_vulkan_binding *bindings,
+                        uint32_t count, uint32_t index) {
+  const od_span span = bindings[index].span;
+  if (!bindings[index].written || is_bindable(self, span)) return false;
+  for (uint32_t i = 0; i < count; i++) {
+    const od_span other = bindings[i].span;
+    if (bindings[i].written && other.offset != span.offset && spans_overlap(span, other))
+      return true;
+  }
+  return false;
+}
+
+// A binding that needs a merge has a second copy, which follows the first and is never written.
+static od_span original_of(od_span copy) {
+  return (od_span){copy.handle, copy.offset + align_up(copy.length, LARGEST_ALIGNMENT),
+                   copy.length};
+}
+
 // Gives the ranges to bind, in whole words. Only a view into a tensor can start where the device
 // cannot bind; that is rare, so it is copied rather than have every shader add an offset.
 static od_status place_bindings(vulkan_stream *self, const od_vulkan_binding *bindings,
@@ -100,7 +123,8 @@ static od_status place_bindings(vulkan_stream *self, const od_vulkan_binding *bi
     out_placed[i] = bindings[i];
     if (is_bindable(self, bindings[i].span)) continue;
     out_placed[i].span.offset = copied_bytes;
-    copied_bytes += align_up(bindings[i].span.length, LARGEST_ALIGNMENT);
+    const uint64_t copies = needs_merge(self, bindings, count, i) ? 2 : 1;
+    copied_bytes += copies * align_up(bindings[i].span.length, LARGEST_ALIGNMENT);
   }
   OD_TRY(reserve_realigned(self, copied_bytes));
   for (uint32_t i = 0; i < count; i++) {
@@ -108,6 +132,9 @@ static od_status place_bindings(vulkan_stream *self, const od_vulkan_binding *bi
     if (!is_bindable(self, bindings[i].span)) {
       span->handle = self->realigned;
       OD_TRY(transfer_copy(self, *span, bindings[i].span));
+    }
+    if (needs_merge(self, bindings, count, i)) {
+      OD_TRY(transfer_copy(self, original_of(*span), bindings[i].span));
     }
     span->length = align_up(span->length, sizeof(uint32_t));
   }
@@ -173,6 +200,36 @@ static od_status record_dispatch(vulkan_stream *self, const od_vulkan_dispatch *
   return OD_OK;
 }
 
+// Writes to `target` only the bytes that a shader changed in `copy`.
+static od_status merge_changes(vulkan_stream *self, od_span target, od_span copy) {
+  const od_vulkan *limits = &self->device->extension;
+  const uint64_t word = sizeof(uint32_t), group_bytes = GROUP_SIZE * word;
+  const uint64_t alignment = align_up(self->device->binding_alignment, word);
+  const uint64_t skipped = target.offset % alignment;
+  const uint64_t room =
+      smaller(limits->max_binding_bytes, limits->max_group_counts[0] * group_bytes);
+  const uint64_t step = room < 2 * alignment ? alignment : (room / alignment - 1) * alignment;
+  od_vulkan_shader *shader;
+  OD_TRY(shader_load(self->device, merge_code.words, merge_code.bytes, 3, &shader));
+  for (uint64_t done = 0; done < target.length; done += step) {
+    const uint64_t bytes = smaller(step, target.length - done), padded = align_up(bytes, word);
+    const od_vulkan_binding bindings[] = {
+        {{target.handle, target.offset + done - skipped, align_up(skipped + bytes, word)}, true},
+        {{copy.handle, original_of(copy).offset + done, padded}, false},
+        {{copy.handle, copy.offset + done, padded}, false}};
+    const uint32_t range[] = {(uint32_t)skipped, (uint32_t)bytes};
+    const od_vulkan_dispatch merge = {
+        .struct_size = sizeof merge,
+        .group_counts = {(uint32_t)(align_up(bytes, group_bytes) / group_bytes), 1, 1},
+        .shader = shader,
+        .bindings = bindings,
+        .push_constants = range,
+        .push_bytes = sizeof range};
+    OD_TRY(record_dispatch(self, &merge, bindings));
+  }
+  return OD_OK;
+}
+
 static od_status dispatch_shader(od_stream *stream, const od_vulkan_dispatch *dispatch) {
   vulkan_stream *self = stream->handle;
   const uint32_t *groups = dispatch->group_counts;
@@ -187,7 +244,9 @@ static od_status dispatch_shader(od_stream *stream, const od_vulkan_dispatch *di
     const od_vulkan_binding *binding = &dispatch->bindings[i];
     if (binding->written && !is_bindable(self, binding->span)) {
       placed[i].span.length = binding->span.length;
-      OD_TRY(transfer_copy(self, binding->span, placed[i].span));
+      OD_TRY(needs_merge(self, dispatch->bindings, count, i)
+                 ? merge_changes(self, binding->span, placed[i].span)
+                 : transfer_copy(self, binding->span, placed[i].span));
     }
   }
   return OD_OK;

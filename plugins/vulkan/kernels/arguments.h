@@ -43,6 +43,7 @@ ENUMERATOR(RESIZE_BILINEAR);
 ENUMERATOR(RESIZE_NEAREST);
 
 ENUMERATOR(COPY_ELEMENTS);
+ENUMERATOR(COPY_BYTES);  // With the dtype bool, but the bytes are not turned into zero or one.
 ENUMERATOR(COPY_ZEROS);
 
 // ---- The specialisation constant VARIANT. For a loop nest it is the number of axes.

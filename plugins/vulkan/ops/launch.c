@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "opdock/sdk/state.h"
-#include "plugins/vulkan/ops/shaders.h"
+#include "plugins/vulkan/kernels/shaders.h"
 
 _Static_assert(DTYPE_FLOAT32 == OD_FLOAT32, "the shaders' dtypes are od_dtype");
 _Static_assert(DTYPE_INT32 == OD_INT32, "the shaders' dtypes are od_dtype");
@@ -83,10 +83,10 @@ static void spread_groups(const od_vulkan *vulkan, int64_t count, uint32_t *out_
   }
 }
 
-od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *work,
-                        int64_t group_count) {
+od_status launch_on_stream(vulkan_kernel *kernel, od_stream *stream, const launch *work,
+                           int64_t group_count) {
   if (group_count == 0) return OD_OK;
-  OD_TRY(load_shader(kernel, call->stream, work->shader));
+  OD_TRY(load_shader(kernel, stream, work->shader));
   // The result stands in for what is unused, since that adds no conflict with other work.
   const od_span result = work->result->span;
   const uint32_t operand_count = shader_infos[work->shader].operand_count;
@@ -97,7 +97,7 @@ od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *w
         (od_vulkan_binding){operand && operand->count ? operand->span : result, false};
   }
   bindings[1 + operand_count] =
-      (od_vulkan_binding){kernel->fault ? kernel->vulkan->fault_word(call->stream) : result, true};
+      (od_vulkan_binding){kernel->fault ? kernel->vulkan->fault_word(stream) : result, true};
   const uint32_t specialisation[] = {
       work->operation,     (uint32_t)work->input_dtype,     (uint32_t)work->result->dtype,
       work->variant,       groups_per_line(kernel->vulkan), kernel->vulkan->max_group_counts[1],
@@ -111,7 +111,7 @@ od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *w
                                  .constants = specialisation,
                                  .cost = work->cost};
   spread_groups(kernel->vulkan, group_count, dispatch.group_counts);
-  return kernel->vulkan->dispatch(call->stream, &dispatch);
+  return kernel->vulkan->dispatch(stream, &dispatch);
 }
 
 od_status launch_for_each_element(vulkan_kernel *kernel, od_compute *call, const launch *work) {

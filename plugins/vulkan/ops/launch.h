@@ -88,8 +88,13 @@ typedef struct launch {
 #define PUSH(value) .constants = &(value), .constant_bytes = sizeof(value)
 
 // Bindings are below 2 GiB, so a launch that is accepted had sizes that fit its 32-bit constants.
-od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *work,
-                        int64_t group_count);
+od_status launch_on_stream(vulkan_kernel *kernel, od_stream *stream, const launch *work,
+                           int64_t group_count);
+
+static inline od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *work,
+                                      int64_t group_count) {
+  return launch_on_stream(kernel, call->stream, work, group_count);
+}
 
 // With an invocation for each element of the result.
 od_status launch_for_each_element(vulkan_kernel *kernel, od_compute *call, const launch *work);

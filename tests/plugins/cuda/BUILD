@@ -81,7 +81,7 @@ cc_library(
         "-fsanitize-undefined-trap-on-error",
     ],
     linkstatic = True,
-    textual_hdrs = ["//plugins/cuda:kernel_headers"] + [source for _, source, _ in KERNELS],
+    textual_hdrs = ["//plugins/cuda:kernel_headers"],
     deps = [
         ":driver_headers",
         "//include:plugin",
@@ -136,6 +136,7 @@ opdock_plugin(
     ],
     copts = C_FLAGS,
     target_compatible_with = NEEDS_CUDA,
+    deps = ["//sdk/plugin:opdock_sdk"],
 )
 
 od_test(
@@ -159,7 +160,10 @@ od_test(
     env = {"LD_LIBRARY_PATH": "tests/plugins/cuda"},
     linkopts = ["$(location :libcuda.so.1)"],
     target_compatible_with = NEEDS_CUDA,
-    deps = [":driver_headers"],
+    deps = [
+        ":driver_headers",
+        "//tests/plugins/gpu_common:views",
+    ],
 )
 
 # Apart, because what a bridge makes lasts as long as the process.

@@ -21,24 +21,22 @@ using Handler = void *(*)(const XLA_FFI_CallFrame *frame);
 int64_t scratch_elements = 2;
 void *scratch_address;
 
-// Copies x to y by way of scratch memory from the pool.
+// Copies x to y by way of workspace.
 od_status Detour(void *, od_compute *call) {
   const auto *cuda = static_cast<const od_cuda *>(
       od_stream_extension(call->stream, OD_CUDA_EXTENSION, OD_CUDA_REVISION));
   const od_tensor *x = call->inputs[0];
-  od_tensor *scratch = nullptr;
-  OD_TRY(od_tensor_allocate(call->stream, x->dtype, od_shape_of(1, &scratch_elements), &scratch));
-  scratch_address = cuda->address(scratch->span);
-  const auto copy = [&](const od_tensor *to, const od_tensor *from) {
-    EXPECT_EQ(
-        cuMemcpyDtoDAsync(reinterpret_cast<CUdeviceptr>(cuda->address(to->span)),
-                          reinterpret_cast<CUdeviceptr>(cuda->address(from->span)), x->span.length,
-                          static_cast<CUstream>(cuda->native_stream(call->stream))),
-        CUDA_SUCCESS);
+  od_span scratch;
+  OD_TRY(od_compute_workspace(call, od_dtype_bytes(x->dtype, scratch_elements), &scratch));
+  scratch_address = cuda->address(scratch);
+  const auto copy = [&](od_span to, od_span from) {
+    EXPECT_EQ(cuMemcpyDtoDAsync(reinterpret_cast<CUdeviceptr>(cuda->address(to)),
+                                reinterpret_cast<CUdeviceptr>(cuda->address(from)), x->span.length,
+                                static_cast<CUstream>(cuda->native_stream(call->stream))),
+              CUDA_SUCCESS);
   };
-  copy(scratch, x);
-  copy(call->outputs[0], scratch);
-  od_tensor_release(scratch);
+  copy(scratch, x->span);
+  copy(call->outputs[0]->span, scratch);
   return OD_OK;
 }
 

@@ -113,10 +113,63 @@ TEST_F(DriverTest, LaunchLimitsHold) {
   for (const Size block : {Size{1, 0, 1}, {1025, 1, 1}, {33, 32, 1}, {1, 1, 65}}) {
     EXPECT_FAILS(Launch("store_at", tensor, 0, one, block), OD_INVALID_ARGUMENT, "cuLaunchKernel");
   }
-  EXPECT_FAILS(Launch("store_at", tensor, 0, one, one, (48 << 10) + 1), OD_INVALID_ARGUMENT);
   EXPECT_FAILS(Launch("reverse", tensor, 1, one, {kCount + 1, 1, 1}), OD_INVALID_ARGUMENT);
   EXPECT_OK(Launch("store_at", tensor, 0, one, {16, 1, 64}, 48 << 10));
   EXPECT_OK(od_stream_synchronize(stream_));
+}
+
+TEST_F(DriverTest, MoreThan48KiBOfSharedMemoryNeedsTheFunctionToOptIn) {
+  constexpr int kStaticBytes = kCount * 4, kDefault = (48 << 10) - kStaticBytes;
+  constexpr int kMost = (227 << 10) - kStaticBytes;
+  const Tensor tensor = Counting(0);
+  od_cuda_function *found = nullptr;
+  ASSERT_OK(cuda_->find_function(stream_, module_, "reverse", &found));
+  const auto function = reinterpret_cast<CUfunction>(found);
+  void *address = cuda_->address(tensor->span);
+  int32_t has_barrier = 1;
+  void *arguments[] = {&address, &has_barrier};
+  const auto launch = [&](unsigned bytes) {
+    return cuLaunchKernel(function, 1, 1, 1, kCount, 1, 1, bytes,
+                          static_cast<CUstream>(cuda_->native_stream(stream_)), arguments, nullptr);
+  };
+  const auto opt_in = [&](int bytes) {
+    return cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+  };
+  ASSERT_EQ(cuCtxPushCurrent(static_cast<CUcontext>(cuda_->native_context(stream_))), CUDA_SUCCESS);
+  EXPECT_EQ(launch(kDefault), CUDA_SUCCESS);
+  EXPECT_EQ(launch(kDefault + 1), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(opt_in(kMost + 1), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(opt_in(kMost), CUDA_SUCCESS);
+  EXPECT_EQ(launch(kMost), CUDA_SUCCESS);
+  EXPECT_EQ(launch(kMost + 1), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuCtxPopCurrent(nullptr), CUDA_SUCCESS);
+}
+
+TEST_F(DriverTest, ThePluginOptsInToSharedMemoryUpToTheDevicesLimit) {
+  const Size one = {1, 1, 1};
+  const Tensor tensor = Counting(7);
+  ASSERT_EQ(cuda_->max_shared_bytes, 227 << 10);
+  for (const uint32_t bytes : {48 << 10, 227 << 10, 100 << 10}) {
+    ASSERT_OK(
+        Launch("through_shared", tensor, static_cast<int32_t>(bytes / 4 - 1), one, one, bytes));
+  }
+  EXPECT_EQ(Values<int32_t>(tensor)[0], 10);
+  EXPECT_FAILS(Launch("through_shared", tensor, 0, one, one, (227 << 10) + 1), OD_INVALID_ARGUMENT,
+               "232449 bytes of dynamic shared memory", "at most 232448");
+  // The function's static memory counts towards both limits.
+  EXPECT_OK(Launch("reverse", tensor, 1, one, {kCount, 1, 1}, 48 << 10));
+  EXPECT_FAILS(Launch("reverse", tensor, 1, one, {kCount, 1, 1}, 227 << 10), OD_INVALID_ARGUMENT,
+               "256 of static");
+  EXPECT_TRUE(Works(stream_));
+}
+
+TEST_F(DriverDeathTest, AKernelCannotRunOffItsDynamicSharedMemory) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto overrun = [&] {
+    Require(Launch("through_shared", Counting(0), 256, {1, 1, 1}, {1, 1, 1}, 1024));
+    Require(od_stream_synchronize(stream_));
+  };
+  EXPECT_EXIT(Unhandled(overrun), testing::KilledBySignal(SIGSEGV), "");
 }
 
 TEST_F(DriverTest, ANameMustBeInTheLoadedFatbin) {

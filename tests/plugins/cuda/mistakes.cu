@@ -19,3 +19,11 @@ extern "C" __global__ void swap_pairs(int32_t *values, int32_t active_threads) {
 extern "C" __global__ void store_at(char *bytes, int32_t offset) {
   *reinterpret_cast<int32_t *>(bytes + offset) = 1;
 }
+
+// Passes each value through the word `index` of dynamic shared memory, and adds one.
+extern "C" __global__ void through_shared(int32_t *values, int32_t index) {
+  extern __shared__ int32_t words[];
+  words[index] = values[threadIdx.x] + 1;
+  __syncthreads();
+  values[threadIdx.x] = words[index];
+}

@@ -8,3 +8,13 @@ extern "C" __global__ void checked_root(const float *x, float *y, int64_t count,
     y[i] = sqrtf(x[i]);
   }
 }
+
+extern "C" __global__ void accumulate_pair(float *a, int64_t a_stride, float *b, int64_t b_stride,
+                                           const float *x, int64_t x_stride, float step,
+                                           int64_t count) {
+  const int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  const float addend = x ? x[i * x_stride] : 0;
+  a[i * a_stride] += addend + step;
+  b[i * b_stride] += addend - step;
+}

@@ -13,6 +13,14 @@ cc_library(
 )
 
 cc_library(
+    name = "views",
+    testonly = True,
+    hdrs = ["views.h"],
+    visibility = ["//tests/plugins:__subpackages__"],
+    deps = ["//tests/support"],
+)
+
+cc_library(
     name = "suite",
     testonly = True,
     srcs = glob([
@@ -31,6 +39,7 @@ cc_library(
     ],
     deps = [
         ":exactness",
+        ":views",
         "//plugins/gpu_common",
         "//tests/plugins:child",
         "//tests/support",

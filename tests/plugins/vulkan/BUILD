@@ -6,28 +6,39 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files(["leaks.supp"])
 
-genrule(
-    name = "embed_monomial",
-    srcs = ["third_party.comp"],
-    outs = ["monomial_spirv.c"],
-    cmd = """{
-      echo '#include <stdint.h>'
-      echo 'const uint32_t monomial_spirv[] ='
-      glslc -mfmt=c -o - $<
-      echo '; const uint64_t monomial_spirv_bytes = sizeof monomial_spirv;'
-    } > $@""",
-)
+SHADERS = {
+    "accumulate_pair": "accumulate_pair.comp",
+    "monomial": "third_party.comp",
+}
+
+[
+    genrule(
+        name = "embed_" + name,
+        srcs = [source],
+        outs = [name + "_spirv.c"],
+        cmd = """{
+          echo '#include <stdint.h>'
+          echo 'const uint32_t NAME_spirv[] ='
+          glslc -mfmt=c -o - $<
+          echo '; const uint64_t NAME_spirv_bytes = sizeof NAME_spirv;'
+        } > $@""".replace("NAME", name),
+    )
+    for name, source in SHADERS.items()
+]
 
 od_c_library(
-    name = "monomial_spirv_library",
-    srcs = ["monomial_spirv.c"],
+    name = "spirv",
+    srcs = [name + "_spirv.c" for name in SHADERS],
 )
 
 opdock_plugin(
     name = "third_party",
     srcs = ["third_party.c"],
     copts = C_FLAGS,
-    deps = [":monomial_spirv_library"],
+    deps = [
+        ":spirv",
+        "//sdk/plugin:opdock_sdk",
+    ],
 )
 
 cc_binary(
@@ -64,6 +75,7 @@ ENVIRONMENT = {"LSAN_OPTIONS": "suppressions=tests/plugins/vulkan/leaks.supp"}
 od_test(
     name = "vulkan_test",
     srcs = [
+        "arguments_test.cc",
         "device_test.cc",
         "extension_test.cc",
         "kernel_test.cc",
@@ -72,7 +84,8 @@ od_test(
     env = ENVIRONMENT,
     deps = [
         ":fixture",
-        ":monomial_spirv_library",
+        ":spirv",
+        "//tests/plugins/gpu_common:views",
     ],
 )
 

@@ -3,5 +3,7 @@
 # Prints the C++ file that builds SOURCE.cu for the CPU, and registers each entry point of FATBIN.
 set -eu
 echo '#include "tests/plugins/cuda/driver/device_code.h"'
-echo "#include \"$1\""
+echo "#line 1 \"$1\""
+# No macro can turn the declaration of dynamic shared memory into a pointer.
+sed -E 's/extern __shared__ (.*) ([a-z_]+)\[\];/auto *\2 = static_cast<\1 *>(test_driver::dynamic_shared);/' "$1"
 LC_ALL=C grep -a -o '\.entry [A-Za-z0-9_]*' "$2" | sed 's/^\.entry \(.*\)/REGISTER_KERNEL(\1)/'

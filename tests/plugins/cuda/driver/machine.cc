@@ -167,6 +167,9 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       *pi = kMultiprocessors;
       break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+      *pi = kOptInSharedBytes;
+      break;
     default:
       return CUDA_ERROR_INVALID_VALUE;
   }

@@ -17,6 +17,8 @@ namespace test_driver {
 
 constexpr int kDeviceCount = 2;
 constexpr size_t kDeviceBytes = size_t{4} << 30;
+// The shared memory that a function can opt in to, at compute capability 9.0.
+constexpr int kOptInSharedBytes = 227 << 10;
 
 // Starts each function of the API: takes the lock, and finds the error, if any, that the call gets.
 class Call {

@@ -1,5 +1,7 @@
 // Modules and launches. A function is looked up in the fatbin that the host loaded, and then run
 // from the CPU's build of the same source.
+#include <sys/mman.h>
+
 #include <cstring>
 #include <map>
 #include <memory>
@@ -12,6 +14,8 @@ struct CUfunc_st {
   CUcontext context;
   const test_driver::KernelBinder *binder;
   unsigned max_threads;
+  int static_shared_bytes;
+  int max_dynamic_shared_bytes;
 };
 
 struct CUmod_st {
@@ -35,7 +39,7 @@ constexpr uint32_t kFatbinMagic = 0xba55ed50;
 // CUDA's limits for every compute capability from 7.5 on.
 constexpr Dim3 kMaxGrid = {0x7fffffff, 65535, 65535};
 constexpr Dim3 kMaxBlock = {1024, 1024, 64};
-constexpr unsigned kMaxSharedBytes = 48 << 10;
+constexpr int kDefaultSharedBytes = 48 << 10;  // Static and dynamic together.
 
 // Never destroyed, because a host may release things while it exits.
 auto &modules = *new std::map<CUmodule, std::unique_ptr<CUmod_st>>;
@@ -56,6 +60,32 @@ unsigned MaxThreads(const std::string &image, size_t entry) {
   const size_t bound = heading.find(kDirective);
   if (bound == std::string::npos) return kMaxBlockThreads;
   return std::stoul(heading.substr(bound + strlen(kDirective)));
+}
+
+// From the arrays that the function's PTX declares: ".shared .align 4 .b8 NAME[256];".
+int StaticSharedBytes(const std::string &image, size_t entry) {
+  constexpr char kDirective[] = "\n.shared .align";
+  const std::string body = image.substr(entry, image.find("\n}", entry) - entry);
+  int bytes = 0;
+  for (size_t at = body.find(kDirective); at != std::string::npos;
+       at = body.find(kDirective, at + 1)) {
+    const size_t size = body.find_first_of("[;", at);
+    if (body[size] == '[') bytes += std::stoi(body.substr(size + 1, 16));
+  }
+  return bytes;
+}
+
+// Memory that is not zeroed, and that ends at an inaccessible page.
+void *DynamicSharedMemory(unsigned bytes) {
+  constexpr size_t kRoom = 256 << 10, kAlignment = 16;
+  static_assert(kOptInSharedBytes <= kRoom);
+  static char *const end = [] {
+    void *first = mmap(nullptr, 2 * kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (first == MAP_FAILED || mprotect(first, kRoom, PROT_READ | PROT_WRITE) != 0) abort();
+    return static_cast<char *>(first) + kRoom;
+  }();
+  const size_t padded = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  return memset(end - padded, 0xff, padded);
 }
 
 }  // namespace
@@ -98,9 +128,35 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     if (entry == std::string::npos) return CUDA_ERROR_NOT_FOUND;
     const auto kernel = Kernels().find(name);
     if (kernel == Kernels().end()) return CUDA_ERROR_NOT_SUPPORTED;
-    hmod->functions[name] = {hmod->context, &kernel->second, MaxThreads(hmod->image, entry)};
+    const int shared_bytes = StaticSharedBytes(hmod->image, entry);
+    hmod->functions[name] = {hmod->context, &kernel->second, MaxThreads(hmod->image, entry),
+                             shared_bytes, kDefaultSharedBytes - shared_bytes};
   }
   *hfunc = &hmod->functions[name];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc) {
+  BEGIN_CALL(kContext);
+  if (!hfunc || hfunc->context != CurrentContext()) return CUDA_ERROR_INVALID_HANDLE;
+  if (attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) {
+    *pi = hfunc->static_shared_bytes;
+  } else if (attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+    *pi = hfunc->max_dynamic_shared_bytes;
+  } else {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+  BEGIN_CALL(kContext);
+  if (!hfunc || hfunc->context != CurrentContext()) return CUDA_ERROR_INVALID_HANDLE;
+  if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 ||
+      value > kOptInSharedBytes - hfunc->static_shared_bytes) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  hfunc->max_dynamic_shared_bytes = value;
   return CUDA_SUCCESS;
 }
 
@@ -112,10 +168,12 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
   if (!f || f->context != CurrentContext()) return CUDA_ERROR_INVALID_HANDLE;
   const Dim3 grid = {gridDimX, gridDimY, gridDimZ}, block = {blockDimX, blockDimY, blockDimZ};
   if (!Fits(grid, kMaxGrid) || !Fits(block, kMaxBlock) ||
-      block.x * block.y * block.z > f->max_threads || sharedMemBytes > kMaxSharedBytes || extra) {
+      block.x * block.y * block.z > f->max_threads ||
+      int64_t{sharedMemBytes} > f->max_dynamic_shared_bytes || extra) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  return Enqueue(hStream, [grid, block, body = (*f->binder)(kernelParams)] {
+  return Enqueue(hStream, [grid, block, sharedMemBytes, body = (*f->binder)(kernelParams)] {
+    dynamic_shared = DynamicSharedMemory(sharedMemBytes);
     return RunGrid(grid, block, body) ? CUDA_SUCCESS : CUDA_ERROR_ASSERT;
   });
 }

@@ -32,6 +32,7 @@ switch_stack:
 namespace test_driver {
 
 ThreadPlace place;
+void *dynamic_shared;
 
 namespace {
 

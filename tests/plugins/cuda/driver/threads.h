@@ -21,6 +21,9 @@ struct ThreadPlace {
 // Of the thread that is running.
 extern __attribute__((visibility("hidden"))) ThreadPlace place;
 
+// What an `extern __shared__` array of the running kernel points to.
+extern __attribute__((visibility("hidden"))) void *dynamic_shared;
+
 // Calls `body` for each thread. A warp runs as far as it can before the next one starts, so that a
 // missing barrier gives a wrong result. False if a shuffle named a thread that did not take part.
 bool RunGrid(Dim3 grid_size, Dim3 block_size, const std::function<void()> &body);

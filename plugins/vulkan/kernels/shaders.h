@@ -1,0 +1,16 @@
+// The SPIR-V that embed_shaders.sh makes of the files in kernels/.
+#ifndef PLUGINS_VULKAN_KERNELS_SHADERS_H_
+#define PLUGINS_VULKAN_KERNELS_SHADERS_H_
+
+#include <stdint.h>
+
+typedef struct shader_code {
+  const uint32_t *words;
+  uint64_t bytes;
+} shader_code;
+
+extern const shader_code batch_norm_code, convolution_code, copy_code, elementwise_code,
+    gather_code, matmul_code, merge_code, pool_code, reduce_code, reduce_subgroups_code,
+    resize_code, softmax_code, softmax_subgroups_code, transpose_code;
+
+#endif  // PLUGINS_VULKAN_KERNELS_SHADERS_H_
