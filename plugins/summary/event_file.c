@@ -63,7 +63,7 @@ static od_status make_parents(char *path) {
 
 // TensorBoard reads the files with "tfevents" in their names, in the order of the names.
 static od_status open_new_file(event_file *file, const char *folder) {
-  enum { MOST_TRIES = 100000 };
+  enum { MAX_TRIES = 100000 };
   const long long now = time(NULL);
   for (int number = 0; file->descriptor < 0; number++) {
     const int length =
@@ -72,7 +72,7 @@ static od_status open_new_file(event_file *file, const char *folder) {
     if (length < 0 || length >= PATH_MAX) return system_error(ENAMETOOLONG, "write in", folder);
     if (number == 0) OD_TRY(make_parents(file->path));
     file->descriptor = open(file->path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file->descriptor < 0 && (errno != EEXIST || number == MOST_TRIES)) {
+    if (file->descriptor < 0 && (errno != EEXIST || number == MAX_TRIES)) {
       return system_error(errno, "make a file in", folder);
     }
   }
@@ -110,7 +110,7 @@ static void store_little_endian(char *target, uint64_t number, int size) {
   for (int i = 0; i < size; i++) target[i] = (char)(number >> 8 * i);
 }
 
-// Puts the checksum of some bytes after them.
+// Writes the checksum of some bytes right after them.
 static void seal(char *bytes, uint64_t size) {
   store_little_endian(bytes + size, od_crc32c_mask(od_crc32c(0, bytes, size)), CHECKSUM_BYTES);
 }
@@ -140,8 +140,8 @@ static od_status require_open(const event_file *file) {
   return od_errorf(OD_FAILED_PRECONDITION, "the event file '%s' is closed", file->path);
 }
 
-// Readers stop at a torn record, so one is cut off again. If even that fails, nothing may follow
-// it.
+// Readers stop at a partly written record, so the file is truncated to remove it. If that fails
+// too, no more records may be written.
 static od_status undo_write(event_file *file, off_t written, int number) {
   if (written && ftruncate(file->descriptor, lseek(file->descriptor, 0, SEEK_END) - written) != 0) {
     close(file->descriptor);
@@ -150,7 +150,7 @@ static od_status undo_write(event_file *file, off_t written, int number) {
   return system_error(number, "write", file->path);
 }
 
-// The child of a fork shares the file, so only the system knows where it ends.
+// A forked child shares the file, so its end is asked of the operating system and not remembered.
 static od_status append_record(event_file *file, const char *bytes, off_t size) {
   OD_TRY(require_open(file));
   for (off_t done = 0; done < size;) {

@@ -7,7 +7,7 @@
 
 typedef struct event_file event_file;
 
-// Makes the folder if need be, and a file in it that did not exist.
+// Creates the folder if it is missing, and a new file in it.
 od_status event_file_create(const char *folder, event_file **out_file);
 
 // It does not wait for the disk.

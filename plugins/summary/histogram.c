@@ -31,7 +31,7 @@ static int find_bucket(const bucket_limits *buckets, double value) {
   return first;
 }
 
-// A run of empty buckets is written as its last one.
+// Consecutive empty buckets are merged into the last of them.
 static void put_column(od_wire_writer *writer, uint32_t field, const double *column,
                        const double *counts) {
   const uint64_t packed = od_wire_begin(writer, field);

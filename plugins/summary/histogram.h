@@ -6,7 +6,7 @@
 
 enum { POSITIVE_BUCKETS = 775, BUCKET_COUNT = 2 * POSITIVE_BUCKETS + 1 };
 
-// A bucket holds the values below its limit that the one before does not.
+// A bucket holds the values from the previous bucket's limit up to, but not including, its own.
 typedef struct bucket_limits {
   double limits[BUCKET_COUNT];
 } bucket_limits;

@@ -64,7 +64,7 @@ static od_status tagged_tensor_shape(void *user_data, od_node *node) {
   return one_string(user_data, node);
 }
 
-// TensorFlow keeps what it could read of damaged metadata.
+// If the metadata is damaged, TensorFlow keeps the fields that it could read, and so does this.
 static od_string whole_fields(od_string message) {
   uint64_t size = 0;
   for (od_wire_reader reader = od_wire_open(message); od_wire_next(&reader);) {
@@ -96,7 +96,7 @@ static od_status scalars_shape(void *user_data, od_node *node) {
   return one_string(user_data, node);
 }
 
-// By way of a double, a 64-bit integer would be rounded twice.
+// A 64-bit integer is converted directly, because going through a double would round it twice.
 static float float_element(const od_tensor *values, int64_t index) {
   if (values->dtype == OD_INT64) return (float)((const int64_t *)values->data)[index];
   if (values->dtype == OD_UINT64) return (float)((const uint64_t *)values->data)[index];

@@ -17,7 +17,7 @@ static uint64_t character_size(const unsigned char *bytes, uint64_t left) {
   return code < lowest[size] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : size;
 }
 
-// TensorBoard's reader gives up on a file at a text field that is not UTF-8.
+// TensorBoard stops reading a file when it meets a text field that is not UTF-8.
 static od_status require_text(od_string text, const char *what) {
   for (uint64_t at = 0, size; at < text.size; at += size) {
     size = character_size((const unsigned char *)text.data + at, text.size - at);
@@ -63,7 +63,7 @@ static od_status put_metadata(od_wire_writer *writer, od_string tensor, const od
   return OD_OK;
 }
 
-// Metadata that a value already has, as TensorSummaryV2's do.
+// Checks the metadata that a value already has, as those of TensorSummaryV2 do.
 static od_status check_metadata(od_string metadata) {
   const od_string plugin = od_wire_find(metadata, OD_PB_SUMMARY_METADATA_PLUGIN_DATA).bytes;
   OD_TRY(require_text(od_wire_find(plugin, OD_PB_PLUGIN_DATA_PLUGIN_NAME).bytes, "plugin name"));

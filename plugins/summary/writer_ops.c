@@ -8,9 +8,10 @@
 static const od_object_type writer_type = {sizeof writer_type, "EventWriter", event_file_destroy,
                                            NULL};
 
-// A model must never choose a file to write. A host's float attributes are doubles, but a model's
-// have 32 bits, so no model can hold a number that lies between two floats: not in its graph, and
-// not in a function. It need not be secret.
+// A model must never choose a file to write. So the op requires a float attribute whose value lies
+// between two 32-bit floats. A host can pass it, because its attributes are doubles. A model's
+// attributes have 32 bits, in its graph and in its functions, so no model can. The value need not
+// be secret.
 static od_status require_host(od_node *node) {
   if (od_node_float(node, "host_key") == 1 + 0x1p-40) return OD_OK;
   return od_errorf(OD_PERMISSION_DENIED,

@@ -7,7 +7,8 @@
 #include "sdk/cli/installation.h"
 #include "sdk/cli/text.h"
 
-// The dynamic linker would name only the first that is missing, and exit with 127.
+// Names every library that the runner lacks. The dynamic linker would name only the first, and exit
+// with 127.
 static od_status require_runner_libraries(void) {
   static const char *const libraries[] = {"libelf.so.1", "libjansson.so.4"};
   for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {

@@ -17,7 +17,8 @@ od_status command_explain(od_context *context, const cli_options *options);
 // Replaces this process, and so returns only an error. It overwrites the first word.
 od_status command_check(char **words);
 
-// One allocation, with a null after the last word. Null if there is no memory.
+// Copies the words into one allocation, with a null after the last. Returns null if memory runs
+// out.
 char **copy_words(int count, char **words);
 
 static inline const char *chosen_device(const cli_options *options) {

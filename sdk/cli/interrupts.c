@@ -21,7 +21,7 @@ static void on_signal(int number) {
   raise(number);
 }
 
-// Those that come from outside, and end a process by default.
+// Whether the signal comes from outside the process, and ends it by default.
 static bool is_interrupt(int number) {
   static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGTERM, SIGALRM, SIGUSR1,
                                 SIGUSR2, SIGXCPU, SIGVTALRM, SIGPROF, SIGPOLL, SIGPWR};

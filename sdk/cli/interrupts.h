@@ -4,8 +4,8 @@
 #ifndef SDK_CLI_INTERRUPTS_H_
 #define SDK_CLI_INTERRUPTS_H_
 
-// Such a signal waits from the first of these calls to the second, so that the steps between them
-// all happen. They may nest. Nothing between them may wait for long.
+// These two block and unblock those signals, so that the steps between them cannot be interrupted.
+// The calls may nest. The steps must be quick.
 void interrupts_defer(void);
 void interrupts_resume(void);
 
@@ -15,11 +15,11 @@ typedef struct unfinished_file {
   struct unfinished_file *next;
 } unfinished_file;
 
-// Call it with interrupts deferred since before the file was made. Both arguments must last until
-// interrupts_forget_file.
+// Defer interrupts before creating the file, and until this has been called. Both arguments must
+// stay valid until interrupts_forget_file.
 void interrupts_watch_file(unfinished_file *file, const char *path);
 
-// Accepts one that is not watched.
+// Accepts a file that is not being watched.
 void interrupts_forget_file(unfinished_file *file);
 
 #endif  // SDK_CLI_INTERRUPTS_H_

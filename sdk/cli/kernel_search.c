@@ -26,8 +26,8 @@ static od_graph *graph_of(od_graph *graph, const od_operation *operation) {
   return graph;
 }
 
-// A model may leave out a type attribute that an input decides. Inputs after a list are not looked
-// at, since their places depend on its length.
+// A model may omit a type attribute that an input determines. Inputs after a list are skipped,
+// because their positions depend on the list's length.
 static void infer_types(od_graph *graph, od_operation *operation, const od_schema *schema,
                         attr_list *attrs) {
   for (int64_t i = 0; i < schema->input_count; i++) {
@@ -47,7 +47,7 @@ static void infer_types(od_graph *graph, od_operation *operation, const od_schem
   }
 }
 
-// Attributes that the op refuses count as no kernel too.
+// If the op refuses the attributes, that also counts as having no kernel.
 static bool has_kernel(od_context *context, const char *op, const attr_list *attrs,
                        od_stream *stream) {
   const od_op_call call = {sizeof call, 0, op, attrs->items, attrs->count, stream};
@@ -80,8 +80,8 @@ static od_status describe_case(const char *op, const attr_list *attrs, char **ou
   return fclose(text) == 0 ? OD_OK : od_out_of_memory();
 }
 
-od_status find_unserved_case(od_graph *graph, od_operation *operation, od_stream *stream,
-                             char **out_case) {
+od_status find_missing_kernel(od_graph *graph, od_operation *operation, od_stream *stream,
+                              char **out_case) {
   *out_case = NULL;
   od_context *context = od_graph_context(graph);
   const char *op = od_operation_op(operation);

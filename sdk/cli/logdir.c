@@ -2,7 +2,8 @@
 
 #include "opdock/summary.h"
 
-// A branch's result may come from any TensorSummary, so every write gets the notes of all.
+// A branch's result may come from any TensorSummary, so every write is given the notes of all of
+// them.
 static int64_t collect_notes(const od_graph *graph, od_summary_note *notes) {
   int64_t count = 0;
   for (int64_t i = 0; i < od_graph_operation_count(graph); i++) {

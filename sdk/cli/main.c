@@ -125,7 +125,7 @@ static od_status check_usage(const command *chosen, const cli_options *options) 
   return options_require_values(&options->attrs, "--attr", "NAME=VALUE");
 }
 
-// A misspelt --prefer would otherwise measure the wrong kernels without a word.
+// Without this check, a misspelt --prefer would silently measure the wrong kernels.
 static od_status check_preferred(od_context *context, const char *name) {
   od_list *plugins;
   OD_TRY(od_context_list_plugins(context, 0, &plugins));
@@ -161,7 +161,7 @@ static od_status run_in_context(const command *chosen, const cli_options *option
 }
 
 static int run_command(const command *chosen, int count, char **words) {
-  // Parsing cuts the words, which the runner needs whole, and with a place for its name.
+  // Parsing modifies the words, so the runner gets a copy, which also has a slot for its own name.
   char **whole = chosen->run ? NULL : copy_words(count + 1, words - 1);
   if (!chosen->run && !whole) return exit_code_of(od_out_of_memory());
   cli_options options = {0};
@@ -181,7 +181,8 @@ static int run_command(const command *chosen, int count, char **words) {
 }
 
 int main(int argc, char **argv) {
-  // These become failed writes, which are reported and leave no temporary file behind.
+  // With these signals ignored, the write fails instead. That is reported, and leaves no temporary
+  // file behind.
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   // A listing that fits a pipe is written at once, and so does not fail when `head` stops reading.

@@ -13,7 +13,7 @@
 // What the template calls the plugin and its op.
 #define TEMPLATE_PLUGIN "my_plugin"
 #define TEMPLATE_OP "MyPlugin"
-// Leads from the project to the installation, so that no build file has to quote a path.
+// A link from the project to the installation, so that no build file has to quote a path.
 #define PREFIX_LINK ".opdock"
 
 enum { MAX_NAME = 64, MAX_OP_NAME = 2 * MAX_NAME, MAX_TEMPLATE_BYTES = 1 << 16 };
@@ -22,7 +22,7 @@ enum { BASE = 1, CMAKE = 2, BAZEL = 4, CUDA = 8, VULKAN = 16, IN_C = 32, IN_CXX 
 typedef struct template_file {
   const char *source;
   const char *target;  // Null for the same name.
-  unsigned parts;      // Any of these asks for it.
+  unsigned parts;      // The file is copied if any of these parts is wanted.
 } template_file;
 
 static const template_file files[] = {

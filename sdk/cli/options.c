@@ -80,7 +80,7 @@ static const flag flags[] = {
     {"--help", "", SWITCH, ~0u, FIELD(help), "print this help"},
 };
 
-enum { FLAG_COUNT = sizeof flags / sizeof *flags, LARGEST_COUNT = 100000000 };
+enum { FLAG_COUNT = sizeof flags / sizeof *flags, MAX_COUNT = 100000000 };
 
 // Ends `word` at its first '=', and returns what followed.
 static char *cut_at_equals(char *word) {
@@ -105,7 +105,7 @@ static od_status parse_count(const flag *spec, const char *text, int64_t *out) {
   errno = 0;
   *out = strtoll(text, &end, 10);
   const long long least = spec->kind == COUNT;
-  const long long most = spec->kind == COUNT ? LARGEST_COUNT : INT64_MAX;
+  const long long most = spec->kind == COUNT ? MAX_COUNT : INT64_MAX;
   if (errno == 0 && !*end && *out >= least && *out <= most) return OD_OK;
   return od_errorf(OD_INVALID_ARGUMENT, "%s needs a whole number from %lld to %lld, not '%s'",
                    spec->name, least, most, text);
@@ -114,7 +114,7 @@ static od_status parse_count(const flag *spec, const char *text, int64_t *out) {
 static od_status parse_seconds(const flag *spec, const char *text, int64_t *out_ns) {
   char *end;
   const double seconds = strtod(text, &end);
-  if (*end || !(seconds > 0 && seconds <= LARGEST_COUNT)) {
+  if (*end || !(seconds > 0 && seconds <= MAX_COUNT)) {
     return od_errorf(OD_INVALID_ARGUMENT,
                      "%s needs a number of seconds above 0, such as 2.5, not '%s'", spec->name,
                      text);
@@ -146,7 +146,8 @@ static od_status store(const flag *spec, char *value, int capacity, cli_options 
     *(bool *)field = true;
     return value ? od_errorf(OD_INVALID_ARGUMENT, "%s takes no value", spec->name) : OD_OK;
   }
-  // An empty list of features is what a script's loop over CPU levels starts with.
+  // An empty list of features is allowed, because a script that loops over CPU levels starts with
+  // one.
   if (!value || (!*value && spec->offset != FIELD(disabled_cpu_features))) {
     return od_errorf(OD_INVALID_ARGUMENT, "%s needs %s", spec->name, spec->form);
   }

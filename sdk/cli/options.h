@@ -71,8 +71,9 @@ typedef struct cli_options {
   bool help;
 } cli_options;
 
-// Reads the words after the command's name, and cuts them at '='. An error is wrong usage, unless
-// it is RESOURCE_EXHAUSTED. `options` starts as zeros, and needs options_free either way.
+// Parses the words after the command's name, and overwrites each '=' that it splits at. Any error
+// but RESOURCE_EXHAUSTED means wrong usage. `options` must start as zeros, and needs options_free
+// even after an error.
 od_status options_parse(int count, char **words, unsigned flag_sets, cli_options *options);
 
 void options_free(cli_options *options);

@@ -15,11 +15,12 @@ typedef struct output_file {
   const char *path;  // As it was given.
   bool exists;
   struct stat status;  // Of the file, or of its folder if it does not exist.
-  // A file that is replaced has these. `place` always has a '/', and is no symbolic link.
+  // These fields are for a file that is replaced by renaming. `place` always contains a '/', and is
+  // not a symbolic link.
   char *place;
   char *temporary;  // Holds the new content; after an exchange, the old.
   unfinished_file unfinished;
-  // Any other has these.
+  // These fields are for any other output, such as a pipe.
   char *bytes;
   size_t size;
 } output_file;
@@ -48,7 +49,7 @@ static bool same_inode(const struct stat *a, const struct stat *b) {
   return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-// A link in /proc stands for an open file, which a new one of the same name would not be.
+// A link in /proc refers to an open file, so replacing the file of that name would not reach it.
 static bool is_in_proc(const char *place) {
   char *folder = beside(place, ".");
   struct statfs system;
@@ -90,7 +91,8 @@ static od_status locate(output_file *file) {
   return status;
 }
 
-// Streams are not counted: several results may go to one, in turn.
+// Whether two outputs are the same file. Streams do not collide, since several results can be
+// written to one in turn.
 static bool collide(const output_file *a, const output_file *b) {
   if ((!a->place && !b->place) || !same_inode(&a->status, &b->status)) return false;
   return !a->place || !b->place || a->exists || strcmp(name_of(a->place), name_of(b->place)) == 0;
@@ -148,7 +150,8 @@ static FILE *open_temporary(output_file *file, int64_t index) {
   interrupts_resume();
   if (descriptor < 0) return NULL;
   if (file->exists) {
-    // As far as it goes: only root may give a file away, and some file systems have no modes.
+    // Failures are ignored: only root may change a file's owner, and some file systems have no
+    // modes.
     const bool same_group = fchown(descriptor, file->status.st_uid, file->status.st_gid) == 0 ||
                             fchown(descriptor, (uid_t)-1, file->status.st_gid) == 0;
     fchmod(descriptor, file->status.st_mode & (same_group ? 0777 : 0707));
@@ -201,7 +204,7 @@ static void forget_temporary(output_file *file) {
   file->temporary = NULL;
 }
 
-// An exchange can be undone. Not every file system has it.
+// Exchanges the two files where the file system can, because an exchange can be undone.
 static od_status put_in_place(output_file *file) {
   if (file->exists && exchange(file) == 0) return OD_OK;
   if (rename(file->temporary, file->place) != 0) return write_error(file);

@@ -61,7 +61,7 @@ static int64_t now_ns(void) {
 }
 
 // Without --runs, timing goes on for a second, within these bounds.
-enum { FEWEST_RUNS = 5, MOST_RUNS = 100000, TIMING_NS = 1000000000 };
+enum { MIN_RUNS = 5, MAX_RUNS = 100000, TIMING_NS = 1000000000 };
 // Warming up ends at whichever of these comes first, after at least one run.
 enum { WARM_UP_RUNS = 10, WARM_UP_NS = 200000000 };
 
@@ -72,12 +72,12 @@ static od_status time_runs(execution *job, int64_t *times_ns, int64_t *count) {
   }
   const int64_t wanted = job->options->runs;
   start = now_ns();
-  for (int64_t before = start; *count < (wanted ? wanted : MOST_RUNS);) {
+  for (int64_t before = start; *count < (wanted ? wanted : MAX_RUNS);) {
     OD_TRY(workload_run(&job->work, NULL));
     const int64_t after = now_ns();
     times_ns[(*count)++] = after - before;
     before = after;
-    if (!wanted && *count >= FEWEST_RUNS && after - start >= TIMING_NS) break;
+    if (!wanted && *count >= MIN_RUNS && after - start >= TIMING_NS) break;
   }
   return OD_OK;
 }
@@ -117,7 +117,7 @@ static void print_times(const execution *job, int64_t *times_ns, int64_t count, 
 static od_status measure(execution *job, int64_t setup_ns) {
   int64_t count = 0;
   int64_t *times_ns =
-      calloc((size_t)(job->options->runs ? job->options->runs : MOST_RUNS), sizeof *times_ns);
+      calloc((size_t)(job->options->runs ? job->options->runs : MAX_RUNS), sizeof *times_ns);
   if (!times_ns) return od_out_of_memory();
   od_status status = time_runs(job, times_ns, &count);
   if (!status) print_times(job, times_ns, count, setup_ns);

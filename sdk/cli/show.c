@@ -59,7 +59,7 @@ typedef struct op_names {
   size_t count;
 } op_names;
 
-// Only counts, until there is room.
+// Until the array is allocated, this only counts the names.
 static od_status add_op_name(void *names, od_operation *operation) {
   op_names *ops = names;
   if (ops->items) ops->items[ops->count] = od_operation_op(operation);
@@ -90,8 +90,8 @@ typedef struct kernel_gaps {
 
 static od_status add_kernel_gap(void *found, od_operation *operation) {
   kernel_gaps *gaps = found;
-  OD_TRY(find_unserved_case(gaps->work->graph, operation, gaps->work->stream,
-                            &gaps->cases[gaps->count]));
+  OD_TRY(find_missing_kernel(gaps->work->graph, operation, gaps->work->stream,
+                             &gaps->cases[gaps->count]));
   if (gaps->cases[gaps->count]) gaps->count++;
   return OD_OK;
 }

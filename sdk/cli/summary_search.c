@@ -7,7 +7,7 @@ typedef struct node_facts {
   od_operation *operation;
   const od_operation *obstacle;  // An input that is not fed, or an op that is not defined.
   int64_t depth;                 // How many loops and branches it is in.
-  int64_t next_edge;             // Of the walk.
+  int64_t next_edge;             // The next edge that the walk follows.
   bool is_visited;
   bool is_chosen;
 } node_facts;
@@ -22,7 +22,8 @@ typedef struct search {
   node_facts **stack;
 } search;
 
-// ImageSummary and the like count, so that the user hears why they are missing.
+// Ops that opdock lacks, such as ImageSummary, are included, so that the user is told why they are
+// missing.
 static bool makes_summary(const od_operation *operation) {
   static const char *const ops[] = {"ScalarSummary",   "HistogramSummary", "TensorSummary",
                                     "TensorSummaryV2", "ImageSummary",     "AudioSummary",
@@ -70,7 +71,8 @@ static void order_from(search *self, node_facts *start) {
       continue;
     }
     node_facts *source = edge_source(self, top->operation, top->next_edge++);
-    // Each operation is a start in its turn, so the edge that closes a loop need not be followed.
+    // The walk starts from every operation in turn, so it need not follow the edge that closes a
+    // loop.
     if (!source || source->is_visited || is_op(source->operation, "NextIteration")) continue;
     source->is_visited = true;
     self->stack[height++] = source;
@@ -104,7 +106,8 @@ static bool is_obstacle(const search *self, const od_operation *operation) {
   return is_undefined;
 }
 
-// Says whether it found a new obstacle: one in a loop's body takes another pass to reach the exits.
+// Returns whether it found a new obstacle. One in a loop's body needs another pass to reach the
+// loop's exits.
 static bool spread_obstacles(const search *self) {
   bool has_spread = false;
   for (int64_t i = 0; i < self->ordered; i++) {
@@ -155,7 +158,8 @@ static void choose(const search *self, od_output summary, tensor_list *fetches, 
   }
 }
 
-// A part may be no summary op's own output, but a branch's result, say.
+// An input of a MergeSummary need not come straight from a summary op: it may be a branch's result,
+// for example.
 static void choose_parts(const search *self, od_operation *merge, tensor_list *fetches,
                          FILE *notices) {
   for (od_input input = {merge, 0}; input.index < od_operation_input_count(merge); input.index++) {

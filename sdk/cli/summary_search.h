@@ -2,7 +2,7 @@
 #ifndef SDK_CLI_SUMMARY_SEARCH_H_
 #define SDK_CLI_SUMMARY_SEARCH_H_
 
-#include "sdk/cli/model_ends.h"
+#include "sdk/cli/model_io.h"
 
 // Appends to `fetches` each summary that needs no more than `feeds`, and that is in no loop or
 // branch. A MergeSummary is represented by its parts, so that nothing is recorded twice. Each

@@ -2,7 +2,7 @@
 
 #include "sdk/cli/text.h"
 
-enum { MAX_COLUMNS = 8, WIDEST_PADDED_CELL = 60 };
+enum { MAX_COLUMNS = 8, MAX_PADDED_WIDTH = 60 };
 
 static char *escaped_copy(const char *text) {
   char *copy = NULL;
@@ -56,9 +56,9 @@ static void print_cells(const text_table *table, FILE *out) {
   int widths[MAX_COLUMNS] = {0};
   for (size_t i = 0; i < table->count; i++) {
     const int width = width_of(table->cells[i]);
-    if (width > widths[i % columns] && width <= WIDEST_PADDED_CELL) widths[i % columns] = width;
+    if (width > widths[i % columns] && width <= MAX_PADDED_WIDTH) widths[i % columns] = width;
   }
-  int spaces = 0;  // Owed before the next text, so that no line ends in them.
+  int spaces = 0;  // Printed only before more text, so that no line ends in spaces.
   for (size_t i = 0; i < table->count; i++) {
     const size_t column = i % columns;
     const int width = width_of(table->cells[i]);

@@ -6,7 +6,7 @@
 
 #include "opdock/status.h"
 
-// The maker sets the first two fields, and zeroes the rest.
+// Set the first two fields, and zero the others.
 typedef struct text_table {
   const char *alignment;  // 'l' or 'r' for each column, of at most eight.
   const char *indent;     // Or null.
@@ -25,7 +25,7 @@ void table_headings(text_table *table, const char *words);
 // Prints the table and frees it.
 od_status table_finish(text_table *table, FILE *out);
 
-// Sorts `names`, and adds a row of two cells for each distinct one: how often it occurs, and it.
+// Sorts `names`, and adds a row for each distinct name: how often it occurs, and the name.
 void table_tally(text_table *table, const char **names, size_t count);
 
 #endif  // SDK_CLI_TABLE_H_

@@ -22,11 +22,11 @@ od_status workload_load(od_context *context, const cli_options *options, bool gr
 
 // Adds what the model offers to the error for a name that it lacks.
 static od_status with_alternatives(od_status problem, od_graph *graph, bool is_input) {
-  enum { MOST_SHOWN = 8 };
+  enum { MAX_SHOWN = 8 };
   tensor_list ends = {0};
   od_status_free(is_input ? find_inputs(graph, true, &ends) : find_likely_outputs(graph, &ends));
   char names[2048] = "";
-  for (int64_t i = 0; i < ends.count && i < MOST_SHOWN; i++) {
+  for (int64_t i = 0; i < ends.count && i < MAX_SHOWN; i++) {
     const size_t used = strlen(names);
     snprintf(names + used, sizeof names - used, "%s%s (%s)", separator(i),
              od_operation_name(ends.items[i].operation),
@@ -36,7 +36,7 @@ static od_status with_alternatives(od_status problem, od_graph *graph, bool is_i
   if (ends.count == 0) return problem;
   od_status fuller = od_errorf(problem->code, "%s\nThe model's %s: %s%s", problem->message,
                                is_input ? "inputs" : "likely outputs", names,
-                               ends.count > MOST_SHOWN ? ", ..." : "");
+                               ends.count > MAX_SHOWN ? ", ..." : "");
   od_status_free(problem);
   return fuller;
 }
@@ -63,7 +63,7 @@ static od_status guess_tensors(const od_model *model, bool is_input, tensor_list
   return is_input ? find_inputs(graph, false, out) : find_likely_outputs(graph, out);
 }
 
-// A feed without a file keeps to what the graph says of it.
+// A feed that has no file gets the dtype and shape that the graph declares.
 static od_status read_inputs(const flag_list *given, workload *work, od_tensor_spec *specs) {
   for (int64_t i = 0; i < work->feeds.count; i++) {
     if (i < given->count && given->values[i]) {
@@ -92,13 +92,13 @@ static od_status create_session(const cli_options *options, const od_tensor_spec
   return od_session_create(work->graph, &settings, &work->session);
 }
 
-od_status workload_plan(od_context *context, const cli_options *options, bool guess_ends,
+od_status workload_plan(od_context *context, const cli_options *options, bool guess_io,
                         workload *work) {
   OD_TRY(od_context_stream(context, chosen_device(options), &work->stream));
-  OD_TRY(guess_ends && !options->inputs.count
+  OD_TRY(guess_io && !options->inputs.count
              ? guess_tensors(work->model, true, &work->feeds)
              : find_named(work->model, &options->inputs, true, &work->feeds));
-  OD_TRY(guess_ends && !options->outputs.count
+  OD_TRY(guess_io && !options->outputs.count
              ? guess_tensors(work->model, false, &work->fetches)
              : find_named(work->model, &options->outputs, false, &work->fetches));
   if (options->logdir) {

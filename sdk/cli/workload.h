@@ -4,9 +4,9 @@
 
 #include "opdock/model.h"
 #include "sdk/cli/commands.h"
-#include "sdk/cli/model_ends.h"
+#include "sdk/cli/model_io.h"
 
-// It starts as zeros, and needs workload_close whatever failed.
+// It must start as zeros, and needs workload_close even after a failure.
 typedef struct workload {
   od_model *model;
   od_graph *graph;  // The model's.
@@ -23,9 +23,9 @@ typedef struct workload {
 od_status workload_load(od_context *context, const cli_options *options, bool graph_only,
                         workload *work);
 
-// Reads the inputs and makes the session. With `guess_ends`, the model's inputs and likely outputs
+// Reads the inputs and makes the session. With `guess_io`, the model's inputs and likely outputs
 // stand in where the command line names none.
-od_status workload_plan(od_context *context, const cli_options *options, bool guess_ends,
+od_status workload_plan(od_context *context, const cli_options *options, bool guess_io,
                         workload *work);
 
 // `run_options` may be null.

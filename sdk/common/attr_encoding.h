@@ -1,4 +1,4 @@
-// How the bridges read an attribute that a framework cannot hold as it is.
+// Decodes the attributes that a framework cannot store in their own type.
 #ifndef SDK_COMMON_ATTR_ENCODING_H_
 #define SDK_COMMON_ATTR_ENCODING_H_
 
@@ -8,16 +8,17 @@
 
 #include "opdock/types.h"
 
-// The one size of a shape whose rank is unknown.
+// A shape of unknown rank is encoded as a list that holds only this value.
 enum { UNKNOWN_RANK_MARK = -2 };
 
-// A shape travels as a list of integers, which the result borrows.
+// Decodes a shape from a list of integers. The result borrows the list.
 static inline od_shape attr_shape_of(int64_t count, const int64_t *sizes) {
   return count == 1 && sizes[0] == UNKNOWN_RANK_MARK ? od_shape_unknown()
                                                      : od_shape_of(count, sizes);
 }
 
-// The shortest decimal that rounds to `value`, so that 1e-5 arrives as it was written.
+// Converts a float to the double with the shortest decimal form that rounds to it, so that 1e-5
+// reaches the kernel as it was written.
 static inline double attr_widen(float value) {
   for (int digits = FLT_DIG; digits < FLT_DECIMAL_DIG; digits++) {
     char text[32];

@@ -5,7 +5,7 @@
 #include "sdk/model/attr_export.h"
 #include "sdk/model/attr_proto.h"
 
-enum { LONGEST_ARGUMENT = 1 << 20 };
+enum { MAX_ARGUMENT_LENGTH = 1 << 20 };
 
 void attr_list_free(attr_list *list) {
   free(list->items);
@@ -60,7 +60,7 @@ void attr_list_put(attr_list *list, od_attr attr) {
   keep_first_error(&list->error, append(list, attr));
 }
 
-// Gives the place for the items of a new attribute: a list, or its own single value.
+// Where the items of a new attribute go: into a list, or into the attribute's own single value.
 typedef struct items_to_fill {
   od_attr attr;
   void *items;
@@ -85,8 +85,8 @@ static od_status copy_bytes(attr_list *list, od_string bytes, od_string *out_cop
   return OD_OK;
 }
 
-// A float is widened from 32 bits here as it is from a file, so no program can give an op the key
-// that opens an event writer to a model.
+// Floats have 32 bits here, as they do in a file. So no program can pass the double that
+// OpenEventWriter requires of a host.
 static od_status put_numbers(attr_list *list, const char *name, od_attr_kind kind,
                              const void *items, int count) {
   size_t item_bytes = sizeof(int64_t);
@@ -258,7 +258,7 @@ int64_t arg_length(const od_schema *schema, const od_arg_schema *arg, const od_a
   int64_t length = -1;
   if (attr && attr->kind == OD_ATTR_INT) length = attr->value.integer;
   if (attr && attr->kind & OD_ATTR_LIST) length = attr->count;
-  return length < 0 || length > LONGEST_ARGUMENT ? -1 : length;
+  return length < 0 || length > MAX_ARGUMENT_LENGTH ? -1 : length;
 }
 
 od_status arg_range(const od_schema *schema, side which, const char *name, const od_attr *attrs,

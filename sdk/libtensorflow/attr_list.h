@@ -13,7 +13,8 @@ typedef struct attr_list {
   int64_t count;
   od_status error;  // The first.
   arena memory;
-  bool refuses_changes;  // A second, different value is then an error; otherwise it is ignored.
+  // If true, setting a different value again is an error, and is not just ignored.
+  bool refuses_changes;
 } attr_list;
 
 void attr_list_free(attr_list *list);
@@ -43,14 +44,15 @@ OD_MUST_USE od_status attr_list_put_shape_protos(attr_list *list, const char *na
 OD_MUST_USE od_status attr_list_put_proto(attr_list *list, const char *name, od_string attr_value);
 OD_MUST_USE od_status attr_list_put_copy(attr_list *list, const od_attr *attr);
 
-// Adds the length and dtypes that these tensors give an argument's attributes.
+// Sets the length and dtype attributes of an argument from these tensors.
 void attr_list_infer(attr_list *list, const od_schema *schema, const od_arg_schema *arg,
                      const od_dtype *dtypes, int count);
 
 // Adds the default of each attribute that has one and is missing.
 void attr_list_fill_defaults(attr_list *list, const od_schema *schema);
 
-// TensorFlow ignores an attribute that the op lacks, for the sake of newer producers.
+// Removes the attributes that the op lacks. TensorFlow ignores them, so that graphs from newer
+// releases load.
 void attr_list_drop_unknown(attr_list *list, const od_schema *schema);
 
 // The attribute that decides an argument's length; null for a single tensor.
@@ -62,8 +64,8 @@ int64_t arg_length(const od_schema *schema, const od_arg_schema *arg, const od_a
 
 typedef enum side { INPUTS, OUTPUTS } side;
 
-// The tensors [first, first + length) of a node that the argument of this name stands for. A null
-// schema is an error.
+// Finds the range [first, first + length) of a node's tensors that belong to the named argument. A
+// null schema is an error.
 OD_MUST_USE od_status arg_range(const od_schema *schema, side which, const char *name,
                                 const od_attr *attrs, int64_t attr_count, int *out_first,
                                 int *out_length);

@@ -17,17 +17,17 @@ TF_AttrMetadata attr_metadata(const od_attr *attr, const od_schema *schema);
 OD_MUST_USE od_status attr_items(const od_attr *attr, od_attr_kind kind, int room,
                                  const void **out_items, int *out_count);
 
-// To int64_t, float, unsigned char or od_dtype.
+// Copies the items out as int64_t, float, unsigned char or od_dtype.
 OD_MUST_USE od_status attr_read_numbers(const od_attr *attr, od_attr_kind kind, void *values,
                                         int room);
 
-// Adds no zero byte.
+// The result has no terminating zero byte.
 OD_MUST_USE od_status attr_read_string(const od_attr *attr, void *value, size_t room);
 
 OD_MUST_USE od_status attr_read_strings(const od_attr *attr, void **values, size_t *lengths,
                                         int room, void *storage, size_t storage_bytes);
 
-// Makes new tensors: all or none.
+// Makes a new tensor for each item. On failure it makes none.
 OD_MUST_USE od_status attr_read_tensors(const od_attr *attr, od_attr_kind kind, TF_Tensor **values,
                                         int room);
 

@@ -7,11 +7,12 @@
 // Moves what was written into an empty buffer, if `outcome` is success. Consumes both.
 OD_MUST_USE od_status buffer_take(TF_Buffer *buffer, od_wire_writer *writer, od_status outcome);
 
-// The same into a new buffer.
+// Does the same with a new buffer.
 OD_MUST_USE od_status buffer_make(od_wire_writer *writer, od_status outcome,
                                   TF_Buffer **out_buffer);
 
-// Keeps only the bytes of one field of what was written, for a message that can be written only so.
+// Replaces what was written with the contents of one of its fields. It is for messages that the
+// writer can produce only as a field.
 void unwrap_field(od_wire_writer *writer, uint32_t field);
 
 // Gives an empty buffer a copy of `bytes`.

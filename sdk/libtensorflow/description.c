@@ -11,7 +11,7 @@
 typedef struct TF_OperationDescription {
   TF_Graph *graph;
   operation_parts parts;
-  attr_list attrs;  // Its memory and its first error are those of the whole description.
+  attr_list attrs;  // Also holds the description's memory, and its first error.
   TF_Output *inputs;
   int64_t argument_count;  // Of those that have been given.
   TF_Operation **controls;
@@ -113,7 +113,8 @@ TF_API void TF_ColocateWith(TF_OperationDescription *self, TF_Operation *oper) {
   note(self, group ? add_colocation(self, text_bytes(group)) : od_out_of_memory());
 }
 
-// The note that TF_ColocateWith adds to can also be set as a whole, any number of times.
+// TF_ColocateWith appends to an attribute that a program can also set directly, any number of
+// times.
 static void take_colocations(TF_OperationDescription *self, const char *name) {
   attr_list *attrs = &self->attrs;
   if (attrs->error || strcmp(name, COLOCATION_NOTE) != 0) return;
@@ -217,8 +218,9 @@ static od_status check_call(TF_OperationDescription *self) {
                       &self->parts);
 }
 
-// The operation is tried alone, on what the graph remembers of its inputs, so that the shapes which
-// the program has set count. `inputs` is room for those.
+// Checks the operation alone in a staging graph. Its inputs there are placeholders with the shapes
+// that the TF_Graph has recorded, so that shapes which the program has set are respected. `inputs`
+// receives those placeholders.
 static od_status check_and_infer(TF_OperationDescription *self, od_graph *staging,
                                  od_output *inputs) {
   operation_parts *parts = &self->parts;
@@ -229,7 +231,8 @@ static od_status check_and_infer(TF_OperationDescription *self, od_graph *stagin
     if (attr_placeholder(&attrs->items[i])) return declare_outputs(&attrs->memory, parts);
   }
   for (int64_t i = 0; i < parts->input_count; i++) {
-    OD_TRY(add_stand_in(staging, self->inputs[i].oper->outputs[self->inputs[i].index], &inputs[i]));
+    OD_TRY(
+        add_placeholder(staging, self->inputs[i].oper->outputs[self->inputs[i].index], &inputs[i]));
   }
   const od_operation_def def = {sizeof def,   0,           parts->name,
                                 parts->op,    inputs,      parts->input_count,

@@ -1,4 +1,5 @@
-// opdock's devices under TensorFlow's names. The kind cuda is GPU; any other is itself in capitals.
+// Maps opdock's devices to TensorFlow's names. The kind "cuda" becomes "GPU", and any other kind is
+// put in capitals.
 #ifndef SDK_LIBTENSORFLOW_DEVICE_H_
 #define SDK_LIBTENSORFLOW_DEVICE_H_
 

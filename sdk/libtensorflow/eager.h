@@ -18,9 +18,9 @@ typedef struct TFE_Context {
   struct thread_policy *thread_policies;
   int64_t thread_policy_count;
   function_list functions;
-  // In each list, the call that was used last comes first.
-  struct kept_call *kept_calls;
-  struct kept_call *stateful_calls;
+  // In each list, the most recently used call comes first.
+  struct cached_call *cached_calls;
+  struct cached_call *stateful_calls;
 } TFE_Context;
 
 TF_API int TFE_ContextGetDevicePlacementPolicy(TFE_Context *context);
@@ -32,8 +32,9 @@ OD_MUST_USE od_status run_in_graph(TFE_Context *context, const od_op_call *call,
                                    const od_tensor *const *inputs, int64_t input_count,
                                    od_tensor **outputs, int64_t *output_count);
 
-// Call these with the lock held. The second keeps the state of calls that do not name the function.
-void forget_kept_calls(TFE_Context *context);
-void forget_calls_of(TFE_Context *context, const char *function);
+// Call these with the lock held. evict_calls_of keeps the stateful calls that do not name the
+// function.
+void evict_all_calls(TFE_Context *context);
+void evict_calls_of(TFE_Context *context, const char *function);
 
 #endif  // SDK_LIBTENSORFLOW_EAGER_H_

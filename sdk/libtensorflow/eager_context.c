@@ -56,7 +56,7 @@ TF_API TFE_Context *TFE_NewContext(const TFE_ContextOptions *options, TF_Status 
 
 TF_API void TFE_DeleteContext(TFE_Context *context) {
   if (!context || od_lock_is_abandoned(&context->lock)) return;
-  forget_kept_calls(context);
+  evict_all_calls(context);
   function_list_free(&context->functions);
   free(context->thread_policies);
   od_store_release(context->store);
@@ -70,7 +70,7 @@ TF_API TF_DeviceList *TFE_ContextListDevices(TFE_Context *context, TF_Status *st
 
 TF_API void TFE_ContextClearCaches(TFE_Context *context) {
   if (!acquire(&context->lock, NULL)) return;
-  forget_kept_calls(context);
+  evict_all_calls(context);
   od_lock_release(&context->lock);
 }
 
@@ -101,7 +101,8 @@ TF_API int TFE_ContextGetDevicePlacementPolicy(TFE_Context *context) {
   return policy;
 }
 
-// It is read once now, so that a flaw in it cannot fail the calls of other functions.
+// The function is parsed once now, so that an error in it cannot make later calls of other
+// functions fail.
 TF_API void TFE_ContextAddFunction(TFE_Context *context, TF_Function *function, TF_Status *status) {
   od_graph *trial;
   if (!report(status, functions_to_graph(&function, 1, &trial))) return;
@@ -132,7 +133,7 @@ TF_API void TFE_ContextRemoveFunction(TFE_Context *context, const char *name, TF
   if (!acquire(&context->lock, status)) return;
   const int64_t index = function_list_find(functions, name);
   if (index >= 0) {
-    forget_calls_of(context, name);
+    evict_calls_of(context, name);
     free(functions->items[index]);
     functions->items[index] = functions->items[--functions->count];
   }

@@ -8,45 +8,45 @@
 #include "sdk/model/attr_export.h"
 #include "sdk/model/session_state.h"
 
-// A call is not kept if its attributes are large, as a constant's may be. But one that has a
-// stateful op is always kept, and never evicted, because its kernels hold the state.
-enum { MOST_KEPT_CALLS = 256, MOST_STATEFUL_CALLS = 4096, LONGEST_KEY = 4096 };
+// A call is not cached if its attributes are large, as a constant's may be. But a call that has a
+// stateful op is always cached, and never evicted, because its kernels hold the state.
+enum { MAX_CACHED_CALLS = 256, MAX_STATEFUL_CALLS = 4096, MAX_KEY_BYTES = 4096 };
 enum { KEY_OP = 1, KEY_STREAM, KEY_DTYPE, KEY_ATTR };
 
-typedef struct kept_call {
+typedef struct cached_call {
   atomic_long references;  // The context's, and one for each run.
   od_wire_writer key;
   od_session *session;
   int64_t output_count;
-  struct kept_call *next;
-} kept_call;
+  struct cached_call *next;
+} cached_call;
 
-static void release_call(kept_call *call) {
+static void release_call(cached_call *call) {
   if (atomic_fetch_sub(&call->references, 1) != 1) return;
   od_session_release(call->session);
   free(call->key.data);
   free(call);
 }
 
-static void forget_from(kept_call **link) {
+static void evict_from(cached_call **link) {
   while (*link) {
-    kept_call *forgotten = *link;
+    cached_call *forgotten = *link;
     *link = forgotten->next;
     release_call(forgotten);
   }
 }
 
-static od_string key_of(const kept_call *call) {
+static od_string key_of(const cached_call *call) {
   return (od_string){call->key.data, call->key.size};
 }
 
-void forget_kept_calls(TFE_Context *context) {
-  forget_from(&context->kept_calls);
-  forget_from(&context->stateful_calls);
+void evict_all_calls(TFE_Context *context) {
+  evict_from(&context->cached_calls);
+  evict_from(&context->stateful_calls);
 }
 
 // Whether the function is the call's op, or may be named by one of its attributes.
-static bool names_function(const kept_call *call, od_string name) {
+static bool names_function(const cached_call *call, od_string name) {
   for (od_wire_reader each = od_wire_open(key_of(call)); od_wire_next(&each);) {
     if (each.field == KEY_OP && same_bytes(each.bytes, name)) return true;
     if (each.field == KEY_ATTR && memmem(each.bytes.data, each.bytes.size, name.data, name.size))
@@ -55,10 +55,10 @@ static bool names_function(const kept_call *call, od_string name) {
   return false;
 }
 
-void forget_calls_of(TFE_Context *context, const char *function) {
-  forget_from(&context->kept_calls);
-  for (kept_call **link = &context->stateful_calls; *link;) {
-    kept_call *each = *link;
+void evict_calls_of(TFE_Context *context, const char *function) {
+  evict_from(&context->cached_calls);
+  for (cached_call **link = &context->stateful_calls; *link;) {
+    cached_call *each = *link;
     if (names_function(each, text_bytes(function))) {
       *link = each->next;
       release_call(each);
@@ -82,12 +82,12 @@ static od_status write_key(od_wire_writer *key, const od_op_call *call,
 // The operation is named after its op, which is how a kernel knows that a call is eager.
 static od_status plan_call(const TFE_Context *context, od_graph *graph, arena *memory,
                            const od_op_call *call, const od_tensor *const *inputs,
-                           int64_t input_count, kept_call *made) {
+                           int64_t input_count, cached_call *made) {
   od_output *feeds = arena_array(memory, input_count, sizeof *feeds);
   if (!feeds) return od_out_of_memory();
   for (int64_t i = 0; i < input_count; i++) {
     const od_tensor_spec any_shape = {inputs[i]->dtype, od_shape_unknown(), NULL};
-    OD_TRY(add_stand_in(graph, any_shape, &feeds[i]));
+    OD_TRY(add_placeholder(graph, any_shape, &feeds[i]));
   }
   const od_operation_def def = {sizeof def, 0,           call->op,    call->op,
                                 feeds,      input_count, call->attrs, call->attr_count};
@@ -117,11 +117,12 @@ static bool may_call_functions(const TFE_Context *context, const od_op_call *cal
   return function_list_find(&context->functions, call->op) >= 0;
 }
 
-// Moves an equal call to the front of the list and gives it, or gives null and counts the list.
-static kept_call *find_kept(kept_call **list, const kept_call *wanted, int *out_count) {
+// Finds an equal call, and moves it to the front of the list. If there is none, it returns null and
+// the list's length.
+static cached_call *find_cached(cached_call **list, const cached_call *wanted, int *out_count) {
   *out_count = 0;
-  for (kept_call **link = list; *link; link = &(*link)->next, ++*out_count) {
-    kept_call *each = *link;
+  for (cached_call **link = list; *link; link = &(*link)->next, ++*out_count) {
+    cached_call *each = *link;
     if (!same_bytes(key_of(each), key_of(wanted))) continue;
     *link = each->next;
     each->next = *list;
@@ -130,19 +131,19 @@ static kept_call *find_kept(kept_call **list, const kept_call *wanted, int *out_
   return NULL;
 }
 
-static void keep(kept_call **list, kept_call *call) {
+static void keep(cached_call **list, cached_call *call) {
   atomic_fetch_add(&call->references, 1);
   call->next = *list;
   *list = call;
 }
 
-// Plans `*chosen`, which has its key, or swaps it for an equal call that is planned already.
+// Plans `*chosen`, whose key is set, or replaces it with an equal call that is already planned.
 static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
                               const od_tensor *const *inputs, int64_t input_count,
-                              kept_call **chosen) {
+                              cached_call **chosen) {
   int count, stateful_count;
-  kept_call *fresh = *chosen, *found = find_kept(&context->kept_calls, fresh, &count);
-  if (!found) found = find_kept(&context->stateful_calls, fresh, &stateful_count);
+  cached_call *fresh = *chosen, *found = find_cached(&context->cached_calls, fresh, &count);
+  if (!found) found = find_cached(&context->stateful_calls, fresh, &stateful_count);
   if (found) {
     *chosen = found;
     atomic_fetch_add(&found->references, 1);
@@ -160,25 +161,25 @@ static od_status find_or_plan(TFE_Context *context, const od_op_call *call,
   OD_TRY(status);
   bool has_state;
   OD_TRY(session_has_state(context->core, fresh->session, &has_state));
-  if (has_state && stateful_count == MOST_STATEFUL_CALLS) {
+  if (has_state && stateful_count == MAX_STATEFUL_CALLS) {
     return od_errorf(OD_RESOURCE_EXHAUSTED,
                      "%s: the context already keeps the state of %d calls; clear its caches",
-                     call->op, MOST_STATEFUL_CALLS);
+                     call->op, MAX_STATEFUL_CALLS);
   }
   if (has_state) {
     keep(&context->stateful_calls, fresh);
-  } else if (fresh->key.size <= LONGEST_KEY) {
-    keep(&context->kept_calls, fresh);
-    kept_call **link = &context->kept_calls;
-    for (int i = 0; i <= count && i < MOST_KEPT_CALLS; i++) link = &(*link)->next;
-    forget_from(link);
+  } else if (fresh->key.size <= MAX_KEY_BYTES) {
+    keep(&context->cached_calls, fresh);
+    cached_call **link = &context->cached_calls;
+    for (int i = 0; i <= count && i < MAX_CACHED_CALLS; i++) link = &(*link)->next;
+    evict_from(link);
   }
   return OD_OK;
 }
 
 od_status run_in_graph(TFE_Context *context, const od_op_call *call, const od_tensor *const *inputs,
                        int64_t input_count, od_tensor **outputs, int64_t *output_count) {
-  kept_call *chosen = calloc(1, sizeof *chosen);
+  cached_call *chosen = calloc(1, sizeof *chosen);
   if (!chosen) return od_out_of_memory();
   atomic_init(&chosen->references, 1);
   od_status status = write_key(&chosen->key, call, inputs, input_count);

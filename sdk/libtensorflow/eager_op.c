@@ -11,7 +11,7 @@ typedef struct TFE_Op {
   const char *name;
   device_request *device;  // Or null.
   attr_list attrs;         // Its memory also holds a function's name, and the device.
-  int next_argument;       // The one that the next input is for, while that is known.
+  int next_argument;       // The argument that the next input belongs to, if that is known.
   int input_count;
   int input_room;
   od_tensor **inputs;
@@ -44,7 +44,8 @@ static od_status name_op(TFE_Op *op, const char *name) {
 TF_API TFE_Op *TFE_NewOp(TFE_Context *context, const char *name, TF_Status *status) {
   TFE_Op *op = malloc(sizeof *op);
   if (op) {
-    // Field by field, because compilers clear a struct of this size with a slow string instruction.
+    // The fields are set one by one, because compilers clear a struct of this size with a slow
+    // string instruction.
     op->context = context;
     op->device = NULL;
     op->attrs = (attr_list){0};
@@ -70,7 +71,7 @@ TF_API void TFE_OpSetDevice(TFE_Op *op, const char *name, TF_Status *status) {
   report(status, set_device(op, name));
 }
 
-// The names may be the op's own, so its old memory goes last.
+// The arguments may point into the op's own memory, so that memory is freed last.
 TF_API void TFE_OpReset(TFE_Op *op, const char *name, const char *device, TF_Status *status) {
   if (!op) {
     report(status, od_errorf(OD_INVALID_ARGUMENT, "the op to reset is null"));
@@ -117,8 +118,8 @@ static inline od_status append_input(TFE_Op *op, TFE_TensorHandle *input) {
   return OD_OK;
 }
 
-// The core infers the dtypes. A list may be given one tensor at a time, and then nothing tells
-// where it ends, which is found out only if a whole list follows.
+// The core infers the dtypes. A program may pass a list one tensor at a time, and then the end of
+// that list is unknown. That matters only if a whole list is added after it.
 TF_API void TFE_OpAddInput(TFE_Op *op, TFE_TensorHandle *input, TF_Status *status) {
   if (report(status, append_input(op, input)) && op->next_argument != LOST_ARGUMENT)
     op->next_argument++;
@@ -225,9 +226,9 @@ TF_API void TFE_OpSetAttrStringList(TFE_Op *op, const char *name, const void *co
 
 TF_API void TFE_OpSetAttrShapeList(TFE_Op *op, const char *name, const int64_t **dims,
                                    const int *ranks, int count, TF_Status *status) {
-  enum { HIGHEST_RANK = 254 };
+  enum { MAX_RANK = 254 };
   for (int i = 0; i < (count == SINGLE_VALUE ? 1 : count); i++) {
-    if (ranks[i] <= HIGHEST_RANK) continue;
+    if (ranks[i] <= MAX_RANK) continue;
     report(status,
            od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has a shape of rank %d", name, ranks[i]));
     return;
@@ -279,8 +280,8 @@ TF_API void TFE_OpSetAttrFunctionList(TFE_Op *op, const char *name, const TFE_Op
   keep_first_error(&op->attrs.error, put_functions(&op->attrs, name, functions, count));
 }
 
-// Kernels read shapes, axes and handles from the host wherever they run, so no policy keeps those
-// out.
+// Kernels on any device read shapes, axes and handles from host memory, so no placement policy
+// refuses those.
 static bool may_stay_on_host(const od_tensor *input) {
   return !input->stream && (input->dtype == OD_INT32 || input->dtype == OD_INT64 ||
                             input->dtype == OD_STRING || input->object_type);
@@ -298,7 +299,7 @@ static od_status check_copy_is_allowed(const TFE_Op *op, int index) {
                    index, op->name);
 }
 
-// An op that names no device runs where its first input that is on one is.
+// An op that names no device runs on the device of its first input that is not on the CPU.
 static od_status choose_stream(const TFE_Op *op, od_stream **out_stream) {
   if (op->device && *op->device->canonical) {
     od_status status = device_find(op->device, out_stream);

@@ -1,4 +1,4 @@
-// Functions, kept as the FunctionDefs that they came in.
+// Functions, stored as the serialised FunctionDefs that the program gave.
 #ifndef SDK_LIBTENSORFLOW_FUNCTION_H_
 #define SDK_LIBTENSORFLOW_FUNCTION_H_
 
@@ -10,7 +10,7 @@ typedef struct TF_Function {
   od_string definition;
 } TF_Function;
 
-// The result is one block, for free().
+// The result is a single allocation, which the caller frees.
 OD_MUST_USE od_status function_read(od_string definition, TF_Function **out_function);
 
 // All zeros is empty.

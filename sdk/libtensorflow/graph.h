@@ -34,7 +34,7 @@ struct TF_Graph {
 
 void graph_release(TF_Graph *graph);
 
-// All that makes an operation. The graph copies it.
+// The description of a new operation. The graph copies it.
 typedef struct operation_parts {
   const char *name;
   const char *op;
@@ -51,15 +51,16 @@ typedef struct operation_parts {
 OD_MUST_USE od_status graph_add(TF_Graph *graph, const operation_parts *parts,
                                 TF_Operation **out_operation);
 
-// These three set the outputs of `parts`, in `memory`. The first infers them in `staging`, which
-// they then point into; the others give no shapes.
+// These three set the outputs of `parts`, and allocate them in `memory`. infer_outputs infers
+// shapes in `staging`, and its results point into that graph. The other two leave the shapes
+// unknown.
 OD_MUST_USE od_status infer_outputs(od_graph *staging, od_operation *operation, arena *memory,
                                     operation_parts *parts);
 OD_MUST_USE od_status declare_outputs(arena *memory, operation_parts *parts);
 OD_MUST_USE od_status list_outputs(arena *memory, const od_dtype *dtypes, int64_t count,
                                    operation_parts *parts);
 
-// Adds what `shape` says to `known`. New dims go into `memory`.
+// Merges `shape` into `known`. New dims are allocated in `memory`.
 OD_MUST_USE od_status narrow_shape(arena *memory, od_shape *known, od_shape shape);
 
 // Fails unless the operation is one of the graph's.

@@ -94,7 +94,7 @@ od_status copy_functions(od_graph *target, const od_graph *source) {
   return OD_OK;
 }
 
-od_status add_stand_in(od_graph *graph, od_tensor_spec spec, od_output *out_output) {
+od_status add_placeholder(od_graph *graph, od_tensor_spec spec, od_output *out_output) {
   char name[40];
   (void)snprintf(name, sizeof name, "(input %" PRId64 ")", od_graph_operation_count(graph));
   const od_attr attrs[] = {
@@ -104,7 +104,8 @@ od_status add_stand_in(od_graph *graph, od_tensor_spec spec, od_output *out_outp
                           name,       spec.value ? "Const" : "Placeholder",
                           NULL,       0,
                           attrs,      2};
-  // Nothing is known of the outputs of an op that has no definition, and none can have this name.
+  // A tensor of unknown dtype comes from an undefined op. No plugin can define an op with this
+  // name.
   if (!spec.dtype) def = (od_operation_def){sizeof def, def.flags, name, name, NULL, 0, NULL, 0};
   out_output->index = 0;
   return od_graph_add(graph, &def, &out_output->operation);

@@ -1,4 +1,5 @@
-// An import is checked in full in a graph of its own, because nothing can leave an od_graph again.
+// An import is first checked in full in a staging graph, because an operation cannot be removed
+// from an od_graph.
 #include "sdk/libtensorflow/import.h"
 
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 #include "sdk/model/upgrade.h"
 
 // A node whose op nothing defines gets as many outputs as are read, and each takes memory.
-enum { MOST_UNDEFINED_OUTPUTS = 1 << 20 };
+enum { MAX_UNDEFINED_OUTPUTS = 1 << 20 };
 
 #define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define COLOCATED_WITH "loc:@"
@@ -22,7 +23,7 @@ typedef struct staged_node {
   operation_parts parts;
   attr_list attrs;
   int64_t outputs_read;           // One more than the highest output that something reads.
-  TF_Operation *control_mapping;  // Stands for it as a control input; or null.
+  TF_Operation *control_mapping;  // Replaces it as a control input; or null.
   TF_Operation *added;
 } staged_node;
 
@@ -30,9 +31,9 @@ typedef struct importer {
   TF_Graph *graph;
   od_graph *staging;
   const TF_ImportGraphDefOptions *options;
-  staged_node *nodes;  // In the staging graph, the stand-ins for mapped tensors follow these.
+  staged_node *nodes;  // In the staging graph, the placeholders for mapped tensors follow these.
   int64_t count;
-  TF_Output *mapped;       // For each stand-in.
+  TF_Output *mapped;       // For each placeholder.
   const char **old_names;  // Of the graph, sorted.
   const char *prefix;      // Empty, or ends in '/'.
   function_list functions;
@@ -170,7 +171,7 @@ static od_status read_functions(importer *self, od_string graph_def) {
 static od_status map_tensor(importer *self, od_output replaced, TF_Output target) {
   OD_TRY(graph_check_output(self->graph, target));
   od_output stand_in;
-  OD_TRY(add_stand_in(self->staging, target.oper->outputs[target.index], &stand_in));
+  OD_TRY(add_placeholder(self->staging, target.oper->outputs[target.index], &stand_in));
   self->mapped[od_operation_index(stand_in.operation) - self->count] = target;
   const int64_t count = od_output_consumers(replaced, NULL, 0);
   od_input *consumers = arena_array(&self->memory, count, sizeof *consumers);
@@ -222,7 +223,7 @@ static od_status rename_colocations(importer *self, od_attr *attr) {
   return OD_OK;
 }
 
-// Two imports of one GraphDef must not share the variables that go by a node's name.
+// Two imports of one GraphDef must not share the variables that are named after a node.
 static od_status rename_in_attr(importer *self, const staged_node *node, od_attr *attr) {
   if (attr->kind == (OD_ATTR_STRING | OD_ATTR_LIST) && strcmp(attr->name, "_class") == 0)
     return rename_colocations(self, attr);
@@ -253,7 +254,7 @@ static od_status find_outputs(importer *self, staged_node *node, const od_functi
   if (function)
     return list_outputs(&self->memory, function->output_dtypes, function->output_count, parts);
   if (!parts->schema) {
-    const bool is_credible = node->outputs_read <= MOST_UNDEFINED_OUTPUTS;
+    const bool is_credible = node->outputs_read <= MAX_UNDEFINED_OUTPUTS;
     return list_outputs(&self->memory, NULL, is_credible ? node->outputs_read : 0, parts);
   }
   od_status status = infer_outputs(self->staging, node->core, &self->memory, parts);
@@ -325,7 +326,8 @@ static od_status check_all(importer *self, od_string graph_def) {
   return check_returned(self, &self->options->returned_operations);
 }
 
-// The options' control inputs go to the nodes that do not wait for them through another new node.
+// Adds the options' control dependencies, except to nodes that already depend on them through
+// another imported node.
 static od_status join_node(const importer *self, const staged_node *node) {
   od_graph *core = self->graph->core;
   bool follows_new_node = false;
@@ -399,7 +401,7 @@ od_status import_staged(TF_Graph *graph, od_graph *staging, od_string graph_def,
                         TF_ImportGraphDefResults *results) {
   importer self = {.graph = graph, .staging = staging, .options = options};
   OD_TRY(od_lock_acquire(&graph->lock));
-  od_status status = as_flaw_of_file(check_all(&self, graph_def));
+  od_status status = as_invalid_file(check_all(&self, graph_def));
   if (!status) status = add_all(&self);
   od_lock_release(&graph->lock);
   if (!status) status = fill_results(&self, results);

@@ -30,7 +30,7 @@ typedef struct TF_ImportGraphDefOptions {
   reference_list control_inputs;
   reference_list returned_outputs;
   reference_list returned_operations;
-  od_status error;  // The first of a setter.
+  od_status error;  // The first error of any setter.
   arena memory;
 } TF_ImportGraphDefOptions;
 
@@ -46,8 +46,9 @@ typedef struct TF_ImportGraphDefResults {
   arena memory;
 } TF_ImportGraphDefResults;
 
-// `staging` is what od_graphdef_import made of `graph_def`, and may be changed. Nothing is added to
-// the graph unless all is valid. `results` starts as zeros, and its memory is the caller's to free.
+// `staging` is the graph that od_graphdef_import made from `graph_def`, and may be changed. Nothing
+// is added to `graph` unless the whole import is valid. `results` must start as zeros, and the
+// caller frees its memory.
 OD_MUST_USE od_status import_staged(TF_Graph *graph, od_graph *staging, od_string graph_def,
                                     const TF_ImportGraphDefOptions *options,
                                     TF_ImportGraphDefResults *results);

@@ -1,4 +1,4 @@
-// A kernel of a TensorFlow plugin, as a kernel entry of the factory table.
+// Adapts a TensorFlow plugin's kernel to a kernel entry of the factory table.
 #ifndef SDK_LIBTENSORFLOW_KERNEL_H_
 #define SDK_LIBTENSORFLOW_KERNEL_H_
 

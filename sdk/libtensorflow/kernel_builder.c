@@ -16,7 +16,7 @@ typedef struct TF_KernelBuilder {
   const char *constraints;
   const host_argument *host_arguments;
   int32_t priority;
-  bool can_run;  // Not if it is for another device than the CPU, or for a dtype that opdock lacks.
+  bool can_run;  // False for a device other than the CPU, or a dtype that opdock lacks.
   od_status error;
   arena memory;
 } TF_KernelBuilder;
@@ -143,7 +143,8 @@ static od_status create_kernel(void *user_data, od_node *node, void **out_kernel
     return construction.failure;
   }
   if (kernel->functions.create) kernel->state = kernel->functions.create(&construction);
-  // To the core that code would mean "try the next kernel", so it is held back until the call.
+  // The core takes UNIMPLEMENTED to mean "try the next kernel", so that error is saved and reported
+  // by each call.
   if (construction.failure && construction.failure->code != OD_UNIMPLEMENTED) {
     destroy_kernel(kernel);
     return construction.failure;
@@ -243,7 +244,7 @@ DEFINE_GETTERS(TF_OpKernelConstruction_GetAttrBool, TF_OpKernelConstruction_GetA
 DEFINE_GETTERS(TF_OpKernelConstruction_GetAttrType, TF_OpKernelConstruction_GetAttrTypeList,
                od_dtype, OD_ATTR_TYPE)
 
-// TensorFlow checks the range of a single value, but cuts the items of a list short.
+// TensorFlow checks that a single value fits in 32 bits, but truncates the items of a list.
 static od_status read_int32s(const od_attr *attr, od_attr_kind kind, int32_t *values, int room) {
   const void *items;
   int count;

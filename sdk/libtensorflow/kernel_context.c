@@ -147,7 +147,7 @@ TF_API TF_Tensor *TF_GetMutableOutput(TF_OpKernelContext *self, int index, TF_St
   return tensor;
 }
 
-// Returns `made`, which becomes the output too; on failure it is deleted.
+// Sets `made` as the output, and returns it. On failure it is deleted.
 static TF_Tensor *as_output(TF_OpKernelContext *self, int index, TF_Tensor *made,
                             TF_Status *status) {
   if (made && report(status, set_output(self, index, made))) return made;
@@ -155,7 +155,8 @@ static TF_Tensor *as_output(TF_OpKernelContext *self, int index, TF_Tensor *made
   return NULL;
 }
 
-// As in TensorFlow, the op decides the dtype, and the shape the length.
+// As in TensorFlow, the dtype and length arguments are ignored: the op decides the dtype, and the
+// shape decides the length.
 TF_API TF_Tensor *TF_AllocateOutput(TF_OpKernelContext *self, int index, od_dtype dtype,
                                     const int64_t *dims, int rank, size_t length,
                                     TF_Status *status) {
@@ -167,7 +168,8 @@ TF_API TF_Tensor *TF_AllocateOutput(TF_OpKernelContext *self, int index, od_dtyp
   return as_output(self, index, made, status);
 }
 
-// Null unless nothing else will see the input again, and it has the size of the output.
+// Returns the input if nothing else will read it and it has the output's size. Otherwise returns
+// null.
 static TF_Tensor *take_input(TF_OpKernelContext *self, int index, od_dtype dtype, od_shape shape) {
   if (TF_InputDatatype(self, index) != dtype || !TF_DataTypeSize(dtype)) return NULL;
   od_tensor *taken = od_compute_take_input(self->call, index), *view = NULL;
@@ -196,7 +198,8 @@ TF_API TF_Tensor *TF_ForwardInputOrAllocateOutput(TF_OpKernelContext *self, cons
   return TF_AllocateOutput(self, index, dtype, dims, rank, 0, status);
 }
 
-// `attributes` starts with its size, and then says whether the memory is the host's, which all is.
+// `attributes` has a size, and then a flag that asks for host memory. All memory here is host
+// memory.
 TF_API TF_Tensor *TF_AllocateTemp(TF_OpKernelContext *self, od_dtype dtype, const int64_t *dims,
                                   int rank, const size_t *attributes, TF_Status *status) {
   (void)self;
@@ -207,7 +210,7 @@ TF_API TF_Tensor *TF_AllocateTemp(TF_OpKernelContext *self, od_dtype dtype, cons
   return made;
 }
 
-// Even on the CPU, TensorFlow counts as the host's only what could not be on a device.
+// Even on the CPU, TensorFlow reports host memory only for tensors that could not be on a device.
 static bool is_host_memory(const TF_OpKernelContext *self, side which, int index, od_dtype dtype,
                            TF_Status *status) {
   if (!report(status, check_index(self, which, index))) return false;
@@ -245,7 +248,7 @@ TF_API int TF_GetDeviceId(TF_OpKernelContext *self) {
   return 0;
 }
 
-// A plugin with kernels for several devices needs this to load.
+// This exists so that a plugin which also has kernels for other devices can be loaded.
 TF_API void *TF_GetStream(TF_OpKernelContext *self, TF_Status *status) {
   (void)self;
   report(status, od_errorf(OD_FAILED_PRECONDITION, "a kernel on the CPU has no stream"));

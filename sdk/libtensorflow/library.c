@@ -27,15 +27,16 @@ void report_registration(TF_Status *status, od_status outcome, const od_schema *
   report(status, outcome);
 }
 
-// Plugins link to this file under its other name. If the program did not, asking for that name
-// here, where it is found beside this file, makes the dynamic linker remember it.
+// Plugins link to this library as libtensorflow_framework.so.2. If the program did not load it by
+// that name, opening the name here, where the run path finds it, makes the dynamic linker record it
+// as an alias.
 static void claim_framework_name(void) {
   void *self = dlopen("libtensorflow_framework.so.2", RTLD_LAZY | RTLD_NOLOAD);
   if (self) dlclose(self);
 }
 
-// Its constructors may register ops, so it needs a record before its handle tells whether it has
-// one.
+// A library's constructors may register ops, so it needs a record before dlopen returns the handle
+// that shows whether it was loaded before.
 static od_status open_library(const char *path, TF_Library **out_library) {
   TF_Library *fresh = calloc(1, sizeof *fresh);
   if (!fresh) return od_out_of_memory();

@@ -8,7 +8,7 @@
 
 typedef struct TF_ShapeInferenceContext {
   od_node *node;
-  od_status error;  // The first of a call that has no status.
+  od_status error;  // The first error of a setter that has no status.
   arena memory;     // Holds the dims of the shapes that the function makes.
 } TF_ShapeInferenceContext;
 
@@ -73,8 +73,8 @@ TF_API void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuild
   builder->infer = infer;
 }
 
-// The next four permit rewrites that opdock does not make, inputs that it never has, or warn of
-// age.
+// The next four functions do nothing. They allow rewrites that opdock does not make, allow
+// uninitialised inputs that it never has, or mark an op as deprecated.
 TF_API void TF_OpDefinitionBuilderSetIsCommutative(TF_OpDefinitionBuilder *builder, bool holds) {
   (void)builder, (void)holds;
 }

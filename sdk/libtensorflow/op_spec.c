@@ -100,7 +100,8 @@ static od_status translate_argument(translator *self) {
   return OD_OK;
 }
 
-// What follows a backslash. Zero if it is no escape, or one that a signature cannot hold.
+// Reads the escape sequence after a backslash. Returns zero if it is invalid, or if a signature
+// cannot hold its character.
 static char take_escape(translator *self) {
   static const char letters[] = "abfnrtv\\'\"?", meanings[] = "\a\b\f\n\r\t\v\\'\"?";
   const char *letter = *self->next ? strchr(letters, *self->next) : NULL;
@@ -143,7 +144,7 @@ static od_status translate_string(translator *self) {
   return OD_OK;
 }
 
-// After its '{'. Dtypes that opdock lacks are left out.
+// Translates a set whose '{' has been read. Dtypes that opdock lacks are left out.
 static od_status translate_set(translator *self, od_attr_kind *out_kind) {
   *out_kind = peek(self) == '\'' || peek(self) == '"' ? OD_ATTR_STRING : OD_ATTR_TYPE;
   const char *separator = "{";
@@ -287,7 +288,7 @@ static od_status translate_attr(translator *self, const spec_list *inputs,
   return accept(self, "=") ? translate_default(self, kind, is_list) : OD_OK;
 }
 
-// With `inputs` and `outputs` the specs are of attributes, and otherwise of arguments.
+// Translates attribute specs if `inputs` and `outputs` are given, and argument specs otherwise.
 static od_status translate_all(od_wire_writer *out, const char *opening, const spec_list *specs,
                                const spec_list *inputs, const spec_list *outputs) {
   od_wire_append(out, opening, strlen(opening));

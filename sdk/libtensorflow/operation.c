@@ -68,8 +68,8 @@ TF_API int TF_OperationOutputListLength(TF_Operation *oper, const char *name, TF
   return list_length(oper, OUTPUTS, name, status);
 }
 
-// The core fills the caller's array, whose items are as large as its own, and each is then
-// converted.
+// The core writes od_inputs into the caller's array, whose items have the same size, and each is
+// then converted in place.
 TF_API int TF_OperationOutputConsumers(TF_Output output, TF_Input *consumers, int room) {
   _Static_assert(sizeof(TF_Input) == sizeof(od_input), "they share an array");
   TF_Graph *graph = output.oper->graph;

@@ -5,7 +5,8 @@
 #include "sdk/libtensorflow/graph.h"
 #include "sdk/model/attr_export.h"
 
-// Null, with the status set, if there is none. TensorFlow's code for that differs by getter.
+// Returns null and sets the status if there is no such attribute. Each of TensorFlow's getters has
+// its own code for that.
 static const od_attr *lookup(const TF_Operation *oper, const char *name, od_code if_missing,
                              TF_Status *status) {
   const od_attr *attr = find_attr(oper->attrs, oper->attr_count, name);
@@ -150,7 +151,7 @@ TF_API int TF_OperationGetAttrNameLength(TF_Operation *oper, int index) {
   return index >= 0 && index < oper->attr_count ? (int)strlen(oper->attrs[index].name) : -1;
 }
 
-// Adds no zero byte.
+// The result has no terminating zero byte.
 TF_API void TF_OperationGetAttrName(TF_Operation *oper, int index, char *name, TF_Status *status) {
   const int length = TF_OperationGetAttrNameLength(oper, index);
   if (length >= 0) memcpy(name, oper->attrs[index].name, (size_t)length);

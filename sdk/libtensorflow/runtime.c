@@ -4,7 +4,7 @@
 
 #include "opdock/sdk/proto_fields.h"
 
-enum { MOST_THREADS = 1024, RECENT_SCHEMAS = 2048 };
+enum { MAX_THREADS = 1024, RECENT_SCHEMAS = 2048 };
 
 static _Atomic(od_context *) shared_context;
 static _Atomic(const od_schema *) recent_schemas[RECENT_SCHEMAS];
@@ -26,7 +26,7 @@ static int64_t thread_count(const run_config *config) {
   int64_t count = config->thread_count;
   if (count <= 0 && variable) count = strtoll(variable, NULL, 10);
   if (count < 0) return 0;
-  return count < MOST_THREADS ? count : MOST_THREADS;
+  return count < MAX_THREADS ? count : MAX_THREADS;
 }
 
 od_status runtime_start(const run_config *config, od_context **out_context) {

@@ -16,17 +16,17 @@ typedef struct TF_SessionOptions {
   bool has_target;
 } TF_SessionOptions;
 
-typedef struct run_ends {
+typedef struct run_signature {
   const TF_Output *feeds;
   const TF_Output *fetches;
   const TF_Operation *const *targets;
   int feed_count;
   int fetch_count;
   int target_count;
-} run_ends;
+} run_signature;
 
 typedef struct plan {
-  run_ends ends;
+  run_signature signature;
   od_session *core;
   struct plan *next;
 } plan;
@@ -37,13 +37,13 @@ typedef struct TF_Session {
   od_model *model;  // If not null, its graph has the variables.
   atomic_bool is_closed;
   od_lock lock;  // Guards the rest.
-  // Each operation as it was at the first run after it was added: later edits do not reach a
-  // session.
+  // Each operation as it was at the first run after it was added. Later edits to an operation do
+  // not affect the session.
   od_graph *copy;
   int64_t copied_count;
   bool has_undefined_ops;
   od_stream *stream;  // Of the first device other than the CPU that an operation asks for.
-  plan *plans;        // The latest to be used comes first.
+  plan *plans;        // The most recently used comes first.
   arena memory;
 } TF_Session;
 
@@ -146,7 +146,7 @@ static bool same_outputs(const TF_Output *a, const TF_Output *b, int count) {
   return true;
 }
 
-static bool same_ends(const run_ends *a, const run_ends *b) {
+static bool same_signature(const run_signature *a, const run_signature *b) {
   if (a->feed_count != b->feed_count || a->fetch_count != b->fetch_count ||
       a->target_count != b->target_count) {
     return false;
@@ -177,27 +177,29 @@ static od_status find_copies(const TF_Session *session, arena *memory, const TF_
   return OD_OK;
 }
 
-static od_status plan_core(TF_Session *session, arena *memory, const run_ends *ends,
+static od_status plan_core(TF_Session *session, arena *memory, const run_signature *signature,
                            od_session **out_core) {
-  od_operation **targets = arena_array(memory, ends->target_count, sizeof(od_operation *));
+  od_operation **targets = arena_array(memory, signature->target_count, sizeof(od_operation *));
   if (!targets) return od_out_of_memory();
   od_session_options options = {
       .struct_size = sizeof options,
       .flags = OD_SESSION_SHARE_STATE,
-      .feed_count = ends->feed_count,
-      .fetch_count = ends->fetch_count,
+      .feed_count = signature->feed_count,
+      .fetch_count = signature->fetch_count,
       .targets = targets,
-      .target_count = ends->target_count,
+      .target_count = signature->target_count,
       .stream = session->stream,
       .store = session->model ? od_graph_store(od_model_graph(session->model)) : NULL};
-  OD_TRY(find_copies(session, memory, ends->feeds, ends->feed_count, &options.feeds));
-  OD_TRY(find_copies(session, memory, ends->fetches, ends->fetch_count, &options.fetches));
-  for (int i = 0; i < ends->target_count; i++) {
-    OD_TRY(recode(find_copy(session, ends->targets[i], &targets[i]), OD_INVALID_ARGUMENT,
+  OD_TRY(find_copies(session, memory, signature->feeds, signature->feed_count, &options.feeds));
+  OD_TRY(
+      find_copies(session, memory, signature->fetches, signature->fetch_count, &options.fetches));
+  for (int i = 0; i < signature->target_count; i++) {
+    OD_TRY(recode(find_copy(session, signature->targets[i], &targets[i]), OD_INVALID_ARGUMENT,
                   OD_NOT_FOUND));
   }
   od_status status = od_session_create(session->copy, &options, out_core);
-  // In a graph, TensorFlow keeps NOT_FOUND for a missing op, and does not use it for a kernel.
+  // In a graph, TensorFlow gives NOT_FOUND for a missing op, but INVALID_ARGUMENT for a missing
+  // kernel.
   return session->has_undefined_ops ? status : recode(status, OD_NOT_FOUND, OD_INVALID_ARGUMENT);
 }
 
@@ -207,22 +209,25 @@ static void *keep_array(arena *memory, const void *items, int count, size_t item
 }
 
 // Functions may have been added since the operations that name them.
-static od_status add_plan(TF_Session *session, const run_ends *ends) {
+static od_status add_plan(TF_Session *session, const run_signature *signature) {
   OD_TRY(od_lock_acquire(&session->graph->lock));
   od_status status = copy_functions(session->copy, session->graph->core);
   od_lock_release(&session->graph->lock);
   arena temporary = {0};
   od_session *core = NULL;
-  if (!status) status = plan_core(session, &temporary, ends, &core);
+  if (!status) status = plan_core(session, &temporary, signature, &core);
   arena_free(&temporary);
   OD_TRY(status);
   arena *memory = &session->memory;
-  plan made = {*ends, core, session->plans};
-  made.ends.feeds = keep_array(memory, ends->feeds, ends->feed_count, sizeof(TF_Output));
-  made.ends.fetches = keep_array(memory, ends->fetches, ends->fetch_count, sizeof(TF_Output));
-  made.ends.targets = keep_array(memory, ends->targets, ends->target_count, sizeof(void *));
+  plan made = {*signature, core, session->plans};
+  made.signature.feeds =
+      keep_array(memory, signature->feeds, signature->feed_count, sizeof(TF_Output));
+  made.signature.fetches =
+      keep_array(memory, signature->fetches, signature->fetch_count, sizeof(TF_Output));
+  made.signature.targets =
+      keep_array(memory, signature->targets, signature->target_count, sizeof(void *));
   plan *kept = keep_array(memory, &made, 1, sizeof made);
-  if (!kept || !made.ends.feeds || !made.ends.fetches || !made.ends.targets) {
+  if (!kept || !made.signature.feeds || !made.signature.fetches || !made.signature.targets) {
     od_session_release(core);
     return od_out_of_memory();
   }
@@ -230,17 +235,18 @@ static od_status add_plan(TF_Session *session, const run_ends *ends) {
   return OD_OK;
 }
 
-static od_status find_plan(TF_Session *session, const run_ends *ends, od_session **out_core) {
+static od_status find_plan(TF_Session *session, const run_signature *signature,
+                           od_session **out_core) {
   OD_TRY(copy_new_operations(session));
   plan **link = &session->plans;
-  while (*link && !same_ends(&(*link)->ends, ends)) link = &(*link)->next;
+  while (*link && !same_signature(&(*link)->signature, signature)) link = &(*link)->next;
   plan *found = *link;
   if (found) {
     *link = found->next;
     found->next = session->plans;
     session->plans = found;
   } else {
-    OD_TRY(add_plan(session, ends));
+    OD_TRY(add_plan(session, signature));
   }
   *out_core = session->plans->core;
   return OD_OK;
@@ -266,25 +272,25 @@ static od_status read_run_options(TF_Session *session, od_string message,
 }
 
 // `tensors` has a null entry for each feed and then each fetch, and is the caller's to release.
-static od_status run(TF_Session *session, od_string run_options, const run_ends *ends,
+static od_status run(TF_Session *session, od_string run_options, const run_signature *signature,
                      TF_Tensor *const *fed, TF_Tensor **fetched, od_tensor **tensors) {
   od_run_options options;
   od_session *core = NULL;
   OD_TRY(read_run_options(session, run_options, &options));
   OD_TRY(check_open(session));
-  if (!ends->fetch_count && !ends->target_count) {
+  if (!signature->fetch_count && !signature->target_count) {
     return od_errorf(OD_INVALID_ARGUMENT, "a run needs at least one fetch or target");
   }
   OD_TRY(od_lock_acquire(&session->lock));
-  od_status status = find_plan(session, ends, &core);
+  od_status status = find_plan(session, signature, &core);
   od_lock_release(&session->lock);
   OD_TRY(status);
-  for (int i = 0; i < ends->feed_count; i++) {
+  for (int i = 0; i < signature->feed_count; i++) {
     OD_TRY(od_status_prefix(tensor_to_core(fed[i], &tensors[i]), "feed %d", i));
   }
-  od_tensor **results = tensors + ends->feed_count;
+  od_tensor **results = tensors + signature->feed_count;
   OD_TRY(od_session_run(core, &options, (const od_tensor *const *)tensors, results));
-  for (int i = 0; i < ends->fetch_count; i++) {
+  for (int i = 0; i < signature->fetch_count; i++) {
     OD_TRY(tensor_from_core(results[i], SHARE_UNLESS_CONSTANT, &fetched[i]));
   }
   return OD_OK;
@@ -305,12 +311,12 @@ TF_API void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, con
            od_errorf(OD_INVALID_ARGUMENT, "the buffer for the run's metadata is not empty"));
     return;
   }
-  const run_ends ends = {feeds, fetches, targets, feed_count, fetch_count, target_count};
+  const run_signature signature = {feeds, fetches, targets, feed_count, fetch_count, target_count};
   const size_t tensor_count = (size_t)feed_count + (size_t)fetch_count;
   od_tensor **tensors = calloc(tensor_count + 1, sizeof(od_tensor *));
-  const bool has_run =
-      report(status, tensors ? run(session, buffer_bytes(run_options), &ends, fed, fetched, tensors)
-                             : od_out_of_memory());
+  const bool has_run = report(
+      status, tensors ? run(session, buffer_bytes(run_options), &signature, fed, fetched, tensors)
+                      : od_out_of_memory());
   for (int i = 0; !has_run && i < fetch_count; i++) {
     TF_DeleteTensor(fetched[i]);
     fetched[i] = NULL;

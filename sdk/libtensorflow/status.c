@@ -91,10 +91,10 @@ TF_API void TF_ForEachPayload(const TF_Status *status,
 }
 
 static od_code code_of_errno(int number) {
-  enum { MOST_NUMBERS = 14 };
+  enum { MAX_NUMBERS = 14 };
   static const struct {
     od_code code;
-    uint8_t numbers[MOST_NUMBERS];
+    uint8_t numbers[MAX_NUMBERS];
   } groups[] = {
       {OD_INVALID_ARGUMENT,
        {EINVAL, ENAMETOOLONG, E2BIG, EDESTADDRREQ, EDOM, EFAULT, EILSEQ, ENOPROTOOPT, ENOSTR,
@@ -117,7 +117,7 @@ static od_code code_of_errno(int number) {
       {OD_ABORTED, {EDEADLK, ESTALE}},
       {OD_CANCELLED, {ECANCELED}}};
   for (size_t i = 0; number > 0 && number <= UINT8_MAX && i < sizeof groups / sizeof *groups; i++) {
-    if (memchr(groups[i].numbers, number, MOST_NUMBERS)) return groups[i].code;
+    if (memchr(groups[i].numbers, number, MAX_NUMBERS)) return groups[i].code;
   }
   return OD_UNKNOWN;
 }

@@ -32,7 +32,7 @@ OD_MUST_USE static inline bool acquire(od_lock *lock, TF_Status *status) {
   return !failure || report(status, failure);
 }
 
-// A new error with the same code and message; success for success.
+// Copies the code and the message into a new od_status, which is OD_OK if there is no error.
 OD_MUST_USE od_status status_copy(const TF_Status *status);
 
 // Gives an error whose code is `from` the code `to`. Anything else passes through.
@@ -53,8 +53,8 @@ static inline bool same_bytes(od_string a, od_string b) {
   return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
-// Makes room for one more item in an array that has grown only by this function. `array` is the
-// address of the pointer to its items.
+// Makes room for one more item in a growable array. Only this function may allocate the array.
+// `array` is the address of the pointer to its items.
 OD_MUST_USE od_status grow_array(void *array, int64_t count, size_t item_bytes);
 
 #endif  // SDK_LIBTENSORFLOW_STATUS_H_

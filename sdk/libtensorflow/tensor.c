@@ -72,8 +72,8 @@ static tensor_memory *retain_memory(tensor_memory *memory) {
 }
 
 // Takes over the data, even on failure, which gives null.
-static tensor_memory *lent_memory(void *data, size_t bytes, deallocator_fn deallocator,
-                                  void *argument) {
+static tensor_memory *borrowed_memory(void *data, size_t bytes, deallocator_fn deallocator,
+                                      void *argument) {
   tensor_memory *memory = malloc(sizeof *memory);
   if (memory) *memory = (tensor_memory){1, data, bytes, NULL, deallocator, argument};
   if (!memory && deallocator) deallocator(data, bytes, argument);
@@ -95,7 +95,7 @@ static tensor_memory *new_memory(od_dtype dtype, size_t bytes, deallocator_fn de
   if (bytes > PTRDIFF_MAX || posix_memalign(&data, TENSOR_ALIGNMENT, bytes ? bytes : 1) != 0)
     return NULL;
   if (dtype == OD_STRING) memset(data, 0, bytes);
-  return lent_memory(data, bytes, deallocator, NULL);
+  return borrowed_memory(data, bytes, deallocator, NULL);
 }
 
 // Takes over a reference to `memory`, which is null if it could not be made. On failure the tensor
@@ -150,7 +150,8 @@ od_status tensor_share(const TF_Tensor *tensor, TF_Tensor **out_tensor) {
 // Takes over a contiguous host tensor that does not hold strings.
 static od_status wrap(od_tensor *source, TF_Tensor **out_tensor) {
   const uint64_t bytes = od_tensor_bytes(source);
-  tensor_memory *memory = lent_memory(source->object_type ? NULL : source->data, bytes, NULL, NULL);
+  tensor_memory *memory =
+      borrowed_memory(source->object_type ? NULL : source->data, bytes, NULL, NULL);
   if (!memory) {
     od_tensor_release(source);
     return od_out_of_memory();
@@ -255,7 +256,7 @@ TF_API TF_Tensor *TF_NewTensor(od_dtype dtype, const int64_t *dims, int rank, vo
     if (memory && data) memcpy(memory->data, data, length);
     if (deallocator) deallocator(data, length, argument);
   } else {
-    memory = lent_memory(data, length, deallocator, argument);
+    memory = borrowed_memory(data, length, deallocator, argument);
   }
   TF_Tensor *tensor;
   od_status_free(new_tensor(dtype, od_shape_of(rank, dims), memory, &tensor));
@@ -270,7 +271,7 @@ TF_API TF_Tensor *TF_AllocateTensor(od_dtype dtype, const int64_t *dims, int ran
   return tensor;
 }
 
-// Only the core knows who else reads one of its own tensors, so those are never given up.
+// A tensor that the core allocated is never moved, because only the core knows what else reads it.
 TF_API TF_Tensor *TF_TensorMaybeMove(TF_Tensor *tensor) {
   const tensor_memory *memory = tensor->memory;
   const bool is_own = memory->deallocator == free_block || memory->deallocator == free_strings;

@@ -13,7 +13,7 @@ enum { TENSOR_ALIGNMENT = 64 };
 // A new reference. `tensor` may be null, which is an error.
 OD_MUST_USE od_status tensor_to_core(const TF_Tensor *tensor, od_tensor **out_tensor);
 
-// As that, but later writes to `tensor` do not reach the result.
+// Like tensor_to_core, but later writes to `tensor` do not change the result.
 OD_MUST_USE od_status tensor_snapshot(const TF_Tensor *tensor, od_tensor **out_tensor);
 
 typedef enum sharing {

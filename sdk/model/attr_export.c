@@ -94,7 +94,8 @@ static const od_attr_schema *length_attr(const od_schema *schema, const od_arg_s
   return NULL;
 }
 
-// An unchecked operation may hold anything, so the result is kept in a range that sums can bear.
+// An unchecked operation may have any value here, so the result is clamped to keep sums from
+// overflowing.
 static int64_t length_in(const od_attr *attr) {
   const int64_t length = attr->kind == OD_ATTR_INT ? attr->value.integer : attr->count;
   return length < 0 || length > INT32_MAX ? 0 : length;
@@ -106,7 +107,8 @@ int64_t argument_length(const od_operation *operation, const od_schema *schema,
   if (!decider) return 1;
   const od_attr *given = od_operation_attr(operation, decider->name);
   if (given) return length_in(given);
-  // The lists of this length share the inputs that the other arguments leave.
+  // The inputs that the other arguments do not use are divided among the lists that have this
+  // length.
   int64_t spare = od_operation_input_count(operation), sharers = 0;
   for (int64_t i = 0; i < schema->input_count; i++) {
     const od_attr_schema *other = length_attr(schema, schema->inputs[i]);
@@ -161,7 +163,8 @@ od_status put_inferred_attrs(od_wire_writer *writer, uint32_t field, od_graph *g
     if (od_operation_attr(operation, wanted->name)) continue;
     od_attr attr = od_attr_zero(wanted->name, 0);
     status = infer_attr(graph, operation, schema, wanted, dtypes, &attr);
-    // A model may leave out an attribute that has its default, whatever makes the input.
+    // A model may omit an attribute that has its default value, even if the input's dtype cannot be
+    // inferred.
     if (status && status->code != OD_RESOURCE_EXHAUSTED && wanted->default_value) {
       od_status_free(status);
       status = OD_OK;

@@ -3,7 +3,7 @@
 #include "opdock/sdk/proto_fields.h"
 #include "sdk/model/proto_map.h"
 
-enum { DEEPEST_FUNCTION = 16, MOST_ATTRS = 1024 };
+enum { MAX_FUNCTION_DEPTH = 16, MAX_ATTRS = 1024 };
 
 // Each kind's field in an AttrValue and in its ListValue.
 typedef struct attr_layout {
@@ -34,8 +34,8 @@ static od_status decode_map(proto_decoder *decoder, od_string message, uint32_t 
 
 static od_status decode_function(proto_decoder *decoder, od_string message, int depth,
                                  od_function_ref *out_function) {
-  if (depth >= DEEPEST_FUNCTION) {
-    return od_errorf(OD_INVALID_ARGUMENT, "functions nest more than %d deep", DEEPEST_FUNCTION);
+  if (depth >= MAX_FUNCTION_DEPTH) {
+    return od_errorf(OD_INVALID_ARGUMENT, "functions nest more than %d deep", MAX_FUNCTION_DEPTH);
   }
   OD_TRY(od_wire_check(message, "a function"));
   OD_TRY(arena_name(&decoder->memory, od_wire_find(message, OD_PB_NAME_ATTR_LIST_NAME).bytes,
@@ -47,7 +47,7 @@ static od_status decode_function(proto_decoder *decoder, od_string message, int 
   return OD_OK;
 }
 
-// Clears the attribute's kind if the item cannot be held.
+// Sets the attribute's kind to zero if opdock cannot represent the item.
 static od_status decode_item(proto_decoder *decoder, od_attr_kind kind, uint64_t number,
                              od_string bytes, int depth, od_attr *attr, void *item) {
   switch (kind) {
@@ -118,8 +118,8 @@ static od_status decode_value(proto_decoder *decoder, od_string message, int dep
 static od_status decode_map(proto_decoder *decoder, od_string message, uint32_t field, int depth,
                             od_attr **out_attrs, int64_t *out_count) {
   const int64_t entry_count = od_wire_count(message, field);
-  if (entry_count > MOST_ATTRS) {
-    return od_errorf(OD_INVALID_ARGUMENT, "there are more than %d attributes", MOST_ATTRS);
+  if (entry_count > MAX_ATTRS) {
+    return od_errorf(OD_INVALID_ARGUMENT, "there are more than %d attributes", MAX_ATTRS);
   }
   od_attr *attrs = *out_attrs = arena_array(&decoder->memory, entry_count, sizeof *attrs);
   if (!attrs) return od_out_of_memory();
@@ -133,7 +133,7 @@ static od_status decode_map(proto_decoder *decoder, od_string message, uint32_t 
         decode_value(decoder, od_wire_find(entry.bytes, OD_PB_MAP_ENTRY_VALUE).bytes, depth, &attr),
         "attribute '%s'", attr.name));
     if (!attr.kind) continue;
-    // Of two entries with one key, the later counts.
+    // If two entries have the same key, the later one wins.
     int64_t place = 0;
     while (place < *out_count && strcmp(attrs[place].name, attr.name) != 0) place++;
     attrs[place] = attr;

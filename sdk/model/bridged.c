@@ -5,7 +5,7 @@
 
 static const char prefix[] = "Opdock";
 
-// The items are in the decoder's memory, so they can be changed where they lie.
+// The decoder owns the items, so they can be changed in place.
 static void restore_attr(od_attr_kind declared, od_attr *attr) {
   if (attr->kind == OD_ATTR_FLOAT) attr->value.real = attr_widen((float)attr->value.real);
   for (int64_t i = 0; attr->kind == (OD_ATTR_FLOAT | OD_ATTR_LIST) && i < attr->count; i++) {

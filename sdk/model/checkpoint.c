@@ -12,7 +12,7 @@
 #include "sdk/model/table.h"
 #include "sdk/model/tensor_proto.h"
 
-enum { LARGEST_INDEX_BYTES = 256 << 20 };
+enum { MAX_INDEX_BYTES = 256 << 20 };
 
 // Git LFS leaves a pointer in place of each large file.
 static od_status refuse_other_kind(const char *bytes, uint64_t size) {
@@ -24,7 +24,7 @@ static od_status read_index(checkpoint *self) {
   const char *path = arena_format(&self->memory, "%s/%s.index", self->folder, self->prefix);
   if (!path) return od_out_of_memory();
   uint64_t size;
-  OD_TRY(file_read(path, LARGEST_INDEX_BYTES, &self->index_bytes, &size));
+  OD_TRY(file_read(path, MAX_INDEX_BYTES, &self->index_bytes, &size));
   OD_TRY(refuse_other_kind(self->index_bytes, size));
   OD_TRY(table_read(&self->memory, (od_string){self->index_bytes, size}, &self->entries));
   const map_entry *header = map_lookup(&self->entries, (od_string){"", 0});

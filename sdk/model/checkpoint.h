@@ -8,7 +8,7 @@
 typedef struct checkpoint {
   od_context *context;
   const char *folder;
-  const char *prefix;  // Within the folder. Errors name files from there on.
+  const char *prefix;  // Relative to the folder, as are the files that errors name.
   char *index_bytes;
   sorted_map entries;
   uint64_t shard_count;

@@ -23,7 +23,7 @@ static int compare_names(const void *a, const void *b) {
   return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-// Only counts them, if there is no list yet.
+// Lists the tensors that the function reads. If the list is not allocated yet, it only counts them.
 static od_status list_read_tensors(node_importer *self, od_string message) {
   self->read_tensor_count = 0;
   for (od_wire_reader each = od_wire_open(message); od_wire_next(&each);) {
@@ -99,7 +99,8 @@ static od_status find_results(node_importer *self, od_string message, od_string 
 }
 
 static od_status find_targets(node_importer *self, od_string message, od_function *function) {
-  // By name, so that effects which no edge orders happen in the same order for every writer.
+  // They are sorted by name, so that side effects with no edge between them run in the same order
+  // whichever program wrote the file.
   sorted_map listed;
   OD_TRY(map_sort(&self->memory, message, OD_PB_FUNCTION_DEF_CONTROL_RET, &listed));
   od_operation **targets = arena_array(&self->memory, listed.count, sizeof(od_operation *));

@@ -20,7 +20,7 @@ static od_status fill_graph(node_importer *importer, od_string message) {
   return OD_OK;
 }
 
-od_status as_flaw_of_file(od_status status) {
+od_status as_invalid_file(od_status status) {
   if (!status || status->code == OD_RESOURCE_EXHAUSTED) return status;
   od_status flaw = od_errorf(OD_INVALID_ARGUMENT, "%s", status->message);
   od_status_free(status);
@@ -46,5 +46,5 @@ od_status od_graphdef_import(od_context *context, const void *bytes, uint64_t si
   } else {
     *out_graph = importer.graph;
   }
-  return as_flaw_of_file(status);
+  return as_invalid_file(status);
 }

@@ -1,15 +1,15 @@
-// The parts of od_graphdef_export that are of use alone.
+// The parts of od_graphdef_export that libtensorflow also uses.
 #ifndef SDK_MODEL_GRAPHDEF_EXPORT_H_
 #define SDK_MODEL_GRAPHDEF_EXPORT_H_
 
 #include "opdock/graph.h"
 #include "opdock/sdk/wire_writer.h"
 
-// A string note that is written as the node's device, not as an attribute.
+// A string attribute that is exported as the node's device.
 #define DEVICE_NOTE "_opdock_device"
 
-// The first version in which a placeholder can be a scalar. With a later one, TensorFlow would
-// refuse the ops that it has deprecated since.
+// The first GraphDef version in which a placeholder can be a scalar. A later version would make
+// TensorFlow refuse the ops that it has deprecated since.
 enum { EXPORTED_PRODUCER = 22 };
 
 // The fields of a NodeDef, for an operation that is not in a function.

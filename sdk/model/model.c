@@ -5,7 +5,7 @@
 #include "opdock/sdk/proto_fields.h"
 #include "opdock/sdk/wire.h"
 #include "sdk/model/file.h"
-#include "sdk/model/needs.h"
+#include "sdk/model/reachable.h"
 
 // A GraphDef's first field is a node, whose second field is an op's name.
 static const char *other_proto_kind(od_string message) {
@@ -52,7 +52,7 @@ static od_status load(od_context *context, const char *path, const od_model_opti
   }
   char *bytes;
   uint64_t size;
-  OD_TRY(file_read(path, LARGEST_MODEL_BYTES, &bytes, &size));
+  OD_TRY(file_read(path, MAX_MODEL_BYTES, &bytes, &size));
   od_status status = import_bytes(context, (od_string){bytes, size}, &model->graph);
   free(bytes);
   return status;
@@ -93,14 +93,14 @@ od_string od_model_meta_graph(const od_model *model) { return model->meta_graph;
 od_status od_model_visit_needed(const od_model *model, const od_signature *signature,
                                 od_status (*visit)(void *user_data, od_operation *operation),
                                 void *user_data) {
-  needs needed = {.graph = model->graph, .fed = signature};
-  od_status status = signature ? needs_add_signature(&needed, signature) : OD_OK;
-  if (!status) status = needs_add(&needed, model->initializer);
+  reachable_set needed = {.graph = model->graph, .fed = signature};
+  od_status status = signature ? reachable_add_signature(&needed, signature) : OD_OK;
+  if (!status) status = reachable_add(&needed, model->initializer);
   for (int64_t i = 0; !status && !signature && i < od_graph_operation_count(model->graph); i++) {
-    status = needs_add(&needed, od_graph_operation(model->graph, i));
+    status = reachable_add(&needed, od_graph_operation(model->graph, i));
   }
   for (int64_t i = 0; !status && i < needed.count; i++)
     status = visit(user_data, needed.operations[i]);
-  needs_free(&needed);
+  reachable_free(&needed);
   return status;
 }

@@ -1,4 +1,4 @@
-// The inside of a model.
+// The private definition of od_model.
 #ifndef SDK_MODEL_MODEL_H_
 #define SDK_MODEL_MODEL_H_
 
@@ -6,7 +6,7 @@
 #include "sdk/model/tensor_proto.h"
 
 // Protocol buffers' own limit.
-#define LARGEST_MODEL_BYTES (UINT64_C(2) << 30)
+#define MAX_MODEL_BYTES (UINT64_C(2) << 30)
 
 struct od_model {
   od_graph *graph;
@@ -29,7 +29,7 @@ OD_MUST_USE od_status signatures_read(od_model *model, od_string meta_graph);
 // Chooses the signature with this key; for null, "serving_default" if there is one.
 OD_MUST_USE od_status signatures_choose(od_model *model, const char *key);
 
-// Adds `item` to a list in an error's message, within a bound.
+// Appends `item` to a list for an error message, whose length is limited.
 void append_listed(char *list, size_t room, od_string item);
 
 #endif  // SDK_MODEL_MODEL_H_

@@ -17,18 +17,18 @@ typedef struct node_def {
   int64_t attr_count;
 } node_def;
 
-// The maker sets the first five fields, and zeroes the rest.
+// Set the first five fields, and zero the others.
 typedef struct node_importer {
   od_graph *graph;
   proto_decoder *decoder;  // Its memory is freed after each node.
   int32_t producer;        // The GraphDef's version.
   bool is_function;        // Then tensors are named "NODE:ARGUMENT:INDEX".
   od_list *known_ops;      // For functions: those that are defined or announced.
-  bool has_references;     // To variables of the older kind.
+  bool has_references;     // Whether the graph has reference variables.
   arena memory;
   struct unjoined_node *unjoined;
   struct unjoined_node *last_unjoined;
-  // In a function: every such name that is read, sorted.
+  // In a function, the sorted names of all the tensors that are read.
   const char **read_tensors;
   int64_t read_tensor_count;
 } node_importer;

@@ -5,10 +5,10 @@
 #include "sdk/model/file.h"
 #include "sdk/model/npy_header.h"
 
-#define LARGEST_NPY_BYTES (UINT64_C(64) << 30)
+#define MAX_NPY_BYTES (UINT64_C(64) << 30)
 
-// Strings of no width take no room in the file, so its size does not bound their number.
-enum { MOST_EMPTY_STRINGS = 1 << 16 };
+// Zero-width strings take no space in the file, so the file's size does not limit their number.
+enum { MAX_EMPTY_STRINGS = 1 << 16 };
 
 static void reverse_each(char *items, uint64_t count, uint64_t size) {
   for (char *item = items; count--; item += size) {
@@ -63,13 +63,13 @@ static od_status read_strings(const npy_header *header, const char *data, uint64
   return status;
 }
 
-// In the order of the file.
+// Reads the elements in the order in which the file stores them.
 static od_status read_elements(const npy_header *header, od_string data, od_tensor **out_tensor) {
   const od_shape shape = od_shape_of(header->rank, header->dims);
   double count = 1;
   for (int64_t axis = 0; axis < shape.rank; axis++) count *= (double)shape.dims[axis];
   if (!(count * (double)header->item_bytes <= (double)data.size) ||
-      (!header->item_bytes && count > MOST_EMPTY_STRINGS)) {
+      (!header->item_bytes && count > MAX_EMPTY_STRINGS)) {
     return od_errorf(OD_INVALID_ARGUMENT, "it is cut short: %" PRIu64 " bytes cannot hold %s%s",
                      data.size, od_dtype_name(header->dtype), od_shape_format(shape).text);
   }
@@ -123,7 +123,7 @@ od_status od_npy_read(const char *path, od_tensor **out_tensor) {
   *out_tensor = NULL;
   char *bytes;
   uint64_t size;
-  od_status status = file_read(path, LARGEST_NPY_BYTES, &bytes, &size);
+  od_status status = file_read(path, MAX_NPY_BYTES, &bytes, &size);
   if (!status) status = od_npy_parse(bytes, size, out_tensor);
   free(bytes);
   return od_status_prefix(status, "%s", path);

@@ -5,7 +5,7 @@
 #include "sdk/model/file.h"
 
 static const char magic[] = "\x93NUMPY";
-enum { MAGIC_BYTES = sizeof magic - 1, DATA_ALIGNMENT = 64, LONGEST_STRING_ITEM = 1 << 28 };
+enum { MAGIC_BYTES = sizeof magic - 1, DATA_ALIGNMENT = 64, MAX_STRING_ITEM_SIZE = 1 << 28 };
 
 static const char kinds[OD_DTYPE_END] = {
     [OD_FLOAT16] = 'f', [OD_FLOAT32] = 'f',   [OD_FLOAT64] = 'f',    [OD_BFLOAT16] = 'V',
@@ -48,7 +48,7 @@ static od_status read_descr(const char **next, npy_header *header) {
   }
   char *end = descr;
   const uint64_t size = header->item_bytes = type[0] ? strtoull(type + 1, &end, 10) : 0;
-  if ((type[0] == 'S' || type[0] == 'U') && !*end && size <= LONGEST_STRING_ITEM) {
+  if ((type[0] == 'S' || type[0] == 'U') && !*end && size <= MAX_STRING_ITEM_SIZE) {
     header->item_bytes *= type[0] == 'U' ? 4 : 1;
     header->dtype = OD_STRING;
     return OD_OK;

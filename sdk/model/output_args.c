@@ -11,8 +11,8 @@ static int compare_with_listed(const void *name, const void *listed) {
   return strcmp(name, *(const char *const *)listed);
 }
 
-// Every SavedModel has functions that save and restore, whose ops nothing needs. Looking those up
-// would make the context try each plugin that has no manifest.
+// Every SavedModel has save and restore functions, whose ops opdock never runs. Looking those ops
+// up would make the context try to load each plugin that has no manifest.
 static od_status find_known_schema(const node_importer *importer, const char *op,
                                    const od_schema **out_schema) {
   const od_list *known = importer->known_ops;
@@ -23,7 +23,7 @@ static od_status find_known_schema(const node_importer *importer, const char *op
   return find_schema(importer->decoder->context, op, out_schema);
 }
 
-// Orders a tensor's name against all those of a node.
+// Compares a tensor's name with a node's, so that all of the node's tensors compare as equal.
 static int compare_with_node(const char *tensor, const char *node, size_t length) {
   const int order = strncmp(tensor, node, length);
   return order ? order : (unsigned char)tensor[length] - ':';

@@ -5,18 +5,18 @@
 
 #include "sdk/model/nodes.h"
 
-// On a node whose op has no definition: for each output number, its "ARGUMENT:INDEX". The core
-// follows it, should the op be defined later.
+// An attribute for a node whose op is not defined. It lists "ARGUMENT:INDEX" for each output
+// number. The core uses it if the op is defined later.
 #define OUTPUT_ARGS_ATTR "_output_args"
 
 // Null if no plugin defines the op.
 OD_MUST_USE od_status find_schema(od_context *context, const char *op,
                                   const od_schema **out_schema);
 
-// Adds that note if the op has no definition, in the decoder's memory.
+// Adds that attribute if the op is not defined. It is allocated in the decoder's memory.
 OD_MUST_USE od_status note_output_args(const node_importer *importer, node_def *node);
 
-// "NODE" alone, the name of an argument, is output 0.
+// A plain "NODE", which is how a function names its own argument, means output 0.
 OD_MUST_USE od_status find_output_by_arg(const node_importer *importer, const char *name,
                                          od_output *out_output);
 

@@ -4,12 +4,12 @@
 
 #include "opdock/session.h"
 #include "sdk/model/checkpoint.h"
-#include "sdk/model/needs.h"
 #include "sdk/model/output_args.h"
+#include "sdk/model/reachable.h"
 
-enum { RESTORE_KEYS = 1, RESTORE_SLICES = 2, LONGEST_CHAIN = 64 };
+enum { RESTORE_KEYS = 1, RESTORE_SLICES = 2, MAX_CHAIN_LENGTH = 64 };
 
-// What a function's placeholder is given.
+// The value that a caller passes for one of a function's placeholders.
 typedef struct argument {
   const od_operation *placeholder;
   od_output source;
@@ -18,7 +18,7 @@ typedef struct argument {
 typedef struct restorer {
   od_graph *graph;
   const char *folder;
-  needs needed;
+  reachable_set needed;
   argument *arguments;  // Sorted.
   int64_t argument_count;
   checkpoint saved;  // Opened on first use.
@@ -57,10 +57,10 @@ static od_status list_arguments(restorer *self) {
   return OD_OK;
 }
 
-// Where an input really comes from: back through Identity nodes, and out of functions.
+// Traces an input to its source, back through Identity nodes and out of function calls.
 static od_output origin_of(const restorer *self, od_operation *reader, int64_t index) {
   od_output source = od_input_producer((od_input){reader, index});
-  for (int steps = 0; steps < LONGEST_CHAIN; steps++) {
+  for (int steps = 0; steps < MAX_CHAIN_LENGTH; steps++) {
     const argument wanted = {.placeholder = source.operation};
     const argument *given = bsearch(&wanted, self->arguments, (size_t)self->argument_count,
                                     sizeof wanted, compare_arguments);
@@ -70,7 +70,7 @@ static od_output origin_of(const restorer *self, od_operation *reader, int64_t i
   return source;
 }
 
-// The string that one of RestoreV2's lists has for this output of it.
+// The item of one of RestoreV2's string lists that corresponds to this output.
 static od_status listed_for(const restorer *self, od_output restored, int64_t list,
                             od_string *out_text) {
   const od_operation *constant = origin_of(self, restored.operation, list).operation;
@@ -108,7 +108,7 @@ static od_status add_assignment(restorer *self, const od_operation *handle,
       0};
   def.attrs = od_operation_attrs(handle, &def.attr_count);
   if (!inputs[0].operation) OD_TRY(od_graph_add(self->assignments, &def, &inputs[0].operation));
-  // TensorFlow's names have no spaces, so these cannot be a handle's.
+  // TensorFlow's names have no spaces, so these names cannot clash with that of a variable.
   char name[48];
   (void)snprintf(name, sizeof name, "value %" PRId64, self->target_count);
   const od_attr attrs[] = {od_attr_type("dtype", value->dtype), od_attr_tensor("value", value)};
@@ -145,7 +145,7 @@ static od_status run_assignments(const restorer *self) {
 }
 
 static od_status restore_all(restorer *self, od_operation *restore) {
-  OD_TRY(needs_add(&self->needed, restore));
+  OD_TRY(reachable_add(&self->needed, restore));
   OD_TRY(list_arguments(self));
   OD_TRY(od_graph_create(od_graph_context(self->graph), &self->assignments));
   self->targets = arena_array(&self->memory, self->needed.count, sizeof(od_operation *));
@@ -170,7 +170,7 @@ od_status restore_variables(od_graph *graph, od_operation *restore, const char *
   od_status status = restore_all(&self, restore);
   od_graph_release(self.assignments);
   checkpoint_close(&self.saved);
-  needs_free(&self.needed);
+  reachable_free(&self.needed);
   arena_free(&self.memory);
   return status;
 }

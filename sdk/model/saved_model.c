@@ -5,11 +5,12 @@
 #include "opdock/session.h"
 #include "sdk/model/file.h"
 #include "sdk/model/model.h"
-#include "sdk/model/needs.h"
 #include "sdk/model/proto_map.h"
+#include "sdk/model/reachable.h"
 #include "sdk/model/restore.h"
 
-// An initializer only fills tables and names assets, so one that lasts this long never ends.
+// An initializer only fills tables and names assets, so one that runs this long is taken to be
+// stuck.
 #define INITIALIZER_TIMEOUT_NS INT64_C(60000000000)
 
 typedef struct loader {
@@ -110,7 +111,7 @@ static od_status read_asset(loader *self, od_string asset, od_output *out_fed,
   return arena_own_tensor(&self->memory, *out_path);
 }
 
-// It is fed the path of each asset. Older models list those in a collection.
+// The initializer is fed the path of each asset. Older models list their assets in a collection.
 static od_status run_initializer(loader *self) {
   const bool is_old = !od_wire_count(self->meta_graph, OD_PB_META_GRAPH_ASSET_FILE_DEF);
   const od_string list = is_old
@@ -145,15 +146,15 @@ static bool writes_variable(const char *op) {
 }
 
 static od_status freeze_if_unwritten(const od_model *model) {
-  needs needed = {.graph = model->graph};
+  reachable_set needed = {.graph = model->graph};
   od_status status = OD_OK;
   for (int64_t i = 0; !status && i < model->signature_count; i++) {
-    status = needs_add_signature(&needed, &model->signatures[i]);
+    status = reachable_add_signature(&needed, &model->signatures[i]);
   }
   bool is_written = false;
   for (int64_t i = 0; i < needed.count; i++)
     is_written |= writes_variable(od_operation_op(needed.operations[i]));
-  needs_free(&needed);
+  reachable_free(&needed);
   if (!status && !is_written && model->signature_count)
     od_store_freeze(od_graph_store(model->graph));
   return status;
@@ -193,8 +194,7 @@ static od_status read_file(loader *self, char **out_bytes, uint64_t *out_size) {
                : od_errorf(OD_NOT_FOUND,
                            "it is a folder with no saved_model.pb, so not a SavedModel");
   }
-  return od_status_prefix(file_read(path, LARGEST_MODEL_BYTES, out_bytes, out_size),
-                          "saved_model.pb");
+  return od_status_prefix(file_read(path, MAX_MODEL_BYTES, out_bytes, out_size), "saved_model.pb");
 }
 
 od_status saved_model_load(od_context *context, const char *folder, const od_model_options *options,

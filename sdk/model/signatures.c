@@ -62,7 +62,7 @@ od_status signatures_read(od_model *model, od_string meta_graph) {
   for (const map_entry *entry = map.entries; entry < map.entries + map.count; entry++) {
     od_signature signature = {.struct_size = sizeof signature};
     OD_TRY(arena_name(memory, entry->key, &signature.key));
-    OD_TRY(as_flaw_of_file(od_status_prefix(read_signature(model, entry->value, &signature),
+    OD_TRY(as_invalid_file(od_status_prefix(read_signature(model, entry->value, &signature),
                                             "signature '%s'", signature.key)));
     if (text_is(entry->key, INITIALIZER_KEY)) {
       if (signature.output_count) model->initializer = signature.outputs[0]->tensor.operation;

@@ -6,8 +6,8 @@
 
 enum { FOOTER_BYTES = 48, TRAILER_BYTES = 5, UNCOMPRESSED = 0 };
 
-// A key repeats the start of the one before it, so a small file could spell out a great deal.
-enum { MOST_KEY_BYTES = 256 << 20 };
+// Keys are prefix-compressed, so a small file could expand to a huge size.
+enum { MAX_KEY_BYTES = 256 << 20 };
 
 static od_status damaged(const char *what) {
   return od_errorf(OD_DATA_LOSS, "it is damaged: %s", what);
@@ -53,7 +53,7 @@ static od_status open_block(od_string file, od_string area, od_string *handle,
 }
 
 typedef struct block_entry {
-  uint64_t shared;  // With the key before it.
+  uint64_t shared;  // Bytes in common with the previous key.
   od_string rest_of_key;
   od_string value;
 } block_entry;
@@ -71,7 +71,7 @@ static od_status take_entry(od_string *rest, block_entry *out) {
   return OD_OK;
 }
 
-// Only counts, until `keys` and the map's entries have room.
+// Collects the entries. Until `keys` and the map's entries are allocated, it only counts them.
 typedef struct collector {
   sorted_map map;
   char *keys;
@@ -84,9 +84,8 @@ static od_status collect_block(collector *self, od_string entries) {
     OD_TRY(take_entry(&entries, &entry));
     if (entry.shared > previous_size) return damaged("a key shares more than there is");
     const uint64_t size = entry.shared + entry.rest_of_key.size;
-    if (size > MOST_KEY_BYTES - self->key_bytes) {
-      return od_errorf(OD_RESOURCE_EXHAUSTED, "its keys pass the limit of %d bytes",
-                       MOST_KEY_BYTES);
+    if (size > MAX_KEY_BYTES - self->key_bytes) {
+      return od_errorf(OD_RESOURCE_EXHAUSTED, "its keys pass the limit of %d bytes", MAX_KEY_BYTES);
     }
     if (self->keys) {
       char *key = self->keys + self->key_bytes;

@@ -55,7 +55,7 @@ od_status decode_shape(proto_decoder *decoder, od_string message, od_shape *out_
   return OD_OK;
 }
 
-// The last value that is listed stands for all the rest; with none, they are zero.
+// Fills the remaining elements with the last value that is listed, or with zero if none is.
 static void repeat_last(char *elements, uint64_t size, uint64_t listed, uint64_t count) {
   if (!listed) {
     memset(elements, 0, count * size);
@@ -106,7 +106,7 @@ static od_status fill_numbers(od_tensor *tensor, od_string message) {
 }
 
 static od_status charge(proto_decoder *decoder, od_shape shape, double bytes) {
-  if (bytes <= (double)(MOST_EXPANDED_BYTES - decoder->expanded_bytes)) {
+  if (bytes <= (double)(MAX_EXPANDED_BYTES - decoder->expanded_bytes)) {
     decoder->expanded_bytes += (uint64_t)bytes;
     return OD_OK;
   }
@@ -151,7 +151,7 @@ static od_status wrong_content(od_dtype dtype, od_shape shape, od_string content
                    od_dtype_name(dtype), od_shape_format(shape).text, content.size);
 }
 
-// As content, strings are all their lengths, and then all their bytes.
+// In `tensor_content`, the lengths of all the strings come first, and then all their bytes.
 static od_status unpack_strings(arena *memory, od_string content, od_tensor *tensor) {
   od_string *strings = arena_array(memory, tensor->count, sizeof *strings);
   if (!strings) return od_out_of_memory();

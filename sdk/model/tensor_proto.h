@@ -6,9 +6,9 @@
 #include "opdock/tensor.h"
 #include "sdk/common/arena.h"
 
-// A proto may give one value for a whole tensor. This bounds what a model's tensors may grow by in
-// that way, so that a tiny file cannot take the machine's memory.
-#define MOST_EXPANDED_BYTES (UINT64_C(2) << 30)
+// A TensorProto may list one value for a whole tensor. This limits the total size that a model's
+// tensors may gain in that way, so that a tiny file cannot exhaust the machine's memory.
+#define MAX_EXPANDED_BYTES (UINT64_C(2) << 30)
 
 typedef struct proto_decoder {
   od_context *context;  // Tensors are charged to its budget.
@@ -24,7 +24,7 @@ OD_MUST_USE od_status decode_shape(proto_decoder *decoder, od_string message, od
 // Gives a new string tensor copies of `strings`, which has an item for each of its elements.
 OD_MUST_USE od_status fill_strings(od_tensor *tensor, od_string *strings);
 
-// Gives null for a dtype whose elements opdock cannot hold, since the node may never be needed.
+// Gives null, and no error, for a dtype that opdock lacks, since the node may never be needed.
 OD_MUST_USE od_status decode_tensor(proto_decoder *decoder, od_string message,
                                     const od_tensor **out_tensor);
 

@@ -35,17 +35,17 @@ static void forget_empty_shape(const node_def *node) {
   }
 }
 
-enum { MOST_MADE_ATTRS = 4, MOST_MADE_INPUTS = 3, MOST_INPUTS_READ_LATE = 256 };
+enum { MAX_MADE_ATTRS = 4, MAX_MADE_INPUTS = 3, MAX_INPUTS_READ_LATE = 256 };
 
-// Starts a node that waits for the control inputs of `original`. A null name is out of memory.
+// Starts a node that has the control inputs of `original`. A null name means that memory ran out.
 static od_status begin_node(node_importer *importer, const node_def *original, const char *name,
                             const char *op, node_def *out_node) {
-  *out_node = (node_def){
-      .name = name,
-      .op = op,
-      .inputs =
-          arena_array(&importer->memory, original->input_count + MOST_MADE_INPUTS, sizeof(char *)),
-      .attrs = arena_array(&importer->decoder->memory, MOST_MADE_ATTRS, sizeof(od_attr))};
+  *out_node =
+      (node_def){.name = name,
+                 .op = op,
+                 .inputs = arena_array(&importer->memory, original->input_count + MAX_MADE_INPUTS,
+                                       sizeof(char *)),
+                 .attrs = arena_array(&importer->decoder->memory, MAX_MADE_ATTRS, sizeof(od_attr))};
   if (!name || !out_node->inputs || !out_node->attrs) return od_out_of_memory();
   for (int64_t i = 0; i < original->input_count; i++) {
     if (is_control_input(original->inputs[i]))
@@ -69,9 +69,9 @@ static od_status add_read(node_importer *importer, const node_def *original, con
   return importer_add(importer, &read);
 }
 
-// Adds a read of the variable that is the node's input `index`, at the time when the node would
-// run. TensorFlow leaves out a control edge that another input implies, so it waits for those as
-// well.
+// Adds a read of the variable that is the node's input `index`, timed for when the node would run.
+// The read waits for the node's other inputs too, because TensorFlow omits a control edge that
+// another input implies.
 static od_status add_late_read(node_importer *importer, const node_def *node, int64_t index,
                                const char *handle, od_dtype dtype, const char **out_name) {
   node_def waits = {.inputs = arena_array(&importer->memory, node->input_count, sizeof(char *))};
@@ -139,12 +139,12 @@ static od_status add_assignment(node_importer *importer, const node_def *node, c
                   after);
 }
 
-// A reference is read when its reader runs. A node with very many inputs keeps the plain reads,
-// since each late one waits for all of them.
+// TensorFlow reads a reference variable at the moment when its consumer runs. A node with very many
+// inputs keeps its ordinary reads, because each delayed read would need an edge from every input.
 static od_status read_variables_late(node_importer *importer, node_def *node) {
-  if (node->input_count < 2 || node->input_count > MOST_INPUTS_READ_LATE || is_op(node, "Merge"))
+  if (node->input_count < 2 || node->input_count > MAX_INPUTS_READ_LATE || is_op(node, "Merge"))
     return OD_OK;
-  const char *late[MOST_INPUTS_READ_LATE] = {NULL};
+  const char *late[MAX_INPUTS_READ_LATE] = {NULL};
   for (int64_t i = 0; i < node->input_count && !is_control_input(node->inputs[i]); i++) {
     od_operation *handle;
     OD_TRY(find_handle(importer, node->inputs[i], &handle));
@@ -158,7 +158,8 @@ static od_status read_variables_late(node_importer *importer, node_def *node) {
   return OD_OK;
 }
 
-// A read costs no copy, so the two steps are as cheap as one, and run on any device.
+// Rewrites ResourceGather as a read and a gather. A read makes no copy, so the two are as cheap as
+// one op, and they run on any device.
 static od_status add_resource_gather(node_importer *importer, const node_def *node) {
   const char *read;
   OD_TRY(
@@ -222,7 +223,8 @@ od_status upgrade_and_add(node_importer *importer, node_def *node) {
     node->inputs[0] = od_operation_name(handle);
     node->attr_count = 0;
   }
-  // What assigns through one of these stays an op that nothing provides, so it cannot go unnoticed.
+  // An assignment through one of these ops is left as an op that no plugin provides, so that it
+  // fails and is not silently lost.
   const char *plain = renamed(node->op, passing_references);
   if (plain) node->op = plain;
   if (importer->has_references) OD_TRY(read_variables_late(importer, node));

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-// Narrows the integers where they lie.
+// Converts bools and dtypes, in place, from 64-bit integers to their own types.
 static od_status narrow_items(const od_attr_schema *schema, attr_items items,
                               const dtype_code *dtypes) {
   const od_attr_kind kind = attr_item_kind(schema->kind);

@@ -1,5 +1,5 @@
-// Attributes as frameworks carry them: integers, reals or strings, alone or in a sequence. A bool,
-// a dtype and each size of a shape travel as integers.
+// Converts attributes from the form that frameworks pass: integers, floats or strings, single or in
+// a list. Bools, dtypes and the sizes of a shape are all passed as integers.
 #ifndef SDK_FRAMEWORKS_COMMON_ATTRS_H_
 #define SDK_FRAMEWORKS_COMMON_ATTRS_H_
 
@@ -32,8 +32,8 @@ static inline od_status attr_items_reserve(arena *memory, od_attr_kind kind, int
   return out_items->any ? OD_OK : od_out_of_memory();
 }
 
-// The attribute borrows the items, and may overwrite them. `dtypes` is null where the framework's
-// numbers are opdock's.
+// The attribute borrows the items, and may overwrite them. Pass null for `dtypes` if the framework
+// numbers its dtypes as opdock does.
 OD_MUST_USE od_status attr_from_items(const od_attr_schema *schema, attr_items items,
                                       const dtype_code *dtypes, od_attr *out_attr);
 

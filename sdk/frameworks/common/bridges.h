@@ -1,6 +1,7 @@
-// What the Python package calls to put a context's ops into a framework. A framework cannot forget
-// an op, so what these make lasts as long as the process, and so must the context. They are called
-// by one thread at a time; the ops may then run on any.
+// The functions through which the Python package registers a context's ops with a framework. A
+// framework cannot unregister an op, so what these functions create lasts as long as the process,
+// and the context must too. Call them from one thread at a time. The ops may then run on any
+// thread.
 #ifndef SDK_FRAMEWORKS_COMMON_BRIDGES_H_
 #define SDK_FRAMEWORKS_COMMON_BRIDGES_H_
 
@@ -14,20 +15,22 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_op_create(od_context *context, const c
 // Waits for the CUDA work of all bridges, and reports the first error that a kernel deferred.
 OD_EXPORT OD_MUST_USE od_status od_bridge_synchronize(void);
 
-// `library` is a loaded one through which the framework's C interface can be found.
+// `library` names a shared library that is already loaded, and through which dlsym finds the
+// framework's C API.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_open(const char *library);
 OD_EXPORT OD_MUST_USE od_status od_bridge_tensorflow_open(const char *library);
 
 // PyTorch's number for a dtype.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_dtype(const char *name, int32_t *out_code);
 
-// Gives a kernel to the operator of the op's name in `space`. Its arguments are the inputs, and
-// then the attributes that those do not decide, in the schema's order.
+// Registers a kernel for the PyTorch operator that has the op's name, in the namespace `space`. The
+// operator's arguments are the op's inputs, followed by the attributes that cannot be inferred from
+// the inputs, in the schema's order.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_implement(od_bridge_op *op, const char *space,
                                                           const char *dispatch_key,
                                                           void **out_registration);
 
-// Takes that kernel away again.
+// Unregisters a kernel that od_bridge_torch_implement registered.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_withdraw(void *registration);
 
 // Queues an op and its kernel. Each list is in TensorFlow's own syntax, and ends with a null.
@@ -36,8 +39,8 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_tensorflow_queue(od_bridge_op *op, con
                                                            const char *const *outputs,
                                                            const char *const *attrs);
 
-// Registers what is queued. TensorFlow notices only ops that are registered while it loads a
-// library, so the constructor of one calls this.
+// Registers the queued ops. TensorFlow notices only the ops that are registered while it loads a
+// library, so the constructor of the trigger library calls this.
 OD_EXPORT void od_bridge_tensorflow_register_queued(void);
 
 enum {
@@ -47,7 +50,7 @@ enum {
   OD_BRIDGE_XLA_NODE_STATE = 2
 };
 
-// An XLA FFI handler.
+// Creates an XLA FFI handler that runs the op.
 OD_EXPORT OD_MUST_USE od_status od_bridge_xla_handler(od_bridge_op *op, int flags,
                                                       void **out_handler);
 
@@ -56,15 +59,15 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_xla_handler(od_bridge_op *op, int flag
 OD_EXPORT OD_MUST_USE od_status od_bridge_xla_state_type(int flags, void **out_type_id,
                                                          const void **out_type_info);
 
-// After ONNX Runtime has loaded this library on this thread, the domain "opdock" that it added to
-// the session's options.
+// Returns the domain "opdock" that RegisterCustomOps added to a session's options. Call it on the
+// thread on which ONNX Runtime has just loaded this library.
 OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_take_domain(void **out_domain);
 
-// Call it once those options are gone. Any thread may do so.
+// Releases the domain. Call it, on any thread, once the session's options are destroyed.
 OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_release_domain(void *domain);
 
-// One overload of an op. Each list names the dtypes of parameters, with "" for any, and ends with
-// a null. The last parameter may take any number of tensors.
+// Creates an OrtCustomOp for one overload of an op. Each list gives the names of the parameters'
+// dtypes, with "" for any dtype, and ends with a null. The last parameter of each may be variadic.
 OD_EXPORT OD_MUST_USE od_status
 od_bridge_onnxruntime_op(od_bridge_op *op, const char *const *inputs, int inputs_end_in_list,
                          const char *const *outputs, int outputs_end_in_list, void **out_custom_op);

@@ -33,7 +33,7 @@ static inline od_status borrow(od_stream *stream, const bridge_input *memory, ui
                           .strides = memory->strides,
                           .data = (void *)memory->data,
                           .flags = flags};
-  if (memory->is_on_device) OD_TRY(cuda_point_at(&borrowed, stream, borrowed.data));
+  if (memory->is_on_device) OD_TRY(cuda_import_memory(&borrowed, stream, borrowed.data));
   return od_tensor_borrow(&borrowed, out_tensor);
 }
 
@@ -76,14 +76,15 @@ static od_status allocate_output(const run *self, int64_t index, od_tensor_spec 
                 : OD_OK;
 }
 
-// The kernel writes straight into the framework's memory, unless only it can tell the size.
+// The kernel writes straight into the framework's memory. If the output's size is not known until
+// the kernel has run, it is copied there afterwards.
 static od_status provide_output(void *user_data, int64_t index, od_tensor_spec spec) {
   const run *self = user_data;
   return od_shape_is_known(spec.shape) ? allocate_output(self, index, spec, &self->outputs[index])
                                        : OD_OK;
 }
 
-static od_status deliver_late(const run *self, int64_t index) {
+static od_status copy_to_framework(const run *self, int64_t index) {
   od_tensor *target = NULL;
   OD_TRY(allocate_output(self, index, od_spec_like(self->outputs[index]), &target));
   od_status status = copy_all(target, self->outputs[index]);
@@ -101,9 +102,9 @@ static od_status compute(run *self, od_prepared *prepared) {
   OD_TRY(od_prepared_infer(prepared, inputs, provide_output, self));
   OD_TRY(od_prepared_run(prepared, inputs, self->outputs));
   for (int64_t i = 0; i < call->output_count; i++) {
-    // A framework cannot be told of an error later, so a kernel that may defer one is waited for.
+    // A framework cannot receive an error after the call, so wait for a kernel that may defer one.
     if (self->stream) OD_TRY(bridge_error(call->op, od_tensor_validate(self->outputs[i])));
-    if (!call->outputs[i].handle) OD_TRY(deliver_late(self, i));
+    if (!call->outputs[i].handle) OD_TRY(copy_to_framework(self, i));
   }
   return OD_OK;
 }
@@ -126,13 +127,13 @@ static od_status run_prepared(bridge_call *call, od_prepared *prepared) {
 
 typedef struct attempt {
   bridge_call *call;
-  kept_kernel *kernel;
+  cached_kernel *kernel;
 } attempt;
 
-static od_status take_and_run(void *untyped) {
+static od_status acquire_and_run(void *untyped) {
   attempt *self = untyped;
   od_prepared *prepared;
-  OD_TRY(kernel_take(self->call, &self->kernel, &prepared));
+  OD_TRY(kernel_acquire(self->call, &self->kernel, &prepared));
   return run_prepared(self->call, prepared);
 }
 
@@ -144,7 +145,7 @@ od_status bridge_run(bridge_call *call) {
   }
   attempt made = {.call = call};
   od_status status =
-      call->binding ? binding_run(call->binding, take_and_run, &made) : take_and_run(&made);
-  if (made.kernel) kernel_give_back(made.kernel);
+      call->binding ? binding_run(call->binding, acquire_and_run, &made) : acquire_and_run(&made);
+  if (made.kernel) kernel_release(made.kernel);
   return status;
 }

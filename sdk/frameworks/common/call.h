@@ -1,4 +1,4 @@
-// Runs an op on a framework's memory: what all the bridges share.
+// Runs an op on a framework's tensors. Every bridge calls this.
 #ifndef SDK_FRAMEWORKS_COMMON_CALL_H_
 #define SDK_FRAMEWORKS_COMMON_CALL_H_
 
@@ -12,19 +12,20 @@ typedef struct kernel_cache kernel_cache;
 struct od_bridge_op {
   od_context *context;
   const od_schema *schema;
-  kernel_cache *kernels;  // For all calls but those of a node that has its own.
+  kernel_cache *kernels;  // Used unless the calling node has a cache of its own.
 };
 
-// An input, which need stay valid only during the call.
+// An input. Its memory only has to stay valid during the call.
 typedef struct bridge_input {
   od_dtype dtype;  // OD_DTYPE_UNKNOWN if opdock lacks it.
   bool is_on_device;
   od_shape shape;
-  const int64_t *strides;  // Null if it is dense, as it must be on a device.
+  const int64_t *strides;  // Null if contiguous, which an input on a device must be.
   const void *data;
 } bridge_input;
 
-// Dense memory where the call runs, and what the framework knows it by, which is not null.
+// An output: contiguous memory on the call's device, and the framework's handle for it. The handle
+// is never null.
 typedef struct bridge_output {
   void *data;
   void *handle;

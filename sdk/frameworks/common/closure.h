@@ -1,4 +1,4 @@
-// Gives user data to a framework's callback that has none.
+// Attaches user data to a framework's callback that has no parameter for it.
 #ifndef SDK_FRAMEWORKS_COMMON_CLOSURE_H_
 #define SDK_FRAMEWORKS_COMMON_CLOSURE_H_
 
@@ -14,7 +14,7 @@ typedef void (*closure_body)(ffi_cif *signature, void *out_result, void **argume
 OD_MUST_USE od_status closure_make(ffi_type *result, ffi_type **parameters, unsigned count,
                                    closure_body body, void *user_data, void **out_function);
 
-// A function from one pointer to another.
+// Makes a closure that takes one pointer and returns a pointer.
 static inline od_status closure_make_unary(closure_body body, void *user_data,
                                            void **out_function) {
   static ffi_type *parameters[] = {&ffi_type_pointer};

@@ -63,7 +63,7 @@ od_status cuda_default_stream(od_context *context, int32_t ordinal, od_stream **
                    name, ordinal);
 }
 
-od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address) {
+od_status cuda_import_memory(od_borrowed *borrowed, od_stream *stream, void *address) {
   uint64_t bytes = od_dtype_size(borrowed->dtype);
   for (int64_t axis = 0; axis < borrowed->shape.rank; axis++) {
     if (__builtin_mul_overflow(bytes, borrowed->shape.dims[axis], &bytes)) {
@@ -76,20 +76,21 @@ od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address)
   return cuda_of(stream)->import_memory(stream, address, bytes, &borrowed->span);
 }
 
-bool cuda_is_dense(const od_borrowed *borrowed) {
-  bool is_dense = true;
+bool cuda_is_contiguous(const od_borrowed *borrowed) {
+  bool is_contiguous = true;
   uint64_t stride = 1;
   for (int64_t axis = borrowed->shape.rank - 1; borrowed->strides && axis >= 0; axis--) {
     const int64_t size = borrowed->shape.dims[axis];
-    // The core accepts an empty tensor with any strides, and names a size that is negative.
+    // The core accepts any strides for an empty tensor, and reports a negative size itself.
     if (size <= 0) return true;
-    is_dense &= size == 1 || (uint64_t)borrowed->strides[axis] == stride;
+    is_contiguous &= size == 1 || (uint64_t)borrowed->strides[axis] == stride;
     stride *= (uint64_t)size;
   }
-  return is_dense;
+  return is_contiguous;
 }
 
-// How many elements lie from the lowest address to the highest, and how many before the first one.
+// Counts the elements from the tensor's lowest address to its highest, and those that lie before
+// its first element because of negative strides.
 static od_status measure(const od_borrowed *strided, int64_t *out_count, int64_t *out_before) {
   *out_count = 1;
   *out_before = 0;
@@ -107,14 +108,15 @@ static od_status measure(const od_borrowed *strided, int64_t *out_count, int64_t
 static od_status download(od_borrowed *borrowed, od_stream *stream, void *address,
                           od_tensor **out_tensor) {
   od_tensor *on_device;
-  OD_TRY(cuda_point_at(borrowed, stream, address));
+  OD_TRY(cuda_import_memory(borrowed, stream, address));
   OD_TRY(od_tensor_borrow(borrowed, &on_device));
   od_status status = od_tensor_move_to(on_device, NULL, out_tensor);
   od_tensor_release(on_device);
   return status;
 }
 
-od_status cuda_gather(const od_borrowed *strided, od_stream *stream, od_tensor **out_tensor) {
+od_status cuda_copy_contiguous(const od_borrowed *strided, od_stream *stream,
+                               od_tensor **out_tensor) {
   int64_t count, before;
   OD_TRY(measure(strided, &count, &before));
   const uint64_t offset = (uint64_t)before * od_dtype_size(strided->dtype);
@@ -144,22 +146,22 @@ static od_status order_in_context(void *user_data) {
   return driver_status(result, "order two CUDA streams");
 }
 
-od_status cuda_order(od_stream *stream, void *leader, void *follower) {
+od_status cuda_stream_wait(od_stream *stream, void *leader, void *follower) {
   if (leader == follower) return OD_OK;
   OD_TRY(need_driver());
   return cuda_of(stream)->with_context(stream, order_in_context, (void *[]){leader, follower});
 }
 
-static od_status drain_in_context(void *user_data) {
+static od_status synchronize_in_context(void *user_data) {
   (void)user_data;
   (void)api.cuCtxSynchronize();
   return OD_OK;
 }
 
-void cuda_drain_device(od_stream *stream) {
+void cuda_synchronize_device(od_stream *stream) {
   pthread_once(&driver_search, find_driver);
   if (driver_failure) return;
-  od_status_free(cuda_of(stream)->with_context(stream, drain_in_context, NULL));
+  od_status_free(cuda_of(stream)->with_context(stream, synchronize_in_context, NULL));
 }
 
 typedef struct capture_query {
@@ -173,7 +175,7 @@ static od_status query_in_context(void *user_data) {
   cuda_capture found = {0};
   const int result =
       api.cuStreamGetCaptureInfo_v2(query->native, &state, &found.id, &found.graph, NULL, NULL);
-  // CUDA does not promise that its own number is not zero.
+  // CUDA's id might be zero, which here means that there is no capture.
   found.id++;
   *query->result = state == CU_STREAM_CAPTURE_STATUS_ACTIVE ? found : (cuda_capture){0};
   return driver_status(result, "ask whether a CUDA stream is capturing a graph");

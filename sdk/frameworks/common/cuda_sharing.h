@@ -1,11 +1,11 @@
-// Shares a CUDA device's memory and order of work with another library in the process.
+// Shares CUDA memory with another library in the process, and orders work between their streams.
 #ifndef SDK_FRAMEWORKS_COMMON_CUDA_SHARING_H_
 #define SDK_FRAMEWORKS_COMMON_CUDA_SHARING_H_
 
 #include "opdock/cuda.h"
 #include "opdock/stream.h"
 
-// Null for the CPU, and for other kinds of device.
+// The CUDA extension of the stream's device. Null for the CPU, and for other kinds of device.
 static inline const od_cuda *cuda_of(od_stream *stream) {
   return od_stream_extension(stream, OD_CUDA_EXTENSION, OD_CUDA_REVISION);
 }
@@ -14,23 +14,24 @@ static inline const od_cuda *cuda_of(od_stream *stream) {
 OD_MUST_USE od_status cuda_default_stream(od_context *context, int32_t ordinal,
                                           od_stream **out_stream);
 
-// Points `borrowed`, which has its dtype and shape, at dense memory on the stream's device.
-OD_MUST_USE od_status cuda_point_at(od_borrowed *borrowed, od_stream *stream, void *address);
+// Makes `borrowed` refer to contiguous memory on the stream's device. Its dtype and shape must
+// already be set.
+OD_MUST_USE od_status cuda_import_memory(od_borrowed *borrowed, od_stream *stream, void *address);
 
 // Whether the strides of `borrowed` are those of a contiguous tensor.
-bool cuda_is_dense(const od_borrowed *borrowed);
+bool cuda_is_contiguous(const od_borrowed *borrowed);
 
-// A contiguous copy on `stream` of the strided device memory at `strided->data`. It goes by way of
-// the host, and has read the memory by the time that it returns.
-OD_MUST_USE od_status cuda_gather(const od_borrowed *strided, od_stream *stream,
-                                  od_tensor **out_tensor);
+// Makes a contiguous copy, on `stream`, of the strided device memory at `strided->data`. The copy
+// goes through host memory, so the source has been read when this returns.
+OD_MUST_USE od_status cuda_copy_contiguous(const od_borrowed *strided, od_stream *stream,
+                                           od_tensor **out_tensor);
 
 // Makes later work on the CUstream `follower` wait for what `leader` has queued, without blocking
 // the caller. Both are on the device of `stream`.
-OD_MUST_USE od_status cuda_order(od_stream *stream, void *leader, void *follower);
+OD_MUST_USE od_status cuda_stream_wait(od_stream *stream, void *leader, void *follower);
 
 // Waits for the work of every library on the stream's device, as freeing CUDA memory does.
-void cuda_drain_device(od_stream *stream);
+void cuda_synchronize_device(od_stream *stream);
 
 // A CUDA graph that is being captured.
 typedef struct cuda_capture {

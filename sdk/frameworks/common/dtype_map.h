@@ -1,4 +1,4 @@
-// Another library's numbers for dtypes.
+// Maps between opdock's dtypes and another library's numbers for them.
 #ifndef SDK_FRAMEWORKS_COMMON_DTYPE_MAP_H_
 #define SDK_FRAMEWORKS_COMMON_DTYPE_MAP_H_
 
@@ -16,7 +16,7 @@ static inline od_dtype dtype_of_code(const dtype_code *map, int64_t code) {
   return map->dtype;
 }
 
-// The map's last entry if it lacks the name.
+// Finds a dtype by its name. Returns the map's terminating entry if there is none.
 static inline const dtype_code *dtype_named(const dtype_code *map, const char *name) {
   while (map->dtype && strcmp(od_dtype_name(map->dtype), name) != 0) map++;
   return map;

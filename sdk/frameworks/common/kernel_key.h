@@ -1,4 +1,4 @@
-// All that decides which kernel a call gets, as a sequence of words.
+// The kernel cache's key: everything that decides which kernel a call gets, as a sequence of words.
 #ifndef SDK_FRAMEWORKS_COMMON_KERNEL_KEY_H_
 #define SDK_FRAMEWORKS_COMMON_KERNEL_KEY_H_
 
@@ -12,7 +12,7 @@ typedef struct kernel_key {
   uint64_t hash;
 } kernel_key;
 
-// `is_sized` says whether the inputs' shapes are part of it.
+// The key includes the inputs' shapes only if `is_sized` is true.
 kernel_key kernel_key_write(const bridge_call *call, bool is_sized, uint64_t *words,
                             size_t capacity);
 

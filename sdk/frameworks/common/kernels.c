@@ -6,9 +6,9 @@
 
 enum { BUCKETS = 256, LOCKS = 16, USUAL_KEY_WORDS = 48 };
 
-struct kept_kernel {
-  LIST_ENTRY(kept_kernel) in_bucket;
-  TAILQ_ENTRY(kept_kernel) by_age;
+struct cached_kernel {
+  LIST_ENTRY(cached_kernel) in_bucket;
+  TAILQ_ENTRY(cached_kernel) by_age;
   kernel_cache *cache;
   int64_t users;
   stream_binding *binding;
@@ -20,12 +20,12 @@ struct kept_kernel {
 struct kernel_cache {
   pthread_mutex_t *lock;  // Guards the rest, and each kernel's links and users.
   int64_t count;
-  TAILQ_HEAD(, kept_kernel) by_age;  // The one that was used longest ago comes first.
-  LIST_HEAD(, kept_kernel) buckets[BUCKETS];
+  TAILQ_HEAD(, cached_kernel) by_age;  // The least recently used comes first.
+  LIST_HEAD(, cached_kernel) buckets[BUCKETS];
 };
 
-// Caches share a fixed set of locks, so that a fork can take them all and leave every cache whole
-// in the child. No plugin's code runs under one.
+// All caches share a fixed set of locks, so that a fork handler can take every one and the child
+// inherits consistent caches. No plugin's code runs while one is held.
 static struct { _Alignas(64) pthread_mutex_t mutex; } locks[LOCKS];
 
 static void lock_all(void) {
@@ -57,13 +57,13 @@ od_status kernel_cache_for_node(const od_bridge_op *op, kernel_cache **out_cache
   return is_stateful(op) ? kernel_cache_create(out_cache) : OD_OK;
 }
 
-static void destroy_kernel(kept_kernel *kernel) {
+static void destroy_kernel(cached_kernel *kernel) {
   binding_release_prepared(kernel->binding, kernel->prepared);
   free(kernel);
 }
 
 void kernel_cache_destroy(kernel_cache *self) {
-  for (kept_kernel *each = self ? TAILQ_FIRST(&self->by_age) : NULL, *next; each; each = next) {
+  for (cached_kernel *each = self ? TAILQ_FIRST(&self->by_age) : NULL, *next; each; each = next) {
     next = TAILQ_NEXT(each, by_age);
     destroy_kernel(each);
   }
@@ -87,8 +87,8 @@ static od_status prepare(const bridge_call *call, bool is_sized, od_prepared **o
 }
 
 // Call it with the lock held. Gives null if the cache has no such kernel.
-static kept_kernel *take_kept(kernel_cache *self, const kernel_key *key) {
-  kept_kernel *each = LIST_FIRST(&self->buckets[key->hash % BUCKETS]);
+static cached_kernel *acquire_cached(kernel_cache *self, const kernel_key *key) {
+  cached_kernel *each = LIST_FIRST(&self->buckets[key->hash % BUCKETS]);
   while (each && (each->length != key->length ||
                   memcmp(each->key, key->words, key->length * sizeof(uint64_t)) != 0)) {
     each = LIST_NEXT(each, in_bucket);
@@ -100,12 +100,13 @@ static kept_kernel *take_kept(kernel_cache *self, const kernel_key *key) {
   return each;
 }
 
-// Adds `made`, unless another thread has added its equal. Gives null if there is no room.
-static kept_kernel *take_or_add(kept_kernel *made, const kernel_key *key, bool may_evict) {
+// Adds `made`, unless another thread has added a kernel with the same key. Returns null if the
+// cache is full.
+static cached_kernel *acquire_or_add(cached_kernel *made, const kernel_key *key, bool may_evict) {
   kernel_cache *self = made->cache;
   pthread_mutex_lock(self->lock);
-  kept_kernel *taken = take_kept(self, key);
-  if (!taken && (may_evict || self->count < MOST_KEPT_KERNELS)) {
+  cached_kernel *taken = acquire_cached(self, key);
+  if (!taken && (may_evict || self->count < MAX_CACHED_KERNELS)) {
     taken = made;
     self->count++;
     LIST_INSERT_HEAD(&self->buckets[key->hash % BUCKETS], made, in_bucket);
@@ -115,25 +116,26 @@ static kept_kernel *take_or_add(kept_kernel *made, const kernel_key *key, bool m
   return taken;
 }
 
-static od_status take_new(kernel_cache *self, const bridge_call *call, bool is_sized,
-                          const kernel_key *key, kept_kernel **out_kernel) {
-  kept_kernel *made = malloc(sizeof *made + key->length * sizeof(uint64_t));
+static od_status acquire_new(kernel_cache *self, const bridge_call *call, bool is_sized,
+                             const kernel_key *key, cached_kernel **out_kernel) {
+  cached_kernel *made = malloc(sizeof *made + key->length * sizeof(uint64_t));
   if (!made) return od_out_of_memory();
-  *made = (kept_kernel){.cache = self, .users = 1, .binding = call->binding, .length = key->length};
+  *made =
+      (cached_kernel){.cache = self, .users = 1, .binding = call->binding, .length = key->length};
   memcpy(made->key, key->words, key->length * sizeof(uint64_t));
   od_status status = prepare(call, is_sized, &made->prepared);
-  if (!status) *out_kernel = take_or_add(made, key, !is_stateful(call->op));
+  if (!status) *out_kernel = acquire_or_add(made, key, !is_stateful(call->op));
   if (*out_kernel == made) return OD_OK;
   od_prepared_release(made->prepared);
   free(made);
   if (status || *out_kernel) return status;
   return od_errorf(OD_RESOURCE_EXHAUSTED,
                    "%s: it already keeps a state for %d sets of attributes and dtypes",
-                   call->op->schema->name, MOST_KEPT_KERNELS);
+                   call->op->schema->name, MAX_CACHED_KERNELS);
 }
 
-od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
-                      od_prepared **out_prepared) {
+od_status kernel_acquire(const bridge_call *call, cached_kernel **out_kernel,
+                         od_prepared **out_prepared) {
   kernel_cache *self = call->node_kernels ? call->node_kernels : call->op->kernels;
   const bool is_sized = !is_stateful(call->op) && !call->binding;
   uint64_t usual[USUAL_KEY_WORDS];
@@ -144,20 +146,20 @@ od_status kernel_take(const bridge_call *call, kept_kernel **out_kernel,
     key = kernel_key_write(call, is_sized, larger, key.length);
   }
   pthread_mutex_lock(self->lock);
-  *out_kernel = take_kept(self, &key);
+  *out_kernel = acquire_cached(self, &key);
   pthread_mutex_unlock(self->lock);
-  od_status status = *out_kernel ? OD_OK : take_new(self, call, is_sized, &key, out_kernel);
+  od_status status = *out_kernel ? OD_OK : acquire_new(self, call, is_sized, &key, out_kernel);
   *out_prepared = *out_kernel ? (*out_kernel)->prepared : NULL;
   return status;
 }
 
 // A call adds at most one kernel, so evicting one at its end keeps the cache to its size. A kernel
 // that a CUDA graph may have captured stays, since it may own memory that a replay reads.
-void kernel_give_back(kept_kernel *kernel) {
+void kernel_release(cached_kernel *kernel) {
   kernel_cache *self = kernel->cache;
   pthread_mutex_lock(self->lock);
   kernel->users--;
-  kept_kernel *evicted = self->count > MOST_KEPT_KERNELS ? TAILQ_FIRST(&self->by_age) : NULL;
+  cached_kernel *evicted = self->count > MAX_CACHED_KERNELS ? TAILQ_FIRST(&self->by_age) : NULL;
   while (evicted && (evicted->users || binding_is_reserved(evicted->binding))) {
     evicted = TAILQ_NEXT(evicted, by_age);
   }

@@ -4,8 +4,8 @@
 
 #include "opdock/status.h"
 
-// For lists of the form X(result, name, parameters): a member of a struct of functions, and the
-// entry that fills it in the struct called `api`.
+// These expand a list of X(result, name, parameters). SYMBOL_MEMBER declares a function pointer in
+// a struct. SYMBOL_ENTRY makes the `symbol` that fills that pointer in a variable called `api`.
 #define SYMBOL_MEMBER(result, name, parameters) result(*name) parameters;
 #define SYMBOL_ENTRY(result, name, parameters) {#name, &api.name},
 

@@ -1,5 +1,6 @@
-// XLA FFI handlers, for JAX. A number is an int64 or a float64, a sequence of numbers an array,
-// and a list of strings a dictionary whose names sort in the list's order.
+// XLA FFI handlers, for JAX. Attributes are encoded as follows: a number is an int64 or a float64,
+// a list of numbers is an array, and a list of strings is a dictionary whose keys sort in the
+// list's order.
 #include "sdk/frameworks/common/attrs.h"
 #include "sdk/frameworks/common/closure.h"
 #include "sdk/frameworks/common/kernels.h"
@@ -84,7 +85,7 @@ static od_status read_arguments(const XLA_FFI_CallFrame *frame, bridge_call *cal
   return read_attrs(&frame->attrs, call);
 }
 
-// XLA has allocated the results already, for what was inferred while tracing.
+// XLA has already allocated the results, with the shapes that were inferred while tracing.
 static od_status find_result(void *user_data, int64_t index, od_tensor_spec spec,
                              bridge_output *out) {
   const XLA_FFI_Rets *results = user_data;
@@ -107,7 +108,7 @@ static XLA_FFI_Error *to_xla_error(const XLA_FFI_CallFrame *frame, od_status sta
   return error;
 }
 
-// `call` has its op and says where it runs.
+// The caller sets the op, the stream binding, the cache and the replica of `call`.
 static od_status run(bridge_call *call, const XLA_FFI_CallFrame *frame) {
   arena_buffer buffer;
   arena memory = arena_in(&buffer);
@@ -129,10 +130,10 @@ typedef struct handler {
   struct handler *next;
 } handler;
 
-// They last as long as the process. The list shows that to a leak checker.
+// Handlers last as long as the process. This list keeps them reachable for a leak checker.
 static handler *handlers;
 
-// XLA gives the type of a node's kernel cache its number, on each platform.
+// The type id of a node's kernel cache, on the CPU and on CUDA. XLA assigns them.
 static XLA_FFI_TypeId state_types[2];
 
 static XLA_FFI_TypeId *state_type(int flags) { return &state_types[flags & OD_BRIDGE_XLA_CUDA]; }

@@ -5,7 +5,7 @@
 // An attribute in ONNX's terms.
 typedef struct raw_attr {
   OrtOpAttrType type;
-  size_t count;  // Of items; for a string, enough bytes for it.
+  size_t count;  // The number of items; for a string, enough bytes to hold it.
 } raw_attr;
 
 typedef struct attr_source {
@@ -24,7 +24,8 @@ static size_t item_bytes(OrtOpAttrType type) {
   return type == ORT_OP_ATTR_FLOAT || type == ORT_OP_ATTR_FLOATS ? sizeof(float) : 1;
 }
 
-// A kernel is told that an attribute of another type is absent, so each type is asked for in turn.
+// ONNX Runtime tells a kernel that an attribute is absent if it asks for the wrong type, so each
+// type is tried in turn.
 static raw_attr measure_in_node(const void *node, const char *name) {
   size_t size = 0, floats = 0;
   if (succeeds(ort->KernelInfoGetAttribute_int64(node, name, &(int64_t){0})))
@@ -60,7 +61,7 @@ static raw_attr measure_in_inference(const void *inference, const char *name) {
   raw_attr found = {ORT_OP_ATTR_UNDEFINED, 0};
   if (!succeeds(ort->ShapeInferContext_GetAttribute(inference, name, &attr)) || !attr) return found;
   if (!succeeds(ort->OpAttr_GetType(attr, &found.type))) found.type = (OrtOpAttrType)-1;
-  // With no room it fails, but gives the size.
+  // With an empty buffer the call fails, but reports the size that it needs.
   (void)succeeds(ort->ReadOpAttr(attr, found.type, NULL, 0, &found.count));
   found.count /= item_bytes(found.type);
   return found;

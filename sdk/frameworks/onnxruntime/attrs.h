@@ -1,5 +1,5 @@
-// Reads a node's attributes, which ONNX Runtime offers in one way to a kernel and in another to a
-// shape function.
+// Reads a node's attributes. ONNX Runtime has one API for that in a kernel, and another in a shape
+// function.
 #ifndef SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_
 #define SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_
 

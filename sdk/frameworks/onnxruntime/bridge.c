@@ -160,7 +160,8 @@ static od_status read_spec(const OrtShapeInferContext *inference, size_t index, 
   return ort_check(ort->GetDimensions(spec, dims, rank));
 }
 
-// ONNX Runtime takes sizes that have one name to be equal, so each unknown one gets its own.
+// ONNX Runtime assumes that sizes with the same name are equal, so each unknown size gets a unique
+// name.
 static od_status name_unknown_sizes(OrtTensorTypeAndShapeInfo *spec, od_shape shape,
                                     arena *memory) {
   typedef char size_name[32];
@@ -183,7 +184,7 @@ static od_status fill_spec(OrtTensorTypeAndShapeInfo *spec, od_tensor_spec outpu
   return name_unknown_sizes(spec, output.shape, memory);
 }
 
-// There is no way to give a dtype without a rank.
+// ONNX Runtime cannot be given a dtype without a rank, so an output of unknown rank is left unset.
 static od_status set_output(void *inference, int64_t index, od_tensor_spec output) {
   if (output.shape.rank < 0) return OD_OK;
   OrtTensorTypeAndShapeInfo *spec = NULL;
@@ -214,7 +215,8 @@ static od_status infer_outputs(const od_bridge_op *op, OrtShapeInferContext *inf
   return od_infer(op->context, &call, inputs, (int64_t)count, set_output, inference);
 }
 
-// ONNX Runtime would ignore an error. The kernel meets it again, and reports it.
+// ONNX Runtime ignores an error from a shape function. The kernel gets the same error when it runs,
+// and reports it then.
 static OrtStatus *infer(const OrtCustomOp *op, OrtShapeInferContext *inference) {
   arena_buffer buffer;
   arena memory = arena_in(&buffer);

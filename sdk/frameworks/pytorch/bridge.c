@@ -37,7 +37,8 @@ typedef struct torch_op {
   parameter parameters[];  // The inputs, the attributes, and then the outputs.
 } torch_op;
 
-// Its methods take PyTorch's accessors to succeed, as they do on a strided tensor or a list.
+// One call. The functions below do not check the accessors that always succeed on a strided tensor
+// or a list.
 typedef struct torch_call {
   bridge_call shared;
   const torch_op *definition;
@@ -45,7 +46,7 @@ typedef struct torch_call {
   od_attr *attrs;
   int32_t device_type;
   int32_t device_index;
-  AtenTensorHandle *dense_copies;  // Null, or a tensor or a null for each input.
+  AtenTensorHandle *contiguous_copies;  // A contiguous copy or a null for each input; or null.
 } torch_call;
 
 static int64_t item_count(const parameter *declared, torch_value value) {
@@ -84,15 +85,15 @@ static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, b
   return OD_OK;
 }
 
-static od_status make_dense(torch_call *call, AtenTensorHandle tensor, int64_t index) {
+static od_status make_contiguous(torch_call *call, AtenTensorHandle tensor, int64_t index) {
   bridge_input *input = &call->shared.inputs[index];
-  if (!call->dense_copies) {
-    call->dense_copies = calloc((size_t)call->shared.input_count, sizeof(AtenTensorHandle));
-    if (!call->dense_copies) return od_out_of_memory();
+  if (!call->contiguous_copies) {
+    call->contiguous_copies = calloc((size_t)call->shared.input_count, sizeof(AtenTensorHandle));
+    if (!call->contiguous_copies) return od_out_of_memory();
   }
   bridge_output copy = {0};
   OD_TRY(allocate(call, index, (od_tensor_spec){input->dtype, input->shape, NULL}, &copy));
-  call->dense_copies[index] = copy.handle;
+  call->contiguous_copies[index] = copy.handle;
   input->data = copy.data;
   return api.aoti_torch_copy_(copy.handle, tensor, true)
              ? od_errorf(OD_INTERNAL, "PyTorch cannot make it contiguous")
@@ -116,9 +117,9 @@ static od_status place_on_cuda(torch_call *call, AtenTensorHandle tensor, int64_
     return od_errorf(OD_INVALID_ARGUMENT, "it is on cuda:%d, but an earlier one is on cuda:%d",
                      device_index, call->device_index);
   }
-  bool is_dense = false;
-  api.aoti_torch_is_contiguous(tensor, &is_dense);
-  return is_dense ? OD_OK : make_dense(call, tensor, index);
+  bool is_contiguous = false;
+  api.aoti_torch_is_contiguous(tensor, &is_contiguous);
+  return is_contiguous ? OD_OK : make_contiguous(call, tensor, index);
 }
 
 static od_status read_input(torch_call *call, AtenTensorHandle tensor, int64_t index) {
@@ -144,9 +145,10 @@ static od_status read_input(torch_call *call, AtenTensorHandle tensor, int64_t i
   return input->is_on_device && input->dtype ? place_on_cuda(call, tensor, index) : OD_OK;
 }
 
-// Several lists may share a length, which is then given once.
-static od_status give_length(torch_call *call, const od_attr_schema *length, int64_t first,
-                             int64_t count) {
+// Sets the attribute that holds a list's length or dtypes. Several lists may share it, and must
+// then agree.
+static od_status set_length_attr(torch_call *call, const od_attr_schema *length, int64_t first,
+                                 int64_t count) {
   for (int64_t i = 0; i < call->shared.attr_count; i++) {
     const od_attr *given = &call->attrs[i];
     if (given->name != length->name) continue;
@@ -176,7 +178,7 @@ static od_status read_inputs(torch_call *call) {
       od_status status = read_input(call, item_at(&declared[i], call->stack[i], item).tensor, next);
       if (status) return od_status_prefix(status, "input %" PRId64, next);
     }
-    if (declared[i].is_list) OD_TRY(give_length(call, declared[i].length, next - count, count));
+    if (declared[i].is_list) OD_TRY(set_length_attr(call, declared[i].length, next - count, count));
   }
   return OD_OK;
 }
@@ -236,10 +238,10 @@ static void release_arguments(const torch_call *call) {
     }
     if (declared->is_list) api.torch_delete_list(call->stack[i].list);
   }
-  for (int64_t i = 0; call->dense_copies && i < call->shared.input_count; i++) {
-    if (call->dense_copies[i]) api.aoti_torch_delete_tensor_object(call->dense_copies[i]);
+  for (int64_t i = 0; call->contiguous_copies && i < call->shared.input_count; i++) {
+    if (call->contiguous_copies[i]) api.aoti_torch_delete_tensor_object(call->contiguous_copies[i]);
   }
-  free(call->dense_copies);
+  free(call->contiguous_copies);
 }
 
 // The results replace the arguments on the stack. On failure the outputs are still the caller's.
@@ -285,7 +287,8 @@ static od_status run(const torch_op *definition, torch_value *stack) {
   return status;
 }
 
-// PyTorch's exception unwinds this frame and libffi's, so by then they hold nothing to free.
+// aoti_torch_check throws through this frame and libffi's, so everything must be freed before it is
+// called.
 static void boxed_kernel(ffi_cif *signature, void *out_result, void **arguments, void *user_data) {
   (void)signature, (void)out_result;
   od_status status = run(user_data, *(torch_value **)arguments[0]);

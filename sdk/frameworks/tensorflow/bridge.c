@@ -24,7 +24,7 @@ typedef struct node {
   arena memory;
 } node;
 
-// TensorFlow's side of a call, or of making a kernel.
+// TensorFlow's handles for a call, or for the construction of a kernel.
 typedef struct request {
   void *context;  // A TF_OpKernelContext, or a TF_OpKernelConstruction.
   TF_Status *status;
@@ -165,7 +165,7 @@ static od_status describe_input(const TF_Tensor *tensor, arena *memory, bridge_i
   return OD_OK;
 }
 
-// TensorFlow holds the inputs' memory until the call ends, so each handle can go at once.
+// TensorFlow keeps the inputs' memory until the call ends, so each handle can be deleted at once.
 static od_status read_inputs(request from, bridge_call *call) {
   OD_TRY(bridge_reserve_inputs(call, api.TF_NumInputs(from.context)));
   for (int i = 0; i < call->input_count; i++) {
@@ -199,7 +199,8 @@ static void compute(void *kernel, TF_OpKernelContext *context) {
   api.TF_DeleteStatus(from.status);
 }
 
-// A shape function in C can read no attributes but types, so the Python function sets the shapes.
+// TensorFlow lets a shape function in C read only type attributes, so the Python wrapper sets the
+// shapes instead.
 static TF_OpDefinitionBuilder *build_definition(const od_schema *schema, const char *name,
                                                 const char *const *inputs,
                                                 const char *const *outputs,

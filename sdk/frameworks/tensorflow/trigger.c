@@ -1,4 +1,5 @@
-// The library that tf.load_op_library is given: a fresh copy for each batch of ops.
+// The library that is passed to tf.load_op_library. A fresh copy is loaded for each batch of ops,
+// and its constructor registers them.
 #include "sdk/frameworks/common/bridges.h"
 
 __attribute__((constructor)) static void register_ops(void) {

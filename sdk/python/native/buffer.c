@@ -30,7 +30,7 @@ static void give_back_on_any_thread(void *view) {
   PyGILState_Release(gil);
 }
 
-// False unless every element is aligned, as a field of packed records may not be.
+// Returns false if any element is misaligned, as happens in a field of a packed record array.
 static bool read_layout(const Py_buffer *view, od_dtype dtype, int64_t *dims, int64_t *strides) {
   const int shift = __builtin_ctzll(od_dtype_size(dtype));
   const bool is_pair = dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128;
@@ -46,7 +46,7 @@ static bool read_layout(const Py_buffer *view, od_dtype dtype, int64_t *dims, in
 
 bool tensor_from_buffer(PyObject *object, od_tensor **out_tensor) {
   *out_tensor = NULL;
-  // Bytes are a string, not a vector.
+  // A bytes object counts as a string, not as a vector of numbers.
   if (!PyObject_CheckBuffer(object) || PyBytes_Check(object)) return true;
   Py_buffer *view = PyMem_Malloc(sizeof *view);
   if (!view) return PyErr_NoMemory();

@@ -13,7 +13,7 @@ static void release_if_unused(context_object *self) {
   if (!self->is_closed || self->users || !self->context) return;
   od_context *context = self->context;
   self->context = NULL;
-  // Destroying a Python kernel runs Python code, which needs no exception to be pending.
+  // Destroying a Python kernel runs Python code, so any pending exception is set aside first.
   PyObject *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
   Py_BEGIN_ALLOW_THREADS;
@@ -170,7 +170,8 @@ static PyObject *move(context_object *self, PyObject *args) {
   return tensor_wrap(moved);
 }
 
-// It is never left, so that the context outlives the interpreter, as the bridges' ops do.
+// Enters the context and never leaves it, so that it outlives the interpreter, as the bridges' ops
+// do.
 static PyObject *pin(context_object *self, PyObject *unused) {
   (void)unused;
   return context_enter(self) ? PyLong_FromVoidPtr(self->context) : NULL;

@@ -39,7 +39,7 @@ PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused) {
 
 // The consumer may have work queued on the memory, on streams that opdock does not know.
 static void end_export(od_tensor *tensor, void *managed) {
-  if (tensor->stream) cuda_drain_device(tensor->stream);
+  if (tensor->stream) cuda_synchronize_device(tensor->stream);
   od_tensor_release(tensor);
   free(managed);
 }
@@ -60,7 +60,7 @@ static void release_versioned(void *managed) {
   if (self->deleter) self->deleter(self);
 }
 
-// A consumer renames the capsule, and so takes over.
+// A consumer takes ownership by renaming the capsule, and then there is nothing to release here.
 static void destroy_capsule(PyObject *capsule) {
   if (PyCapsule_IsValid(capsule, legacy_name)) {
     release_legacy(PyCapsule_GetPointer(capsule, legacy_name));
@@ -113,7 +113,7 @@ static od_status ready_for_consumer(const od_tensor *source, od_stream *stream, 
     *out_tensor = od_tensor_retain(source);
   }
   if (!stream || (intptr_t)consumer == NO_SYNCHRONIZATION) return OD_OK;
-  return cuda_order(stream, cuda_of(stream)->native_stream(stream), consumer);
+  return cuda_stream_wait(stream, cuda_of(stream)->native_stream(stream), consumer);
 }
 
 static PyObject *refuse(const od_tensor *tensor, const char *reason) {
@@ -144,7 +144,7 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
     return refuse(source, "only a copy on the CPU can be asked for");
   }
   od_stream *stream = type == kDLCPU ? NULL : source->stream;
-  // Before version 1.0, nothing says that memory is read-only.
+  // Before version 1.0, DLPack cannot mark memory as read-only.
   const bool is_versioned = major >= DLPACK_MAJOR_VERSION;
   const bool copies = copy == Py_True || stream != source->stream ||
                       (source->flags & OD_TENSOR_READ_ONLY && !is_versioned);
@@ -173,8 +173,8 @@ static od_status import_from_cuda(od_context *context, int32_t ordinal, od_borro
                                   od_tensor **out_tensor) {
   od_stream *stream;
   OD_TRY(cuda_default_stream(context, ordinal, &stream));
-  return cuda_is_dense(borrowed) ? cuda_point_at(borrowed, stream, borrowed->data)
-                                 : cuda_gather(borrowed, stream, out_tensor);
+  return cuda_is_contiguous(borrowed) ? cuda_import_memory(borrowed, stream, borrowed->data)
+                                      : cuda_copy_contiguous(borrowed, stream, out_tensor);
 }
 
 static bool describe_import(context_object *self, const DLTensor *given, od_borrowed *borrowed,
@@ -216,7 +216,8 @@ PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
       is_versioned ? &versioned->dl_tensor : &((DLManagedTensor *)managed)->dl_tensor;
   od_tensor *tensor = NULL;
   if (!describe_import(self, given, &borrowed, &tensor)) return NULL;
-  // A copy needs the memory no longer, so the capsule keeps it and releases it.
+  // After a copy the producer's memory is not needed, so the capsule stays its owner and releases
+  // it.
   if (tensor) return tensor_wrap(tensor);
   if (PyCapsule_SetName(capsule, is_versioned ? "used_dltensor_versioned" : "used_dltensor") < 0 ||
       !raise_unless_ok(od_tensor_borrow(&borrowed, &tensor))) {

@@ -131,7 +131,8 @@ PyObject *context_register_op(context_object *self, PyObject *args) {
   return is_ok ? Py_NewRef(Py_None) : NULL;
 }
 
-// The kernel is concurrent, so that it can call its own op, and block without holding others up.
+// The kernel is registered as concurrent, so that it can call its own op, and can block without
+// delaying other calls.
 PyObject *context_register_kernel(context_object *self, PyObject *args) {
   od_kernel_def def = {.struct_size = sizeof def,
                        .device = OD_DEVICE_CPU,

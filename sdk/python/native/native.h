@@ -23,10 +23,10 @@ static inline bool raise_unless_ok(od_status status) {
 // Calls a function of the package's module opdock._hooks. `format` builds a tuple of arguments.
 PyObject *call_hook(const char *name, const char *format, ...);
 
-// Takes the pending exception.
+// Clears the pending exception, and returns it as a status.
 od_status status_of_exception(void);
 
-// For callbacks from the core, on any thread. False if the interpreter is gone.
+// Takes the GIL in a callback from the core, on any thread. False if the interpreter has shut down.
 static inline bool take_gil(PyGILState_STATE *out_state) {
   if (!Py_IsInitialized()) return false;
   *out_state = PyGILState_Ensure();
@@ -62,7 +62,7 @@ PyObject *tuple_of(int64_t count, PyObject *(*convert)(const void *from, int64_t
 typedef struct context_object {
   PyObject_HEAD od_context *context;
   od_stream *stream;  // Where ops run if no input is on a device.
-  int64_t users;      // Closing waits for these, by leaving the release to the last.
+  int64_t users;      // If it is closed while in use, the last user releases it.
   bool is_closed;
 } context_object;
 
@@ -83,14 +83,15 @@ void context_leave(context_object *self);
 
 // ---- values.c
 
-// The name of a dtype, or what the hook dtype_name accepts.
+// Accepts the name of a dtype, or anything that the hook dtype_name accepts.
 bool dtype_from_python(PyObject *value, od_dtype *out_dtype);
 
-// None, or a sequence of sizes and Nones.
+// Accepts None, or a sequence of sizes and Nones.
 bool shape_from_python(PyObject *value, arena *memory, od_shape *out_shape);
 PyObject *shape_to_python(od_shape shape);
 
-// Its memory is in `memory`, or in objects that it adds to the list `*kept`, made on first need.
+// The attribute points into `memory`, or into objects that are appended to the list `*kept`. That
+// list is created when it is first needed.
 bool attr_from_python(PyObject *value, arena *memory, PyObject **kept, od_attr *attr);
 PyObject *attr_to_python(const od_attr *attr);
 
@@ -111,13 +112,13 @@ extern PyTypeObject *tensor_type;
 // Takes over the reference, even on failure.
 PyObject *tensor_wrap(od_tensor *tensor);
 
-// The same for each, as a tuple.
+// Wraps each tensor in the same way, and returns a tuple.
 PyObject *tensors_wrap(od_tensor **tensors, int64_t count);
 
-// It borrows from the object.
+// The result is borrowed from the object.
 const od_tensor *tensor_unwrap(PyObject *object);
 
-// The same for each item of a tuple.
+// Unwraps each item of a tuple.
 const od_tensor **tensors_unwrap(PyObject *tuple, arena *memory);
 
 PyObject *tensor_from_bytes(PyObject *module, PyObject *args);
@@ -138,9 +139,9 @@ PyObject *context_cuda_stream(context_object *self, PyObject *args);
 
 // ---- sweep.c
 
-// Runs a shape function for each size of a range, and gives the first at which an output's size is
-// not that size, or else the range's end. `args` are those of Op._first_unequal, whose inputs are
-// `specs`; the sweep writes into their dims.
+// Runs a shape function for each size in a range. Returns the first size for which the output's
+// size differs from it, or the end of the range if there is none. `args` are the arguments of
+// Op._first_unequal, and `specs` are its inputs, whose dims are overwritten.
 PyObject *sweep_sizes(od_context *context, const od_op_call *call, const od_tensor_spec *specs,
                       PyObject *args, arena *memory);
 

@@ -1,4 +1,5 @@
-// The type _native.Op. It makes a usual call by itself, and leaves the rest to its subclass.
+// The type _native.Op. It handles common calls itself, and leaves the others to its Python
+// subclass.
 #include "sdk/python/native/native.h"
 
 enum { USUAL_TENSORS = 8 };
@@ -147,7 +148,8 @@ static PyObject *call_simple(op_object *self, PyObject *args, PyObject *attrs) {
     is_ok = tensor_from_buffer(argument, &borrowed[borrowed_count]);
     if (!is_ok || !borrowed[borrowed_count]) break;
     inputs[count] = borrowed[borrowed_count++];
-    // A scalar date or duration of NumPy's offers its bytes as a vector.
+    // NumPy's scalar dates and durations expose their bytes as a vector, which must not be taken
+    // for their value.
     if (inputs[count]->dtype == OD_UINT8 && inputs[count]->rank && !PySequence_Check(argument))
       break;
   }
@@ -187,7 +189,7 @@ static PyObject *run_flat(op_object *self, request *made, PyObject *tensors) {
   }
 }
 
-// It runs without the GIL, and so takes it.
+// The core calls this without the GIL, so it takes the GIL itself.
 static od_status append_spec(void *list, int64_t index, od_tensor_spec output) {
   (void)index;
   const PyGILState_STATE gil = PyGILState_Ensure();

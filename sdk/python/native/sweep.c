@@ -16,7 +16,7 @@ static od_status compare(void *user_data, int64_t index, od_tensor_spec output) 
   return OD_OK;
 }
 
-// A size that the op refuses has no result that could be wrong, so it counts as equal.
+// If the op refuses a size, there is no result that could be wrong, so that size counts as equal.
 static od_status advance(sweep *self, od_context *context, const od_op_call *call,
                          const od_tensor_spec *specs, int64_t count) {
   for (const int step = self->next < self->stop ? 1 : -1; self->next != self->stop;

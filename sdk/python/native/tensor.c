@@ -71,7 +71,8 @@ static const void *elements_from_python(PyObject *data, od_dtype dtype, arena *m
   return strings;
 }
 
-// Going by way of a vector lets the core check that the elements fill the shape.
+// The elements are copied as a vector and then reshaped, so that the core checks that they fill the
+// shape.
 static od_status copy_and_shape(od_dtype dtype, od_shape shape, const void *elements, int64_t count,
                                 od_tensor **out_tensor) {
   od_tensor *vector;

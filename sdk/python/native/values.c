@@ -72,7 +72,7 @@ static bool keep(PyObject *object, PyObject **kept) {
 }
 
 static bool bool_from_python(PyObject *value, uint8_t *out) {
-  // NumPy's bool is no integer, but is a number.
+  // NumPy's bool is not an integer type, but it converts to a float.
   const double number = PyFloat_AsDouble(value);
   *out = number == 1;
   if (number == 0 || number == 1) return true;

@@ -1,4 +1,4 @@
-"""What the four bridges share: one context, the native library, and which ops can cross."""
+"""What the four bridges share: one context, the native library, and the choice of ops."""
 
 import ctypes
 import functools
@@ -18,7 +18,7 @@ from opdock._schema import Schema
 
 LIBRARY = Path(__file__).resolve().with_name("libopdock_bridges.so")
 
-# The one size of a shape attribute whose rank is unknown, as in the bridges' attr_encoding.h.
+# A shape of unknown rank is a list of only this value, as in sdk/common/attr_encoding.h.
 UNKNOWN_RANK_MARK = -2
 
 # Held while ops are being added to any framework.
@@ -45,14 +45,14 @@ def call(name: str, *arguments: Any) -> None:
 
 
 def fetch(name: str, *arguments: Any) -> ctypes.c_void_p:
-    """The same, for one whose last argument receives a pointer."""
+    """Calls a function of bridges.h, and returns the pointer that its last argument receives."""
     result = ctypes.c_void_p()
     call(name, *arguments, ctypes.byref(result))
     return result
 
 
 def strings(items: Iterable[str]) -> Any:
-    """As an array for C, which ends with a null."""
+    """Converts strings to a null-terminated C array."""
     encoded = [item.encode() for item in items]
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded, None)
 
@@ -94,7 +94,7 @@ def _general_objections(schema: Schema) -> Iterator[str]:
 def select_ops(
     path: StrPath, framework: str, objections: Callable[[Schema], Iterable[str]], skip_refused: bool
 ) -> tuple[list[Op], dict[str, str]]:
-    """Loads a plugin, and gives the ops that can cross, and the reason for each that cannot."""
+    """Loads a plugin, and returns the ops that can be bridged, and why the others cannot."""
     context = _context()
     ops = [context.ops[name] for name in context._handle.op_names(os.fsencode(path))]
     reasons = {
@@ -147,7 +147,7 @@ class Library(Generic[Function]):
 
 @dataclass
 class Bridge(Generic[Function]):
-    """Makes each op's function once, since a framework cannot forget an op."""
+    """Makes each op's function once, since a framework cannot unregister an op."""
 
     framework: str
     load: Callable[..., Library[Function]]  # The public function, for a pickle to call.

@@ -10,11 +10,11 @@ from opdock._locks import Lock
 
 Value = TypeVar("Value")
 
-_MOST_PINNED = 1024
+_MAX_PINNED = 1024
 
 
 class Cache(Generic[Value]):
-    """Evicts the value that was used longest ago, but never one that is pinned. It is thread-safe.
+    """Evicts the least recently used value, but never one that is pinned. It is thread-safe.
 
     A hit takes no lock. `what` names the values in an error, in the plural.
     """
@@ -50,9 +50,9 @@ class Cache(Generic[Value]):
             return value
 
     def _pin(self, key: Hashable, value: Value) -> None:
-        if key not in self._pinned and len(self._pinned) >= _MOST_PINNED:
+        if key not in self._pinned and len(self._pinned) >= _MAX_PINNED:
             raise ResourceExhaustedError(
-                f"there are already {_MOST_PINNED} {self._what} that have a stateful op, and"
+                f"there are already {_MAX_PINNED} {self._what} that have a stateful op, and"
                 " dropping one would lose its state"
             )
         self._pinned[key] = value

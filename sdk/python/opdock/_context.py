@@ -19,7 +19,7 @@ KernelClass = TypeVar("KernelClass", bound=Callable[..., Callable[..., Any]])
 _NO_DISCOVERY, _NO_TRIAL, _ALLOW_WORLD_WRITABLE, _MAP_IN_PLACE = 1, 2, 4, 8
 _DEFAULT_PRIORITY = 1000
 _PLUGIN_STATES = ("discovered", "ready", "unavailable", "refused", "unloaded")
-_MOST_RESTORED = 8
+_MAX_RESTORED = 8
 
 
 class Plugin(NamedTuple):
@@ -48,7 +48,7 @@ def _absolute(paths: Iterable[StrPath], what: str) -> list[str]:
 
 @dataclass
 class _Recipe:
-    """All that was done to a context. Each step is a function of the native one, and arguments."""
+    """The steps that rebuild a context: each a function of the native context, and arguments."""
 
     options: dict[str, Any]
     steps: list[tuple[Any, ...]] = field(default_factory=list)
@@ -151,7 +151,7 @@ class Context:
         self._record(_load_and_unload, _plugin_key(name_or_path))
 
     def plugins(self) -> list[Plugin]:
-        """Tries to load every plugin that was found, and says how each fared."""
+        """Tries to load every plugin that was found, and reports the state of each."""
         decode = os.fsdecode
         return [
             Plugin(decode(path), decode(name), decode(version), _PLUGIN_STATES[state], decode(why))
@@ -228,11 +228,11 @@ def _plugin_key(name_or_path: StrPath) -> bytes:
 
 
 def _keep_current_build(context: _native.Context) -> None:
-    """A reload's step. It makes workers start a new context, which reads the file as it is then."""
+    """Records a reload, so that workers start a new context, which reads the current file."""
 
 
 def _load_and_unload(context: _native.Context, key: bytes) -> None:
-    """An unload's step. The original may have loaded the plugin on demand, as listing does."""
+    """Replays an unload. The original context may have loaded the plugin on demand."""
     context.plugins()
     context.unload_plugin(key)
 
@@ -245,7 +245,7 @@ def _replay(recipe: _Recipe) -> Context:
 
 
 def _start_restoring() -> None:
-    _restored.append(Cache(_MOST_RESTORED, "unpickled contexts", Lock("unpickling an op")))
+    _restored.append(Cache(_MAX_RESTORED, "unpickled contexts", Lock("unpickling an op")))
 
 
 # The last is this process's: a forked child makes its own contexts, and leaves its parent's alone.

@@ -114,7 +114,7 @@ def describe_exception(exception: BaseException) -> tuple[int, bytes]:
 
 
 def raise_status(code: int, message: bytes) -> None:
-    """Raises a status, from the exception that it was made of, if any. Ctrl-C stays as it was."""
+    """Raises a status, chained to the exception that caused it. Ctrl-C is raised unchanged."""
     cause, known = vars(_latest).pop("cause", (None, b""))
     if not message.endswith(known):
         cause = None

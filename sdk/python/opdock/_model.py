@@ -12,8 +12,8 @@ from opdock._schema import Spec
 from opdock._tensors import as_input, is_literal
 
 _NO_FALLBACK = 1
-_MOST_PLANS = 16
-_MOST_NANOSECONDS = 2**62
+_MAX_PLANS = 16
+_MAX_NANOSECONDS = 2**62
 
 
 class Model:
@@ -31,7 +31,7 @@ class Model:
         self._flags = 0 if fallback else _NO_FALLBACK
         # Only one thread at a time may use the graph.
         self._lock = Lock("planning this model")
-        self._sessions: Cache[_native.Session] = Cache(_MOST_PLANS, "plans", self._lock)
+        self._sessions: Cache[_native.Session] = Cache(_MAX_PLANS, "plans", self._lock)
         self._input_dtypes: dict[str, str | None] = {}
         self.inputs, self.outputs = (
             {key: Spec(dtype, shape) for key, dtype, shape in side} for side in model.signature()
@@ -63,7 +63,7 @@ class Model:
             _native.Session.has_state,
         )
         feeds = tuple(self._feed(name, inputs[name], session.has_state()) for name in fed)
-        timeout_ns = math.ceil(min(timeout * 1e9, _MOST_NANOSECONDS)) if timeout else 0
+        timeout_ns = math.ceil(min(timeout * 1e9, _MAX_NANOSECONDS)) if timeout else 0
         results = dict(zip(fetches, session.run(feeds, timeout_ns), strict=True))
         return {name: results[name] for name in names}
 

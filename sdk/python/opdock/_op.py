@@ -52,7 +52,7 @@ class Op(_native.Op):
     def _arrange(
         self, args: tuple[Any, ...], keywords: dict[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Literals come last, since they take the dtype of the arrays beside them."""
+        """Converts the arguments. Literals go last, since they take the other inputs' dtypes."""
         schema = self.schema
         groups, attrs = schema._bind(args, keywords)
         places = [

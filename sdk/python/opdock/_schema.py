@@ -50,7 +50,7 @@ def python_name(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """An op's definition. `signature` is in the plugin's own words."""
+    """An op's definition. `signature` is the text that the plugin gave."""
 
     name: str
     signature: str

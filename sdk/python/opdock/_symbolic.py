@@ -13,7 +13,7 @@ SymbolicSpec = tuple[str, Any]
 
 # Small, odd, round and huge, so that rounding, padding and clamping all show.
 _TRIAL_SIZES = (2, 3, 64, 1001, 2**31 - 1)
-_FEWEST_TRIALS = 3
+_MIN_TRIALS = 3
 
 
 def _infer(
@@ -49,7 +49,7 @@ def infer_symbolic(
         for index, (_, shape) in enumerate(outputs):
             for axis in [axis for axis, dim in enumerate(shape or ()) if dim is None]:
                 found = {size: trial[index][1][axis] for size, trial in trials.items()}
-                if len(found) >= _FEWEST_TRIALS and list(found) == list(found.values()):
+                if len(found) >= _MIN_TRIALS and list(found) == list(found.values()):
                     shape[axis] = symbol
     return outputs
 

@@ -16,7 +16,7 @@ from opdock._native import Tensor
 
 _DLPACK_VERSION = (1, 0)
 _DLPACK_CUDA = 2
-_MOST_ELEMENTS_SHOWN = 32
+_MAX_ELEMENTS_SHOWN = 32
 _NUMPY_TYPES = (numpy.ndarray, numpy.generic)
 _LITERAL_TYPES = (bool, int, float, complex, str, bytes, list, tuple, range)
 
@@ -156,7 +156,7 @@ def _from_torch(context: _native.Context | None, torch: Any, value: Any) -> Tens
 
 
 def as_tensor(context: _native.Context | None, value: Any, dtype: str | None = None) -> Tensor:
-    """Shares an array's memory where it can. `dtype` bears on literals alone."""
+    """Shares an array's memory where it can. `dtype` applies only to literals."""
     if isinstance(value, Tensor):
         return value
     if isinstance(value, _NUMPY_TYPES):
@@ -188,7 +188,7 @@ def copied_tensor(value: Any) -> Tensor:
 
 
 def as_input(context: _native.Context, value: Any, dtype: str | None, is_kept: bool) -> Tensor:
-    """An input that a stateful op may keep must not then change with the caller's array."""
+    """Converts an input. One that a stateful op may keep is copied from the caller's array."""
     tensor = as_tensor(context, value, dtype)
     is_copied = is_kept and tensor is not value and tensor.device == "cpu"
     return copied_tensor(tensor) if is_copied else tensor
@@ -231,6 +231,6 @@ def to_list(tensor: Tensor) -> Any:
 
 def describe_tensor(tensor: Tensor) -> str:
     text = f"{tensor.dtype}{list(tensor.shape)} on {tensor.device}"
-    if _is_shared_with_numpy(tensor) and math.prod(tensor.shape) <= _MOST_ELEMENTS_SHOWN:
+    if _is_shared_with_numpy(tensor) and math.prod(tensor.shape) <= _MAX_ELEMENTS_SHOWN:
         text += ": " + " ".join(numpy.array2string(to_numpy(tensor), separator=", ").split())
     return f"<opdock.Tensor {text}>"

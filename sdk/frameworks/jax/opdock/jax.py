@@ -18,13 +18,13 @@ from opdock._tensors import as_tensor, dtype_name
 
 __all__ = ["Function", "Library", "load", "synchronize"]
 
-_MOST_COMPILED = 256
+_MAX_COMPILED = 256
 
 # The flags of od_bridge_xla_handler.
 _PLATFORM_FLAGS = {"cpu": 0, "CUDA": 1}
 _NODE_STATE = 2
 
-# XLA's numbers, as in the bridges' xla.c.
+# XLA's numbers, as in bridge.c.
 _DTYPE_CODES = {
     **{"bool": 1, "int8": 2, "int16": 3, "int32": 4, "int64": 5},
     **{"uint8": 6, "uint16": 7, "uint32": 8, "uint64": 9},
@@ -65,7 +65,7 @@ class Function:
 
     def __init__(self, op: Op) -> None:
         self._op = op
-        self._compiled = functools.lru_cache(_MOST_COMPILED)(self._compile)
+        self._compiled = functools.lru_cache(_MAX_COMPILED)(self._compile)
         name, is_stateful = op.schema.name, op.schema.is_stateful
         _register_target(f"opdock_{name}", name, is_stateful)
         if is_stateful:
@@ -92,7 +92,7 @@ class Function:
         return schema._pack_results(compiled(*arrays), attrs)
 
     def _compile(self, specs: Any, key: Any, is_eager: bool, constants: Any) -> Any:
-        """None if the outputs' shapes cannot be told."""
+        """Returns None if the outputs' shapes cannot be inferred."""
         attrs = {name: value for name, (value, _) in key}
         inputs: list[Any] = [(dtype.name, shape) for dtype, shape in specs]
         for index, items in constants:
@@ -124,7 +124,7 @@ class Function:
 
 
 def _frozen(value: Any) -> tuple[Any, str]:
-    """A hashable form of an attribute. The text tells 0.0 from -0.0, and 1 from 1.0."""
+    """A hashable form of an attribute. Its text distinguishes 0.0 from -0.0, and 1 from 1.0."""
     if isinstance(value, numpy.ndarray):
         value = value.tolist()
     value = tuple(value) if isinstance(value, list) else value
@@ -158,7 +158,7 @@ def _result_types(outputs: list[SymbolicSpec], arrays: Any) -> list[Any]:
 
 
 def _encode(attr: Attr, value: Any) -> Any:
-    """As the bridges' xla.c reads it."""
+    """Encodes an attribute in the form that bridge.c reads."""
     if attr.kind == "shape":
         return numpy.array(_bridge.shape_as_integers(value), numpy.int64)
     if attr.kind == "string":

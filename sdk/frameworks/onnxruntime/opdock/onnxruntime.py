@@ -19,10 +19,10 @@ __all__ = ["DOMAIN", "register"]
 DOMAIN = "opdock"
 
 _DTYPES = [dtype for dtype in _bridge.DTYPES if "complex" not in dtype]
-_MOST_OVERLOADS = 256
+_MAX_OVERLOADS = 256
 
-# ONNX Runtime takes a domain once, so a second plugin joins the first one's. This has the domain of
-# each SessionOptions, and the names of its ops.
+# ONNX Runtime accepts a domain only once, so a second plugin adds its ops to the first one's
+# domain. This maps each SessionOptions to its domain and the names of its ops.
 _domains: weakref.WeakKeyDictionary[Any, tuple[ctypes.c_void_p, set[str]]] = (
     weakref.WeakKeyDictionary()
 )
@@ -60,7 +60,7 @@ def _leading_inputs(schema: Schema) -> tuple[list[Arg], bool]:
 
 
 def _output_dtypes(schema: Schema, chosen: dict[str, str]) -> tuple[list[str], bool]:
-    """As far as `chosen` decides them, and whether the last stands for a list."""
+    """The output dtypes that `chosen` determines, and whether the last output is variadic."""
     dtypes: list[str] = []
     for arg in schema.outputs:
         dtype = arg.dtype or chosen.get(arg.type_attr or "", "")
@@ -85,7 +85,7 @@ def _overloads(op: Op) -> list[ctypes.c_void_p]:
         for arg in leading
         if arg.type_attr and arg.type_attr in passed
     }
-    while math.prod(map(len, choices.values())) > _MOST_OVERLOADS:
+    while math.prod(map(len, choices.values())) > _MAX_OVERLOADS:
         choices.popitem()
     overloads = []
     for dtypes in itertools.product(*choices.values()):

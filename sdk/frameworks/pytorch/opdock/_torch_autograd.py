@@ -1,8 +1,8 @@
-"""Makes a derivative that a PyTorch operator lacks an error.
+"""Raises an error when PyTorch asks for a derivative that an operator lacks.
 
 PyTorch's C interface cannot tell whether a tensor needs a gradient, so an operator's autograd
-kernel is in Python. Its twin in a second namespace has none, and is only called from below
-that kernel.
+kernel is in Python. That kernel calls a copy of the operator in a second namespace, which has no
+autograd kernel and is not called in any other way.
 """
 
 import functools
@@ -58,7 +58,7 @@ def _has_tangent(values: Iterable[Any]) -> bool:
 
 
 def guard_autograd(op: Any) -> None:
-    """Puts a kernel before that of `custom_op`, which gives a tangent of zero and is slow."""
+    """Overrides the autograd kernel of `custom_op`, which gives zero tangents and is slow."""
     torch_c: Any = torch._C
     general = torch.library.get_kernel(op, "AutogradCPU")
     below_autograd = torch_c._after_autograd_keyset

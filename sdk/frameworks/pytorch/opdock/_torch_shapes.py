@@ -19,14 +19,14 @@ from opdock._tensors import dtype_name
 # Every size up to the first is tried, and a traced size that is larger extends the range, up to the
 # second. Trying one takes well under a microsecond.
 _USUAL_RANGE = 2**18
-_WIDEST_RANGE = 2**22
-_MOST_KEPT_RANGES = 1024
+_MAX_RANGE = 2**22
+_MAX_CACHED_RANGES = 1024
 
 # An output's number, and one of its axes.
 Place = tuple[int, int]
 
 
-@functools.lru_cache(_MOST_KEPT_RANGES)
+@functools.lru_cache(_MAX_CACHED_RANGES)
 def _first_unequal(op: Op, inputs: Any, attrs: Any, *sweep: Any) -> int:
     return op._first_unequal(inputs, {name: value for name, value, _ in attrs}, *sweep)
 
@@ -41,7 +41,7 @@ def _plain(size: Any) -> Any:
 
 
 class _Inference:
-    """One call's. A symbol is backed if it has a hint, which is its value in the traced example."""
+    """Infers one call's shapes. A backed symbol has a hint: its value in the traced example."""
 
     def __init__(self, op: Op, tensors: list[Any], attrs: dict[str, Any]) -> None:
         self._op, self._attrs = op, attrs
@@ -97,11 +97,11 @@ class _Inference:
         symbol, hint = self._symbols[name], self._hints[name]
         declared = symbol.node.shape_env.bound_sympy(symbol.node.expr)
         high = max(_USUAL_RANGE, 4 << hint.bit_length())
-        if declared.upper <= _WIDEST_RANGE:
+        if declared.upper <= _MAX_RANGE:
             high = int(declared.upper)
-        elif high > _WIDEST_RANGE:
-            high = max(_WIDEST_RANGE, hint + _WIDEST_RANGE // 2)
-        low = max(0, high - _WIDEST_RANGE)
+        elif high > _MAX_RANGE:
+            high = max(_MAX_RANGE, hint + _MAX_RANGE // 2)
+        low = max(0, high - _MAX_RANGE)
         first, last = self._equal_range(name, place, low, high)
         if not torch.compiler.is_exporting():
             torch._check(symbol >= first)

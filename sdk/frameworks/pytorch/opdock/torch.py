@@ -32,7 +32,7 @@ class Operator(torch.library.CustomOpDef):  # type: ignore[misc, unused-ignore]
 
     def register_kernel(self, device_types: Any, fn: Any = None, /) -> Any:
         """As for any custom op. The plugin's kernel stays the default for other devices."""
-        # These save a call through Python, but would stand before what the user registers.
+        # The native kernels save a call through Python, but would hide the user's kernel.
         with _bridge.lock:
             while self._native_kernels:
                 _bridge.call("torch_withdraw", self._native_kernels.pop())
@@ -40,7 +40,7 @@ class Operator(torch.library.CustomOpDef):  # type: ignore[misc, unused-ignore]
 
 
 class _OperatorWithDefaults(Operator):
-    """One with defaults that its schema cannot spell."""
+    """An operator with defaults that PyTorch's schema syntax cannot express."""
 
     _unwritten_defaults: dict[str, Any]
 

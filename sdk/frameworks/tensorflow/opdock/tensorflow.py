@@ -21,7 +21,7 @@ __all__ = ["Library", "load"]
 
 _PREFIX = "Opdock"
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
-_MOST_CONSTANT_ELEMENTS = 1024
+_MAX_CONSTANT_ELEMENTS = 1024
 _MFD_CLOEXEC = 1
 
 # Holds the function that TensorFlow generates for an op. A partial adds no Python frame, and unlike
@@ -55,7 +55,7 @@ class _ShapeSetter:
 
 
 def _widen(value: float) -> float:
-    """As the kernel does: to the shortest decimal that gives the same float32."""
+    """Converts as the kernel does: to the shortest decimal that gives the same float32."""
     return float(str(numpy.float32(value)))
 
 
@@ -67,7 +67,7 @@ def _attr_value(attr: Attr, value: Any) -> Any:
 
 def _known_part(tensor: Any) -> Any:
     count = tensor.shape.num_elements()
-    if count is not None and count <= _MOST_CONSTANT_ELEMENTS:
+    if count is not None and count <= _MAX_CONSTANT_ELEMENTS:
         value = tf.get_static_value(tensor)
         if value is not None:
             return as_tensor(None, value)
@@ -157,7 +157,7 @@ def _define(ops: list[Op]) -> list[Function]:
         _queue(op.schema)
     module = _register_queued()
     module._op_def_library = _ShapeSetter(getattr(module, "_op_def_library", None), ops)
-    # Under the op's own name is a wrapper that takes only keywords.
+    # The function that has the op's own name is a wrapper that takes only keywords.
     return [functools.partial(getattr(module, _PREFIX + op.schema.name).__wrapped__) for op in ops]
 
 

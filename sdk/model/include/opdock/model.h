@@ -35,11 +35,12 @@ enum {
   OD_MODEL_KEEP_META_GRAPH = 4  // For od_model_meta_graph.
 };
 
-// All zeros, apart from the size, gives the defaults. They bear on SavedModels alone.
+// Zero in every field but `struct_size` gives the defaults. The options apply only to SavedModels.
 typedef struct od_model_options {
   uint32_t struct_size;
   uint32_t flags;
-  const char *const *tags;  // All those of one graph. With none: the only graph, or else "serve".
+  // Every tag of the wanted graph. By default: the only graph, or else "serve".
+  const char *const *tags;
   int64_t tag_count;
   const char *signature;  // Null for OD_DEFAULT_SIGNATURE, if the model has that.
 } od_model_options;
@@ -55,7 +56,7 @@ OD_EXPORT OD_MUST_USE od_status od_model_load(od_context *context, const char *p
 // Sessions made from its graph stay valid. Accepts null.
 OD_EXPORT void od_model_release(od_model *model);
 
-// It lives as long as the model, which owns it.
+// The model owns its graph.
 OD_EXPORT od_graph *od_model_graph(const od_model *model);
 
 // The MetaGraphDef that the tags chose, if the options asked to keep it; otherwise empty. It lives
@@ -71,7 +72,7 @@ typedef struct od_signature_tensor {
   od_output tensor;  // Its operation is null for a sparse or composite tensor.
 } od_signature_tensor;
 
-// It, and all that it points to, lives as long as its model. Both lists are sorted by key.
+// A signature, and all that it points to, lives as long as its model. Both lists are sorted by key.
 typedef struct od_signature {
   uint32_t struct_size;
   const char *key;
@@ -85,12 +86,12 @@ typedef struct od_signature {
 OD_EXPORT int64_t od_model_signature_count(const od_model *model);
 OD_EXPORT const od_signature *od_model_signature(const od_model *model, int64_t index);
 
-// The one that the options chose, or null.
+// The signature that the options chose, or null.
 OD_EXPORT const od_signature *od_model_chosen_signature(const od_model *model);
 
-// Calls `visit` once for each operation that the signature and the initializer need, those in
-// functions included; for a null signature, that any operation of the graph needs. An error from
-// `visit` ends the visits, and is their result. `signature` is one of this model's.
+// Calls `visit` once for each operation that the signature and the initializer need, including
+// those in functions. With a null signature, it visits what any operation of the graph needs. If
+// `visit` returns an error, this stops and returns it. `signature` must be one of this model's.
 OD_EXPORT OD_MUST_USE od_status od_model_visit_needed(
     const od_model *model, const od_signature *signature,
     od_status (*visit)(void *user_data, od_operation *operation), void *user_data);

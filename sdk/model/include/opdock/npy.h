@@ -20,7 +20,7 @@ OD_EXPORT OD_MUST_USE od_status od_npy_parse(const void *bytes, uint64_t size,
 OD_EXPORT OD_MUST_USE od_status od_npy_read(const char *path, od_tensor **out_tensor);
 
 // Writes a tensor from any device, and flushes `file`, which stays open. An error gives the cause
-// alone, and may leave part of the array written.
+// but no path, and may leave part of the array written.
 OD_EXPORT OD_MUST_USE od_status od_npy_write(const od_tensor *tensor, FILE *file);
 
 #ifdef __cplusplus

@@ -61,9 +61,9 @@ OD_MUST_USE static inline od_status od_graph_add_tensor_summary(
   return od_graph_add(graph, &def, out_operation);
 }
 
-// What the writer adds to the value that one TensorSummary made, whose bytes hold only the node's
-// name and the tensor. It borrows its strings. An array of these is a tensor's rows, so the struct
-// never grows.
+// The tag and metadata that the writer adds to a TensorSummary's value, which by itself has only
+// the node's name and the tensor. The strings are borrowed. An array of these is used as the rows
+// of a string tensor, so the struct never grows.
 typedef struct od_summary_note {
   od_string node_name;
   od_string tag;

@@ -1,4 +1,4 @@
-#include "sdk/cli/model_ends.h"
+#include "sdk/cli/model_io.h"
 
 bool has_default_value(const od_operation *input) { return is_op(input, "PlaceholderWithDefault"); }
 
@@ -19,8 +19,9 @@ od_status find_inputs(od_graph *graph, bool with_defaults, tensor_list *out) {
   return OD_OK;
 }
 
-// For each operation, whether something reads it; null when out of memory. That is found from the
-// inputs, because the number of an operation's outputs is unknown if its op is.
+// Returns a flag for each operation that says whether anything reads it, or null if memory runs
+// out. It follows inputs rather than outputs, because an undefined op has an unknown number of
+// outputs.
 static bool *mark_read(const od_graph *graph) {
   bool *is_read = calloc((size_t)od_graph_operation_count(graph) + 1, sizeof *is_read);
   for (int64_t i = 0; is_read && i < od_graph_operation_count(graph); i++) {

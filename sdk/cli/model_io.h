@@ -1,6 +1,6 @@
-// Where data enters and leaves a graph, as far as the graph alone tells.
-#ifndef SDK_CLI_MODEL_ENDS_H_
-#define SDK_CLI_MODEL_ENDS_H_
+// Finds a model's inputs and outputs from its graph alone.
+#ifndef SDK_CLI_MODEL_IO_H_
+#define SDK_CLI_MODEL_IO_H_
 
 #include "opdock/model.h"
 
@@ -18,10 +18,10 @@ bool has_default_value(const od_operation *input);
 // The placeholders, in the graph's order.
 od_status find_inputs(od_graph *graph, bool with_defaults, tensor_list *out);
 
-// The first output of each operation that computes something which nothing else waits for.
+// The first output of each operation that computes a value and that no other operation depends on.
 od_status find_likely_outputs(od_graph *graph, tensor_list *out);
 
-// Those of its inputs, or outputs, that are dense tensors.
+// The signature's inputs, or its outputs, that are dense tensors.
 od_status list_signature_tensors(const od_signature *signature, bool is_input, tensor_list *out);
 
 typedef struct spec_text {
@@ -31,4 +31,4 @@ typedef struct spec_text {
 // "float32 [?,28,28]", or "?" if that cannot be inferred.
 spec_text describe_tensor(od_graph *graph, od_output tensor);
 
-#endif  // SDK_CLI_MODEL_ENDS_H_
+#endif  // SDK_CLI_MODEL_IO_H_

@@ -1,4 +1,4 @@
-#include "sdk/model/needs.h"
+#include "sdk/model/reachable.h"
 
 #include <search.h>
 
@@ -6,14 +6,14 @@ static int compare_addresses(const void *a, const void *b) {
   return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-// Says whether it is the first time.
-static od_status visit(needs *self, const void *address, bool *out_is_new) {
+// Marks the address as visited, and reports whether it was new.
+static od_status visit(reachable_set *self, const void *address, bool *out_is_new) {
   *out_is_new = !tfind(address, &self->seen, compare_addresses);
   return !*out_is_new || tsearch(address, &self->seen, compare_addresses) ? OD_OK
                                                                           : od_out_of_memory();
 }
 
-static od_status append(needs *self, od_operation *operation) {
+static od_status append(reachable_set *self, od_operation *operation) {
   bool is_new = false;
   if (operation) OD_TRY(visit(self, operation, &is_new));
   if (!is_new) return OD_OK;
@@ -29,7 +29,7 @@ static od_status append(needs *self, od_operation *operation) {
   return OD_OK;
 }
 
-static od_status append_producer(needs *self, od_output tensor) {
+static od_status append_producer(reachable_set *self, od_output tensor) {
   for (int64_t i = 0; self->fed && i < self->fed->input_count; i++) {
     const od_output fed = self->fed->inputs[i]->tensor;
     if (fed.operation == tensor.operation && fed.index == tensor.index) return OD_OK;
@@ -37,7 +37,7 @@ static od_status append_producer(needs *self, od_output tensor) {
   return append(self, tensor.operation);
 }
 
-static od_status append_function(needs *self, const char *name) {
+static od_status append_function(reachable_set *self, const char *name) {
   const od_function *function = od_graph_find_function(self->graph, name);
   bool is_new = false;
   if (function) OD_TRY(visit(self, function, &is_new));
@@ -49,7 +49,7 @@ static od_status append_function(needs *self, const char *name) {
   return OD_OK;
 }
 
-static od_status append_needs_of(needs *self, od_operation *operation) {
+static od_status append_dependencies(reachable_set *self, od_operation *operation) {
   for (int64_t i = 0; i < od_operation_input_count(operation); i++) {
     OD_TRY(append_producer(self, od_input_producer((od_input){operation, i})));
   }
@@ -68,18 +68,19 @@ static od_status append_needs_of(needs *self, od_operation *operation) {
   return OD_OK;
 }
 
-static od_status complete_from(needs *self, int64_t first) {
-  for (int64_t i = first; i < self->count; i++) OD_TRY(append_needs_of(self, self->operations[i]));
+static od_status complete_from(reachable_set *self, int64_t first) {
+  for (int64_t i = first; i < self->count; i++)
+    OD_TRY(append_dependencies(self, self->operations[i]));
   return OD_OK;
 }
 
-od_status needs_add(needs *self, od_operation *root) {
+od_status reachable_add(reachable_set *self, od_operation *root) {
   const int64_t first = self->count;
   OD_TRY(append(self, root));
   return complete_from(self, first);
 }
 
-od_status needs_add_signature(needs *self, const od_signature *signature) {
+od_status reachable_add_signature(reachable_set *self, const od_signature *signature) {
   const int64_t first = self->count;
   for (int64_t i = 0; i < signature->output_count; i++) {
     OD_TRY(append_producer(self, signature->outputs[i]->tensor));
@@ -96,7 +97,7 @@ const od_function *called_function(const od_graph *graph, const od_operation *ca
 
 static void keep(void *address) { (void)address; }
 
-void needs_free(needs *self) {
+void reachable_free(reachable_set *self) {
   tdestroy(self->seen, keep);
   free((void *)self->operations);
 }
