@@ -12,7 +12,7 @@ void case_own(test_case *self, void (*release)(void *object), void *object) {
 
 void *case_allocate(test_case *self, size_t count, size_t size) {
   void *memory = arena_array(&self->memory, (int64_t)count, size);
-  if (!memory) must(od_out_of_memory());
+  if (!memory) job_fail(CHECK_CASES, "the runner is out of memory");
   return memory;
 }
 

@@ -1,7 +1,7 @@
 """Turns our declarations of another project's C API into static assertions about its real header.
 
-Our headers use the project's own names, so nothing lists what to check: clang parses our header, and
-every struct, field, typedef, constant and function in it becomes an assertion.
+Our headers use the project's own names, so nothing lists what to check: clang parses our header,
+and every struct, field, typedef, constant and function in it becomes an assertion.
 """
 
 import json
@@ -113,7 +113,7 @@ def claims_of_header(text: str, prefixes: frozenset[str] = frozenset()) -> Itera
 def claims_of_definitions(text: str) -> Iterator[str]:
     """That each function of TensorFlow's which C source defines is called as the real one is.
 
-    libtensorflow spells enums and handles in its own types, so only how they are passed is compared.
+    libtensorflow spells enums and handles in its own types, so only the passing is compared.
     """
 
     def passed(spelling: str) -> str:

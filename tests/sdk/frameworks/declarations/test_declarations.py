@@ -88,13 +88,15 @@ def test_libtensorflow_defines_each_function_as_tensorflow_declares_it():
 def test_the_numbers_that_cross_unconverted_are_equal():
     codes = """CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS
         PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED
-        INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED""".split()
+        INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED"""
     dtypes = """INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 BOOL BFLOAT16 COMPLEX64 COMPLEX128
-        STRING RESOURCE VARIANT""".split()
-    pairs = [(each, each) for each in codes + dtypes]
+        STRING RESOURCE VARIANT"""
+    pairs = [(each, each) for each in codes.split() + dtypes.split()]
     pairs += [("FLOAT16", "HALF"), ("FLOAT32", "FLOAT"), ("FLOAT64", "DOUBLE")]
     assert not APIS["tensorflow"].check(f"+OD_{ours} == +TF_{theirs}" for ours, theirs in pairs)
-    assert not APIS["xla"].check(f"+OD_{each} == +XLA_FFI_Error_Code_{each}" for each in codes)
+    assert not APIS["xla"].check(
+        f"+OD_{each} == +XLA_FFI_Error_Code_{each}" for each in codes.split()
+    )
 
 
 @pytest.mark.parametrize(
