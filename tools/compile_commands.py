@@ -7,6 +7,7 @@ It is run in the root of the checkout. Nothing is built.
 """
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,15 @@ FLAGS_WITH_A_PATH = ("-I", "-iquote", "-isystem", "-include")
 FLAGS_THAT_CHANGE_PARSING = ("-D", "-U", "-std=", "-m")
 MACROS_OF_THE_TOOLCHAIN = ("_FORTIFY_SOURCE", "NDEBUG", "__DATE__", "__TIME__", "__TIMESTAMP__")
 PRECOMPILED_HEADERS = {"tools/precompiled/googletest.h": "tools/googletest.h"}
+# The bridges' benchmark compiles these files itself, each against one framework's headers. The
+# folders are within the one that OPDOCK_DEV_CACHE names.
+FRAMEWORK_HEADERS = {
+    "jax_op.cc": "python/lib/python3*/site-packages/jaxlib/include",
+    "onnxruntime_op.cc": "onnxruntime-headers/include/onnxruntime/core/session",
+    "tensorflow_op.cc": "frameworks/lib/python3*/site-packages/tensorflow/include",
+    "torch_op.cc": "pytorch-*/include",
+    "tvm_op.cc": "python/lib/python3*/site-packages/tvm_ffi/include",
+}
 
 
 def output_of(*command: str, check: bool = True) -> str:
@@ -92,6 +102,9 @@ def write_database(bazel: list[str]) -> None:
     for source in filter(None, sources.split("\0")):
         compiler, standard = ("cc", "c11") if source.endswith(".c") else ("c++", "c++17")
         flags = built.get(source, [f"-std={standard}", "-D_GNU_SOURCE", "-I", ".", *installed])
+        if pattern := FRAMEWORK_HEADERS.get(Path(source).name):
+            folders = sorted(Path(os.environ["OPDOCK_DEV_CACHE"]).glob(pattern))[-1:]
+            flags = [*flags, *(word for folder in folders for word in ("-isystem", str(folder)))]
         arguments = [compiler, *flags, "-c", source]
         entries.append({"directory": str(Path.cwd()), "file": source, "arguments": arguments})
     DATABASE.write_text(json.dumps(entries, indent=1) + "\n")

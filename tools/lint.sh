@@ -67,7 +67,7 @@ write_compile_commands() {
   need_packages git python3
   need_tensorflow_headers
   need_bazel
-  (cd "$ROOT" && python3 tools/compile_commands.py "${BAZEL[@]}")
+  (cd "$ROOT" && OPDOCK_DEV_CACHE=$CACHE python3 tools/compile_commands.py "${BAZEL[@]}")
 }
 
 tidy_all() {

@@ -72,20 +72,22 @@ build_wheel() {
 # Fills FOLDER with the wheel, the same installed in FOLDER/site, and in FOLDER/plugins the tests'
 # plugins, built from what the wheel holds.
 stage_python() {
-  local folder=$1 prefix=$1/site/opdock/prefix source
+  local folder=$1 prefix=$1/site/opdock/prefix example source
   need_packages make
   rm -rf -- "$folder"/{site,plugins}
   build_wheel "$folder"
   "$CACHE/wheel/bin/pip" install -q --disable-pip-version-check --no-index --no-deps \
     --target "$folder/site" "$WHEEL"
   mkdir -m 755 "$folder/plugins"
-  cp -r "$prefix/share/opdock/examples/rms_norm" "$folder/plugins/source"
-  make -s -C "$folder/plugins/source" OPDOCK_PREFIX="$(realpath "$prefix")"
-  mv "$folder/plugins/source/rms_norm.so" "$folder/plugins"
-  rm -r "$folder/plugins/source"
+  for example in rms_norm llm; do
+    cp -r "$prefix/share/opdock/examples/$example" "$folder/plugins/source"
+    make -s -C "$folder/plugins/source" OPDOCK_PREFIX="$(realpath "$prefix")"
+    mv "$folder/plugins/source/$example.so" "$folder/plugins"
+    rm -r "$folder/plugins/source"
+  done
   for source in "$ROOT"/tests/sdk/python/plugins/*.c; do
     cc -shared -fPIC -O2 -Wall -Wextra -Werror -I "$prefix/include" "$source" \
-      "$prefix/lib/libopdock_sdk.a" -Wl,--exclude-libs,ALL -o "$folder/plugins/$(basename "$source" .c).so"
+      "$prefix/lib/libopdock_sdk.a" -Wl,--exclude-libs,ALL -lm -o "$folder/plugins/$(basename "$source" .c).so"
   done
 }
 
@@ -110,6 +112,10 @@ pytest_in() {
 run_staged_tests() {
   local status=0 torch_tests log=$OPDOCK_TEST_STAGE/torch.txt
   run_bazel build --show_result=0 //tests/plugins/cuda:test_driver
+  if [ -n "${OPDOCK_THOROUGH:-}" ]; then
+    "$CACHE/pytorch-$TORCH_RELEASE/bin/python" -m pip install -q --root-user-action=ignore \
+      -r language-model-requirements.txt
+  fi
   pytest_in "pytorch-$TORCH_RELEASE" ../frameworks/{pytorch,jax} "$@" >"$log" 2>&1 &
   torch_tests=$!
   pytest_in python . ../frameworks/{jax,tensorflow,onnxruntime} "$@" || status=1
@@ -148,6 +154,7 @@ run_staged_benchmarks() {
   export OPDOCK_DEV_CACHE=$CACHE
   "$CACHE/python/bin/python" ../frameworks/benchmark/eager_benchmark.py
   "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/bridge_benchmark.py torch
+  "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/cache_benchmark.py
   for framework in tensorflow jax onnxruntime; do
     "$CACHE/python/bin/python" ../frameworks/benchmark/bridge_benchmark.py "$framework"
   done

@@ -8,6 +8,10 @@
 
 #include "opdock/types.h"
 
+// In TensorFlow, an optional input is a list of at most one tensor. The attribute that holds its
+// length has this before the input's name.
+#define PRESENCE_ATTR_PREFIX "has_"
+
 // A shape of unknown rank is encoded as a list that holds only this value.
 enum { UNKNOWN_RANK_MARK = -2 };
 

@@ -18,7 +18,7 @@ typedef enum job_kind {
   JOB_RELOAD,
   JOB_INIT,
   JOB_EXAMPLES,
-  JOB_DEVICE,     // From here on, `index` says which of the plugin's devices, ops or rows.
+  JOB_DEVICE,     // From here on, `index` says which of the plugin's devices, ops or entries.
   JOB_OP,         // The shape function of an op that has no kernel in the plugin.
   JOB_KERNEL,     //
   JOB_SIMULATED,  // A kernel for any device, on the simulated one.

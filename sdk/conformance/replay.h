@@ -1,4 +1,4 @@
-// The value of --replay: a job and, for a kernel, one case. "kernel:12:0:0.0.1.3" is row 12, its
+// The value of --replay: a job and, for a kernel, one case. "kernel:12:0:0.0.1.3" is entry 12, its
 // first combination of dtypes, and four choices.
 #ifndef SDK_CONFORMANCE_REPLAY_H_
 #define SDK_CONFORMANCE_REPLAY_H_

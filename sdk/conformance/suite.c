@@ -95,11 +95,11 @@ static od_status plan_ops(suite *self) {
     if (!listed->ops[i].has_kernel && is_wanted(self, listed->ops[i].name))
       add_job(self, JOB_OP, i);
   }
-  for (int32_t i = 0; i < listed->row_count; i++) {
-    const listed_row *row = &listed->rows[i];
-    if (!is_wanted(self, row->op) || strcmp(row->label, OD_LABEL_CASES) == 0) continue;
+  for (int32_t i = 0; i < listed->entry_count; i++) {
+    const listed_entry *entry = &listed->entries[i];
+    if (!is_wanted(self, entry->op) || strcmp(entry->label, OD_LABEL_CASES) == 0) continue;
     add_job(self, JOB_KERNEL, i);
-    if (strcmp(row->device, OD_DEVICE_ANY) == 0) add_job(self, JOB_SIMULATED, i);
+    if (strcmp(entry->device, OD_DEVICE_ANY) == 0) add_job(self, JOB_SIMULATED, i);
   }
   const char *only = self->settings->options->op;
   if (!only || self->job_count > earlier_count) return OD_OK;

@@ -7,6 +7,6 @@
 
 // Rewrites such a node to use the plugin's own op, with the attributes that the kernel would get in
 // TensorFlow. It leaves other nodes unchanged, and also a node whose op no plugin defines.
-OD_MUST_USE od_status unwrap_bridged_node(od_context *context, node_def *node);
+OD_MUST_USE od_status unwrap_bridged_node(od_context *context, arena *memory, node_def *node);
 
 #endif  // SDK_MODEL_BRIDGED_H_

@@ -55,7 +55,7 @@ static od_status import_node(node_importer *self, od_string message) {
   OD_TRY(od_status_prefix(
       decode_attrs(self->decoder, message, OD_PB_NODE_DEF_ATTR, &node.attrs, &node.attr_count),
       "node '%s'", node.name));
-  OD_TRY(unwrap_bridged_node(self->decoder->context, &node));
+  OD_TRY(unwrap_bridged_node(self->decoder->context, &self->memory, &node));
   return upgrade_and_add(self, &node);
 }
 
@@ -68,7 +68,9 @@ static od_status join_inputs(const node_importer *self, const unjoined_node *nod
   od_input next = {node->operation, 0};
   for (int64_t i = 0; i < node->input_count; i++) {
     od_output source;
-    if (is_control_input(node->inputs[i])) {
+    if (!node->inputs[i]) {
+      next.index++;
+    } else if (is_control_input(node->inputs[i])) {
       OD_TRY(od_graph_find_output(self->graph, node->inputs[i] + 1, &source));
       OD_TRY(od_graph_add_control_edge(self->graph, source.operation, node->operation));
     } else {

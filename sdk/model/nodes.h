@@ -11,7 +11,7 @@
 typedef struct node_def {
   const char *name;
   const char *op;
-  const char **inputs;  // As they are written, those with '^' included.
+  const char **inputs;  // As they are written, those with '^' included. Null if left out.
   int64_t input_count;
   od_attr *attrs;
   int64_t attr_count;
@@ -46,6 +46,6 @@ OD_MUST_USE od_status importer_find_tensor(const node_importer *self, const char
 // The texts of the inputs of a NodeDef.
 OD_MUST_USE od_status decode_inputs(arena *memory, od_string node, node_def *out_node);
 
-static inline bool is_control_input(const char *input) { return input[0] == '^'; }
+static inline bool is_control_input(const char *input) { return input && input[0] == '^'; }
 
 #endif  // SDK_MODEL_NODES_H_

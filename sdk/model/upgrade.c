@@ -77,6 +77,7 @@ static od_status add_late_read(node_importer *importer, const node_def *node, in
   node_def waits = {.inputs = arena_array(&importer->memory, node->input_count, sizeof(char *))};
   if (!waits.inputs) return od_out_of_memory();
   for (int64_t i = 0; i < node->input_count; i++) {
+    if (!node->inputs[i]) continue;
     const char *input = node->inputs[i] + is_control_input(node->inputs[i]);
     if (i == index) continue;
     add_input(&waits, arena_format(&importer->memory, "^%.*s", (int)strcspn(input, ":"), input));
@@ -146,8 +147,8 @@ static od_status read_variables_late(node_importer *importer, node_def *node) {
     return OD_OK;
   const char *late[MAX_INPUTS_READ_LATE] = {NULL};
   for (int64_t i = 0; i < node->input_count && !is_control_input(node->inputs[i]); i++) {
-    od_operation *handle;
-    OD_TRY(find_handle(importer, node->inputs[i], &handle));
+    od_operation *handle = NULL;
+    if (node->inputs[i]) OD_TRY(find_handle(importer, node->inputs[i], &handle));
     if (handle)
       OD_TRY(
           add_late_read(importer, node, i, od_operation_name(handle), dtype_of(handle), &late[i]));

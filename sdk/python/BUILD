@@ -26,6 +26,7 @@ cc_binary(
         "//sdk/frameworks/common:interop",
         "//sdk/model:headers",
         "//sdk/model:session_state",
+        "//sdk/plugin:opdock_sdk",
         "@python_headers//:headers",
     ],
 )

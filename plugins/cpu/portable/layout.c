@@ -21,9 +21,10 @@ static od_status compute_layout(void *kernel, od_compute *call) {
   return od_layout_run(kernel, call, copy_elements, NULL);
 }
 
-#define LAYOUT_KERNEL(op, host_inputs)                                             \
-  OD_KERNEL(op, OD_DEVICE_CPU, "T: {plain, float8, string}", OD_PRIORITY_PORTABLE, \
-            .compute = compute_layout, .create = create_layout, .destroy = free,   \
-            .flags = OD_KERNEL_CONCURRENT, .host_memory = host_inputs)
+// float8_e8m0fnu is left out, since it has no zero to pad with.
+#define LAYOUT_KERNEL(op, host_inputs)                                                \
+  OD_KERNEL(op, OD_DEVICE_CPU, "T: {plain, float8_e4m3fn, float8_e5m2, string}",      \
+            OD_PRIORITY_PORTABLE, .compute = compute_layout, .create = create_layout, \
+            .destroy = free, .flags = OD_KERNEL_CONCURRENT, .host_memory = host_inputs)
 
 OD_LAYOUT_OPS(LAYOUT_KERNEL);

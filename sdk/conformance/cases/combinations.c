@@ -12,44 +12,45 @@ static bool list_has(const od_attr *list, od_dtype dtype) {
   return false;
 }
 
-static bool allows(const od_attr_schema *attr, const od_kernel_info *row, od_dtype dtype) {
-  for (int64_t i = 0; row && i < row->allowed_type_count; i++) {
-    const od_attr *list = &row->allowed_types[i];
+static bool allows(const od_attr_schema *attr, const od_kernel_info *entry, od_dtype dtype) {
+  for (int64_t i = 0; entry && i < entry->allowed_type_count; i++) {
+    const od_attr *list = &entry->allowed_types[i];
     if (strcmp(list->name, attr->name) == 0 && !list_has(list, dtype)) return false;
   }
   return !attr->allowed || list_has(attr->allowed, dtype);
 }
 
-static bool is_listed(const od_attr_schema *attr, const od_kernel_info *row) {
-  for (int64_t i = 0; row && i < row->allowed_type_count; i++) {
-    if (strcmp(row->allowed_types[i].name, attr->name) == 0) return true;
+static bool is_listed(const od_attr_schema *attr, const od_kernel_info *entry) {
+  for (int64_t i = 0; entry && i < entry->allowed_type_count; i++) {
+    if (strcmp(entry->allowed_types[i].name, attr->name) == 0) return true;
   }
   return attr->allowed;
 }
 
 // The core gives code that was built for ABI 1.0 no newer dtype, and a kernel a packed dtype only
 // if it is listed.
-static bool is_offered(const rig *setup, const od_attr_schema *attr, const od_kernel_info *row,
+static bool is_offered(const rig *setup, const od_attr_schema *attr, const od_kernel_info *entry,
                        od_dtype dtype) {
-  bool knows_it = !setup->row || OD_HAS_FIELD(od_kernel_def, setup->row, device_memory);
+  bool knows_it = !setup->entry || OD_HAS_FIELD(od_kernel_def, setup->entry, device_memory);
   for (const od_op_def *op = setup->plugin.ops; op < setup->plugin.ops + setup->plugin.op_count;
        op++) {
     if (strcmp(op->name, setup->op) == 0) knows_it &= OD_HAS_FIELD(od_op_def, op, gradient);
   }
   return od_dtype_bits(dtype) && (knows_it || !od_dtype_abi_minor(dtype)) &&
-         (!od_dtype_is_packed(dtype) || is_listed(attr, row));
+         (!od_dtype_is_packed(dtype) || is_listed(attr, entry));
 }
 
 // Objects can be made only by a generator that knows them, so they are a last resort.
 static void add_attr(combinations *self, const rig *setup, const od_attr_schema *attr,
-                     const od_kernel_info *row) {
+                     const od_kernel_info *entry) {
   int count = 0;
   od_dtype *options = self->options[self->attr_count];
   for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
-    if (is_offered(setup, attr, row, dtype) && allows(attr, row, dtype)) options[count++] = dtype;
+    if (is_offered(setup, attr, entry, dtype) && allows(attr, entry, dtype))
+      options[count++] = dtype;
   }
   for (od_dtype dtype = OD_RESOURCE, had_none = !count; had_none && dtype <= OD_VARIANT; dtype++) {
-    if (allows(attr, row, dtype)) options[count++] = dtype;
+    if (allows(attr, entry, dtype)) options[count++] = dtype;
   }
   if (!count) job_end(VERDICT_UNTESTED, "the op allows none of its dtypes for %s", attr->name);
   self->attrs[self->attr_count] = attr;
@@ -84,24 +85,24 @@ static void count_combinations(combinations *self) {
 
 void combinations_of(const rig *setup, combinations *out) {
   const od_schema *schema = setup->schema;
-  od_list *rows;
-  must(od_context_list_kernels(setup->context, schema->name, &rows));
-  const od_kernel_info *row = NULL;
-  for (int64_t i = 0; i < rows->count; i++) {
-    const od_kernel_info *each = rows->items[i];
-    if (strcmp(each->label, LABEL_SUBJECT) == 0) row = each;
+  od_list *entries;
+  must(od_context_list_kernels(setup->context, schema->name, &entries));
+  const od_kernel_info *entry = NULL;
+  for (int64_t i = 0; i < entries->count; i++) {
+    const od_kernel_info *each = entries->items[i];
+    if (strcmp(each->label, LABEL_SUBJECT) == 0) entry = each;
   }
   *out = (combinations){0};
   const od_attr_schema *first = main_attr(schema);
-  if (first) add_attr(out, setup, first, row);
+  if (first) add_attr(out, setup, first, entry);
   for (int64_t i = 0; i < schema->attr_count; i++) {
     if (!is_type(schema->attrs[i]) || schema->attrs[i] == first) continue;
     if (out->attr_count == MAX_TYPE_ATTRS) {
       job_end(VERDICT_UNTESTED, "the op has more than %d type attributes", MAX_TYPE_ATTRS);
     }
-    add_attr(out, setup, schema->attrs[i], row);
+    add_attr(out, setup, schema->attrs[i], entry);
   }
-  od_list_free(rows);
+  od_list_free(entries);
   if (!first || !allows(first, NULL, OD_FLOAT32)) {
     if (schema->output_count) out->fixed = schema->outputs[0]->dtype;
     if (schema->input_count) out->fixed = schema->inputs[0]->dtype;

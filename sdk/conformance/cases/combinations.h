@@ -1,4 +1,4 @@
-// The combinations of dtypes that a row takes.
+// The combinations of dtypes that a kernel entry takes.
 #ifndef SDK_CONFORMANCE_CASES_COMBINATIONS_H_
 #define SDK_CONFORMANCE_CASES_COMBINATIONS_H_
 
@@ -13,7 +13,7 @@ typedef struct combinations {
   od_dtype options[MAX_TYPE_ATTRS][OD_DTYPE_END];
   int option_counts[MAX_TYPE_ATTRS];
   od_dtype fixed;     // Stands for the main dtype, if no attribute is for more than indices.
-  int32_t per_dtype;  // This many combinations in a row share a main dtype.
+  int32_t per_dtype;  // This many combinations in succession share a main dtype.
   int32_t count;
 } combinations;
 

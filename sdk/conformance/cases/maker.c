@@ -3,12 +3,12 @@
 #include "sdk/conformance/generators/generators.h"
 
 static od_case_fn authors_generator(const rig *setup) {
-  for (int32_t i = 0; i < setup->plugin.row_count; i++) {
-    const od_kernel_def *row = &setup->plugin.rows[i];
-    if (strcmp(row->label, OD_LABEL_CASES) != 0 || strcmp(row->op, setup->op) != 0) continue;
-    const od_case_source *source = row->user_data;
+  for (int32_t i = 0; i < setup->plugin.entry_count; i++) {
+    const od_kernel_def *entry = &setup->plugin.entries[i];
+    if (strcmp(entry->label, OD_LABEL_CASES) != 0 || strcmp(entry->op, setup->op) != 0) continue;
+    const od_case_source *source = entry->user_data;
     if (!source || !OD_HAS_FIELD(od_case_source, source, generate)) {
-      job_fail(CHECK_CASES, "the label '" OD_LABEL_CASES "' is only for the rows of OD_CASES");
+      job_fail(CHECK_CASES, "the label '" OD_LABEL_CASES "' is only for the entries of OD_CASES");
     }
     return source->generate;
   }

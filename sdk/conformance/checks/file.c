@@ -42,7 +42,7 @@ void check_exports(const settings *given) {
 typedef struct audit {
   subject plugin;
   bool has_manifest;
-  bool *ops_announced, *rows_announced, *devices_announced;
+  bool *ops_announced, *entries_announced, *devices_announced;
 } audit;
 
 static bool equal(const char *a, const char *b) { return strcmp(a ? a : "", b ? b : "") == 0; }
@@ -60,15 +60,15 @@ static void check_identity(audit *self, const manifest_note *note) {
            plugin->version ? plugin->version : "", plugin->abi_version);
 }
 
-// More rows for an op and a device that are announced do no harm: the plugin is loaded for them.
+// More entries for an op and a device that are announced do no harm: the plugin is loaded for them.
 static bool match_kernel(audit *self, const manifest_note *note) {
   bool found = false;
-  for (int32_t i = 0; i < self->plugin.row_count; i++) {
-    const od_kernel_def *row = &self->plugin.rows[i];
-    if (!equal(row->op, note->strings[0]) || !equal(row->device, note->strings[1])) continue;
-    self->rows_announced[i] = true;
-    found |= row->priority == note->number && equal(row->constraints, note->strings[2]) &&
-             equal(row->label, note->strings[3]) && equal(row->cpu_features, note->strings[4]);
+  for (int32_t i = 0; i < self->plugin.entry_count; i++) {
+    const od_kernel_def *entry = &self->plugin.entries[i];
+    if (!equal(entry->op, note->strings[0]) || !equal(entry->device, note->strings[1])) continue;
+    self->entries_announced[i] = true;
+    found |= entry->priority == note->number && equal(entry->constraints, note->strings[2]) &&
+             equal(entry->label, note->strings[3]) && equal(entry->cpu_features, note->strings[4]);
   }
   return found;
 }
@@ -110,7 +110,7 @@ void check_manifest(const settings *given) {
   const subject *plugin = &self.plugin;
   must(subject_open(given, &self.plugin));
   self.ops_announced = must_allocate((size_t)plugin->op_count, sizeof(bool));
-  self.rows_announced = must_allocate((size_t)plugin->row_count, sizeof(bool));
+  self.entries_announced = must_allocate((size_t)plugin->entry_count, sizeof(bool));
   self.devices_announced = must_allocate((size_t)plugin->device_count, sizeof(bool));
   elf_file_visit(given->library, &(elf_visitor){.note = check_note, .user_data = &self});
   if (!self.has_manifest) current_job->checks_run = 0;  // The ABI lets a plugin do without.
@@ -118,8 +118,9 @@ void check_manifest(const settings *given) {
   for (int32_t i = 0; i < plugin->op_count; i++) {
     require_announced(self.ops_announced[i], "the op", plugin->ops[i].name, "OD_OP");
   }
-  for (int32_t i = 0; i < plugin->row_count; i++) {
-    require_announced(self.rows_announced[i], "a kernel for", plugin->rows[i].op, "OD_KERNEL");
+  for (int32_t i = 0; i < plugin->entry_count; i++) {
+    require_announced(self.entries_announced[i], "a kernel for", plugin->entries[i].op,
+                      "OD_KERNEL");
   }
   for (int32_t i = 0; i < plugin->device_count; i++) {
     require_announced(self.devices_announced[i], "the device", plugin->devices[i].kind,

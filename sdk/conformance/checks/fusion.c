@@ -62,7 +62,7 @@ static small_graph build(const test_case *c, const od_tensor *result, const grap
   od_context *context = rig_whole_plugin(c->rig);
   small_graph self = {0};
   must(od_graph_create(context, &self.graph));
-  if (c->rig->stream) must(od_context_stream(context, c->rig->row->device, &self.stream));
+  if (c->rig->stream) must(od_context_stream(context, c->rig->entry->device, &self.stream));
   const od_attr fed[] = {od_attr_type("dtype", call->inputs[0].tensor->dtype),
                          od_attr_shape("shape", od_tensor_shape(call->inputs[0].tensor))};
   od_output inputs[MAX_TENSORS] = {self.feed = add(self.graph, "Placeholder", NULL, 0, fed, 2)};
@@ -147,13 +147,13 @@ static tolerance widened(const test_case *c, const od_tensor *result) {
 }
 
 static bool is_suitable(const test_case *c, const od_tensor *result) {
-  const od_kernel_def *row = c->rig->row;
+  const od_kernel_def *entry = c->rig->entry;
   for (int i = 0; i < c->steps[0]->input_count; i++) {
     if (c->steps[0]->inputs[i].is_absent || step_input_has(c->steps[0], i, OD_ARG_MUTABLE))
       return false;
   }
   // A device compiles a pipeline for each new group, so it gets few.
-  return row->fuse && !*row->label && current_job->kind == JOB_KERNEL && case_is_pure(c) &&
+  return entry->fuse && !*entry->label && current_job->kind == JOB_KERNEL && case_is_pure(c) &&
          (c->is_thorough || !c->rig->stream) && c->steps[0]->input_count && result &&
          result->count <= MAX_ELEMENTS &&
          (result->dtype == OD_FLOAT32 || result->dtype == OD_FLOAT64);

@@ -8,23 +8,23 @@
 enum { MAX_LISTED = 1 << 14 };
 
 // For reports, so long text is cut short.
-typedef struct listed_row {
+typedef struct listed_entry {
   char op[128];
   char device[64];
   char constraints[256];
   char label[64];
   char cpu_features[128];
   int32_t priority;
-} listed_row;
+} listed_entry;
 
 // What the plugin registers, as the survey leaves it for the supervisor.
 typedef struct inventory {
   char name[128];
   char version[64];
-  int32_t row_count;
+  int32_t entry_count;
   int32_t op_count;
   int32_t device_count;
-  listed_row rows[MAX_LISTED];
+  listed_entry entries[MAX_LISTED];
   struct {
     char name[128];
     bool has_kernel;

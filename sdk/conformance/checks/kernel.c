@@ -1,11 +1,11 @@
-// Takes one row, or one shape function, through its dtypes and their cases.
+// Takes one entry, or one shape function, through its dtypes and their cases.
 #include "sdk/conformance/cases/elements.h"
 #include "sdk/conformance/checks/jobs.h"
 #include "sdk/conformance/checks/one_case.h"
 #include "sdk/conformance/checks/shapes.h"
 
 enum {
-  CASES_PER_ROW = 72,  // Shared among its combinations of dtypes; a device gets a third.
+  CASES_PER_KERNEL = 72,  // Shared among its combinations of dtypes; a device gets a third.
   MANY_COMBINATIONS = 40,
   GUESSES_PER_CASE = 300,
   GENERATIONS_PER_CASE = 10,
@@ -35,12 +35,13 @@ static void check_shape_function(campaign *self, const test_case *c, const od_te
   self->tally->cases++;
 }
 
-// Whether the shape function lets the case through. Without a row, that is all there is to check.
+// Whether the shape function lets the case through. Without a kernel entry, that is all there is to
+// check.
 static bool is_worth_running(campaign *self, const test_case *c) {
   if (c->is_discarded) return false;
   case_describe(c, current_job->case_text, sizeof current_job->case_text);
   current_job->has_case = true;
-  if (c->step_count > 1 || c->steps[0]->expected_error) return c->rig->row;
+  if (c->step_count > 1 || c->steps[0]->expected_error) return c->rig->entry;
   const bool is_valid = c->origin == ORIGIN_GENERATOR || c->origin == ORIGIN_EXAMPLE;
   job_enter(is_valid ? CHECK_SHAPES : CHECK_REFUSALS, "in its shape function");
   const od_tensor *inputs[MAX_TENSORS];
@@ -51,7 +52,7 @@ static bool is_worth_running(campaign *self, const test_case *c) {
   if (status) snprintf(self->last_refusal, sizeof self->last_refusal, "%s", status->message);
   od_status_free(status);
   const bool is_accepted = inferred && !outputs_are_excessive(inferred);
-  if (is_accepted && !c->rig->row) check_shape_function(self, c, inputs, inferred);
+  if (is_accepted && !c->rig->entry) check_shape_function(self, c, inputs, inferred);
   od_prepared_release(inferred);
   return is_accepted;
 }
@@ -63,8 +64,8 @@ static bool try_case(campaign *self, draw *source, case_wish wish) {
   const bool is_usable =
       (!source->must_show_flavour || source->shows_flavour) && is_worth_running(self, &c);
   const int64_t cases_before = self->tally->cases;
-  if (is_usable && c.rig->row && !source->is_sketch) check_case(&self->maker, &c, self->tally);
-  self->computed_count += c.rig->row ? self->tally->cases - cases_before : is_usable;
+  if (is_usable && c.rig->entry && !source->is_sketch) check_case(&self->maker, &c, self->tally);
+  self->computed_count += c.rig->entry ? self->tally->cases - cases_before : is_usable;
   case_free(&c);
   return is_usable;
 }
@@ -132,7 +133,7 @@ static void try_source(campaign *self, case_source source, int case_count) {
 static void try_combination(campaign *self) {
   const int32_t combination_count = self->types.all->count;
   const int least = combination_count > MANY_COMBINATIONS ? 2 : FLAVOUR_COUNT;
-  int case_count = CASES_PER_ROW / (self->maker.rig->stream ? 3 : 1) / combination_count;
+  int case_count = CASES_PER_KERNEL / (self->maker.rig->stream ? 3 : 1) / combination_count;
   if (case_count < least) case_count = least;
   for (size_t i = 0; i < json_array_size(self->maker.examples); i++) {
     try_case(self, &(draw){.record = &current_job->choices},
@@ -168,7 +169,7 @@ static _Noreturn void conclude(const campaign *self) {
 
 void require_sound_device(const inventory *listed) {
   for (int32_t i = 0; i < listed->device_count; i++) {
-    if (strcmp(listed->devices[i].kind, listed->rows[current_job->index].device) != 0) continue;
+    if (strcmp(listed->devices[i].kind, listed->entries[current_job->index].device) != 0) continue;
     if (listed->devices[i].is_broken) job_end(VERDICT_UNTESTED, "its device failed a check");
     return;
   }

@@ -35,7 +35,7 @@ void survey(const settings *given, inventory *out) {
   job_enter(CHECK_LOAD, "");
   static subject plugin;
   must(subject_open(given, &plugin));
-  if (plugin.row_count > MAX_LISTED || plugin.op_count > MAX_LISTED ||
+  if (plugin.entry_count > MAX_LISTED || plugin.op_count > MAX_LISTED ||
       plugin.device_count > MAX_LISTED) {
     job_fail(CHECK_LOAD, "the runner takes at most %d ops, kernels or devices", MAX_LISTED);
   }
@@ -45,17 +45,17 @@ void survey(const settings *given, inventory *out) {
   for (; out->op_count < plugin.op_count; out->op_count++) {
     COPY_TEXT(out->ops[out->op_count].name, plugin.ops[out->op_count].name);
   }
-  for (; out->row_count < plugin.row_count; out->row_count++) {
-    const od_kernel_def *row = &plugin.rows[out->row_count];
-    listed_row *listed = &out->rows[out->row_count];
-    COPY_TEXT(listed->op, row->op);
-    COPY_TEXT(listed->device, row->device);
-    COPY_TEXT(listed->constraints, row->constraints);
-    COPY_TEXT(listed->label, row->label);
-    COPY_TEXT(listed->cpu_features, row->cpu_features);
-    listed->priority = row->priority;
-    for (int32_t i = 0; strcmp(row->label, OD_LABEL_CASES) != 0 && i < plugin.op_count; i++) {
-      out->ops[i].has_kernel |= strcmp(plugin.ops[i].name, row->op) == 0;
+  for (; out->entry_count < plugin.entry_count; out->entry_count++) {
+    const od_kernel_def *entry = &plugin.entries[out->entry_count];
+    listed_entry *listed = &out->entries[out->entry_count];
+    COPY_TEXT(listed->op, entry->op);
+    COPY_TEXT(listed->device, entry->device);
+    COPY_TEXT(listed->constraints, entry->constraints);
+    COPY_TEXT(listed->label, entry->label);
+    COPY_TEXT(listed->cpu_features, entry->cpu_features);
+    listed->priority = entry->priority;
+    for (int32_t i = 0; strcmp(entry->label, OD_LABEL_CASES) != 0 && i < plugin.op_count; i++) {
+      out->ops[i].has_kernel |= strcmp(plugin.ops[i].name, entry->op) == 0;
     }
   }
   for (; out->device_count < plugin.device_count; out->device_count++) {
@@ -88,13 +88,13 @@ void check_entry(const settings *given) {
 }
 
 static void require_same_counts(const subject *later, const subject *first) {
-  if (later->op_count == first->op_count && later->row_count == first->row_count &&
+  if (later->op_count == first->op_count && later->entry_count == first->entry_count &&
       later->device_count == first->device_count) {
     return;
   }
   job_fail(current_job->check, "it registered %d ops, %d kernels and %d devices, not %d, %d and %d",
-           later->op_count, later->row_count, later->device_count, first->op_count,
-           first->row_count, first->device_count);
+           later->op_count, later->entry_count, later->device_count, first->op_count,
+           first->entry_count, first->device_count);
 }
 
 static void load_and_unload(const settings *given, const subject *model) {
@@ -179,11 +179,11 @@ void check_init_failures(const settings *given) {
   } while (self.has_failed && self.failing_allocation < MOST_FAILED_ALLOCATIONS);
 }
 
-static bool takes_example(const settings *given, int32_t row, const json_t *examples,
+static bool takes_example(const settings *given, int32_t entry, const json_t *examples,
                           size_t index) {
   rig setup;
   combinations all;
-  rig_describe(given, row, &setup);
+  rig_describe(given, entry, &setup);
   combinations_of(&setup, &all);
   bool is_taken = false;
   for (int32_t i = 0; i < all.count && !is_taken; i++) {
@@ -208,11 +208,11 @@ void check_examples(const settings *given) {
   for (size_t index = 0; index < json_array_size(examples); index++) {
     const char *op = example_op(examples, index);
     bool has_kernel = false, is_taken = false;
-    for (int32_t row = 0; row < plugin.row_count && !is_taken; row++) {
-      const od_kernel_def *def = &plugin.rows[row];
+    for (int32_t entry = 0; entry < plugin.entry_count && !is_taken; entry++) {
+      const od_kernel_def *def = &plugin.entries[entry];
       if (strcmp(def->op, op) != 0 || strcmp(def->label, OD_LABEL_CASES) == 0) continue;
       has_kernel = true;
-      is_taken = takes_example(given, row, examples, index);
+      is_taken = takes_example(given, entry, examples, index);
     }
     if (!has_kernel) {
       job_fail(CHECK_CASES, "example %zu: the plugin has no kernel for '%s'", index + 1, op);

@@ -177,7 +177,7 @@ static void check_layouts(const test_case *c, const outcome *first) {
   mode.protects_inputs = c->is_thorough;
   check_variation(c, CHECK_ALIGNMENT,
                   "with tensors that end at a guard page, and so are misaligned", mode, first);
-  if (c->rig->row->flags &
+  if (c->rig->entry->flags &
       (c->rig->stream ? OD_KERNEL_STRIDED_DEVICE_INPUTS : OD_KERNEL_STRIDED_INPUTS)) {
     mode = plain;
     mode.is_strided = true;
@@ -200,7 +200,7 @@ static void check_hosts(const case_maker *maker, const test_case *c, const outco
   mode.proxy.loops = LOOP_REAL;
   if (proxy_seen.divisible_loop)
     check_variation(c, CHECK_PARALLEL, "on three threads", mode, first);
-  if (!c->rig->row->create && !c->is_thorough) return;
+  if (!c->rig->entry->create && !c->is_thorough) return;
   mode = plain;
   mode.known = KNOWS_VALUE;
   check_variation(c, CHECK_CONSTANTS, "with constant inputs", mode, first);
@@ -236,7 +236,7 @@ static void check_thoroughly(const case_maker *maker, const test_case *c, const 
   mode.proxy.has_larger_structs = true;
   check_variation(c, CHECK_STRUCTS, "with the larger structs of a later host", mode, first);
   check_allocations(c, first);
-  if (c->rig->row->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) {
+  if (c->rig->entry->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) {
     check_concurrency(maker, c);
   }
 }

@@ -138,6 +138,10 @@ static void verify_on_device(const placed *self) {
 }
 
 void placed_verify(const placed *self, bool may_change) {
+  // What a kernel wrote cannot be read if the kernel then raised a fault.
+  od_status fault = self->whole ? od_tensor_validate(self->whole) : OD_OK;
+  od_status_free(fault);
+  if (fault) return;
   if (self->whole) verify_on_device(self);
   if (self->memory) guard_verify(self->memory);
   if ((self->whole || self->memory) && self->source && !may_change) verify_elements(self);

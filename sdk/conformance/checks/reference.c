@@ -51,10 +51,10 @@ static od_tensor *converted(const od_tensor *source, od_dtype dtype) {
   return tensor;
 }
 
-// Whether the portable kernel that was chosen is the very row under test.
+// Whether the portable kernel that was chosen is the very entry under test.
 static bool is_the_subject(const rig *setup, const od_prepared *prepared) {
   return strcmp(od_prepared_kernel(prepared)->plugin, setup->plugin.plugin.name) == 0 &&
-         !*setup->row->cpu_features && (!setup->stream || current_job->kind == JOB_SIMULATED);
+         !*setup->entry->cpu_features && (!setup->stream || current_job->kind == JOB_SIMULATED);
 }
 
 // False if there is no such kernel.
@@ -73,7 +73,7 @@ static bool run_kernel(const test_case *c, const step *call, bool is_standard, o
   od_status status = prepare_step(is_standard ? setup->standard : setup->context, call,
                                   is_standard ? NULL : OD_LABEL_REFERENCE, NULL, specs, &prepared);
   *out_is_subject = is_standard ? prepared && is_the_subject(setup, prepared)
-                                : strcmp(setup->row->label, OD_LABEL_REFERENCE) == 0;
+                                : strcmp(setup->entry->label, OD_LABEL_REFERENCE) == 0;
   if (!status) status = od_prepared_run(prepared, (const od_tensor *const *)inputs, outputs);
   int64_t result_count = status ? MAX_TENSORS : od_prepared_output_count(prepared);
   for (int i = 0; i < call->input_count && result_count < MAX_TENSORS; i++) {
@@ -112,7 +112,8 @@ reference_kind run_reference(const test_case *c, outcome *out) {
     if (*wide && (c->keeps_dtypes || !widen_attrs(&call, *wide))) continue;
     if (!run_kernel(c, &call, standard, out, &is_subject)) continue;
     // The CPU's portable kernels have code for each dtype. Others may well have one for all.
-    const bool is_other_code = standard && *wide && strcmp(c->rig->row->device, OD_DEVICE_CPU) == 0;
+    const bool is_other_code =
+        standard && *wide && strcmp(c->rig->entry->device, OD_DEVICE_CPU) == 0;
     if (is_subject && !is_other_code) return REFERENCE_ITSELF;
     if (standard && *wide == OD_FLOAT64) return REFERENCE_WIDER;
     return standard ? REFERENCE_PORTABLE : REFERENCE_AUTHOR;

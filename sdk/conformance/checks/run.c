@@ -26,11 +26,11 @@ static od_stream *stream_for(const trial *self, bool is_output, int index) {
   od_dtype dtype;
   const od_arg_schema *argument = step_argument(self->call, is_output, index, &dtype);
   const rig *setup = self->c->rig;
-  if (!argument || names_include(setup->row->host_memory, argument->name)) return NULL;
+  if (!argument || names_include(setup->entry->host_memory, argument->name)) return NULL;
   const od_shape_schema *shape = argument->shape;
   const bool is_host_scalar = !is_output && shape && !shape->axis_count && shape->ellipsis < 0 &&
                               !(argument->flags & OD_ARG_MUTABLE) &&
-                              !names_include(setup->row->device_memory, argument->name);
+                              !names_include(setup->entry->device_memory, argument->name);
   return is_host_scalar ? NULL : setup->stream;
 }
 
@@ -41,7 +41,7 @@ bool may_overwrite(const test_case *c, int input, const od_tensor *output) {
   const od_arg_schema *argument = step_argument(call, false, input, &dtype);
   return output && tensor && call->schema->output_count && !(argument->flags & OD_ARG_MUTABLE) &&
          dtype_is_plain(output->dtype) && tensor->dtype == output->dtype &&
-         tensor->count == output->count && names_include(c->rig->row->in_place, argument->name);
+         tensor->count == output->count && names_include(c->rig->entry->in_place, argument->name);
 }
 
 static bool is_read_later(const trial *self, step_input input) {
@@ -85,7 +85,7 @@ static void place_inputs(trial *self) {
 }
 
 static void place_outputs(trial *self, const od_prepared *inferred) {
-  if (self->c->rig->row->flags & OD_KERNEL_SETS_OUTPUTS) return;
+  if (self->c->rig->entry->flags & OD_KERNEL_SETS_OUTPUTS) return;
   for (int i = 0; i < self->output_count; i++) {
     const od_tensor_spec spec = od_prepared_output(inferred, i);
     if (!od_shape_is_known(spec.shape) || !dtype_is_plain(spec.dtype)) continue;
@@ -163,9 +163,9 @@ static void keep_result(trial *self, const od_tensor *updated) {
   self->made[self->result_count++] = updated ? tensor_copy_to_host(updated) : NULL;
 }
 
-static void keep_updated_inputs(trial *self, const od_tensor *const *inputs) {
+static void keep_updated_inputs(trial *self, const od_tensor *const *inputs, bool has_failed) {
   self->result_count = self->output_count;
-  for (int i = 0; i < self->call->input_count; i++) {
+  for (int i = 0; !has_failed && i < self->call->input_count; i++) {
     if (step_input_has(self->call, i, OD_ARG_MUTABLE)) keep_result(self, inputs[i]);
   }
 }
@@ -194,7 +194,7 @@ static od_status run_subject_step(trial *self) {
   place_outputs(self, inferred);
   od_prepared_release(inferred);
   od_status status = call_subject(self);
-  keep_updated_inputs(self, self->arguments);
+  keep_updated_inputs(self, self->arguments, status);
   verify_and_release(self);
   if (status || !self->mode->checks_shapes) return status;
   od_shape shapes[MAX_TENSORS];
@@ -215,7 +215,7 @@ static od_status run_other_step(trial *self) {
   od_tensor *copies[MAX_TENSORS];
   const int copy_count = copy_mutable_inputs(self->call, self->sources, copies);
   od_status status = run_and_wait(prepared, setup->stream, self->sources, self->made);
-  keep_updated_inputs(self, self->sources);
+  keep_updated_inputs(self, self->sources, status);
   for (int i = 0; i < copy_count; i++) od_tensor_release(copies[i]);
   od_prepared_release(prepared);
   return status;

@@ -240,7 +240,7 @@ static void einsum(od_case *c) {
   tolerate_sum(c, terms, 1);
 }
 
-const generator_row arithmetic_generators[] = {
+const generator_entry arithmetic_generators[] = {
     {"Abs, Ceil, Floor, IsFinite, IsInf, IsNan, LogicalNot, Neg, Relu, Relu6, Round, Sign, Square",
      exact_function},
     {"Erf, Exp, Expm1, LeakyRelu, Log, Log1p, Reciprocal, Rsqrt, Softsign, Sqrt, Tanh",

@@ -264,7 +264,7 @@ static void tensor_list(od_case *c) {
   read_list(&s);
 }
 
-const generator_row container_generators[] = {
+const generator_entry container_generators[] = {
     {"TensorArrayCloseV3, TensorArrayConcatV3, TensorArrayGatherV3, TensorArrayGradV3, "
      "TensorArrayReadV3, TensorArrayScatterV3, TensorArraySizeV3, TensorArraySplitV3, "
      "TensorArrayV3, TensorArrayWriteV3",

@@ -3,12 +3,12 @@
 #include "sdk/conformance/host/rig.h"
 
 od_case_fn standard_generator(const char *op) {
-  static const generator_row *const tables[] = {
+  static const generator_entry *const tables[] = {
       arithmetic_generators, array_generators,     indexing_generators, network_generators,
       image_generators,      container_generators, state_generators};
   for (int64_t i = 0; i < COUNT_OF(tables); i++) {
-    for (const generator_row *row = tables[i]; row->ops; row++) {
-      if (names_include(row->ops, op)) return row->generate;
+    for (const generator_entry *entry = tables[i]; entry->ops; entry++) {
+      if (names_include(entry->ops, op)) return entry->generate;
     }
   }
   return NULL;

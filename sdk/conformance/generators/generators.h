@@ -12,12 +12,12 @@
 od_case_fn standard_generator(const char *op);
 
 // Each file has a table of these, which ends with nulls.
-typedef struct generator_row {
+typedef struct generator_entry {
   const char *ops;  // Separated by commas.
   od_case_fn generate;
-} generator_row;
+} generator_entry;
 
-extern const generator_row arithmetic_generators[], array_generators[], indexing_generators[],
+extern const generator_entry arithmetic_generators[], array_generators[], indexing_generators[],
     network_generators[], image_generators[], container_generators[], state_generators[];
 
 #define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof *(array)))

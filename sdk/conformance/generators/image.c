@@ -58,7 +58,8 @@ static void suppression(od_case *c) {
   od_case_keep_dtypes(c);
 }
 
-const generator_row image_generators[] = {{"ResizeBilinear, ResizeNearestNeighbor", resize},
-                                          {"CropAndResize", crop_and_resize},
-                                          {"NonMaxSuppressionV2, NonMaxSuppressionV3", suppression},
-                                          {NULL, NULL}};
+const generator_entry image_generators[] = {
+    {"ResizeBilinear, ResizeNearestNeighbor", resize},
+    {"CropAndResize", crop_and_resize},
+    {"NonMaxSuppressionV2, NonMaxSuppressionV3", suppression},
+    {NULL, NULL}};

@@ -140,12 +140,12 @@ static void where(od_case *c) {
   od_case_sprinkle(c, od_case_input_within(c, od_dims_shape(&shape), -1, 1));
 }
 
-const generator_row indexing_generators[] = {{"Slice", slice},
-                                             {"StridedSlice", strided_slice},
-                                             {"Gather, GatherV2", gather},
-                                             {"GatherNd", gather_nd},
-                                             {"OneHot", one_hot},
-                                             {"MatrixBandPart", band_part},
-                                             {"TopKV2", top_k},
-                                             {"Where", where},
-                                             {NULL, NULL}};
+const generator_entry indexing_generators[] = {{"Slice", slice},
+                                               {"StridedSlice", strided_slice},
+                                               {"Gather, GatherV2", gather},
+                                               {"GatherNd", gather_nd},
+                                               {"OneHot", one_hot},
+                                               {"MatrixBandPart", band_part},
+                                               {"TopKV2", top_k},
+                                               {"Where", where},
+                                               {NULL, NULL}};

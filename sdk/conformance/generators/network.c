@@ -122,7 +122,7 @@ static void batch_norm(od_case *c) {
   od_case_tolerance(c, 32, 8);
 }
 
-const generator_row network_generators[] = {
+const generator_entry network_generators[] = {
     {"Conv2D, Conv2DBackpropInput, DepthwiseConv2dNative", convolution},
     {"AvgPool, MaxPool", pool},
     {"FusedBatchNorm, FusedBatchNormV3", batch_norm},

@@ -149,7 +149,7 @@ static void event_writer(od_case *c) {
   od_case_expect_error(c, OD_FAILED_PRECONDITION);
 }
 
-const generator_row state_generators[] = {
+const generator_entry state_generators[] = {
     {"AssignAddVariableOp, AssignSubVariableOp, AssignVariableOp, ReadVariableOp, VarHandleOp, "
      "VarIsInitializedOp, VariableShape",
      variable},

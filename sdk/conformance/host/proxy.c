@@ -16,7 +16,7 @@ typedef struct proxy_node {
 } proxy_node;
 
 typedef struct proxy_kernel {
-  const od_kernel_def *row;
+  const od_kernel_def *entry;
   void *state;
 } proxy_kernel;
 
@@ -151,7 +151,7 @@ static od_status call_plugin(void *untyped) {
   const node_call *call = untyped;
   const proxied *original = call->original;
   return call->out_state
-             ? original->row->create(original->row->user_data, call->node, call->out_state)
+             ? original->entry->create(original->entry->user_data, call->node, call->out_state)
              : original->op->shape(original->op->user_data, call->node);
 }
 
@@ -162,7 +162,7 @@ static od_status call_with_node(const proxied *original, od_node *core_node, voi
   *node = (proxy_node){core_node, *core_node};
   node->visible.struct_size = proxy_struct_size(sizeof(od_node));
   node->visible.host = proxy_host();
-  node->visible.op = out_state ? original->row->op : original->op->name;
+  node->visible.op = out_state ? original->entry->op : original->op->name;
   if (core_node->flags & OD_NODE_EAGER) node->visible.name = node->visible.op;
   node->visible.plugin_state = original->plugin_state;
   const heap_phase phase = heap_enter(out_state ? PHASE_CREATE : PHASE_SHAPE);
@@ -179,25 +179,25 @@ static od_status infer_shapes(void *original, od_node *node) {
 
 static od_status create(void *untyped, od_node *node, void **out_kernel) {
   const proxied *original = untyped;
-  const od_kernel_def *row = original->row;
-  void *state = row->create ? NULL : row->user_data;
-  od_status status = row->create ? call_with_node(original, node, &state) : OD_OK;
+  const od_kernel_def *entry = original->entry;
+  void *state = entry->create ? NULL : entry->user_data;
+  od_status status = entry->create ? call_with_node(original, node, &state) : OD_OK;
   if (od_status_code(status) == OD_UNIMPLEMENTED) proxy_seen.declined = true;
   OD_TRY(status);
   proxy_kernel *kernel = must_allocate(1, sizeof *kernel);
-  *kernel = (proxy_kernel){row, state};
+  *kernel = (proxy_kernel){entry, state};
   *out_kernel = kernel;
   return OD_OK;
 }
 
 static od_status compute(void *untyped, od_compute *call) {
   const proxy_kernel *kernel = untyped;
-  return proxy_compute(kernel->row, kernel->state, call);
+  return proxy_compute(kernel->entry, kernel->state, call);
 }
 
 static void destroy(void *untyped) {
   proxy_kernel *kernel = untyped;
-  if (kernel->row->create) subject_clean_up(kernel->row->destroy, kernel->state);
+  if (kernel->entry->create) subject_clean_up(kernel->entry->destroy, kernel->state);
   free(kernel);
 }
 
@@ -209,8 +209,8 @@ od_op_def proxy_op(proxied *original) {
   return def;
 }
 
-od_kernel_def proxy_row(proxied *original) {
-  od_kernel_def def = *original->row;
+od_kernel_def proxy_entry(proxied *original) {
+  od_kernel_def def = *original->entry;
   def.create = create;
   def.compute = compute;
   def.destroy = destroy;

@@ -46,16 +46,16 @@ od_tensor *proxy_guarded_tensor(guarded *memory, od_dtype dtype, od_shape shape)
 // One of the plugin's definitions, with what its callbacks expect to be told.
 typedef struct proxied {
   const od_op_def *op;
-  const od_kernel_def *row;
+  const od_kernel_def *entry;
   void *plugin_state;
 } proxied;
 
 // Definitions for the core, whose callbacks lead to those of `original`, which must outlive them.
 od_op_def proxy_op(proxied *original);
-od_kernel_def proxy_row(proxied *original);
+od_kernel_def proxy_entry(proxied *original);
 
 // For proxy.c, which has the host table: the parts that proxy_call.c provides.
 void proxy_set_call_functions(od_host *host);
-od_status proxy_compute(const od_kernel_def *row, void *kernel, od_compute *core_call);
+od_status proxy_compute(const od_kernel_def *entry, void *kernel, od_compute *core_call);
 
 #endif  // SDK_CONFORMANCE_HOST_PROXY_H_

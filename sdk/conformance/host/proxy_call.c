@@ -178,11 +178,11 @@ static od_status call_compute(void *untyped) {
   return call->compute(call->kernel, &call->visible);
 }
 
-od_status proxy_compute(const od_kernel_def *row, void *kernel, od_compute *core_call) {
+od_status proxy_compute(const od_kernel_def *entry, void *kernel, od_compute *core_call) {
   guarded *memory = proxy_take_struct(sizeof(proxy_call), "the od_compute");
   proxy_call *call = guard_data(memory);
   *call = (proxy_call){
-      .real = core_call, .compute = row->compute, .kernel = kernel, .visible = *core_call};
+      .real = core_call, .compute = entry->compute, .kernel = kernel, .visible = *core_call};
   call->visible.struct_size = proxy_struct_size(sizeof(od_compute));
   call->visible.host = proxy_host();
   proxy_seen.computed = true;

@@ -84,14 +84,15 @@ static od_status define_op(rig *self, const char *op, const od_schema **out_sche
   return od_context_find_op(self->context, op, out_schema);
 }
 
-static od_status add_row(rig *self, int32_t index, const char *op, const char *label) {
-  od_kernel_def def = proxy_row(&self->originals[self->plugin.op_count + index]);
+static od_status add_entry(rig *self, int32_t index, const char *op, const char *label) {
+  od_kernel_def def = proxy_entry(&self->originals[self->plugin.op_count + index]);
   def.op = op;
   def.label = label;
   return od_context_register_kernel(self->context, &def);
 }
 
-static od_status add_idle_row(rig *self, const char *op, const char *label, const char *features) {
+static od_status add_idle_entry(rig *self, const char *op, const char *label,
+                                const char *features) {
   return od_context_register_kernel(self->context,
                                     &(od_kernel_def){.struct_size = sizeof(od_kernel_def),
                                                      .op = op,
@@ -111,10 +112,10 @@ od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
   }
   OD_TRY(define_op(self, op, out_schema));
   const char *name = (*out_schema)->name;
-  OD_TRY(add_idle_row(self, name, LABEL_SHAPES, ""));
-  for (int32_t i = 0; i < self->plugin.row_count; i++) {
-    const od_kernel_def *row = &self->plugin.rows[i];
-    if (strcmp(row->op, op) == 0) OD_TRY(add_row(self, i, name, row->label));
+  OD_TRY(add_idle_entry(self, name, LABEL_SHAPES, ""));
+  for (int32_t i = 0; i < self->plugin.entry_count; i++) {
+    const od_kernel_def *entry = &self->plugin.entries[i];
+    if (strcmp(entry->op, op) == 0) OD_TRY(add_entry(self, i, name, entry->label));
   }
   self->found[self->found_count].name =
       memcpy(must_allocate(strlen(op) + 1, 1), op, strlen(op) + 1);
@@ -122,12 +123,13 @@ od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
   return OD_OK;
 }
 
-// Only the core knows the CPU, so it is asked to prepare an op with a row of the same needs.
+// Only the core knows the CPU, so it is asked to prepare an op with a kernel entry of the same
+// needs.
 static void require_cpu_features(rig *self, const char *features) {
   const od_op_def op = {
       .struct_size = sizeof op, .name = "Check.Features", .signature = "() -> ()"};
   must(od_context_register_op(self->context, &op));
-  must(add_idle_row(self, op.name, "", features));
+  must(add_idle_entry(self, op.name, "", features));
   od_prepared *prepared;
   const od_op_call call = {.struct_size = sizeof call, .op = op.name};
   if (od_prepare(self->context, &call, NULL, 0, &prepared)) {
@@ -160,7 +162,7 @@ static void require_compute_capability(rig *self, uint32_t capability) {
       .struct_size = sizeof op, .name = "Check.Capability", .signature = "() -> ()"};
   const od_kernel_def idle = {.struct_size = sizeof idle,
                               .op = op.name,
-                              .device = self->row->device,
+                              .device = self->entry->device,
                               .compute = od_cases_do_not_compute,
                               .compute_capability = capability};
   must(od_context_register_op(self->context, &op));
@@ -177,24 +179,24 @@ static void require_compute_capability(rig *self, uint32_t capability) {
 
 static void describe_originals(rig *self) {
   const subject *plugin = &self->plugin;
-  self->originals = must_allocate((size_t)plugin->op_count + plugin->row_count, sizeof(proxied));
+  self->originals = must_allocate((size_t)plugin->op_count + plugin->entry_count, sizeof(proxied));
   for (int32_t i = 0; i < plugin->op_count; i++) {
     self->originals[i] = (proxied){.op = &plugin->ops[i], .plugin_state = plugin->state};
   }
-  for (int32_t i = 0; i < plugin->row_count; i++) {
+  for (int32_t i = 0; i < plugin->entry_count; i++) {
     self->originals[plugin->op_count + i] =
-        (proxied){.row = &plugin->rows[i], .plugin_state = plugin->state};
+        (proxied){.entry = &plugin->entries[i], .plugin_state = plugin->state};
   }
 }
 
-static void open_op(const settings *given, bool has_row, int32_t index, rig *self) {
+static void open_op(const settings *given, bool has_entry, int32_t index, rig *self) {
   *self = (rig){.settings = given};
   must(subject_open(given, &self->plugin));
-  if (index >= (has_row ? self->plugin.row_count : self->plugin.op_count)) {
-    job_fail(CHECK_RELOAD, "it did not register %s %d", has_row ? "kernel" : "op", index);
+  if (index >= (has_entry ? self->plugin.entry_count : self->plugin.op_count)) {
+    job_fail(CHECK_RELOAD, "it did not register %s %d", has_entry ? "kernel" : "op", index);
   }
-  self->row = has_row ? &self->plugin.rows[index] : NULL;
-  self->op = has_row ? self->row->op : self->plugin.ops[index].name;
+  self->entry = has_entry ? &self->plugin.entries[index] : NULL;
+  self->op = has_entry ? self->entry->op : self->plugin.ops[index].name;
   describe_originals(self);
   must(open_host_context(given, NULL, &self->context));
   od_status status = rig_find_op(self, self->op, &self->schema);
@@ -202,22 +204,22 @@ static void open_op(const settings *given, bool has_row, int32_t index, rig *sel
     job_end(VERDICT_UNTESTED, "%s; --plugin can name the one that does", status->message);
   }
   must(status);
-  if (has_row) must(add_row(self, index, self->schema->name, LABEL_SUBJECT));
+  if (has_entry) must(add_entry(self, index, self->schema->name, LABEL_SUBJECT));
 }
 
-void rig_describe(const settings *given, int32_t row, rig *self) {
-  open_op(given, true, row, self);
+void rig_describe(const settings *given, int32_t entry, rig *self) {
+  open_op(given, true, entry, self);
 }
 
 void rig_open(const settings *given, rig *self) {
   job_enter(CHECK_LOAD, "");
   open_op(given, current_job->kind != JOB_OP, current_job->index, self);
-  if (!self->row) return;
-  require_cpu_features(self, self->row->cpu_features);
-  const char *kind = current_job->kind == JOB_SIMULATED ? SIMULATED_DEVICE : self->row->device;
+  if (!self->entry) return;
+  require_cpu_features(self, self->entry->cpu_features);
+  const char *kind = current_job->kind == JOB_SIMULATED ? SIMULATED_DEVICE : self->entry->device;
   if (strcmp(kind, OD_DEVICE_CPU) != 0 && strcmp(kind, OD_DEVICE_ANY) != 0) open_stream(self, kind);
-  if (self->row->compute_capability)
-    require_compute_capability(self, self->row->compute_capability);
+  if (self->entry->compute_capability)
+    require_compute_capability(self, self->entry->compute_capability);
   self->standard = open_standard_context(given);
 }
 

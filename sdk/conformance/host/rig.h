@@ -1,4 +1,4 @@
-// The contexts in which one row of the plugin, or one shape function, is tried.
+// The contexts in which one entry of the plugin, or one shape function, is tried.
 #ifndef SDK_CONFORMANCE_HOST_RIG_H_
 #define SDK_CONFORMANCE_HOST_RIG_H_
 
@@ -6,7 +6,7 @@
 #include "sdk/conformance/host/proxy.h"
 #include "sdk/conformance/host/subject.h"
 
-// The labels of the row under test, and of one that only lets the shape function run.
+// The labels of the entry under test, and of one that only lets the shape function run.
 #define LABEL_SUBJECT "check.subject"
 #define LABEL_SHAPES "check.shapes"
 
@@ -19,11 +19,11 @@ typedef struct rig {
   od_context *standard;  // Has the installation's plugins, and prefers the portable kernels.
   const char *op;
   const od_schema *schema;
-  const od_kernel_def *row;  // Null if only the shape function is under test.
+  const od_kernel_def *entry;  // Null if only the shape function is under test.
   od_stream *stream;
   od_context *whole;  // Has loaded the plugin as a host does, and prefers it. See rig_whole_plugin.
 
-  proxied *originals;  // For each op, and then each row.
+  proxied *originals;  // For each op, and then each entry.
   struct {
     char *name;
     const od_schema *schema;
@@ -40,19 +40,19 @@ od_context *open_standard_context(const settings *given);
 // Sets up what the current job names. Ends the job if that cannot be tried here.
 void rig_open(const settings *given, rig *self);
 
-// Sets up enough to make cases for a row, but not to run them.
-void rig_describe(const settings *given, int32_t row, rig *self);
+// Sets up enough to make cases for a kernel entry, but not to run them.
+void rig_describe(const settings *given, int32_t entry, rig *self);
 
 // Makes `whole` on first use.
 od_context *rig_whole_plugin(rig *self);
 
 void rig_close(rig *self);
 
-// Makes an op ready to be called, with the plugin's definition and rows if it has any. Calls must
-// use the schema's name, which differs from `op` if a discovered plugin defines the op too.
+// Makes an op ready to be called, with the plugin's definition and entries if it has any. Calls
+// must use the schema's name, which differs from `op` if a discovered plugin defines the op too.
 od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema);
 
-// Whether a comma-separated list, such as a row's `host_memory`, has the name.
+// Whether a comma-separated list, such as a kernel entry's `host_memory`, has the name.
 bool names_include(const char *names, const char *name);
 
 #endif  // SDK_CONFORMANCE_HOST_RIG_H_

@@ -144,12 +144,12 @@ od_status subject_register_op(od_registrar *registrar, const od_op_def *def) {
 od_status subject_register_kernel(od_registrar *registrar, const od_kernel_def *def) {
   subject *self = registration_of(registrar)->owner;
   const heap_phase phase = heap_enter(PHASE_NONE);
-  self->rows = grown(self->rows, self->row_count, sizeof *self->rows);
-  od_kernel_def *row = &self->rows[self->row_count++];
-  read_sized(row, sizeof *row, def);
-  keep_strings(self, (const char **[]){&row->op, &row->device, &row->constraints, &row->label,
-                                       &row->cpu_features, &row->host_memory, &row->in_place,
-                                       &row->device_memory, NULL});
+  self->entries = grown(self->entries, self->entry_count, sizeof *self->entries);
+  od_kernel_def *entry = &self->entries[self->entry_count++];
+  read_sized(entry, sizeof *entry, def);
+  keep_strings(self, (const char **[]){&entry->op, &entry->device, &entry->constraints,
+                                       &entry->label, &entry->cpu_features, &entry->host_memory,
+                                       &entry->in_place, &entry->device_memory, NULL});
   return end_registering(registrar, phase);
 }
 
@@ -167,7 +167,7 @@ static int compare_ops(const void *a, const void *b) {
   return strcmp(((const od_op_def *)a)->name, ((const od_op_def *)b)->name);
 }
 
-static int compare_rows(const void *a, const void *b) {
+static int compare_entries(const void *a, const void *b) {
   const od_kernel_def *left = a, *right = b;
   int order = strcmp(left->op, right->op);
   if (!order) order = strcmp(left->device, right->device);
@@ -182,7 +182,8 @@ static int compare_rows(const void *a, const void *b) {
 // The order of registration depends on the compiler's flags, and a replay must not.
 static void sort_definitions(subject *self) {
   if (self->ops) qsort(self->ops, (size_t)self->op_count, sizeof *self->ops, compare_ops);
-  if (self->rows) qsort(self->rows, (size_t)self->row_count, sizeof *self->rows, compare_rows);
+  if (self->entries)
+    qsort(self->entries, (size_t)self->entry_count, sizeof *self->entries, compare_entries);
 }
 
 static od_status call_init(void *untyped) {
@@ -236,7 +237,8 @@ static void stop(subject *self) {
        each++) {
     subject_clean_up(each->release, each->user_data);
   }
-  for (const od_kernel_def *each = self->rows; each < self->rows + self->row_count; each++) {
+  for (const od_kernel_def *each = self->entries; each < self->entries + self->entry_count;
+       each++) {
     subject_clean_up(each->release, each->user_data);
   }
   for (const od_op_def *each = self->ops; each < self->ops + self->op_count; each++) {
@@ -249,7 +251,7 @@ static void stop(subject *self) {
   for (int32_t i = 0; i < self->string_count; i++) free(self->strings[i]);
   free(self->strings);
   free(self->ops);
-  free(self->rows);
+  free(self->entries);
   free(self->devices);
 }
 

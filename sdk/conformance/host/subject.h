@@ -1,4 +1,5 @@
-// The plugin under test, loaded by the runner itself so that each of its rows can be tried alone.
+// The plugin under test, loaded by the runner itself so that each of its entries can be tried
+// alone.
 #ifndef SDK_CONFORMANCE_HOST_SUBJECT_H_
 #define SDK_CONFORMANCE_HOST_SUBJECT_H_
 
@@ -6,7 +7,7 @@
 #include "sdk/conformance/settings.h"
 
 // One successful `init`, and copies of what it registered. No string in them is null, and ops and
-// rows are sorted.
+// entries are sorted.
 typedef struct subject {
   void *library;
   od_plugin plugin;
@@ -15,8 +16,8 @@ typedef struct subject {
   struct subject *provider;  // For a provided file: the `init` that comes before the file's own.
   od_op_def *ops;
   int32_t op_count;
-  od_kernel_def *rows;
-  int32_t row_count;
+  od_kernel_def *entries;
+  int32_t entry_count;
   od_device_def *devices;
   int32_t device_count;
   char **strings;

@@ -1,4 +1,4 @@
-// Rows of the plugin that differ only in their dtypes share a line of the matrix.
+// Kernel entries of the plugin that differ only in their dtypes share a line of the matrix.
 #include <inttypes.h>
 
 #include "sdk/cli/text.h"
@@ -59,7 +59,7 @@ static void print_cell(FILE *out, const suite *results, const job *work, od_dtyp
 }
 
 static bool are_alike(const suite *results, const job *a, const job *b) {
-  const listed_row *left = row_of(results, a), *right = row_of(results, b);
+  const listed_entry *left = entry_of(results, a), *right = entry_of(results, b);
   return strcmp(left->op, right->op) == 0 && strcmp(left->label, right->label) == 0 &&
          strcmp(left->cpu_features, right->cpu_features) == 0 &&
          strcmp(device_of(results, a), device_of(results, b)) == 0;
@@ -77,11 +77,11 @@ static const job *print_line(FILE *out, const suite *results, const job *first, 
     cases += case_count_of(end);
     nanoseconds += end->nanoseconds;
   }
-  const listed_row *row = row_of(results, first);
-  print_between(out, "<tr><th>", names_op ? row->op : "", "<td>");
+  const listed_entry *entry = entry_of(results, first);
+  print_between(out, "<tr><th>", names_op ? entry->op : "", "<td>");
   print_between(out, "", device_of(results, first), " <small>");
-  print_between(out, "", row->label, " ");
-  print_between(out, "", row->cpu_features, "</small>");
+  print_between(out, "", entry->label, " ");
+  print_between(out, "", entry->cpu_features, "</small>");
   for (const job *each = first; each < end; each++) print_links(out, results, each, -1);
   for (int i = 0; i < COLUMN_COUNT; i++) {
     if (!(shown >> columns[i].dtype & 1)) continue;
@@ -124,7 +124,7 @@ void print_matrix(FILE *out, const suite *results) {
       next++;
       continue;
     }
-    const char *op = row_of(results, next)->op;
+    const char *op = entry_of(results, next)->op;
     next = print_line(out, results, next, shown, strcmp(op, last_op) != 0);
     last_op = op;
   }

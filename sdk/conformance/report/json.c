@@ -44,13 +44,13 @@ static void print_dtypes(FILE *out, const job *work) {
 }
 
 static void print_kernel(FILE *out, const suite *results, const job *work, int index) {
-  const listed_row *row = row_of(results, work);
-  begin_item(out, index, "op", row->op);
+  const listed_entry *entry = entry_of(results, work);
+  begin_item(out, index, "op", entry->op);
   print_json_member(out, "device", device_of(results, work));
-  print_json_member(out, "constraints", row->constraints);
-  print_json_member(out, "label", row->label);
-  print_json_member(out, "cpu_features", row->cpu_features);
-  fprintf(out, ", \"priority\": %d", row->priority);
+  print_json_member(out, "constraints", entry->constraints);
+  print_json_member(out, "label", entry->label);
+  print_json_member(out, "cpu_features", entry->cpu_features);
+  fprintf(out, ", \"priority\": %d", entry->priority);
   print_result(out, work);
   print_json_member(out, "reference", reference_names[reference_of(work)]);
   fprintf(out, ", \"cases\": %" PRId64 ", \"compared_cases\": %" PRId64, case_count_of(work),
@@ -80,7 +80,7 @@ static od_status print_failure(FILE *out, const suite *results, const finding *f
   if (!command) return od_out_of_memory();
   begin_item(out, found != results->findings, "check", check_table[state->check].name);
   print_json_member(out, "subject", title_of(results, state).text);
-  print_json_member(out, "op", is_kernel_job(state) ? row_of(results, state)->op : NULL);
+  print_json_member(out, "op", is_kernel_job(state) ? entry_of(results, state)->op : NULL);
   print_json_member(out, "message", state->message);
   print_json_member(out, "case", state->has_case ? or_null(state->case_text) : NULL);
   print_json_member(out, "output", or_null(found->output));

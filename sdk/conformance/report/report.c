@@ -25,12 +25,12 @@ __attribute__((format(printf, 2, 3))) static void append(title *self, const char
   va_end(arguments);
 }
 
-const listed_row *row_of(const suite *results, const job *work) {
-  return &results->inventory->rows[work->index];
+const listed_entry *entry_of(const suite *results, const job *work) {
+  return &results->inventory->entries[work->index];
 }
 
 const char *device_of(const suite *results, const job *work) {
-  const char *device = row_of(results, work)->device;
+  const char *device = entry_of(results, work)->device;
   if (strcmp(device, OD_DEVICE_ANY) != 0) return device;
   return work->kind == JOB_SIMULATED ? SIMULATED_DEVICE : OD_DEVICE_CPU;
 }
@@ -46,11 +46,11 @@ title title_of(const suite *results, const job *work) {
   } else if (work->kind == JOB_OP) {
     append(&out, "the shape function of %s", results->inventory->ops[work->index].name);
   } else if (is_kernel_job(work)) {
-    const listed_row *row = row_of(results, work);
-    append(&out, "%s on %s", row->op, device_of(results, work));
-    if (*row->label) append(&out, " labelled '%s'", row->label);
-    if (*row->cpu_features) append(&out, " with %s", row->cpu_features);
-    if (*row->constraints) append(&out, " for %s", row->constraints);
+    const listed_entry *entry = entry_of(results, work);
+    append(&out, "%s on %s", entry->op, device_of(results, work));
+    if (*entry->label) append(&out, " labelled '%s'", entry->label);
+    if (*entry->cpu_features) append(&out, " with %s", entry->cpu_features);
+    if (*entry->constraints) append(&out, " for %s", entry->constraints);
   } else {
     append(&out, "%s", whole_plugin[work->kind]);
   }

@@ -17,7 +17,7 @@ extern const char *const reference_phrases[REFERENCE_KIND_COUNT];
 
 static inline bool is_kernel_job(const job *work) { return work->kind >= JOB_KERNEL; }
 
-const listed_row *row_of(const suite *results, const job *work);
+const listed_entry *entry_of(const suite *results, const job *work);
 
 // Where a kernel ran: "cpu", "vulkan", "simulated".
 const char *device_of(const suite *results, const job *work);

@@ -46,6 +46,7 @@ od_c_library(
     deps = [
         ":interop",
         "//sdk/common",
+        "//sdk/plugin:opdock_sdk",
         "//third_party:ffi",
     ],
     alwayslink = True,

@@ -13,7 +13,7 @@ static od_status narrow_items(const od_attr_schema *schema, attr_items items,
       continue;
     }
     const od_dtype dtype = dtypes ? dtype_of_code(dtypes, value) : (od_dtype)value;
-    if (!od_dtype_size(dtype) || dtype == OD_STRING) {
+    if (!od_dtype_bits(dtype) || dtype == OD_STRING) {
       return od_errorf(OD_INVALID_ARGUMENT,
                        "attribute '%s' names the dtype %" PRId64 ", which cannot be passed",
                        schema->name, value);

@@ -9,7 +9,10 @@
 
 typedef struct od_bridge_op od_bridge_op;
 
+// Its calls ask for the kernels that have `label`, and use at most `threads` threads unless that is
+// zero.
 OD_EXPORT OD_MUST_USE od_status od_bridge_op_create(od_context *context, const char *name,
+                                                    const char *label, int64_t threads,
                                                     od_bridge_op **out_op);
 
 // Waits for the CUDA work of all bridges, and reports the first error that a kernel deferred.
@@ -23,10 +26,11 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_tensorflow_open(const char *library);
 // PyTorch's number for a dtype.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_dtype(const char *name, int32_t *out_code);
 
-// Registers a kernel for the PyTorch operator that has the op's name, in the namespace `space`. The
+// Registers a kernel for the PyTorch operator `name`, in the namespace `space`. The
 // operator's arguments are the op's inputs, followed by the attributes that cannot be inferred from
 // the inputs, in the schema's order.
 OD_EXPORT OD_MUST_USE od_status od_bridge_torch_implement(od_bridge_op *op, const char *space,
+                                                          const char *name,
                                                           const char *dispatch_key,
                                                           void **out_registration);
 
@@ -68,6 +72,7 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_release_domain(void *domai
 
 // Creates an OrtCustomOp for one overload of an op. Each list gives the names of the parameters'
 // dtypes, with "" for any dtype, and ends with a null. The last parameter of each may be variadic.
+// The results are the updated mut inputs, and then the outputs.
 OD_EXPORT OD_MUST_USE od_status
 od_bridge_onnxruntime_op(od_bridge_op *op, const char *const *inputs, int inputs_end_in_list,
                          const char *const *outputs, int outputs_end_in_list, void **out_custom_op);

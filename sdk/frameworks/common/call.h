@@ -13,14 +13,17 @@ struct od_bridge_op {
   od_context *context;
   const od_schema *schema;
   kernel_cache *kernels;  // Used unless the calling node has a cache of its own.
+  bool writes_inputs;
+  int64_t threads;
+  char label[];
 };
 
 // An input. Its memory only has to stay valid during the call.
 typedef struct bridge_input {
-  od_dtype dtype;  // OD_DTYPE_UNKNOWN if opdock lacks it.
+  od_dtype dtype;  // OD_DTYPE_UNKNOWN if opdock lacks it, and OD_DTYPE_ABSENT if it is left out.
   bool is_on_device;
   od_shape shape;
-  const int64_t *strides;  // Null if contiguous, which an input on a device must be.
+  const int64_t *strides;  // Null if contiguous.
   const void *data;
 } bridge_input;
 
@@ -41,12 +44,20 @@ typedef struct bridge_call {
   stream_binding *binding;     // Null for the CPU.
   kernel_cache *node_kernels;  // From kernel_cache_for_node, or null.
   int32_t replica;  // Tells apart the devices that run one node, so that each has its own state.
-  // Called once for each output, with a shape that is known in full.
+  int64_t threads;  // The framework's own count, or zero for the op's.
+
+  // The framework's tensors are values. Each mut input is then copied to a result, unless that is
+  // the same memory, and the kernel writes the result. Those results come before the outputs.
+  bool returns_updates;
+  bool pads_nibbles;  // The framework gives each 4-bit element a byte of its own.
+
+  // Called once for each result, with a shape that is known in full.
   od_status (*allocate)(void *user_data, int64_t index, od_tensor_spec spec,
                         bridge_output *out_output);
   void *user_data;
 
-  // Set by the call, even if it fails. An output that was not allocated is all zeros.
+  // Set by the call, even if it fails. These are the results. One that was not allocated is all
+  // zeros.
   bridge_output *outputs;
   int64_t output_count;
 } bridge_call;
@@ -56,6 +67,10 @@ static inline od_status bridge_reserve_inputs(bridge_call *call, int64_t count) 
   call->inputs = ARENA_NEW(call->memory, bridge_input, count);
   call->input_count = count;
   return call->inputs ? OD_OK : od_out_of_memory();
+}
+
+static inline bridge_input bridge_absent_input(void) {
+  return (bridge_input){.dtype = OD_DTYPE_ABSENT, .shape = od_shape_unknown()};
 }
 
 // Its errors name the op.

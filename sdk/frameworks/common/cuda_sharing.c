@@ -63,30 +63,14 @@ od_status cuda_default_stream(od_context *context, int32_t ordinal, od_stream **
                    name, ordinal);
 }
 
-od_status cuda_import_memory(od_borrowed *borrowed, od_stream *stream, void *address) {
-  uint64_t bytes = od_dtype_size(borrowed->dtype);
-  for (int64_t axis = 0; axis < borrowed->shape.rank; axis++) {
-    if (__builtin_mul_overflow(bytes, borrowed->shape.dims[axis], &bytes)) {
-      return od_errorf(OD_INVALID_ARGUMENT, "no tensor has the shape %s",
-                       od_shape_format(borrowed->shape).text);
-    }
-  }
-  borrowed->data = NULL;
-  borrowed->stream = stream;
-  return cuda_of(stream)->import_memory(stream, address, bytes, &borrowed->span);
-}
-
-bool cuda_is_contiguous(const od_borrowed *borrowed) {
-  bool is_contiguous = true;
-  uint64_t stride = 1;
-  for (int64_t axis = borrowed->shape.rank - 1; borrowed->strides && axis >= 0; axis--) {
-    const int64_t size = borrowed->shape.dims[axis];
+bool cuda_can_import(const od_borrowed *borrowed) {
+  bool steps_back = false;
+  for (int64_t axis = 0; borrowed->strides && axis < borrowed->shape.rank; axis++) {
     // The core accepts any strides for an empty tensor, and reports a negative size itself.
-    if (size <= 0) return true;
-    is_contiguous &= size == 1 || (uint64_t)borrowed->strides[axis] == stride;
-    stride *= (uint64_t)size;
+    if (borrowed->shape.dims[axis] <= 0) return true;
+    steps_back |= borrowed->shape.dims[axis] > 1 && borrowed->strides[axis] < 0;
   }
-  return is_contiguous;
+  return !steps_back;
 }
 
 // Counts the elements from the tensor's lowest address to its highest, and those that lie before
@@ -103,6 +87,23 @@ static od_status measure(const od_borrowed *strided, int64_t *out_count, int64_t
     if (reach < 0) *out_before -= reach;
   }
   return OD_OK;
+}
+
+od_status cuda_import_memory(od_borrowed *borrowed, od_stream *stream, void *address) {
+  int64_t count = 1, before;
+  for (int64_t axis = 0; axis < borrowed->shape.rank; axis++) {
+    if (borrowed->shape.dims[axis] < 0 ||
+        __builtin_mul_overflow(count, borrowed->shape.dims[axis], &count) ||
+        count > INT64_MAX / 16) {
+      return od_errorf(OD_INVALID_ARGUMENT, "no tensor has the shape %s",
+                       od_shape_format(borrowed->shape).text);
+    }
+  }
+  if (count && borrowed->strides) OD_TRY(measure(borrowed, &count, &before));
+  borrowed->data = NULL;
+  borrowed->stream = stream;
+  return cuda_of(stream)->import_memory(stream, address, od_dtype_bytes(borrowed->dtype, count),
+                                        &borrowed->span);
 }
 
 static od_status download(od_borrowed *borrowed, od_stream *stream, void *address,

@@ -14,12 +14,12 @@ static inline const od_cuda *cuda_of(od_stream *stream) {
 OD_MUST_USE od_status cuda_default_stream(od_context *context, int32_t ordinal,
                                           od_stream **out_stream);
 
-// Makes `borrowed` refer to contiguous memory on the stream's device. Its dtype and shape must
+// Makes `borrowed` refer to memory on the stream's device. Its dtype, shape and strides must
 // already be set.
 OD_MUST_USE od_status cuda_import_memory(od_borrowed *borrowed, od_stream *stream, void *address);
 
-// Whether the strides of `borrowed` are those of a contiguous tensor.
-bool cuda_is_contiguous(const od_borrowed *borrowed);
+// False if `borrowed` steps backwards, which a tensor on a device cannot.
+bool cuda_can_import(const od_borrowed *borrowed);
 
 // Makes a contiguous copy, on `stream`, of the strided device memory at `strided->data`. The copy
 // goes through host memory, so the source has been read when this returns.

@@ -77,11 +77,15 @@ static od_status prepare(const bridge_call *call, bool is_sized, od_prepared **o
     const bridge_input *input = &call->inputs[i];
     specs[i] = (od_tensor_spec){input->dtype, is_sized ? input->shape : od_shape_unknown(), NULL};
   }
+  od_attr *attrs = ARENA_NEW(call->memory, od_attr, call->attr_count + 1);
+  if (!attrs) return od_out_of_memory();
+  for (int64_t i = 0; i < call->attr_count; i++) attrs[i] = call->attrs[i];
+  attrs[call->attr_count] = od_attr_string("_kernel", call->op->label);
   const od_op_call request = {.struct_size = sizeof request,
                               .flags = OD_NO_FALLBACK,
                               .op = call->op->schema->name,
-                              .attrs = call->attrs,
-                              .attr_count = call->attr_count,
+                              .attrs = attrs,
+                              .attr_count = call->attr_count + (*call->op->label != 0),
                               .stream = call->binding ? call->binding->stream : NULL};
   return od_prepare(call->op->context, &request, specs, call->input_count, out_prepared);
 }

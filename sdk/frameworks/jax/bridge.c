@@ -1,20 +1,33 @@
 // XLA FFI handlers, for JAX. Attributes are encoded as follows: a number is an int64 or a float64,
 // a list of numbers is an array, and a list of strings is a dictionary whose keys sort in the
-// list's order.
+// list's order. The attribute `_absent` lists the positions of the inputs that are left out.
 #include "sdk/frameworks/common/attrs.h"
 #include "sdk/frameworks/common/closure.h"
 #include "sdk/frameworks/common/kernels.h"
 #include "sdk/frameworks/jax/xla_api.h"
 
-static const dtype_code dtypes[] = {
-    {OD_FLOAT32, XLA_FFI_DataType_F32},     {OD_INT32, XLA_FFI_DataType_S32},
-    {OD_BFLOAT16, XLA_FFI_DataType_BF16},   {OD_FLOAT16, XLA_FFI_DataType_F16},
-    {OD_FLOAT64, XLA_FFI_DataType_F64},     {OD_INT64, XLA_FFI_DataType_S64},
-    {OD_BOOL, XLA_FFI_DataType_PRED},       {OD_INT8, XLA_FFI_DataType_S8},
-    {OD_INT16, XLA_FFI_DataType_S16},       {OD_UINT8, XLA_FFI_DataType_U8},
-    {OD_UINT16, XLA_FFI_DataType_U16},      {OD_UINT32, XLA_FFI_DataType_U32},
-    {OD_UINT64, XLA_FFI_DataType_U64},      {OD_COMPLEX64, XLA_FFI_DataType_C64},
-    {OD_COMPLEX128, XLA_FFI_DataType_C128}, {0}};
+static const dtype_code dtypes[] = {{OD_FLOAT32, XLA_FFI_DataType_F32},
+                                    {OD_INT32, XLA_FFI_DataType_S32},
+                                    {OD_BFLOAT16, XLA_FFI_DataType_BF16},
+                                    {OD_FLOAT16, XLA_FFI_DataType_F16},
+                                    {OD_FLOAT64, XLA_FFI_DataType_F64},
+                                    {OD_INT64, XLA_FFI_DataType_S64},
+                                    {OD_BOOL, XLA_FFI_DataType_PRED},
+                                    {OD_INT8, XLA_FFI_DataType_S8},
+                                    {OD_INT16, XLA_FFI_DataType_S16},
+                                    {OD_UINT8, XLA_FFI_DataType_U8},
+                                    {OD_UINT16, XLA_FFI_DataType_U16},
+                                    {OD_UINT32, XLA_FFI_DataType_U32},
+                                    {OD_UINT64, XLA_FFI_DataType_U64},
+                                    {OD_COMPLEX64, XLA_FFI_DataType_C64},
+                                    {OD_COMPLEX128, XLA_FFI_DataType_C128},
+                                    {OD_FLOAT8_E5M2, XLA_FFI_DataType_F8E5M2},
+                                    {OD_FLOAT8_E4M3FN, XLA_FFI_DataType_F8E4M3FN},
+                                    {OD_INT4, XLA_FFI_DataType_S4},
+                                    {OD_UINT4, XLA_FFI_DataType_U4},
+                                    {OD_FLOAT4_E2M1FN, XLA_FFI_DataType_F4E2M1FN},
+                                    {OD_FLOAT8_E8M0FNU, XLA_FFI_DataType_F8E8M0FNU},
+                                    {0}};
 
 static od_status wrong_type(const od_attr_schema *schema) {
   return od_errorf(OD_INVALID_ARGUMENT, "attribute '%s' has the wrong type", schema->name);
@@ -57,32 +70,45 @@ static od_status find_attr(const od_schema *schema, const XLA_FFI_ByteSpan *name
   return od_errorf(OD_INVALID_ARGUMENT, "it has no attribute '%.*s'", (int)name->len, name->ptr);
 }
 
-static od_status read_attrs(const XLA_FFI_Attrs *given, bridge_call *call) {
+static od_status read_attrs(const XLA_FFI_Attrs *given, bridge_call *call, attr_items *out_absent) {
+  static const od_attr_schema absent = {.name = "_absent", .kind = OD_ATTR_INT | OD_ATTR_LIST};
   od_attr *attrs = ARENA_NEW(call->memory, od_attr, given->size);
   if (!attrs) return od_out_of_memory();
+  call->attrs = attrs;
   for (int64_t i = 0; i < given->size; i++) {
+    const XLA_FFI_ByteSpan *name = given->names[i];
+    if (name->len == strlen(absent.name) && memcmp(name->ptr, absent.name, name->len) == 0) {
+      OD_TRY(read_numbers(&absent, given->types[i], given->attrs[i], call->memory, out_absent));
+      continue;
+    }
     const od_attr_schema *schema = NULL;
     attr_items items = {0};
-    OD_TRY(find_attr(call->op->schema, given->names[i], &schema));
+    OD_TRY(find_attr(call->op->schema, name, &schema));
     OD_TRY((attr_item_kind(schema->kind) == OD_ATTR_STRING ? read_strings : read_numbers)(
         schema, given->types[i], given->attrs[i], call->memory, &items));
-    OD_TRY(attr_from_items(schema, items, dtypes, &attrs[i]));
+    OD_TRY(attr_from_items(schema, items, dtypes, &attrs[call->attr_count++]));
   }
-  call->attrs = attrs;
-  call->attr_count = given->size;
   return OD_OK;
 }
 
 static od_status read_arguments(const XLA_FFI_CallFrame *frame, bridge_call *call) {
-  OD_TRY(bridge_reserve_inputs(call, frame->args.size));
-  for (int64_t i = 0; i < call->input_count; i++) {
-    const XLA_FFI_Buffer *buffer = frame->args.args[i];
+  attr_items absent = {0};
+  OD_TRY(read_attrs(&frame->attrs, call, &absent));
+  OD_TRY(bridge_reserve_inputs(call, frame->args.size + absent.count));
+  for (int64_t i = 0, skipped = 0; i < call->input_count; i++) {
+    if (i - skipped == frame->args.size ||
+        (skipped < absent.count && absent.integers[skipped] == i)) {
+      call->inputs[i] = bridge_absent_input();
+      skipped++;
+      continue;
+    }
+    const XLA_FFI_Buffer *buffer = frame->args.args[i - skipped];
     call->inputs[i] = (bridge_input){.dtype = dtype_of_code(dtypes, buffer->dtype),
                                      .is_on_device = call->binding,
                                      .shape = {buffer->rank, buffer->dims},
                                      .data = buffer->data};
   }
-  return read_attrs(&frame->attrs, call);
+  return OD_OK;
 }
 
 // XLA has already allocated the results, with the shapes that were inferred while tracing.
@@ -154,6 +180,16 @@ static XLA_FFI_Error *instantiate(const handler *self, const XLA_FFI_CallFrame *
   return error;
 }
 
+// XLA has no pool if it is told to use one thread.
+static int64_t thread_count(const XLA_FFI_CallFrame *frame) {
+  int64_t count = 1;
+  XLA_FFI_ThreadPool_NumThreads_Args request = {sizeof request, NULL, frame->ctx, &count};
+  XLA_FFI_Error_Destroy_Args failure = {sizeof failure, NULL,
+                                        frame->api->XLA_FFI_ThreadPool_NumThreads(&request)};
+  if (failure.error) frame->api->XLA_FFI_Error_Destroy(&failure);
+  return count;
+}
+
 static XLA_FFI_Error *execute(const handler *self, const XLA_FFI_CallFrame *frame) {
   XLA_FFI_DeviceOrdinal_Get_Args device = {.struct_size = sizeof device, .ctx = frame->ctx};
   XLA_FFI_Stream_Get_Args stream = {.struct_size = sizeof stream, .ctx = frame->ctx};
@@ -169,8 +205,11 @@ static XLA_FFI_Error *execute(const handler *self, const XLA_FFI_CallFrame *fram
   if (!error && self->flags & OD_BRIDGE_XLA_NODE_STATE)
     error = frame->api->XLA_FFI_State_Get(&state);
   if (error) return error;
-  bridge_call call = {
-      .op = self->op, .node_kernels = state.state, .replica = device.device_ordinal};
+  bridge_call call = {.op = self->op,
+                      .node_kernels = state.state,
+                      .replica = device.device_ordinal,
+                      .threads = is_on_cuda ? 0 : thread_count(frame),
+                      .returns_updates = true};
   od_status status = is_on_cuda ? binding_find(self->op->context, device.device_ordinal,
                                                stream.stream, &call.binding)
                                 : OD_OK;

@@ -43,7 +43,13 @@ typedef enum XLA_FFI_DataType {
   XLA_FFI_DataType_F64 = 12,
   XLA_FFI_DataType_C64 = 15,
   XLA_FFI_DataType_BF16 = 16,
-  XLA_FFI_DataType_C128 = 18
+  XLA_FFI_DataType_C128 = 18,
+  XLA_FFI_DataType_F8E5M2 = 19,
+  XLA_FFI_DataType_F8E4M3FN = 20,
+  XLA_FFI_DataType_S4 = 21,
+  XLA_FFI_DataType_U4 = 22,
+  XLA_FFI_DataType_F4E2M1FN = 32,
+  XLA_FFI_DataType_F8E8M0FNU = 33
 } XLA_FFI_DataType;
 
 typedef struct XLA_FFI_Extension_Base {
@@ -153,6 +159,19 @@ typedef struct XLA_FFI_DeviceOrdinal_Get_Args {
   int32_t device_ordinal;
 } XLA_FFI_DeviceOrdinal_Get_Args;
 
+typedef struct XLA_FFI_Error_Destroy_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_Error *error;
+} XLA_FFI_Error_Destroy_Args;
+
+typedef struct XLA_FFI_ThreadPool_NumThreads_Args {
+  size_t struct_size;
+  XLA_FFI_Extension_Base *extension_start;
+  XLA_FFI_ExecutionContext *ctx;
+  int64_t *num_threads;
+} XLA_FFI_ThreadPool_NumThreads_Args;
+
 // XLA keeps one state for each custom call of each executable.
 typedef struct XLA_FFI_State_Set_Args {
   size_t struct_size;
@@ -179,12 +198,16 @@ typedef struct XLA_FFI_Api {
   XLA_FFI_Api_Version api_version;
   const void *unused_internal_api;
   XLA_FFI_Error *(*XLA_FFI_Error_Create)(XLA_FFI_Error_Create_Args *args);
-  void *unused_1[3];
+  void *unused_1[1];
+  void (*XLA_FFI_Error_Destroy)(XLA_FFI_Error_Destroy_Args *args);
+  void *unused_2[1];
   XLA_FFI_Error *(*XLA_FFI_Stream_Get)(XLA_FFI_Stream_Get_Args *args);
   void *unused_3[2];
   XLA_FFI_Error *(*XLA_FFI_State_Set)(XLA_FFI_State_Set_Args *args);
   XLA_FFI_Error *(*XLA_FFI_State_Get)(XLA_FFI_State_Get_Args *args);
-  void *unused_6[8];
+  void *unused_6[3];
+  XLA_FFI_Error *(*XLA_FFI_ThreadPool_NumThreads)(XLA_FFI_ThreadPool_NumThreads_Args *args);
+  void *unused_7[4];
   XLA_FFI_Error *(*XLA_FFI_DeviceOrdinal_Get)(XLA_FFI_DeviceOrdinal_Get_Args *args);
 } XLA_FFI_Api;
 

@@ -1,6 +1,7 @@
 // Custom ops for ONNX Runtime's CPU provider.
 #include <inttypes.h>
 
+#include "sdk/frameworks/common/arguments.h"
 #include "sdk/frameworks/common/kernels.h"
 #include "sdk/frameworks/onnxruntime/attrs.h"
 #include "sdk/frameworks/onnxruntime/runtime.h"
@@ -20,6 +21,11 @@ const dtype_code ort_dtypes[] = {{OD_FLOAT32, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOA
                                  {OD_UINT32, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT32},
                                  {OD_UINT64, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64},
                                  {OD_BFLOAT16, ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16},
+                                 {OD_FLOAT8_E4M3FN, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E4M3FN},
+                                 {OD_FLOAT8_E5M2, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E5M2},
+                                 {OD_UINT4, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4},
+                                 {OD_INT4, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4},
+                                 {OD_FLOAT4_E2M1FN, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT4E2M1},
                                  {OD_DTYPE_UNKNOWN, ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED}};
 
 typedef struct parameters {
@@ -102,7 +108,15 @@ static od_status allocate(void *context, int64_t index, od_tensor_spec spec, bri
 static od_status read_inputs(const OrtKernelContext *context, bridge_call *call) {
   size_t count = 0;
   OD_TRY(ort_check(ort->KernelContext_GetInputCount(context, &count)));
-  OD_TRY(bridge_reserve_inputs(call, (int64_t)count));
+  // Optional inputs at the end need not be named at all.
+  const od_schema *schema = call->op->schema;
+  bool has_lists = false;
+  for (int64_t i = 0; (int64_t)count < schema->input_count && i < schema->input_count; i++)
+    has_lists |= length_attr_of(schema, schema->inputs[i]) != NULL;
+  OD_TRY(bridge_reserve_inputs(call, (int64_t)count < schema->input_count && !has_lists
+                                         ? schema->input_count
+                                         : (int64_t)count));
+  for (int64_t i = 0; i < call->input_count; i++) call->inputs[i] = bridge_absent_input();
   for (size_t i = 0; i < count; i++) {
     const OrtValue *tensor = NULL;
     const int64_t *dims = NULL;
@@ -110,7 +124,7 @@ static od_status read_inputs(const OrtKernelContext *context, bridge_call *call)
     ONNXTensorElementDataType code = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
     size_t rank = 0;
     OD_TRY(ort_check(ort->KernelContext_GetInput(context, i, &tensor)));
-    if (!tensor) return od_errorf(OD_INVALID_ARGUMENT, "the node does not name input %zu", i);
+    if (!tensor) continue;
     OD_TRY(ort_check(ort->GetTensorElementTypeAndShapeDataReference(tensor, &code, &dims, &rank)));
     OD_TRY(ort_check(ort->GetTensorMutableData((OrtValue *)tensor, &data)));
     call->inputs[i] = (bridge_input){
@@ -135,6 +149,7 @@ static OrtStatus *compute(void *kernel, OrtKernelContext *context) {
                       .attrs = self->attrs.items,
                       .attr_count = self->attrs.count,
                       .node_kernels = self->kernels,
+                      .returns_updates = true,
                       .allocate = allocate,
                       .user_data = context};
   od_status status = bridge_error(self->op, read_inputs(context, &call));
@@ -151,6 +166,8 @@ static od_status read_spec(const OrtShapeInferContext *inference, size_t index, 
   ONNXTensorElementDataType code = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
   size_t rank = 0;
   OD_TRY(ort_check(ort->ShapeInferContext_GetInputTypeShape(inference, index, &spec)));
+  *out_spec = od_spec_like(NULL);
+  if (!spec) return OD_OK;
   OD_TRY(ort_check(ort->GetTensorElementType(spec, &code)));
   OD_TRY(ort_check(ort->GetDimensionsCount(spec, &rank)));
   int64_t *dims = ARENA_NEW(memory, int64_t, rank);
@@ -199,6 +216,16 @@ static od_status set_output(void *inference, int64_t index, od_tensor_spec outpu
   return status;
 }
 
+typedef struct inference_results {
+  OrtShapeInferContext *inference;
+  int64_t update_count;
+} inference_results;
+
+static od_status set_later_output(void *untyped, int64_t index, od_tensor_spec output) {
+  const inference_results *results = untyped;
+  return set_output(results->inference, results->update_count + index, output);
+}
+
 static od_status infer_outputs(const od_bridge_op *op, OrtShapeInferContext *inference,
                                arena *memory) {
   size_t count = 0;
@@ -212,7 +239,12 @@ static od_status infer_outputs(const od_bridge_op *op, OrtShapeInferContext *inf
                            .op = op->schema->name,
                            .attrs = attrs.items,
                            .attr_count = attrs.count};
-  return od_infer(op->context, &call, inputs, (int64_t)count, set_output, inference);
+  inference_results results = {inference, 0};
+  const flat_call flat = {op->schema, attrs.items, attrs.count, (int64_t)count};
+  for (int64_t i = 0; op->writes_inputs && i < flat.input_count; i++) {
+    if (is_mutable_at(&flat, i)) OD_TRY(set_output(inference, results.update_count++, inputs[i]));
+  }
+  return od_infer(op->context, &call, inputs, (int64_t)count, set_later_output, &results);
 }
 
 // ONNX Runtime ignores an error from a shape function. The kernel gets the same error when it runs,
@@ -252,6 +284,14 @@ static int no_minimum(const OrtCustomOp *op) { return (void)op, 0; }
 DEFINE_SIDE(inputs)
 DEFINE_SIDE(outputs)
 
+static OrtCustomOpInputOutputCharacteristic input_characteristic(const OrtCustomOp *op,
+                                                                 size_t index) {
+  const OrtCustomOpInputOutputCharacteristic arity = inputs_arity(op, index);
+  const bool is_optional =
+      arity == INPUT_OUTPUT_REQUIRED && op_of(op)->schema->inputs[index]->flags & OD_ARG_OPTIONAL;
+  return is_optional ? INPUT_OUTPUT_OPTIONAL : arity;
+}
+
 static const OrtCustomOp callbacks = {.version = ORT_API_VERSION,
                                       .GetName = name_of,
                                       .GetExecutionProviderType = default_provider,
@@ -260,7 +300,7 @@ static const OrtCustomOp callbacks = {.version = ORT_API_VERSION,
                                       .GetOutputType = outputs_dtype,
                                       .GetOutputTypeCount = outputs_count,
                                       .KernelDestroy = destroy,
-                                      .GetInputCharacteristic = inputs_arity,
+                                      .GetInputCharacteristic = input_characteristic,
                                       .GetOutputCharacteristic = outputs_arity,
                                       .GetInputMemoryType = default_memory,
                                       .GetVariadicInputMinArity = no_minimum,

@@ -1,6 +1,7 @@
 // Boxed kernels for PyTorch's dispatcher.
 #include <inttypes.h>
 
+#include "sdk/frameworks/common/arguments.h"
 #include "sdk/frameworks/common/attrs.h"
 #include "sdk/frameworks/common/call.h"
 #include "sdk/frameworks/common/closure.h"
@@ -14,6 +15,9 @@ static struct {
 static int32_t cpu_type, cuda_type, strided_layout;
 static dtype_code dtypes[OD_DTYPE_END];
 
+// C++'s operator delete, which frees the box round an optional argument.
+static void (*delete_box)(void *box);
+
 // The meanings of a StableIValue.
 typedef union torch_value {
   StableIValue bits;
@@ -22,12 +26,14 @@ typedef union torch_value {
   AtenTensorHandle tensor;
   StableListHandle list;
   StringHandle string;
+  union torch_value *box;  // Of an optional argument; null for None.
 } torch_value;
 
 // An argument or a result of the operator.
 typedef struct parameter {
   const od_attr_schema *attr;  // Null for tensors.
   bool is_list;
+  const od_arg_schema *arg;      // Null for attributes.
   const od_attr_schema *length;  // For a list of tensors: a count, or a list of types.
 } parameter;
 
@@ -46,8 +52,11 @@ typedef struct torch_call {
   od_attr *attrs;
   int32_t device_type;
   int32_t device_index;
-  AtenTensorHandle *contiguous_copies;  // A contiguous copy or a null for each input; or null.
 } torch_call;
+
+static bool is_optional(const parameter *declared) {
+  return declared->arg && declared->arg->flags & OD_ARG_OPTIONAL;
+}
 
 static int64_t item_count(const parameter *declared, torch_value value) {
   size_t count = 1;
@@ -56,13 +65,46 @@ static int64_t item_count(const parameter *declared, torch_value value) {
 }
 
 static torch_value item_at(const parameter *declared, torch_value value, int64_t index) {
+  if (is_optional(declared) && value.box) return *value.box;
   if (declared->is_list) api.torch_list_get_item(value.list, (size_t)index, &value.bits);
   return value;
+}
+
+// PyTorch counts the bytes of a packed tensor, so its last axis has half the size. It has a dtype
+// for pairs of float4, and pairs of 4-bit integers are uint8.
+static od_status store_as_pairs(arena *memory, od_tensor_spec *spec) {
+  const int64_t rank = spec->shape.rank;
+  if (!rank || spec->shape.dims[rank - 1] % 2) {
+    return od_errorf(OD_INVALID_ARGUMENT, "PyTorch cannot hold %s%s, whose last axis is not even",
+                     od_dtype_name(spec->dtype), od_shape_format(spec->shape).text);
+  }
+  int64_t *dims = ARENA_NEW(memory, int64_t, rank);
+  if (!dims) return od_out_of_memory();
+  spec->shape.dims = memcpy(dims, spec->shape.dims, (size_t)rank * sizeof *dims);
+  dims[rank - 1] /= 2;
+  if (spec->dtype != OD_FLOAT4_E2M1FN) spec->dtype = OD_UINT8;
+  return OD_OK;
+}
+
+static od_status read_pairs(arena *memory, bridge_input *input) {
+  const int64_t rank = input->shape.rank;
+  if (!rank) return od_errorf(OD_INVALID_ARGUMENT, "a tensor of pairs must have an axis");
+  int64_t *dims = ARENA_NEW(memory, int64_t, 2 * rank);
+  if (!dims) return od_out_of_memory();
+  for (int64_t axis = 0; axis < rank; axis++) {
+    dims[axis] = input->shape.dims[axis] * (axis == rank - 1 ? 2 : 1);
+    dims[rank + axis] = input->strides[axis] * (axis == rank - 1 ? 1 : 2);
+  }
+  if (dims[rank - 1] == 2) dims[2 * rank - 1] = 1;
+  input->shape.dims = dims;
+  input->strides = dims + rank;
+  return OD_OK;
 }
 
 static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, bridge_output *out) {
   (void)index;
   torch_call *call = user_data;
+  if (od_dtype_is_packed(spec.dtype)) OD_TRY(store_as_pairs(call->shared.memory, &spec));
   int32_t code;
   OD_TRY(code_of_dtype(dtypes, spec.dtype, &code));
   int64_t *strides = ARENA_NEW(call->shared.memory, int64_t, spec.shape.rank);
@@ -85,23 +127,8 @@ static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, b
   return OD_OK;
 }
 
-static od_status make_contiguous(torch_call *call, AtenTensorHandle tensor, int64_t index) {
-  bridge_input *input = &call->shared.inputs[index];
-  if (!call->contiguous_copies) {
-    call->contiguous_copies = calloc((size_t)call->shared.input_count, sizeof(AtenTensorHandle));
-    if (!call->contiguous_copies) return od_out_of_memory();
-  }
-  bridge_output copy = {0};
-  OD_TRY(allocate(call, index, (od_tensor_spec){input->dtype, input->shape, NULL}, &copy));
-  call->contiguous_copies[index] = copy.handle;
-  input->data = copy.data;
-  return api.aoti_torch_copy_(copy.handle, tensor, true)
-             ? od_errorf(OD_INTERNAL, "PyTorch cannot make it contiguous")
-             : OD_OK;
-}
-
 // The call runs on the device of its CUDA inputs. Inputs on the CPU may be mixed with those.
-static od_status place_on_cuda(torch_call *call, AtenTensorHandle tensor, int64_t index) {
+static od_status place_on_cuda(torch_call *call, AtenTensorHandle tensor) {
   int32_t device_index = 0;
   api.aoti_torch_get_device_index(tensor, &device_index);
   if (!call->shared.binding) {
@@ -117,13 +144,14 @@ static od_status place_on_cuda(torch_call *call, AtenTensorHandle tensor, int64_
     return od_errorf(OD_INVALID_ARGUMENT, "it is on cuda:%d, but an earlier one is on cuda:%d",
                      device_index, call->device_index);
   }
-  bool is_contiguous = false;
-  api.aoti_torch_is_contiguous(tensor, &is_contiguous);
-  return is_contiguous ? OD_OK : make_contiguous(call, tensor, index);
+  return OD_OK;
 }
 
-static od_status read_input(torch_call *call, AtenTensorHandle tensor, int64_t index) {
+static od_status read_input(torch_call *call, const od_arg_schema *arg, AtenTensorHandle tensor,
+                            int64_t index) {
   bridge_input *input = &call->shared.inputs[index];
+  *input = bridge_absent_input();
+  if (!tensor) return OD_OK;
   int32_t device_type = 0, layout = 0, code = 0;
   if (api.aoti_torch_get_device_type(tensor, &device_type) ||
       api.aoti_torch_get_layout(tensor, &layout) || layout != strided_layout ||
@@ -136,13 +164,17 @@ static od_status read_input(torch_call *call, AtenTensorHandle tensor, int64_t i
   int64_t *dims = NULL, *strides = NULL;
   if (api.aoti_torch_get_dim(tensor, &input->shape.rank) ||
       api.aoti_torch_get_sizes(tensor, &dims) ||
-      api.torch_get_const_data_ptr(tensor, &input->data) ||
-      (!input->is_on_device && api.aoti_torch_get_strides(tensor, &strides))) {
+      (arg->flags & OD_ARG_MUTABLE ? api.torch_get_mutable_data_ptr(tensor, (void **)&input->data)
+                                   : api.torch_get_const_data_ptr(tensor, &input->data)) ||
+      api.aoti_torch_get_strides(tensor, &strides)) {
     return od_errorf(OD_INVALID_ARGUMENT, "it has no memory of its own");
   }
   input->shape.dims = dims;
   input->strides = strides;
-  return input->is_on_device && input->dtype ? place_on_cuda(call, tensor, index) : OD_OK;
+  if (input->dtype == OD_UINT8 && (arg->dtype == OD_INT4 || arg->dtype == OD_UINT4))
+    input->dtype = arg->dtype;
+  if (od_dtype_is_packed(input->dtype)) OD_TRY(read_pairs(call->shared.memory, input));
+  return input->is_on_device && input->dtype ? place_on_cuda(call, tensor) : OD_OK;
 }
 
 // Sets the attribute that holds a list's length or dtypes. Several lists may share it, and must
@@ -175,7 +207,8 @@ static od_status read_inputs(torch_call *call) {
   for (int64_t i = 0, next = 0; i < argument_count; i++) {
     const int64_t count = item_count(&declared[i], call->stack[i]);
     for (int64_t item = 0; item < count; item++, next++) {
-      od_status status = read_input(call, item_at(&declared[i], call->stack[i], item).tensor, next);
+      od_status status = read_input(call, declared[i].arg,
+                                    item_at(&declared[i], call->stack[i], item).tensor, next);
       if (status) return od_status_prefix(status, "input %" PRId64, next);
     }
     if (declared[i].is_list) OD_TRY(set_length_attr(call, declared[i].length, next - count, count));
@@ -232,16 +265,13 @@ static void release_arguments(const torch_call *call) {
       const torch_value value = item_at(declared, call->stack[i], item);
       if (declared->attr) {
         api.torch_delete_string(value.string);
-      } else {
+      } else if (value.tensor) {
         api.aoti_torch_delete_tensor_object(value.tensor);
       }
     }
     if (declared->is_list) api.torch_delete_list(call->stack[i].list);
+    if (is_optional(declared)) delete_box(call->stack[i].box);
   }
-  for (int64_t i = 0; call->contiguous_copies && i < call->shared.input_count; i++) {
-    if (call->contiguous_copies[i]) api.aoti_torch_delete_tensor_object(call->contiguous_copies[i]);
-  }
-  free(call->contiguous_copies);
 }
 
 // The results replace the arguments on the stack. On failure the outputs are still the caller's.
@@ -275,6 +305,9 @@ static od_status run(const torch_op *definition, torch_value *stack) {
       .definition = definition,
       .stack = stack,
       .device_type = cpu_type};
+  uint32_t threads = 0;
+  api.torch_get_num_threads(&threads);
+  call.shared.threads = threads;
   od_status status = bridge_error(definition->op, read_arguments(&call));
   if (!status) status = bridge_run(&call.shared);
   release_arguments(&call);
@@ -304,14 +337,8 @@ static bool is_named(const od_attr_schema *attr, const char *name) {
 }
 
 static parameter tensor_parameter(const od_schema *schema, const od_arg_schema *arg) {
-  for (int64_t i = 0; i < schema->attr_count; i++) {
-    const od_attr_schema *attr = schema->attrs[i];
-    if (is_named(attr, arg->count_attr) ||
-        (is_named(attr, arg->type_attr) && attr->kind & OD_ATTR_LIST)) {
-      return (parameter){.is_list = true, .length = attr};
-    }
-  }
-  return (parameter){0};
+  const od_attr_schema *length = length_attr_of(schema, arg);
+  return (parameter){.is_list = length, .arg = arg, .length = length};
 }
 
 static bool is_decided_by_inputs(const od_schema *schema, const od_attr_schema *attr) {
@@ -344,8 +371,8 @@ static torch_op *describe(od_bridge_op *op) {
   return self;
 }
 
-od_status od_bridge_torch_implement(od_bridge_op *op, const char *space, const char *dispatch_key,
-                                    void **out_registration) {
+od_status od_bridge_torch_implement(od_bridge_op *op, const char *space, const char *name,
+                                    const char *dispatch_key, void **out_registration) {
   static ffi_type *parameters[] = {&ffi_type_pointer, &ffi_type_uint64, &ffi_type_uint64};
   torch_op *definition = describe(op);
   if (!definition) return od_out_of_memory();
@@ -354,7 +381,7 @@ od_status od_bridge_torch_implement(od_bridge_op *op, const char *space, const c
   od_status status = closure_make(&ffi_type_void, parameters, 3, boxed_kernel, definition, &kernel);
   if (!status &&
       (api.aoti_torch_library_init_impl(space, dispatch_key, __FILE__, __LINE__, &library) ||
-       api.torch_library_impl(library, op->schema->name, kernel, TORCH_VERSION_2_10_0))) {
+       api.torch_library_impl(library, name, kernel, TORCH_VERSION_2_10_0))) {
     status = od_errorf(OD_INTERNAL, "PyTorch refused the %s kernel of %s::%s", dispatch_key, space,
                        op->schema->name);
   }
@@ -377,12 +404,16 @@ od_status od_bridge_torch_dtype(const char *name, int32_t *out_code) {
 static od_status find_dtypes(const char *library) {
   dtype_code *next = dtypes;
   for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
-    if (!od_dtype_size(dtype) || dtype == OD_STRING || od_dtype_abi_minor(dtype)) continue;
+    if (!od_dtype_bits(dtype) || dtype == OD_STRING) continue;
     char name[48];
     __typeof__(api.aoti_torch_dtype_float32) code_of = NULL;
-    (void)snprintf(name, sizeof name, "aoti_torch_dtype_%s", od_dtype_name(dtype));
-    OD_TRY(symbols_find(library, (symbol[]){{name, &code_of}, {0}}));
-    *next++ = (dtype_code){dtype, code_of()};
+    (void)snprintf(name, sizeof name, "aoti_torch_dtype_%s%s", od_dtype_name(dtype),
+                   od_dtype_is_packed(dtype) ? "_x2" : "");
+    od_status status = symbols_find(library, (symbol[]){{name, &code_of}, {0}});
+    // Which of the narrow dtypes PyTorch has depends on its release.
+    if (!od_dtype_abi_minor(dtype)) OD_TRY(status);
+    if (!status) *next++ = (dtype_code){dtype, code_of()};
+    od_status_free(status);
   }
   return OD_OK;
 }
@@ -391,6 +422,7 @@ od_status od_bridge_torch_open(const char *library) {
   static const symbol symbols[] = {TORCH_FUNCTIONS(SYMBOL_ENTRY){0}};
   static const symbol cuda_symbols[] = {TORCH_CUDA_FUNCTIONS(SYMBOL_ENTRY){0}};
   OD_TRY(od_status_prefix(symbols_find(library, symbols), "PyTorch must be 2.10 or later"));
+  OD_TRY(symbols_find(library, (symbol[]){{"_ZdlPv", &delete_box}, {0}}));
   od_status_free(symbols_find(library, cuda_symbols));
   cpu_type = api.aoti_torch_device_type_cpu();
   cuda_type = api.aoti_torch_device_type_cuda();

@@ -24,8 +24,6 @@ typedef uint64_t StableIValue;
 #define TORCH_FUNCTIONS(X)                                                                    \
   X(void, aoti_torch_check,                                                                   \
     (bool holds, const char *function, const char *file, uint32_t line, const char *message)) \
-  X(AOTITorchError, aoti_torch_copy_,                                                         \
-    (AtenTensorHandle target, AtenTensorHandle source, int32_t is_non_blocking))              \
   X(AOTITorchError, aoti_torch_delete_library_object, (TorchLibraryHandle library))           \
   X(AOTITorchError, aoti_torch_delete_tensor_object, (AtenTensorHandle tensor))               \
   X(int32_t, aoti_torch_device_type_cpu, (void))                                              \
@@ -41,7 +39,6 @@ typedef uint64_t StableIValue;
   X(AOTITorchError, aoti_torch_get_layout, (AtenTensorHandle tensor, int32_t * out))          \
   X(AOTITorchError, aoti_torch_get_sizes, (AtenTensorHandle tensor, int64_t * *out))          \
   X(AOTITorchError, aoti_torch_get_strides, (AtenTensorHandle tensor, int64_t * *out))        \
-  X(AOTITorchError, aoti_torch_is_contiguous, (AtenTensorHandle tensor, bool *out))           \
   X(int32_t, aoti_torch_layout_strided, (void))                                               \
   X(AOTITorchError, aoti_torch_library_init_impl,                                             \
     (const char *space, const char *dispatch_key, const char *file, uint32_t line,            \
@@ -50,6 +47,7 @@ typedef uint64_t StableIValue;
   X(AOTITorchError, torch_delete_string, (StringHandle string))                               \
   X(AOTITorchError, torch_get_const_data_ptr, (AtenTensorHandle tensor, const void **out))    \
   X(AOTITorchError, torch_get_mutable_data_ptr, (AtenTensorHandle tensor, void **out))        \
+  X(AOTITorchError, torch_get_num_threads, (uint32_t * out))                                  \
   X(AOTITorchError, torch_library_impl,                                                       \
     (TorchLibraryHandle library, const char *name,                                            \
      void (*kernel)(StableIValue * stack, uint64_t argument_count, uint64_t result_count),    \

@@ -1,4 +1,5 @@
 // Ops and CPU kernels for TensorFlow.
+#include "sdk/frameworks/common/arguments.h"
 #include "sdk/frameworks/common/attrs.h"
 #include "sdk/frameworks/common/closure.h"
 #include "sdk/frameworks/common/kernels.h"
@@ -21,6 +22,8 @@ typedef struct node {
   od_bridge_op *op;
   kernel_cache *kernels;
   od_attr *attrs;
+  bool *is_absent;  // For each of the schema's inputs.
+  int64_t absent_count;
   arena memory;
 } node;
 
@@ -104,6 +107,28 @@ static od_status read_attr(request from, const od_attr_schema *schema, arena *me
   return attr_from_items(schema, items, NULL, out_attr);
 }
 
+static od_status find_absent_inputs(node *self, request from) {
+  const od_schema *schema = self->op->schema;
+  self->absent_count = 0;
+  self->is_absent = ARENA_NEW(&self->memory, bool, schema->input_count);
+  if (!self->is_absent) return od_out_of_memory();
+  for (int64_t i = 0; i < schema->input_count; i++) {
+    if (!(schema->inputs[i]->flags & OD_ARG_OPTIONAL)) continue;
+    const char *name =
+        arena_format(&self->memory, PRESENCE_ATTR_PREFIX "%s", schema->inputs[i]->name);
+    if (!name) return od_out_of_memory();
+    int64_t count = 0;
+    api.TF_OpKernelConstruction_GetAttrInt64(from.context, name, &count, from.status);
+    OD_TRY(outcome(from));
+    if (count > 1)
+      return od_errorf(OD_INVALID_ARGUMENT, "'%s' must be at most one tensor",
+                       schema->inputs[i]->name);
+    self->is_absent[i] = !count;
+    self->absent_count += !count;
+  }
+  return OD_OK;
+}
+
 static od_status fill_node(node *self, od_bridge_op *op, request from) {
   self->op = op;
   self->memory = (arena){0};
@@ -113,7 +138,7 @@ static od_status fill_node(node *self, od_bridge_op *op, request from) {
   for (int64_t i = 0; i < op->schema->attr_count; i++) {
     OD_TRY(read_attr(from, op->schema->attrs[i], &self->memory, &self->attrs[i]));
   }
-  return OD_OK;
+  return find_absent_inputs(self, from);
 }
 
 // TensorFlow destroys the result even after a failure.
@@ -138,7 +163,7 @@ static void destroy(void *kernel) {
 
 static od_status allocate(void *user_data, int64_t index, od_tensor_spec spec, bridge_output *out) {
   const request *to = user_data;
-  int64_t bytes = (int64_t)od_dtype_size(spec.dtype);
+  int64_t bytes = (int64_t)od_dtype_bytes(spec.dtype, 1);
   for (int64_t axis = 0; axis < spec.shape.rank; axis++) {
     // TensorFlow aborts on such a shape.
     if (__builtin_mul_overflow(bytes, spec.shape.dims[axis], &bytes)) {
@@ -165,12 +190,26 @@ static od_status describe_input(const TF_Tensor *tensor, arena *memory, bridge_i
   return OD_OK;
 }
 
+static bool is_absent_at(const node *self, const bridge_call *call, int64_t index) {
+  const od_schema *schema = self->op->schema;
+  const od_arg_schema *arg =
+      argument_at(&(flat_call){schema, call->attrs, call->attr_count, call->input_count}, index);
+  for (int64_t i = 0; i < schema->input_count; i++) {
+    if (schema->inputs[i] == arg) return self->is_absent[i];
+  }
+  return false;
+}
+
 // TensorFlow keeps the inputs' memory until the call ends, so each handle can be deleted at once.
-static od_status read_inputs(request from, bridge_call *call) {
-  OD_TRY(bridge_reserve_inputs(call, api.TF_NumInputs(from.context)));
-  for (int i = 0; i < call->input_count; i++) {
+static od_status read_inputs(const node *self, request from, bridge_call *call) {
+  OD_TRY(bridge_reserve_inputs(call, api.TF_NumInputs(from.context) + self->absent_count));
+  for (int i = 0, next = 0; i < call->input_count; i++) {
+    if (self->absent_count && is_absent_at(self, call, i)) {
+      call->inputs[i] = bridge_absent_input();
+      continue;
+    }
     TF_Tensor *tensor = NULL;
-    api.TF_GetInput(from.context, i, &tensor, from.status);
+    api.TF_GetInput(from.context, next++, &tensor, from.status);
     OD_TRY(outcome(from));
     od_status status = describe_input(tensor, call->memory, &call->inputs[i]);
     api.TF_DeleteTensor(tensor);
@@ -189,9 +228,11 @@ static void compute(void *kernel, TF_OpKernelContext *context) {
                       .attrs = self->attrs,
                       .attr_count = self->op->schema->attr_count,
                       .node_kernels = self->kernels,
+                      .returns_updates = true,
+                      .pads_nibbles = true,
                       .allocate = allocate,
                       .user_data = &from};
-  od_status status = bridge_error(self->op, read_inputs(from, &call));
+  od_status status = bridge_error(self->op, read_inputs(self, from, &call));
   if (!status) status = bridge_run(&call);
   for (int64_t i = 0; i < call.output_count; i++) api.TF_DeleteTensor(call.outputs[i].handle);
   arena_free(&memory);

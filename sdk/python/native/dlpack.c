@@ -11,15 +11,28 @@ enum { LEGACY_DEFAULT_STREAM = 1, NO_SYNCHRONIZATION = -1 };
 static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
 
 #define DL_DTYPE(kind, bits) ((kind) << 8 | (bits))
-static const dtype_code dtypes[] = {
-    {OD_FLOAT32, DL_DTYPE(kDLFloat, 32)},     {OD_FLOAT64, DL_DTYPE(kDLFloat, 64)},
-    {OD_FLOAT16, DL_DTYPE(kDLFloat, 16)},     {OD_BFLOAT16, DL_DTYPE(kDLBfloat, 16)},
-    {OD_INT8, DL_DTYPE(kDLInt, 8)},           {OD_INT16, DL_DTYPE(kDLInt, 16)},
-    {OD_INT32, DL_DTYPE(kDLInt, 32)},         {OD_INT64, DL_DTYPE(kDLInt, 64)},
-    {OD_UINT8, DL_DTYPE(kDLUInt, 8)},         {OD_UINT16, DL_DTYPE(kDLUInt, 16)},
-    {OD_UINT32, DL_DTYPE(kDLUInt, 32)},       {OD_UINT64, DL_DTYPE(kDLUInt, 64)},
-    {OD_COMPLEX64, DL_DTYPE(kDLComplex, 64)}, {OD_COMPLEX128, DL_DTYPE(kDLComplex, 128)},
-    {OD_BOOL, DL_DTYPE(kDLBool, 8)},          {0}};
+static const dtype_code dtypes[] = {{OD_FLOAT32, DL_DTYPE(kDLFloat, 32)},
+                                    {OD_FLOAT64, DL_DTYPE(kDLFloat, 64)},
+                                    {OD_FLOAT16, DL_DTYPE(kDLFloat, 16)},
+                                    {OD_BFLOAT16, DL_DTYPE(kDLBfloat, 16)},
+                                    {OD_INT8, DL_DTYPE(kDLInt, 8)},
+                                    {OD_INT16, DL_DTYPE(kDLInt, 16)},
+                                    {OD_INT32, DL_DTYPE(kDLInt, 32)},
+                                    {OD_INT64, DL_DTYPE(kDLInt, 64)},
+                                    {OD_UINT8, DL_DTYPE(kDLUInt, 8)},
+                                    {OD_UINT16, DL_DTYPE(kDLUInt, 16)},
+                                    {OD_UINT32, DL_DTYPE(kDLUInt, 32)},
+                                    {OD_UINT64, DL_DTYPE(kDLUInt, 64)},
+                                    {OD_COMPLEX64, DL_DTYPE(kDLComplex, 64)},
+                                    {OD_COMPLEX128, DL_DTYPE(kDLComplex, 128)},
+                                    {OD_BOOL, DL_DTYPE(kDLBool, 8)},
+                                    {OD_INT4, DL_DTYPE(kDLInt, 4)},
+                                    {OD_UINT4, DL_DTYPE(kDLUInt, 4)},
+                                    {OD_FLOAT8_E4M3FN, DL_DTYPE(kDLFloat8_e4m3fn, 8)},
+                                    {OD_FLOAT8_E5M2, DL_DTYPE(kDLFloat8_e5m2, 8)},
+                                    {OD_FLOAT8_E8M0FNU, DL_DTYPE(kDLFloat8_e8m0fnu, 8)},
+                                    {OD_FLOAT4_E2M1FN, DL_DTYPE(kDLFloat4_e2m1fn, 4)},
+                                    {0}};
 
 static void place_of(od_stream *stream, DLDevice *out) {
   const od_cuda *cuda = cuda_of(stream);
@@ -69,6 +82,19 @@ static void destroy_capsule(PyObject *capsule) {
   }
 }
 
+// PyTorch takes float4 only as pairs, which are two lanes along the last axis.
+static void describe_as_pairs(const od_tensor *tensor, int64_t *room, DLTensor *shared) {
+  const int64_t last = tensor->rank - 1;
+  if (tensor->dtype != OD_FLOAT4_E2M1FN || last < 0 || tensor->dims[last] % 2) return;
+  shared->dtype.lanes = 2;
+  shared->shape = room;
+  shared->strides = room + tensor->rank;
+  for (int64_t axis = 0; axis <= last; axis++) {
+    shared->shape[axis] = axis == last ? tensor->dims[axis] / 2 : tensor->dims[axis];
+    shared->strides[axis] = axis == last ? 1 : tensor->strides[axis] / 2;
+  }
+}
+
 // Takes over the reference.
 static PyObject *make_capsule(od_tensor *tensor, int32_t code, bool is_versioned, uint64_t flags) {
   void *data = tensor->stream ? cuda_of(tensor->stream)->address(tensor->span) : tensor->data;
@@ -79,10 +105,13 @@ static PyObject *make_capsule(od_tensor *tensor, int32_t code, bool is_versioned
                      .strides = (int64_t *)tensor->strides};
   place_of(tensor->stream, &shared.device);
   if (tensor->flags & OD_TENSOR_READ_ONLY) flags |= DLPACK_FLAG_BITMASK_READ_ONLY;
-  void *managed = malloc(sizeof(DLManagedTensorVersioned));
+  char *managed =
+      malloc(sizeof(DLManagedTensorVersioned) + 2 * (size_t)tensor->rank * sizeof(int64_t));
+  if (managed)
+    describe_as_pairs(tensor, (int64_t *)(managed + sizeof(DLManagedTensorVersioned)), &shared);
   if (managed && is_versioned) {
     *(DLManagedTensorVersioned *)managed = (DLManagedTensorVersioned){
-        {DLPACK_MAJOR_VERSION, 0}, tensor, destroy_versioned, flags, shared};
+        {DLPACK_MAJOR_VERSION, 1}, tensor, destroy_versioned, flags, shared};
   } else if (managed) {
     *(DLManagedTensor *)managed = (DLManagedTensor){shared, tensor, destroy_legacy};
   }
@@ -168,22 +197,40 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
   return NULL;
 }
 
-// Sets `*out_tensor` to a copy if the memory is strided, and otherwise points `borrowed` at it.
+// Sets `*out_tensor` to a copy if a stride is negative, and otherwise points `borrowed` at the
+// memory.
 static od_status import_from_cuda(od_context *context, int32_t ordinal, od_borrowed *borrowed,
                                   od_tensor **out_tensor) {
   od_stream *stream;
   OD_TRY(cuda_default_stream(context, ordinal, &stream));
-  return cuda_is_contiguous(borrowed) ? cuda_import_memory(borrowed, stream, borrowed->data)
-                                      : cuda_copy_contiguous(borrowed, stream, out_tensor);
+  return cuda_can_import(borrowed) ? cuda_import_memory(borrowed, stream, borrowed->data)
+                                   : cuda_copy_contiguous(borrowed, stream, out_tensor);
 }
 
-static bool describe_import(context_object *self, const DLTensor *given, od_borrowed *borrowed,
-                            od_tensor **out_copy) {
+enum { MOST_AXES = 64 };
+
+// The inverse of describe_as_pairs. `room` has space for twice MOST_AXES numbers.
+static void read_pairs(const DLTensor *given, int64_t *room, od_borrowed *borrowed) {
+  const int64_t last = given->ndim - 1;
+  for (int64_t axis = 0; axis <= last; axis++) {
+    room[axis] = given->shape[axis] * (axis == last ? 2 : 1);
+    if (given->strides) room[MOST_AXES + axis] = given->strides[axis] * (axis == last ? 1 : 2);
+  }
+  if (given->shape[last] == 1) room[MOST_AXES + last] = 1;
+  borrowed->shape.dims = room;
+  borrowed->strides = given->strides ? room + MOST_AXES : NULL;
+}
+
+static bool describe_import(context_object *self, const DLTensor *given, int64_t *room,
+                            od_borrowed *borrowed, od_tensor **out_copy) {
   borrowed->dtype = dtype_of_code(dtypes, DL_DTYPE(given->dtype.code, given->dtype.bits));
   borrowed->shape = od_shape_of(given->ndim, given->shape);
   borrowed->strides = given->strides;
   borrowed->data = given->data ? (char *)given->data + given->byte_offset : NULL;
-  if (!borrowed->dtype || given->dtype.lanes != 1) {
+  const bool has_pairs = od_dtype_is_packed(borrowed->dtype) && given->dtype.lanes == 2 &&
+                         given->ndim > 0 && given->ndim <= MOST_AXES;
+  if (has_pairs) read_pairs(given, room, borrowed);
+  if (!borrowed->dtype || (given->dtype.lanes != 1 && !has_pairs)) {
     return PyErr_Format(PyExc_TypeError,
                         "opdock lacks DLPack's dtype of code %d, %d bits, %d lanes",
                         given->dtype.code, given->dtype.bits, given->dtype.lanes);
@@ -215,7 +262,12 @@ PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
   const DLTensor *given =
       is_versioned ? &versioned->dl_tensor : &((DLManagedTensor *)managed)->dl_tensor;
   od_tensor *tensor = NULL;
-  if (!describe_import(self, given, &borrowed, &tensor)) return NULL;
+  if (is_versioned && versioned->flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED &&
+      given->dtype.bits < 8) {
+    return PyErr_Format(PyExc_BufferError, "opdock takes 4-bit elements only if they are packed");
+  }
+  int64_t room[2 * MOST_AXES];
+  if (!describe_import(self, given, room, &borrowed, &tensor)) return NULL;
   // After a copy the producer's memory is not needed, so the capsule stays its owner and releases
   // it.
   if (tensor) return tensor_wrap(tensor);

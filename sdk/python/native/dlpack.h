@@ -1,4 +1,4 @@
-// The part of DLPack 1.0 that the package uses, under DLPack's names. Debian's header is older than
+// The part of DLPack 1.1 that the package uses, under DLPack's names. Debian's header is older than
 // that version. `./dev declarations` compares it with the real header.
 #ifndef SDK_PYTHON_NATIVE_DLPACK_H_
 #define SDK_PYTHON_NATIVE_DLPACK_H_
@@ -6,8 +6,23 @@
 #include <stdint.h>
 
 enum { DLPACK_MAJOR_VERSION = 1 };
-enum { DLPACK_FLAG_BITMASK_READ_ONLY = 1, DLPACK_FLAG_BITMASK_IS_COPIED = 2 };
-enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4, kDLComplex = 5, kDLBool = 6 };
+enum {
+  DLPACK_FLAG_BITMASK_READ_ONLY = 1,
+  DLPACK_FLAG_BITMASK_IS_COPIED = 2,
+  DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED = 4
+};
+enum {
+  kDLInt = 0,
+  kDLUInt = 1,
+  kDLFloat = 2,
+  kDLBfloat = 4,
+  kDLComplex = 5,
+  kDLBool = 6,
+  kDLFloat8_e4m3fn = 10,
+  kDLFloat8_e5m2 = 12,
+  kDLFloat8_e8m0fnu = 14,
+  kDLFloat4_e2m1fn = 17
+};
 
 typedef enum DLDeviceType {
   kDLCPU = 1,

@@ -25,7 +25,9 @@ static PyObject *attrs_of(od_node *node, PyObject *kinds) {
   return attrs;
 }
 
+// False stands for an input that is left out, since None is an unknown shape.
 static PyObject *input_shape_at(const void *node, int64_t index) {
+  if (!od_node_has_input((od_node *)node, index)) Py_RETURN_FALSE;
   return shape_to_python(od_node_input_shape((od_node *)node, index));
 }
 
@@ -45,7 +47,7 @@ static od_status set_shapes(od_node *node, PyObject *shapes, arena *memory) {
     PyObject *given = PyTuple_GetItem(shapes, i);
     od_shape shape;
     if (!given || !shape_from_python(given, memory, &shape)) return status_of_exception();
-    OD_TRY(od_node_set_output_shape(node, i, shape));
+    if (shape.rank >= 0) OD_TRY(od_node_set_output_shape(node, i, shape));
   }
   return OD_OK;
 }
@@ -69,9 +71,18 @@ static od_status create_in_python(PyObject *pair, void *node, void *out_kernel) 
 
 static void release_tensor(void *tensor) { od_tensor_release(tensor); }
 
-// Others may share an input, so Python sees it as read-only.
-static PyObject *input_at(const void *inputs, int64_t index) {
-  od_tensor *tensor = od_tensor_retain(((const od_tensor *const *)inputs)[index]);
+// A Python kernel's call. Its kernel is a pair: the function, and whether it writes each input.
+typedef struct python_call {
+  const od_compute *call;
+  PyObject *writes;
+} python_call;
+
+// Others may share an input, so Python sees it as read-only unless it is mut.
+static PyObject *input_at(const void *untyped, int64_t index) {
+  const python_call *self = untyped;
+  if (!self->call->inputs[index]) Py_RETURN_NONE;
+  od_tensor *tensor = od_tensor_retain(self->call->inputs[index]);
+  if (PyTuple_GetItem(self->writes, index) == Py_True) return tensor_wrap(tensor);
   if (tensor->object_type) return tensor_wrap(tensor);
   const od_borrowed borrowed = {.struct_size = sizeof borrowed,
                                 .dtype = tensor->dtype,
@@ -96,8 +107,9 @@ static od_status set_outputs(od_compute *call, PyObject *results) {
 static od_status compute_in_python(PyObject *kernel, void *untyped, void *unused) {
   (void)unused;
   od_compute *call = untyped;
-  PyObject *results =
-      PyObject_CallFunction(kernel, "(N)", tuple_of(call->input_count, input_at, call->inputs));
+  PyObject *results = PyObject_CallFunction(
+      PyTuple_GetItem(kernel, 0), "(N)",
+      tuple_of(call->input_count, input_at, &(python_call){call, PyTuple_GetItem(kernel, 1)}));
   if (!results) return status_of_exception();
   od_status status = set_outputs(call, results);
   Py_DECREF(results);
@@ -119,8 +131,8 @@ static od_status compute(void *kernel, od_compute *call) {
 PyObject *context_register_op(context_object *self, PyObject *args) {
   od_op_def def = {.struct_size = sizeof def, .shape = infer, .release = release_object};
   PyObject *function, *kinds;
-  if (!PyArg_ParseTuple(args, "sssIOO!", &def.name, &def.signature, &def.doc, &def.flags, &function,
-                        &PyDict_Type, &kinds) ||
+  if (!PyArg_ParseTuple(args, "ssszIOO!", &def.name, &def.signature, &def.doc, &def.gradient,
+                        &def.flags, &function, &PyDict_Type, &kinds) ||
       !context_enter(self)) {
     return NULL;
   }

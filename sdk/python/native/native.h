@@ -118,10 +118,16 @@ PyObject *tensors_wrap(od_tensor **tensors, int64_t count);
 // The result is borrowed from the object.
 const od_tensor *tensor_unwrap(PyObject *object);
 
-// Unwraps each item of a tuple.
+// Unwraps each item of a tuple. None gives null, for an optional input that is left out.
 const od_tensor **tensors_unwrap(PyObject *tuple, arena *memory);
 
 PyObject *tensor_from_bytes(PyObject *module, PyObject *args);
+
+// ---- scalar.c
+
+// Makes a scalar of a Python bool, int or float. It gives null, with no exception, for any other
+// object, and for a number that the package's Python must judge.
+bool tensor_from_number(PyObject *number, od_dtype dtype, od_tensor **out_tensor);
 
 // ---- buffer.c
 

@@ -111,7 +111,7 @@ static inline od_status run_near_inputs(od_context *context, od_op_call *call,
                                         const od_tensor *const *inputs, int64_t input_count,
                                         od_tensor **outputs, int64_t *output_count) {
   for (int64_t i = 0; i < input_count; i++) {
-    if (!inputs[i]->stream) continue;
+    if (!inputs[i] || !inputs[i]->stream) continue;
     if (inputs[i]->stream == call->stream) break;
     OD_TRY(od_context_stream(context, inputs[i]->stream->device->name, &call->stream));
     break;
@@ -133,38 +133,85 @@ static PyObject *run_simple(op_object *self, const od_tensor *const *inputs, PyO
   return count ? tensors_wrap(outputs, count) : Py_NewRef(Py_None);
 }
 
-// Gives NotImplemented if an argument is neither a tensor nor a buffer.
-static PyObject *call_simple(op_object *self, PyObject *args, PyObject *attrs) {
-  const od_tensor *inputs[USUAL_TENSORS];
-  od_tensor *borrowed[USUAL_TENSORS];
-  int64_t count = 0, borrowed_count = 0;
-  bool is_ok = true;
-  for (; count < self->schema->input_count; count++) {
-    PyObject *argument = PyTuple_GetItem(args, count);
+// The dtype that a number takes: its input's own, or that of an array with the same type attribute.
+static od_dtype dtype_for_number(const od_schema *schema, int64_t index,
+                                 const od_tensor *const *inputs, PyObject *attrs) {
+  const od_arg_schema *arg = schema->inputs[index];
+  if (!arg->type_attr) return arg->dtype;
+  if (attrs && PyDict_GetItemString(attrs, arg->type_attr)) return OD_DTYPE_UNKNOWN;
+  for (int64_t i = 0; i < schema->input_count; i++) {
+    const char *other = schema->inputs[i]->type_attr;
+    if (inputs[i] && other && strcmp(other, arg->type_attr) == 0) return inputs[i]->dtype;
+  }
+  const od_attr *fallback = find_attr(schema, arg->type_attr)->default_value;
+  return fallback ? fallback->value.type : OD_DTYPE_UNKNOWN;
+}
+
+// The inputs of a usual call. One that is null is optional and left out.
+typedef struct usual_inputs {
+  const od_tensor *tensors[USUAL_TENSORS];
+  od_tensor *made[USUAL_TENSORS];
+  int64_t made_count;
+  bool are_complete;
+} usual_inputs;
+
+static bool read_arrays(PyObject *args, usual_inputs *self) {
+  for (int64_t i = 0; i < Py_SIZE(args); i++) {
+    PyObject *argument = PyTuple_GetItem(args, i);
     if (Py_TYPE(argument) == tensor_type) {
-      inputs[count] = ((tensor_object *)argument)->tensor;
+      self->tensors[i] = ((tensor_object *)argument)->tensor;
+    } else if (argument != Py_None && !PyFloat_CheckExact(argument) &&
+               !PyLong_CheckExact(argument) && !PyBool_Check(argument)) {
+      od_tensor *borrowed;
+      if (!tensor_from_buffer(argument, &borrowed)) return false;
+      if (!borrowed) return true;
+      self->tensors[i] = self->made[self->made_count++] = borrowed;
+      // A scalar date or duration of NumPy's offers its bytes as a vector.
+      if (borrowed->dtype == OD_UINT8 && borrowed->rank && !PySequence_Check(argument)) return true;
+    }
+  }
+  self->are_complete = true;
+  return true;
+}
+
+static bool read_usual_inputs(const od_schema *schema, PyObject *args, PyObject *attrs,
+                              usual_inputs *self) {
+  if (!read_arrays(args, self)) return false;
+  for (int64_t i = 0; self->are_complete && i < schema->input_count; i++) {
+    if (self->tensors[i]) continue;
+    const od_arg_schema *arg = schema->inputs[i];
+    PyObject *argument = i < Py_SIZE(args) ? PyTuple_GetItem(args, i) : Py_None;
+    if (argument == Py_None) {
+      self->are_complete =
+          arg->flags & OD_ARG_OPTIONAL && !(attrs && PyDict_GetItemString(attrs, arg->name));
       continue;
     }
-    is_ok = tensor_from_buffer(argument, &borrowed[borrowed_count]);
-    if (!is_ok || !borrowed[borrowed_count]) break;
-    inputs[count] = borrowed[borrowed_count++];
-    // NumPy's scalar dates and durations expose their bytes as a vector, which must not be taken
-    // for their value.
-    if (inputs[count]->dtype == OD_UINT8 && inputs[count]->rank && !PySequence_Check(argument))
-      break;
+    od_tensor *scalar = NULL;
+    if (!(arg->flags & OD_ARG_MUTABLE) &&
+        !tensor_from_number(argument, dtype_for_number(schema, i, self->tensors, attrs), &scalar)) {
+      return false;
+    }
+    self->are_complete = scalar;
+    if (scalar) self->tensors[i] = self->made[self->made_count++] = scalar;
   }
+  return true;
+}
+
+// Gives NotImplemented if an argument is neither a tensor, a buffer nor a plain number.
+static PyObject *call_simple(op_object *self, PyObject *args, PyObject *attrs) {
+  usual_inputs inputs = {0};
   PyObject *result = NULL;
-  if (is_ok) {
-    result = count == self->schema->input_count ? run_simple(self, inputs, attrs)
-                                                : Py_NewRef(Py_NotImplemented);
+  if (read_usual_inputs(self->schema, args, attrs, &inputs)) {
+    result = inputs.are_complete ? run_simple(self, inputs.tensors, attrs)
+                                 : Py_NewRef(Py_NotImplemented);
   }
-  while (borrowed_count) od_tensor_release(borrowed[--borrowed_count]);
+  while (inputs.made_count) od_tensor_release(inputs.made[--inputs.made_count]);
   return result;
 }
 
 static PyObject *call_op(op_object *self, PyObject *args, PyObject *keywords) {
   if (!context_enter(self->context)) return NULL;
-  PyObject *result = self->is_simple && Py_SIZE(args) == self->schema->input_count
+  PyObject *result = self->is_simple && Py_SIZE(args) <= self->schema->input_count
                          ? call_simple(self, args, keywords)
                          : Py_NewRef(Py_NotImplemented);
   context_leave(self->context);
@@ -201,14 +248,17 @@ static od_status append_spec(void *list, int64_t index, od_tensor_spec output) {
   return status;
 }
 
-// Each input is a tensor, whose value is then known, or a pair of dtype and shape.
+// Each input is a tensor, whose value is then known, a pair of dtype and shape, or None if it
+// is left out.
 static od_tensor_spec *read_specs(PyObject *given, arena *memory) {
   od_tensor_spec *specs = ARENA_NEW(memory, od_tensor_spec, Py_SIZE(given));
   if (!specs) return (od_tensor_spec *)PyErr_NoMemory();
   for (int64_t i = 0; i < Py_SIZE(given); i++) {
     PyObject *input = PyTuple_GetItem(given, i), *dtype, *shape;
     specs[i] = (od_tensor_spec){0};
-    if (Py_TYPE(input) == tensor_type) {
+    if (input == Py_None) {
+      specs[i] = od_spec_like(NULL);
+    } else if (Py_TYPE(input) == tensor_type) {
       specs[i].value = tensor_unwrap(input);
     } else if (!PyArg_Parse(input, "(OO)", &dtype, &shape) ||
                !dtype_from_python(dtype, &specs[i].dtype) ||

@@ -35,8 +35,9 @@ const od_tensor **tensors_unwrap(PyObject *tuple, arena *memory) {
   const od_tensor **tensors = ARENA_NEW(memory, const od_tensor *, count);
   if (!tensors) return (const od_tensor **)PyErr_NoMemory();
   for (int64_t i = 0; i < count; i++) {
-    tensors[i] = tensor_unwrap(PyTuple_GetItem(tuple, i));
-    if (!tensors[i]) return NULL;
+    PyObject *item = PyTuple_GetItem(tuple, i);
+    tensors[i] = item == Py_None ? NULL : tensor_unwrap(item);
+    if (!tensors[i] && item != Py_None) return NULL;
   }
   return tensors;
 }
@@ -57,7 +58,7 @@ static const void *elements_from_python(PyObject *data, od_dtype dtype, arena *m
   Py_ssize_t size;
   if (dtype != OD_STRING) {
     if (PyBytes_AsStringAndSize(data, &bytes, &size) < 0) return NULL;
-    *out_count = od_dtype_size(dtype) ? size / (int64_t)od_dtype_size(dtype) : 0;
+    *out_count = od_dtype_bits(dtype) ? 8 * size / (int64_t)od_dtype_bits(dtype) : 0;
     return bytes;
   }
   *out_count = PyTuple_Size(data);
@@ -115,7 +116,7 @@ static PyObject *string_at(const void *strings, int64_t index) {
 
 // The inverse of from_bytes.
 static PyObject *to_bytes(PyObject *self, PyObject *unused) {
-  if (!od_dtype_size(own(self)->dtype)) {
+  if (!od_dtype_bits(own(self)->dtype)) {
     return PyErr_Format(PyExc_TypeError, "a %s tensor has no elements to read",
                         od_dtype_name(own(self)->dtype));
   }
@@ -128,6 +129,30 @@ static PyObject *to_bytes(PyObject *self, PyObject *unused) {
           : PyBytes_FromStringAndSize(dense->data, (Py_ssize_t)od_tensor_bytes(dense));
   Py_DECREF(holder);
   return bytes;
+}
+
+static void release_tensor(void *tensor) { od_tensor_release(tensor); }
+
+// The same host memory as a dtype of the same size. NumPy shares the dtypes that it lacks this way.
+static PyObject *reinterpret(PyObject *self, PyObject *name) {
+  od_tensor *source = own(self);
+  od_dtype dtype;
+  if (!dtype_from_python(name, &dtype)) return NULL;
+  if (source->stream || od_dtype_bits(dtype) != od_dtype_bits(source->dtype) ||
+      od_dtype_bits(dtype) > 64 || !od_dtype_size(dtype)) {
+    return PyErr_Format(PyExc_TypeError, "this %s tensor cannot be read as %R",
+                        od_dtype_name(source->dtype), name);
+  }
+  const od_borrowed borrowed = {.struct_size = sizeof borrowed,
+                                .dtype = dtype,
+                                .shape = od_tensor_shape(source),
+                                .strides = source->strides,
+                                .data = source->data,
+                                .flags = source->flags & OD_TENSOR_READ_ONLY,
+                                .release = release_tensor,
+                                .user_data = od_tensor_retain(source)};
+  od_tensor *view;
+  return raise_unless_ok(od_tensor_borrow(&borrowed, &view)) ? tensor_wrap(view) : NULL;
 }
 
 static PyObject *get_shape(PyObject *self, void *unused) {
@@ -191,6 +216,7 @@ static PyMethodDef methods[] = {
     {"__dlpack__", WITH_KEYWORDS(tensor_dlpack), NULL},
     {"__dlpack_device__", tensor_dlpack_device, METH_NOARGS, NULL},
     {"__reduce__", reduce, METH_NOARGS, NULL},
+    {"_reinterpret", reinterpret, METH_O, NULL},
     {"_to_bytes", to_bytes, METH_NOARGS, NULL},
     {"cpu", to_cpu, METH_NOARGS, "The elements, contiguous and in host memory; copied if need be."},
     {"numpy", to_numpy, METH_NOARGS, "A NumPy array, which shares numbers in host memory."},

@@ -3,7 +3,7 @@
 
 static od_dtype dtype_called(PyObject *name) {
   for (od_dtype dtype = 1; PyUnicode_Check(name) && dtype < OD_DTYPE_END; dtype++) {
-    const bool exists = od_dtype_size(dtype) || dtype == OD_RESOURCE || dtype == OD_VARIANT;
+    const bool exists = od_dtype_kind_of(dtype) != OD_KIND_NONE;
     if (exists && PyUnicode_CompareWithASCIIString(name, od_dtype_name(dtype)) == 0) return dtype;
   }
   return OD_DTYPE_UNKNOWN;

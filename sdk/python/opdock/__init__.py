@@ -8,6 +8,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from opdock._bridge import configure
 from opdock._check import CheckFailed, check
 from opdock._context import Context, Device, Plugin
 from opdock._errors import (
@@ -68,6 +69,7 @@ __all__ = [
     "UnknownError",
     "__version__",
     "check",
+    "configure",
     "prefix",
 ]
 

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,13 @@ from typing import Any, Generic, TypeVar
 
 from opdock import _native
 from opdock._context import Context
-from opdock._errors import UnimplementedError
+from opdock._errors import FailedPreconditionError, UnimplementedError
+from opdock._gradient import Gradient
 from opdock._installation import StrPath
 from opdock._locks import Lock
 from opdock._op import Op
 from opdock._schema import Schema
+from opdock._tensors import FLOAT8_DTYPES, PACKED_DTYPES
 
 LIBRARY = Path(__file__).resolve().with_name("libopdock_bridges.so")
 
@@ -26,6 +29,7 @@ lock = Lock("loading a plugin into a framework")
 
 DTYPES = ["bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"]
 DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+DTYPES += [*FLOAT8_DTYPES, *PACKED_DTYPES]
 _OPAQUE_DTYPES = ("string", "resource", "variant")
 
 Function = TypeVar("Function")
@@ -62,14 +66,44 @@ def synchronize() -> None:
     call("synchronize")
 
 
+_options: dict[str, Any] = {}
+
+
 @functools.cache
 def _context() -> Context:
-    return Context()
+    return Context(**_options)
+
+
+def configure(**options: Any) -> None:
+    """Sets the options of the context that the bridges share, which are those of `Context`.
+
+    Call it before the first plugin is loaded into a framework.
+    """
+    with lock:
+        if _context.cache_info().currsize and options != _options:
+            raise FailedPreconditionError(
+                "configure must be called once, before a plugin is loaded into a framework"
+            )
+        _options.clear()
+        _options.update(options)
+        try:
+            _context()
+        except BaseException:
+            _options.clear()
+            raise
 
 
 @functools.cache
-def native_op(name: str) -> ctypes.c_void_p:
-    return fetch("op_create", ctypes.c_void_p(_context()._handle.pin()), name)
+def native_op(name: str, label: str = "", threads: int = 0) -> ctypes.c_void_p:
+    """`threads` limits those of each call, for a framework that cannot be asked at that time."""
+    context = ctypes.c_void_p(_context()._handle.pin())
+    return fetch("op_create", context, name, label, ctypes.c_int64(threads))
+
+
+def labelled_name(name: str, label: str) -> str:
+    """What an op is called in a framework, if its calls ask for the kernels with this label."""
+    escaped = re.sub(r"\W", lambda found: f"_{ord(found[0]):x}_", label, flags=re.ASCII)
+    return f"{name}__{escaped}" if label else name
 
 
 def shape_as_integers(shape: Any) -> list[int]:
@@ -120,11 +154,12 @@ class Library(Generic[Function]):
         path: StrPath,
         functions: Mapping[str, Function],
         refused: Mapping[str, str],
+        label: str,
     ) -> None:
         vars(self).update(functions)
         self.refused = refused
         self._names = tuple(functions)
-        self._load = functools.partial(load, os.path.abspath(path), skip_refused=True)
+        self._load = functools.partial(load, os.path.abspath(path), skip_refused=True, label=label)
         for name, function in functions.items():
             # Pickle asks the object itself, so this need not be a method.
             vars(function)["__reduce_ex__"] = lambda protocol, name=name: (getattr, (self, name))
@@ -151,19 +186,32 @@ class Bridge(Generic[Function]):
 
     framework: str
     load: Callable[..., Library[Function]]  # The public function, for a pickle to call.
-    define: Callable[[list[Op]], Iterable[Function]]
+    define: Callable[[list[Op], str], Iterable[Function]]  # Its second argument is a label.
     objections: Callable[[Schema], Iterable[str]] = lambda schema: ()
-    functions: dict[str, Function] = field(default_factory=dict)
+    functions: dict[tuple[str, str], Function] = field(default_factory=dict)
 
-    def library(self, path: StrPath, skip_refused: bool) -> Library[Function]:
+    def library(self, path: StrPath, skip_refused: bool, label: str) -> Library[Function]:
         with lock:
             ops, refused = select_ops(path, self.framework, self.objections, skip_refused)
-            if new := [op for op in ops if op.schema.name not in self.functions]:
-                for op, function in zip(new, self.define(new), strict=True):
-                    _describe(function, op.schema)
-                    self.functions[op.schema.name] = function
-            functions = {op.schema.name: self.functions[op.schema.name] for op in ops}
-            return Library(self.load, path, functions, refused)
+            return Library(self.load, path, self._functions_of(ops, label), refused, label)
+
+    def _functions_of(self, ops: list[Op], label: str) -> dict[str, Function]:
+        if new := [op for op in ops if (op.schema.name, label) not in self.functions]:
+            for op, function in zip(new, self.define(new, label), strict=True):
+                _describe(function, op.schema)
+                self.functions[op.schema.name, label] = function
+        return {op.schema.name: self.functions[op.schema.name, label] for op in ops}
+
+    def gradient(self, schema: Schema) -> tuple[Gradient, Function]:
+        """The gradient op that `schema` declares, which may be another plugin's."""
+        op = _context().ops[str(schema.gradient)]
+        name = op.schema.name
+        if (name, "") not in self.functions:
+            if reason := "; ".join([*_general_objections(op.schema), *self.objections(op.schema)]):
+                raise UnimplementedError(f"{name} cannot be put into {self.framework}: {reason}")
+            with lock:
+                self._functions_of([op], "")
+        return Gradient(schema, op.schema), self.functions[name, ""]
 
 
 def _describe(function: Any, schema: Schema) -> None:

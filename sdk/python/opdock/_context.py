@@ -202,9 +202,11 @@ class Context:
         shape: Callable[..., Any] | None = None,
         doc: str = "",
         stateful: bool = False,
+        gradient: str | None = None,
+        batchable: bool = False,
     ) -> None:
         """Adds an op. `shape` maps the inputs' shapes, and attributes by name, to the outputs'."""
-        self._apply(_kernels.define_op, name, signature, shape, doc, stateful)
+        self._apply(_kernels.define_op, name, signature, shape, doc, stateful, gradient, batchable)
 
     def kernel(
         self, op: str, *, constraints: str = "", label: str = "", priority: int = _DEFAULT_PRIORITY

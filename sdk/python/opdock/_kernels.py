@@ -1,17 +1,18 @@
 """Adapts Python's shape functions and kernel classes to what the extension module calls."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from opdock import _native
 from opdock._native import Tensor
 from opdock._schema import Schema, Shape, python_name
-from opdock._tensors import as_tensor
+from opdock._tensors import PACKED_DTYPES, as_tensor
 
 _KINDS = ("int", "float", "bool", "string", "type", "shape", "tensor", "function")
 _LIST = 16
-_STATEFUL = 1
+_STATEFUL, _BATCHABLE = 1, 16
 
 
 def _attr_kinds(schema: Schema) -> dict[str, int]:
@@ -44,20 +45,26 @@ def define_op(
     shape: Callable[..., Any] | None,
     doc: str,
     is_stateful: bool,
+    gradient: str | None = None,
+    is_batchable: bool = False,
 ) -> None:
     pick = shape and _attr_picker(shape)
 
     def infer(
-        attrs: dict[str, Any], shapes: tuple[Shape, ...], dtypes: tuple[str, ...]
+        attrs: dict[str, Any], shapes: tuple[Any, ...], dtypes: tuple[str, ...]
     ) -> tuple[Shape, ...]:
         if shape is None or pick is None or None in shapes:
             return (None,) * len(dtypes)
-        results = shape(*schema._group(schema.inputs, shapes, attrs), **pick(attrs))
+        given = [None if each is False else each for each in shapes]
+        results = shape(*schema._group(schema.inputs, given, attrs), **pick(attrs))
+        if results is None:
+            return (None,) * len(dtypes)
         return tuple(_require_count(schema._unpack_results(results), dtypes))
 
     # Only the core reads a signature, so the schema is known only afterwards.
     kinds: dict[str, int] = {}
-    context.register_op(name, signature, doc, _STATEFUL * is_stateful, infer, kinds)
+    flags = _STATEFUL * is_stateful | _BATCHABLE * is_batchable
+    context.register_op(name, signature, doc, gradient, flags, infer, kinds)
     schema = Schema._of(_native.Op(context, name))
     kinds.update(_attr_kinds(schema))
 
@@ -75,15 +82,25 @@ def register_kernel(
 
     def create(
         attrs: dict[str, Any], _shapes: tuple[Shape, ...], dtypes: tuple[str, ...]
-    ) -> Callable[[tuple[Tensor, ...]], tuple[Tensor, ...]]:
+    ) -> tuple[Callable[[tuple[Any, ...]], tuple[Tensor, ...]], tuple[bool, ...]]:
         kernel = kernel_class(**pick(attrs))
+        writes = tuple(
+            arg.is_mutable for arg in schema.inputs for _ in range(schema._tensor_count(arg, attrs))
+        )
 
-        def compute(inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            arrays = [x if x.dtype in ("resource", "variant") else x.numpy() for x in inputs]
+        def compute(inputs: tuple[Any, ...]) -> tuple[Tensor, ...]:
+            written = itertools.compress(inputs, writes)
+            if any(x is not None and x.dtype in PACKED_DTYPES for x in written):
+                raise TypeError(
+                    "a Python kernel cannot write a 4-bit input, which NumPy cannot share"
+                )
+            arrays = [
+                x if x is None or x.dtype in ("resource", "variant") else x.numpy() for x in inputs
+            ]
             results = schema._unpack_results(kernel(*schema._group(schema.inputs, arrays, attrs)))
             pairs = zip(_require_count(results, dtypes), dtypes, strict=True)
             return tuple(as_tensor(None, result, dtype).cpu() for result, dtype in pairs)
 
-        return compute
+        return compute, writes
 
     context.register_kernel(op, constraints, label, priority, create, _attr_kinds(schema))

@@ -34,6 +34,7 @@ class Tensor:
         copy: bool | None = None,
     ) -> Any: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
+    def _reinterpret(self, dtype: str, /) -> Tensor: ...
     def _to_bytes(self) -> bytes | tuple[bytes, ...]: ...
 
 @final
@@ -75,6 +76,7 @@ class Context:
         name: str,
         signature: str,
         doc: str,
+        gradient: str | None,
         flags: int,
         infer: Any,
         attr_kinds: dict[str, int],
@@ -102,7 +104,9 @@ class Op:
     def _infer(
         self, inputs: tuple[Any, ...], attrs: dict[str, Any], /
     ) -> list[tuple[str, _Shape]]: ...
-    def _run(self, inputs: tuple[Tensor, ...], attrs: dict[str, Any], /) -> tuple[Tensor, ...]: ...
+    def _run(
+        self, inputs: tuple[Tensor | None, ...], attrs: dict[str, Any], /
+    ) -> tuple[Tensor, ...]: ...
 
 @final
 class Model:

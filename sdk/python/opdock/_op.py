@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from opdock import _native
-from opdock._errors import NotFoundError
+from opdock._errors import InvalidArgumentError, NotFoundError
 from opdock._native import Tensor
 from opdock._schema import Arg, Schema, Spec, python_name
-from opdock._tensors import as_input, as_tensor, dtype_name, is_literal
+from opdock._tensors import as_input, as_mutable, as_tensor, dtype_name, is_literal
 
 # Given an op's name, says how to make that op again in another process.
 Reducer = Callable[[str], tuple[Any, ...]]
@@ -42,35 +42,53 @@ class Op(_native.Op):
 
     def infer(self, *inputs: Any, **attrs: Any) -> Any:
         """The `Spec` of each output, with nothing computed. An input may be a `Spec` too."""
-        flat, attrs = self._arrange(inputs, attrs)
+        flat, attrs = self._arrange(inputs, attrs, None)
         return self.schema._pack_results(map(Spec._make, self._infer(flat, attrs)), attrs)
 
     def _call_in_general(self, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
-        flat, attrs = self._arrange(args, keywords or {})
-        return self.schema._pack_results(self._run(flat, attrs), attrs)
+        after_writes: list[Callable[[], None]] = []
+        flat, attrs = self._arrange(args, keywords or {}, after_writes)
+        results = self._run(flat, attrs)
+        for finish in after_writes:
+            finish()
+        return self.schema._pack_results(results, attrs)
 
     def _arrange(
-        self, args: tuple[Any, ...], keywords: dict[str, Any]
+        self,
+        args: tuple[Any, ...],
+        keywords: dict[str, Any],
+        after_writes: list[Callable[[], None]] | None,
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Converts the arguments. Literals go last, since they take the other inputs' dtypes."""
+        """Converts the arguments. Literals go last, since they take the other inputs' dtypes.
+
+        `after_writes` receives what must follow the call. It is None if nothing will be run.
+        """
         schema = self.schema
         groups, attrs = schema._bind(args, keywords)
         places = [
             (arg, group, index)
             for arg, group in zip(schema.inputs, groups, strict=True)
             for index in range(len(group))
+            if group[index] is not None or not arg.is_optional
         ]
         dtypes = dict(attrs)
         places.sort(key=lambda at: not isinstance(at[1][at[2]], Spec) and is_literal(at[1][at[2]]))
         for arg, group, index in places:
             try:
-                group[index] = self._convert(arg, group[index], dtypes)
-            except TypeError as error:
-                raise TypeError(f"{schema.name}: input '{arg.name}': {error}") from None
+                if arg.is_mutable and after_writes is not None:
+                    group[index], finish = as_mutable(self._context, group[index])
+                    after_writes += [finish] if finish else []
+                else:
+                    group[index] = self._convert(arg, group[index], dtypes)
+            except (TypeError, InvalidArgumentError) as error:
+                kind = TypeError if isinstance(error, TypeError) else InvalidArgumentError
+                raise kind(f"{schema.name}: input '{arg.name}': {error}") from None
+            if arg.is_mutable and after_writes is None:
+                group[index] = Spec(group[index].dtype, group[index].shape)
             if arg.type_attr:
                 dtypes.setdefault(arg.type_attr, group[index].dtype)
         attrs = schema._with_dtype_lists(
-            attrs, ([each.dtype for each in group] for group in groups)
+            attrs, ([each.dtype for each in group if each is not None] for group in groups)
         )
         return tuple(each for group in groups for each in group), attrs
 

@@ -5,6 +5,7 @@ import itertools
 import keyword
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import EllipsisType
 from typing import Any, NamedTuple, TypeVar
 
 from opdock import _native
@@ -20,6 +21,13 @@ class Spec(NamedTuple):
     shape: Shape
 
 
+class Size(NamedTuple):
+    """A size in a signature. Its terms are od_size_terms, in postfix order; `?` has none."""
+
+    text: str
+    terms: tuple[tuple[int, int, int], ...]
+
+
 class Arg(NamedTuple):
     """An input or an output. Its dtype is fixed, or is that of `type_attr`.
 
@@ -30,6 +38,15 @@ class Arg(NamedTuple):
     dtype: str | None
     type_attr: str | None
     count_attr: str | None
+    is_mutable: bool = False
+    is_optional: bool = False
+    shape: tuple[Size | EllipsisType, ...] | None = None  # If the signature gives one.
+
+    @staticmethod
+    def _of(fields: tuple[Any, ...]) -> "Arg":
+        arg = Arg(*fields)
+        shape = fields[-1] and tuple(each if each is ... else Size(*each) for each in fields[-1])
+        return arg._replace(shape=shape)
 
 
 class Attr(NamedTuple):
@@ -60,6 +77,10 @@ class Schema:
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
     attrs: Mapping[str, Attr]
+    gradient: str | None = None
+    is_batchable: bool = False
+    # The named sizes, each with a formula for it.
+    _sizes: tuple[Size, ...] = field(default=(), repr=False)
     # The attributes that the inputs do not decide.
     _free_attrs: tuple[Attr, ...] = field(init=False, repr=False)
     _python_signature: inspect.Signature = field(init=False, repr=False)
@@ -73,16 +94,20 @@ class Schema:
 
     @staticmethod
     def _of(op: _native.Op) -> "Schema":
-        name, signature, doc, plugin, is_stateful, inputs, outputs, attrs = op._describe()
+        name, signature, doc, plugin, is_stateful, inputs, outputs, attrs, *rest = op._describe()
+        gradient, is_batchable, sizes = rest
         return Schema(
             name,
             signature,
             doc,
             plugin,
             is_stateful,
-            tuple(map(Arg._make, inputs)),
-            tuple(map(Arg._make, outputs)),
+            tuple(map(Arg._of, inputs)),
+            tuple(map(Arg._of, outputs)),
             {fields[0]: Attr(*fields) for fields in attrs},
+            gradient,
+            is_batchable,
+            tuple(map(Size._make, sizes)),
         )
 
     def _length_attr(self, arg: Arg) -> str | None:
@@ -91,12 +116,23 @@ class Schema:
             return arg.type_attr
         return arg.count_attr
 
+    def _may_be_left_off(self, index: int) -> bool:
+        return all(arg.is_optional for arg in self.inputs[index:])
+
+    @property
+    def _mutable_inputs(self) -> tuple[Arg, ...]:
+        return tuple(arg for arg in self.inputs if arg.is_mutable)
+
     def _make_signature(self) -> inspect.Signature:
         """The inputs, and then the attributes as keywords. None lets the inputs decide one."""
         Parameter = inspect.Parameter
         parameters = {
-            arg.name: Parameter(python_name(arg.name), Parameter.POSITIONAL_OR_KEYWORD)
-            for arg in self.inputs
+            arg.name: Parameter(
+                python_name(arg.name),
+                Parameter.POSITIONAL_OR_KEYWORD,
+                default=None if self._may_be_left_off(index) else Parameter.empty,
+            )
+            for index, arg in enumerate(self.inputs)
         }
         for attr in self.attrs.values():
             default = attr.default if attr.has_default else Parameter.empty
@@ -124,9 +160,10 @@ class Schema:
         }
         values = list(args)
         for arg in self.inputs[len(args) :]:
-            if arg.name not in given:
+            values.append(given.pop(arg.name, None))
+        for arg, value in zip(self.inputs, values, strict=True):
+            if value is None and not arg.is_optional:
                 raise TypeError(f"{self.name} needs the input '{arg.name}'")
-            values.append(given.pop(arg.name))
         groups = [self._items(arg, value) for arg, value in zip(self.inputs, values, strict=True)]
         for arg, items in zip(self.inputs, groups, strict=True):
             if arg.count_attr and given.setdefault(arg.count_attr, len(items)) != len(items):
@@ -143,6 +180,22 @@ class Schema:
             raise TypeError(f"{self.name}: '{arg.name}' must be a list of tensors")
         return list(value)
 
+    def _scalar_dtype(self, arg: Arg, value: Any, known: Mapping[str, str]) -> str:
+        """The dtype of a Python number for this input. `known` has those of type attributes."""
+        if arg.dtype or arg.type_attr in known:
+            return arg.dtype or known[str(arg.type_attr)]
+        attr = self.attrs[str(arg.type_attr)]
+        if attr.has_default and not attr.is_list:
+            return str(attr.default)
+        usual = (
+            "bool"
+            if isinstance(value, bool)
+            else "float32"
+            if isinstance(value, float)
+            else "int32"
+        )
+        return usual if not attr.allowed or usual in attr.allowed else attr.allowed[0]
+
     def _with_dtype_lists(
         self, attrs: Mapping[str, Any], dtypes: Iterable[Iterable[Any]]
     ) -> dict[str, Any]:
@@ -154,6 +207,13 @@ class Schema:
         }
         return {**lists, **attrs}
 
+    def _tensor_count(self, arg: Arg, attrs: Mapping[str, Any]) -> int:
+        name = self._length_attr(arg)
+        if not name:
+            return 1
+        value = attrs.get(name, self.attrs[name].default)
+        return int(value) if arg.count_attr else len(value)
+
     def _group(
         self, args: Sequence[Arg], flat: Iterable[Item], attrs: Mapping[str, Any]
     ) -> list[Item | list[Item]]:
@@ -161,11 +221,8 @@ class Schema:
         rest = iter(flat)
         grouped: list[Item | list[Item]] = []
         for arg in args:
-            if name := self._length_attr(arg):
-                value = attrs.get(name, self.attrs[name].default)
-                grouped.append(
-                    list(itertools.islice(rest, value if arg.count_attr else len(value)))
-                )
+            if self._length_attr(arg):
+                grouped.append(list(itertools.islice(rest, self._tensor_count(arg, attrs))))
             else:
                 grouped.append(next(rest))
         return grouped

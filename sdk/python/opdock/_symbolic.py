@@ -17,19 +17,23 @@ _MIN_TRIALS = 3
 
 
 def _infer(
-    op: Op, inputs: Sequence[SymbolicSpec | Tensor], attrs: dict[str, Any], symbol: str, size: int
+    op: Op,
+    inputs: Sequence[SymbolicSpec | Tensor | None],
+    attrs: dict[str, Any],
+    symbol: str,
+    size: int,
 ) -> list[SymbolicSpec]:
     """Gives one symbol a size, and leaves the others unknown."""
 
     def substitute(dim: Any) -> int | None:
         return dim if type(dim) is int else size if str(dim) == symbol else None
 
-    specs = [x if isinstance(x, Tensor) else (x[0], list(map(substitute, x[1]))) for x in inputs]
+    specs = [(x[0], list(map(substitute, x[1]))) if isinstance(x, tuple) else x for x in inputs]
     return op._infer(tuple(specs), attrs)
 
 
 def infer_symbolic(
-    op: Op, inputs: Sequence[SymbolicSpec | Tensor], attrs: dict[str, Any]
+    op: Op, inputs: Sequence[SymbolicSpec | Tensor | None], attrs: dict[str, Any]
 ) -> list[SymbolicSpec]:
     """An output's size is given as an input's symbol if it equals that in every accepted trial.
 
@@ -39,7 +43,7 @@ def infer_symbolic(
         (dtype, None if shape is None else list(shape))
         for dtype, shape in _infer(op, inputs, attrs, "", 0)
     ]
-    shapes = [x[1] for x in inputs if not isinstance(x, Tensor)]
+    shapes = [x[1] for x in inputs if isinstance(x, tuple)]
     symbols = {str(dim): dim for shape in shapes for dim in shape if type(dim) is not int}
     for name, symbol in symbols.items():
         trials = {}

@@ -5,6 +5,7 @@ import math
 import numbers
 import reprlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -14,7 +15,7 @@ from opdock import _native
 from opdock._errors import InvalidArgumentError
 from opdock._native import Tensor
 
-_DLPACK_VERSION = (1, 0)
+_DLPACK_VERSION = (1, 1)
 _DLPACK_CUDA = 2
 _MAX_ELEMENTS_SHOWN = 32
 _NUMPY_TYPES = (numpy.ndarray, numpy.generic)
@@ -24,7 +25,10 @@ _LITERAL_TYPES = (bool, int, float, complex, str, bytes, list, tuple, range)
 _USUAL_DTYPES = {"b": "bool", "i": "int32", "u": "uint64", "f": "float32", "c": "complex64"}
 _NUMBER_KINDS = {"u": numbers.Integral, "f": numbers.Real, "c": numbers.Complex}
 _STRING_KINDS = "OSUT"
-_FLOAT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+# NumPy has these only through the package ml_dtypes, which gives a 4-bit element a whole byte.
+FLOAT8_DTYPES = ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu")
+PACKED_DTYPES = ("float4_e2m1fn", "int4", "uint4")
+_STORED_AS = {"bfloat16": "uint16", **dict.fromkeys(FLOAT8_DTYPES, "uint8")}
 _FLOAT64_EXACT_BELOW = 2**53
 
 
@@ -37,13 +41,14 @@ def dtype_name(dtype: Any) -> str:
 
 
 def _numpy_dtype(name: str) -> numpy.dtype[Any]:
-    if name != "bfloat16":
+    if name not in _STORED_AS and name not in PACKED_DTYPES:
         return numpy.dtype(name)
     try:
         import ml_dtypes
-    except ImportError as error:
-        raise TypeError("NumPy has bfloat16 only with the package ml_dtypes") from error
-    dtype: numpy.dtype[Any] = numpy.dtype(ml_dtypes.bfloat16)
+
+        dtype: numpy.dtype[Any] = numpy.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError) as error:
+        raise TypeError(f"NumPy has {name} only with the package ml_dtypes") from error
     return dtype
 
 
@@ -60,13 +65,32 @@ def _from_strings(array: NDArray[Any]) -> Tensor:
     return _native.from_bytes("string", array.shape, items)
 
 
+def _share_array(array: NDArray[Any]) -> Tensor | None:
+    stored = _STORED_AS.get(array.dtype.name) if array.dtype.isbuiltin != 1 else None
+    shared = _native.from_buffer(array.view(stored) if stored else array)
+    return shared._reinterpret(array.dtype.name) if stored and shared is not None else shared
+
+
+def _pack(array: NDArray[Any]) -> bytes:
+    nibbles = numpy.zeros(array.size + array.size % 2, numpy.uint8)
+    nibbles[: array.size] = array.reshape(-1).view(numpy.uint8) & 15
+    return (nibbles[::2] | nibbles[1::2] << 4).tobytes()
+
+
+def _unpack(data: bytes, count: int) -> NDArray[Any]:
+    pairs = numpy.frombuffer(data, numpy.uint8)
+    return numpy.stack([pairs & 15, pairs >> 4], -1).reshape(-1)[:count]
+
+
 def _from_array(array: NDArray[Any]) -> Tensor:
     """Copies the array only if opdock cannot read it where it lies."""
     if array.dtype.kind in _STRING_KINDS:
         return _from_strings(array)
-    shared = _native.from_buffer(array)
+    shared = _share_array(array)
     if shared is not None:
         return shared
+    if array.dtype.name in PACKED_DTYPES:
+        return _native.from_bytes(array.dtype.name, array.shape, _pack(array))
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     return _native.from_bytes(array.dtype.name, array.shape, array.tobytes())
@@ -98,18 +122,20 @@ def _fit(array: NDArray[Any], kind: str, dtype: numpy.dtype[Any]) -> NDArray[Any
     """The numbers in that dtype, or None if it cannot hold them. Only a float may be rounded."""
     if kind == "c" and dtype.kind != "c":
         return None
-    is_exact = dtype.kind in "biu"
+    is_exact = dtype.kind in "biu" or "int" in dtype.name
     with contextlib.suppress(OverflowError, ValueError), numpy.errstate(all="ignore"):
         if array.dtype == object and not is_exact:
             array = array.astype(complex if kind == "c" else float)
         converted = array.astype(dtype)
-        if not is_exact or numpy.array_equal(converted, array):
+        if not is_exact or numpy.array_equal(
+            converted.astype(int) if dtype.kind == "V" else converted, array
+        ):
             return converted
     return None
 
 
 def _from_literal(value: Any, dtype: str | None) -> Tensor:
-    becomes_float = dtype in _FLOAT_DTYPES if dtype else isinstance(value, float)
+    becomes_float = "float" in dtype if dtype else isinstance(value, float)
     array, kind = _read_literal(value, becomes_float)
     if kind in _STRING_KINDS or dtype == "string":
         return _from_strings(array.astype(object))
@@ -127,6 +153,9 @@ def _capsule_of(context: _native.Context, value: Any, **options: Any) -> Any:
     try:
         return value.__dlpack__(max_version=_DLPACK_VERSION, **options)
     except TypeError:
+        # Before DLPack 1.0 nothing was copied, and there was no way to say so.
+        if options.get("copy") is False:
+            del options["copy"]
         return value.__dlpack__(**options)
 
 
@@ -149,10 +178,9 @@ def _from_torch(context: _native.Context | None, torch: Any, value: Any) -> Tens
         return _from_array(numpy.asarray(value))
     if not value.is_cuda:
         return _from_dlpack(context, value)
-    # PyTorch exports only from its current device. The copy is queued before the export, which
-    # then orders opdock's stream after it.
+    # PyTorch exports only from its current device.
     with torch.cuda.device(value.device):
-        return _from_dlpack(context, value.contiguous())
+        return _from_dlpack(context, value)
 
 
 def as_tensor(context: _native.Context | None, value: Any, dtype: str | None = None) -> Tensor:
@@ -194,28 +222,61 @@ def as_input(context: _native.Context, value: Any, dtype: str | None, is_kept: b
     return copied_tensor(tensor) if is_copied else tensor
 
 
+def as_mutable(context: _native.Context, value: Any) -> tuple[Tensor, Callable[[], None] | None]:
+    """A tensor through which `value` can be written, and what to call once it has been."""
+    if isinstance(value, Tensor):
+        return value, None
+    if isinstance(value, numpy.ndarray) and value.dtype.kind not in _STRING_KINDS:
+        shared = _share_array(value)
+        if shared is not None:
+            return shared, None
+        if not value.flags.writeable:
+            raise InvalidArgumentError("the op writes it, but it is read-only")
+        copy = _from_array(value)
+        return copy, lambda: numpy.copyto(value, to_numpy(copy))
+    torch: Any = sys.modules.get("torch")
+    if isinstance(value, getattr(torch, "Tensor", ())):
+        if value.is_conj() or value.is_neg():
+            raise TypeError("the op writes it, but it is a lazily negated or conjugated view")
+        with torch.cuda.device(value.device) if value.is_cuda else contextlib.nullcontext():
+            shared = context.from_capsule(_capsule_of(context, value))
+        return shared, lambda: torch.autograd.graph.increment_version(value)
+    # These libraries' arrays are values, though DLPack may not mark them as read-only.
+    is_value = type(value).__module__.partition(".")[0] in ("jax", "jaxlib", "tensorflow")
+    if hasattr(value, "__dlpack__") and not is_value:
+        shared = context.from_capsule(_capsule_of(context, value, copy=False))
+    else:
+        shared = (
+            None if is_value or isinstance(value, numpy.generic) else _native.from_buffer(value)
+        )
+    if shared is None:
+        raise TypeError(
+            f"the op writes it, but a {type(value).__name__} cannot be written in place"
+        )
+    return shared, None
+
+
 def reduce_tensor(tensor: Tensor) -> tuple[Any, tuple[str, tuple[int, ...], Any]]:
     return _native.from_bytes, (tensor.dtype, tensor.shape, tensor._to_bytes())
 
 
 def _is_shared_with_numpy(tensor: Tensor) -> bool:
-    return tensor.device == "cpu" and tensor.dtype not in (
-        "bfloat16",
-        "string",
-        "resource",
-        "variant",
-    )
+    copied = (*PACKED_DTYPES, "string", "resource", "variant")
+    return tensor.device == "cpu" and tensor.dtype not in copied
 
 
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
     if tensor.device != "cpu":
         tensor = tensor.cpu()
+    if stored := _STORED_AS.get(tensor.dtype):
+        return numpy.asarray(tensor._reinterpret(stored)).view(_numpy_dtype(tensor.dtype))
     if _is_shared_with_numpy(tensor):
         return numpy.asarray(tensor)
     data = tensor._to_bytes()
     if isinstance(data, tuple):
         return numpy.array(data, dtype=object).reshape(tensor.shape)
-    return numpy.frombuffer(bytearray(data), _numpy_dtype(tensor.dtype)).reshape(tensor.shape)
+    nibbles = _unpack(data, math.prod(tensor.shape))
+    return nibbles.view(_numpy_dtype(tensor.dtype)).reshape(tensor.shape)
 
 
 def to_array(tensor: Tensor, dtype: Any, copy: bool | None) -> NDArray[Any]:
@@ -231,6 +292,7 @@ def to_list(tensor: Tensor) -> Any:
 
 def describe_tensor(tensor: Tensor) -> str:
     text = f"{tensor.dtype}{list(tensor.shape)} on {tensor.device}"
-    if _is_shared_with_numpy(tensor) and math.prod(tensor.shape) <= _MAX_ELEMENTS_SHOWN:
+    is_plain = _is_shared_with_numpy(tensor) and tensor.dtype not in _STORED_AS
+    if is_plain and math.prod(tensor.shape) <= _MAX_ELEMENTS_SHOWN:
         text += ": " + " ".join(numpy.array2string(to_numpy(tensor), separator=", ").split())
     return f"<opdock.Tensor {text}>"

@@ -58,7 +58,7 @@ Handler HandlerOf(const char *name) {
   static const Context *const context = NewContext();
   od_bridge_op *op = nullptr;
   void *handler = nullptr;
-  Require(od_bridge_op_create(context->get(), name, &op));
+  Require(od_bridge_op_create(context->get(), name, "", 0, &op));
   Require(od_bridge_xla_handler(op, true, &handler));
   // The leak checker cannot see the closure's pointer.
   static auto *const ops = new std::vector<od_bridge_op *>;

@@ -15,7 +15,7 @@ import opdock
 ROOT = Path(__file__).resolve().parents[3]
 STAGE = Path(os.environ["OPDOCK_TEST_STAGE"])
 RMS_NORM, TAPS, PROBES = (STAGE / "plugins" / f"{x}.so" for x in ("rms_norm", "taps", "probes"))
-QUIRKS = STAGE / "plugins/quirks.so"
+QUIRKS, ARGUMENTS, LLM = (STAGE / "plugins" / f"{x}.so" for x in ("quirks", "arguments", "llm"))
 CPU, STD = (opdock.prefix() / "lib/opdock/plugins" / f"{x}.so" for x in ("cpu", "std"))
 DIGITS = opdock.prefix() / "share/opdock/examples/digits"
 IS_THOROUGH = bool(os.environ.get("OPDOCK_THOROUGH"))
@@ -126,3 +126,6 @@ def constant_plugin(value, writes=True):
         OD_KERNEL("Answer", "cpu", "", OD_PRIORITY_DEFAULT, .compute = fill);
         OD_PLUGIN("answer", "1.0.0");
     """
+
+
+NARROW_DTYPES = ["float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float4_e2m1fn", "int4", "uint4"]

@@ -18,7 +18,9 @@ __all__ = ["DOMAIN", "register"]
 
 DOMAIN = "opdock"
 
-_DTYPES = [dtype for dtype in _bridge.DTYPES if "complex" not in dtype]
+_DTYPES = [
+    dtype for dtype in _bridge.DTYPES if "complex" not in dtype and dtype != "float8_e8m0fnu"
+]
 _MAX_OVERLOADS = 256
 
 # ONNX Runtime accepts a domain only once, so a second plugin adds its ops to the first one's
@@ -36,6 +38,10 @@ def _dtypes_of(schema: Schema, arg: Arg) -> list[str]:
     return [dtype for dtype in _allowed(schema, arg) or _DTYPES if dtype in _DTYPES]
 
 
+def _results(schema: Schema) -> tuple[Arg, ...]:
+    return schema._mutable_inputs + schema.outputs
+
+
 def _objections(schema: Schema) -> Iterator[str]:
     for attr in schema.attrs.values():
         if attr.kind == "string" and attr.is_list:
@@ -43,7 +49,11 @@ def _objections(schema: Schema) -> Iterator[str]:
     for arg in schema.inputs + schema.outputs:
         if not _dtypes_of(schema, arg) and "complex" in str(_allowed(schema, arg)):
             yield f"'{arg.name}' is complex"
-    if not schema.outputs:
+        elif not _dtypes_of(schema, arg) and "e8m0" in str(_allowed(schema, arg)):
+            yield f"'{arg.name}' is float8_e8m0fnu"
+        if arg.is_mutable and arg.is_optional:
+            yield f"'{arg.name}' is both mut and optional"
+    if not _results(schema):
         yield "it has no outputs, and ONNX needs a node to have one"
 
 
@@ -62,16 +72,16 @@ def _leading_inputs(schema: Schema) -> tuple[list[Arg], bool]:
 def _output_dtypes(schema: Schema, chosen: dict[str, str]) -> tuple[list[str], bool]:
     """The output dtypes that `chosen` determines, and whether the last output is variadic."""
     dtypes: list[str] = []
-    for arg in schema.outputs:
+    for arg in _results(schema):
         dtype = arg.dtype or chosen.get(arg.type_attr or "", "")
         if not dtype or schema._length_attr(arg):
-            return [*dtypes, dtype if arg is schema.outputs[-1] else ""], True
+            return [*dtypes, dtype if arg is _results(schema)[-1] else ""], True
         dtypes.append(dtype)
     return dtypes, False
 
 
 @functools.cache
-def _overloads(op: Op) -> list[ctypes.c_void_p]:
+def _overloads(op: Op, label: str, threads: int) -> list[ctypes.c_void_p]:
     """ONNX Runtime types a node's outputs by the overload that its inputs match.
 
     So there is one for each choice of the dtypes that pass from an input to an output. The shape
@@ -79,7 +89,7 @@ def _overloads(op: Op) -> list[ctypes.c_void_p]:
     """
     schema = op.schema
     leading, has_more = _leading_inputs(schema)
-    passed = {arg.type_attr for arg in schema.outputs}
+    passed = {arg.type_attr for arg in _results(schema)}
     choices = {
         arg.type_attr: _dtypes_of(schema, arg)
         for arg in leading
@@ -94,7 +104,9 @@ def _overloads(op: Op) -> list[ctypes.c_void_p]:
         outputs, ends_in_list = _output_dtypes(schema, chosen)
         signature = (_bridge.strings(inputs), has_more, _bridge.strings(outputs), ends_in_list)
         overloads.append(
-            _bridge.fetch("onnxruntime_op", _bridge.native_op(schema.name), *signature)
+            _bridge.fetch(
+                "onnxruntime_op", _bridge.native_op(schema.name, label, threads), *signature
+            )
         )
     return overloads
 
@@ -112,11 +124,14 @@ def _domain_of(session_options: Any) -> tuple[ctypes.c_void_p, set[str]]:
     return _domains[session_options]
 
 
-def register(session_options: Any, path: StrPath, *, skip_refused: bool = False) -> dict[str, str]:
+def register(
+    session_options: Any, path: StrPath, *, skip_refused: bool = False, label: str = ""
+) -> dict[str, str]:
     """Adds a plugin's ops to the domain "opdock" of an `onnxruntime.SessionOptions`.
 
     It fails, with the reasons, if some cannot be added. `skip_refused` leaves those out, and the
-    result then has the reason for each.
+    result then has the reason for each. With `label`, nodes use the kernels that have it. The ops
+    use at most the options' `intra_op_num_threads`, so set that first.
     """
     with _bridge.lock:
         ops, refused = _bridge.select_ops(path, "ONNX Runtime", _objections, skip_refused)
@@ -124,6 +139,6 @@ def register(session_options: Any, path: StrPath, *, skip_refused: bool = False)
         for op in ops:
             if op.schema.name not in added:
                 added.add(op.schema.name)
-                for overload in _overloads(op):
+                for overload in _overloads(op, label, session_options.intra_op_num_threads):
                     _bridge.call("onnxruntime_add", domain, overload)
         return refused

@@ -1,6 +1,7 @@
 """Gives PyTorch's tracers the shapes of an op's outputs, whose sizes may be symbols.
 
-A shape function reads numbers, not symbols. So an output gets an input's symbol only over a range
+A size that the signature gives is computed on the symbols themselves. But a shape function reads
+numbers, not symbols. So any other output gets an input's symbol only over a range
 in which every size has been tried, and PyTorch guards that range. Where no guard is possible, the
 traced program checks the size each time that it runs.
 """
@@ -13,8 +14,10 @@ import torch
 
 from opdock._errors import UnimplementedError
 from opdock._op import Op
+from opdock._schema import Arg
+from opdock._signature_shapes import signature_shapes
 from opdock._symbolic import SymbolicSpec, infer_symbolic
-from opdock._tensors import dtype_name
+from opdock._tensors import PACKED_DTYPES, dtype_name
 
 # Every size up to the first is tried, and a traced size that is larger extends the range, up to the
 # second. Trying one takes well under a microsecond.
@@ -40,25 +43,42 @@ def _plain(size: Any) -> Any:
     return size if type(size) is int or not size.node.expr.is_number else int(size)
 
 
+def _spec_of(arg: Arg, tensor: Any) -> SymbolicSpec | None:
+    """PyTorch counts the bytes of a packed tensor, as bridge.c says."""
+    if tensor is None:
+        return None
+    dtype, shape = dtype_name(tensor.dtype).removesuffix("_x2"), list(map(_plain, tensor.shape))
+    if dtype == "uint8" and arg.dtype in ("int4", "uint4"):
+        dtype = arg.dtype
+    return dtype, [*shape[:-1], 2 * shape[-1]] if dtype in PACKED_DTYPES and shape else shape
+
+
+def _empty(dtype: str, shape: list[Any], device: Any) -> Any:
+    shape = [torch.library.get_ctx().new_dynamic_size() if n is None else n for n in shape]
+    if dtype in PACKED_DTYPES:
+        shape[-1] //= 2
+        dtype = "uint8" if "int" in dtype else f"{dtype}_x2"
+    return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+
+
 class _Inference:
     """Infers one call's shapes. A backed symbol has a hint: its value in the traced example."""
 
-    def __init__(self, op: Op, tensors: list[Any], attrs: dict[str, Any]) -> None:
-        self._op, self._attrs = op, attrs
-        self._inputs = [(dtype_name(x.dtype), list(map(_plain, x.shape))) for x in tensors]
-        sizes = [n for _, shape in self._inputs for n in shape if type(n) is not int]
+    def __init__(self, op: Op, inputs: list[Any], attrs: dict[str, Any]) -> None:
+        self._op, self._attrs, self._inputs = op, attrs, inputs
+        sizes = [n for spec in inputs if spec for n in spec[1] if type(n) is not int]
         self._symbols = {str(n): n for n in sizes}
         self._hints = {str(n): int(n.node.hint) for n in sizes if n.node.hint is not None}
         self._fixed: dict[str, int] = {}
         # Pairs of sizes that are believed to be equal, for the program to check.
         self.guesses: list[tuple[Any, Any]] = []
 
-    def _specs(self, values: dict[str, int]) -> tuple[SymbolicSpec, ...]:
+    def _specs(self, values: dict[str, int]) -> tuple[SymbolicSpec | None, ...]:
         """The inputs, in which a symbol that has no value is unknown."""
         values = self._fixed | values
         return tuple(
-            (dtype, tuple(n if type(n) is int else values.get(str(n)) for n in shape))
-            for dtype, shape in self._inputs
+            x and (x[0], tuple(n if type(n) is int else values.get(str(n)) for n in x[1]))
+            for x in self._inputs
         )
 
     def _infer(self, values: dict[str, int]) -> list[SymbolicSpec]:
@@ -76,8 +96,8 @@ class _Inference:
         """The widest range around the hint, within these bounds, where the two sizes are equal."""
         axes = tuple(
             (index, axis)
-            for index, (_, shape) in enumerate(self._inputs)
-            for axis, n in enumerate(shape)
+            for index, spec in enumerate(self._inputs)
+            for axis, n in enumerate(spec[1] if spec else ())
             if type(n) is not int and str(n) == name
         )
         attrs = tuple(
@@ -121,13 +141,18 @@ class _Inference:
         guess = _size_at(infer_symbolic(self._op, self._inputs, self._attrs), place)
         return None if guess is None else self._checked(guess)
 
-    def outputs(self) -> list[SymbolicSpec]:
+    def outputs(self, declare: Callable[[], list[Any]]) -> list[SymbolicSpec]:
+        """`declare` gives the shapes from the signature, once the example has been found valid."""
         example = self._infer(self._hints)
+        declared = declare()
         if any(shape is None for _, shape in example):
             name = self._op.schema.name
             raise UnimplementedError(f"{name} cannot be traced: an output's rank is unknown")
         self._specialise(lambda outputs: all(shape is not None for _, shape in outputs))
         outputs = [(dtype, list(shape or ())) for dtype, shape in self._infer({})]
+        for (_, shape), sizes in zip(outputs, declared, strict=True):
+            for axis, size in enumerate(sizes or ()):
+                shape[axis] = shape[axis] if size is None else size
         computed = []
         for index, (_, shape) in enumerate(outputs):
             for axis in [axis for axis, n in enumerate(shape) if n is None]:
@@ -149,18 +174,18 @@ class _Inference:
         return outputs
 
 
-def fake_outputs(op: Op, tensors: list[Any], attrs: dict[str, Any]) -> list[Any]:
+def fake_outputs(op: Op, groups: list[list[Any]], attrs: dict[str, Any]) -> list[Any]:
     """Tensors with the outputs' dtypes and shapes, on the device where the op would run."""
-    inference = _Inference(op, tensors, attrs)
-    device = next((x.device for x in tensors if x.device.type != "cpu"), "cpu")
-    results = [
-        torch.empty(
-            [torch.library.get_ctx().new_dynamic_size() if n is None else n for n in shape],
-            dtype=getattr(torch, dtype),
-            device=device,
-        )
-        for dtype, shape in inference.outputs()
-    ]
+    pairs = zip(op.schema.inputs, groups, strict=True)
+    specs = [[_spec_of(arg, tensor) for tensor in group] for arg, group in pairs]
+    shapes = [[spec[1] for spec in group if spec] for group in specs]
+    inference = _Inference(op, [spec for group in specs for spec in group], attrs)
+    outputs = inference.outputs(
+        lambda: signature_shapes(op.schema, shapes, attrs, torch.sym_min, torch.sym_max)
+    )
+    devices = (x.device for group in groups for x in group if x is not None)
+    device = next((each for each in devices if each.type != "cpu"), "cpu")
+    results = [_empty(dtype, shape, device) for dtype, shape in outputs]
     for size, guess in inference.guesses:
         # The check also gives the size the guess's bounds. Those leave out 0 and 1, which an
         # exported program would then refuse, so the size gets its own bounds back.

@@ -1,5 +1,6 @@
 """A plugin's ops as PyTorch operators, in the namespace `torch.ops.opdock`. Needs PyTorch 2.10."""
 
+import contextlib
 import ctypes
 import functools
 import json
@@ -11,15 +12,25 @@ import torch
 
 from opdock import _bridge
 from opdock._bridge import Library, synchronize
+from opdock._errors import UnimplementedError
 from opdock._installation import StrPath
 from opdock._op import Op
 from opdock._schema import Arg, Attr, Schema, python_name
-from opdock._tensors import dtype_name
-from opdock._torch_autograd import DETACHED_NAMESPACE, NAMESPACE, forbid_gradient, guard_autograd
+from opdock._tensors import PACKED_DTYPES, dtype_name
+from opdock._torch_autograd import (
+    DETACHED_NAMESPACE,
+    NAMESPACE,
+    attach_gradient,
+    forbid_gradient,
+    guard_autograd,
+)
 from opdock._torch_shapes import fake_outputs
+from opdock._torch_vmap import batch
 
 __all__ = ["Library", "Operator", "load", "synchronize"]
 
+_FLOATS = (float, torch.SymFloat)
+_NUMBERS = (int, torch.SymInt, *_FLOATS)
 _ATTR_TYPES = {"string": "str", "type": "ScalarType", "shape": "int[]"}
 
 _detached_library = torch.library.Library(DETACHED_NAMESPACE, "FRAGMENT")
@@ -39,13 +50,43 @@ class Operator(torch.library.CustomOpDef):  # type: ignore[misc, unused-ignore]
         return super().register_kernel(device_types, fn)
 
 
-class _OperatorWithDefaults(Operator):
-    """An operator with defaults that PyTorch's schema syntax cannot express."""
+class _AdaptedOperator(Operator):
+    """An operator whose calls need more than PyTorch's schema can say."""
 
     _unwritten_defaults: dict[str, Any]
+    # For each scalar input: its position and name, its dtype or else its default one, and the
+    # position and name of another input whose dtype it shares.
+    _scalars: tuple[tuple[int, str, Any, int, str], ...]
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return self._opoverload(*args, **{**self._unwritten_defaults, **keywords})
+        values = list(args)
+        for index, name, dtype, twin_index, twin_name in self._scalars:
+            value = values[index] if index < len(values) else keywords.get(name)
+            if not isinstance(value, _NUMBERS):
+                continue
+            twin = values[twin_index] if twin_index < len(values) else keywords.get(twin_name)
+            wanted = twin.dtype if isinstance(twin, torch.Tensor) else dtype
+            if isinstance(value, _FLOATS) and not (wanted.is_floating_point or wanted.is_complex):
+                raise TypeError(f"the input '{name}' must be an integer")
+            scalar = torch.scalar_tensor(value, dtype=wanted, device="cpu")
+            if index < len(values):
+                values[index] = scalar
+            else:
+                keywords[name] = scalar
+        return self._opoverload(*values, **{**self._unwritten_defaults, **keywords})
+
+
+def _scalars(schema: Schema) -> Iterator[tuple[int, str, Any, int, str]]:
+    for index, arg in enumerate(schema.inputs):
+        if arg.shape != () or arg.is_mutable or schema._length_attr(arg):
+            continue
+        twins = (
+            (position, python_name(other.name))
+            for position, other in enumerate(schema.inputs)
+            if arg.type_attr and other.type_attr == arg.type_attr and other.shape != ()
+        )
+        dtype = getattr(torch, schema._scalar_dtype(arg, 0.0, {}), None)
+        yield index, python_name(arg.name), dtype, *next(twins, (index, python_name(arg.name)))
 
 
 def _objections(schema: Schema) -> Iterator[str]:
@@ -65,7 +106,11 @@ def _dtype_code(name: str) -> int:
 
 def _as_dtype(value: Any) -> Any:
     """Some releases of PyTorch give the items of a list of dtypes as their numbers."""
-    return next((name for name in _bridge.DTYPES if _dtype_code(name) == value), value)
+    for name in _bridge.DTYPES:
+        with contextlib.suppress(UnimplementedError):
+            if _dtype_code(name) == value:
+                return name
+    return value
 
 
 def _torch_default(attr: Attr) -> Any:
@@ -87,6 +132,8 @@ def _written_default(attr: Attr) -> str | None:
         return None
     if attr.kind == "string":
         return json.dumps(default) if default.isascii() and default.isprintable() else None
+    if attr.kind == "type" and attr.default in (*PACKED_DTYPES, "float8_e8m0fnu"):
+        return None
     if attr.kind != "type" or default is None:
         return None if default is None else repr(default)
     return str(_dtype_code(attr.default))
@@ -96,9 +143,13 @@ def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
     """The operator's schema, and the defaults that cannot be written in it."""
 
     def tensor_type(arg: Arg) -> str:
-        return "Tensor[]" if schema._length_attr(arg) else "Tensor"
+        alias = f"(a{schema.inputs.index(arg)}!)" if arg.is_mutable else ""
+        return f"Tensor{alias}{'[]' if schema._length_attr(arg) else '?' * arg.is_optional}"
 
-    parameters = [f"{tensor_type(arg)} {python_name(arg.name)}" for arg in schema.inputs]
+    parameters = [
+        f"{tensor_type(arg)} {python_name(arg.name)}{'=None' * schema._may_be_left_off(index)}"
+        for index, arg in enumerate(schema.inputs)
+    ]
     parameters += ["*"] if schema._free_attrs else []
     unwritten = {}
     for attr in schema._free_attrs:
@@ -117,42 +168,52 @@ def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
 def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
     schema = op.schema
     groups, attrs = schema._bind(args, keywords)
-    attrs = schema._with_dtype_lists(attrs, ([dtype_name(x.dtype) for x in xs] for xs in groups))
+    dtypes = ([dtype_name(x.dtype) for x in xs if x is not None] for xs in groups)
+    attrs = schema._with_dtype_lists(attrs, dtypes)
     for attr in schema._free_attrs:
         if attr.kind == "shape" and attr.name in attrs:
             attrs[attr.name] = _bridge.shape_from_integers(attrs[attr.name])
         elif attr.kind == "type" and attr.is_list and attr.name in attrs:
             attrs[attr.name] = list(map(_as_dtype, attrs[attr.name]))
-    tensors = [tensor for group in groups for tensor in group]
-    return schema._pack_results(fake_outputs(op, tensors, attrs), attrs)
+        elif attr.kind == "type" and attr.name in attrs:
+            attrs[attr.name] = dtype_name(attrs[attr.name]).removesuffix("_x2")
+    return schema._pack_results(fake_outputs(op, groups, attrs), attrs)
 
 
-def _define(op: Op) -> Operator:
+def _define(op: Op, label: str) -> Operator:
     _open()
-    schema, name = op.schema, op.schema.name
+    schema, name = op.schema, _bridge.labelled_name(op.schema.name, label)
     text, unwritten_defaults = _torch_schema(schema)
     _detached_library.define(name + text)
     _detached_library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     detached = getattr(getattr(torch.ops, DETACHED_NAMESPACE), name).default
 
     def implement(namespace: str, key: str) -> ctypes.c_void_p:
-        return _bridge.fetch("torch_implement", _bridge.native_op(name), namespace, key)
+        native = _bridge.native_op(schema.name, label)
+        return _bridge.fetch("torch_implement", native, namespace, name, key)
 
     # The custom op's default kernel. A call with no tensors has no device, and so comes here.
     def forward(*args: Any, **attrs: Any) -> Any:
         return detached(*args, **attrs)
 
     implement(DETACHED_NAMESPACE, "CompositeExplicitAutograd")
+    written = [python_name(arg.name) for arg in schema._mutable_inputs]
     operator: Any = torch.library.custom_op(
-        f"{NAMESPACE}::{name}", forward, mutates_args=(), schema=text
+        f"{NAMESPACE}::{name}", forward, mutates_args=written, schema=text
     )
-    operator.__class__ = _OperatorWithDefaults if unwritten_defaults else Operator
+    operator._scalars = tuple(_scalars(schema))
+    operator.__class__ = _AdaptedOperator if unwritten_defaults or operator._scalars else Operator
     operator._unwritten_defaults = unwritten_defaults
     operator._native_kernels = [implement(NAMESPACE, key) for key in ("CPU", "CUDA")]
     operator.register_fake(functools.partial(_fake_results, op))
-    if schema.outputs:
+    if schema.outputs and not written and schema.gradient:
+        attach_gradient(operator, schema, functools.cache(lambda: _BRIDGE.gradient(schema)))
+    elif schema.outputs and not written:
         forbid_gradient(operator, name)
-        guard_autograd(operator._opoverload)
+    if schema.outputs or written:
+        guard_autograd(operator._opoverload, schema)
+    if schema.is_batchable:
+        operator.register_vmap(functools.partial(batch, operator._opoverload, schema))
     defined: Operator = operator
     return defined
 
@@ -162,12 +223,15 @@ def _open() -> None:
     _bridge.call("torch_open", torch._C.__file__)
 
 
-def load(path: StrPath, *, skip_refused: bool = False) -> Library[Operator]:
+def load(path: StrPath, *, skip_refused: bool = False, label: str = "") -> Library[Operator]:
     """Makes each op of a plugin an operator, for tensors on the CPU and on CUDA.
 
     It fails, with the reasons, if some cannot be operators; `skip_refused` leaves those out.
+    With `label`, calls use the kernels that have it.
     """
-    return _BRIDGE.library(path, skip_refused)
+    return _BRIDGE.library(path, skip_refused, label)
 
 
-_BRIDGE = _bridge.Bridge("PyTorch", load, lambda ops: map(_define, ops), _objections)
+_BRIDGE: _bridge.Bridge[Operator] = _bridge.Bridge(
+    "PyTorch", load, lambda ops, label: [_define(op, label) for op in ops], _objections
+)

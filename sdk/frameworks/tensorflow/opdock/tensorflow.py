@@ -14,13 +14,16 @@ from opdock import _bridge
 from opdock._bridge import Library
 from opdock._installation import StrPath
 from opdock._op import Op
-from opdock._schema import Arg, Attr, Schema, Spec
+from opdock._schema import Arg, Attr, Schema, Spec, python_name
 from opdock._tensors import as_tensor
 
 __all__ = ["Library", "load"]
 
 _PREFIX = "Opdock"
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
+_LACKED_DTYPES = ("float8_e8m0fnu", "float4_e2m1fn")
+# As in attr_encoding.h: an optional input is a list, whose length has this before its name.
+_PRESENCE = "has_"
 _MAX_CONSTANT_ELEMENTS = 1024
 _MFD_CLOEXEC = 1
 
@@ -35,9 +38,9 @@ class _ShapeSetter:
     TensorFlow hides attributes from a shape function in C, so the op's own runs here.
     """
 
-    def __init__(self, helper: Any, ops: list[Op]) -> None:
+    def __init__(self, helper: Any, ops: dict[str, Op]) -> None:
         self._helper = helper
-        self._ops = {_PREFIX + op.schema.name: op for op in ops}
+        self._ops = ops
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._helper, name)
@@ -46,10 +49,20 @@ class _ShapeSetter:
         results = self._helper._apply_op_helper(*args, **keywords)
         node = next(each for each in results if isinstance(each, tf.Operation))
         op = self._ops[node.type]
-        declared = op.schema.attrs.values()
-        attrs = {attr.name: _attr_value(attr, node.get_attr(attr.name)) for attr in declared}
-        specs = op._infer(tuple(map(_known_part, node.inputs)), attrs)
-        for output, (_, shape) in zip(node.outputs, specs, strict=True):
+        attrs = _attrs_of(op.schema, node)
+        values = _inputs_of(op.schema, node, attrs)
+        flat = [
+            (arg, x)
+            for arg, xs in zip(op.schema.inputs, values, strict=True)
+            for x in (xs if isinstance(xs, list) else [xs])
+        ]
+        specs = op._infer(
+            tuple(None if x is None else _known_part(x, arg.is_mutable) for arg, x in flat), attrs
+        )
+        shapes = [x.shape for arg, x in flat if arg.is_mutable and x is not None]
+        for output, shape in zip(
+            node.outputs, [*shapes, *(shape for _, shape in specs)], strict=True
+        ):
             output.set_shape(shape)
         return results
 
@@ -65,23 +78,61 @@ def _attr_value(attr: Attr, value: Any) -> Any:
     return _bridge.shape_from_integers(value) if attr.kind == "shape" else value
 
 
-def _known_part(tensor: Any) -> Any:
+def _attrs_of(schema: Schema, node: Any) -> dict[str, Any]:
+    return {
+        attr.name: _attr_value(attr, node.get_attr(attr.name)) for attr in schema.attrs.values()
+    }
+
+
+def _inputs_of(schema: Schema, node: Any, attrs: dict[str, Any]) -> list[Any]:
+    """For each input, its tensor, its list of them, or None."""
+    rest = iter(node.inputs)
+    return [
+        None
+        if arg.is_optional and not node.get_attr(_PRESENCE + arg.name)
+        else schema._group([arg], rest, attrs)[0]
+        for arg in schema.inputs
+    ]
+
+
+def _known_part(tensor: Any, is_written: bool) -> Any:
     count = tensor.shape.num_elements()
-    if count is not None and count <= _MAX_CONSTANT_ELEMENTS:
+    if not is_written and count is not None and count <= _MAX_CONSTANT_ELEMENTS:
         value = tf.get_static_value(tensor)
         if value is not None:
             return as_tensor(None, value)
     return Spec(tensor.dtype.name, None if tensor.shape.rank is None else tuple(tensor.shape))
 
 
+def _results(schema: Schema) -> list[Arg]:
+    """The updated inputs, and then the outputs."""
+    updates = (
+        arg._replace(name=f"{arg.name}_updated", count_attr=_count_attr(arg), is_optional=False)
+        for arg in schema._mutable_inputs
+    )
+    return [*updates, *schema.outputs]
+
+
+def _count_attr(arg: Arg) -> str | None:
+    return _PRESENCE + arg.name if arg.is_optional else arg.count_attr
+
+
+def _presence_attrs(schema: Schema) -> list[str]:
+    return [_PRESENCE + arg.name for arg in schema.inputs if arg.is_optional]
+
+
 def _objections(schema: Schema) -> Iterator[str]:
     if not re.fullmatch(r"\w+", schema.name, re.ASCII):
         yield "TensorFlow does not allow its name"
-    names = [arg.name for arg in schema.inputs + schema.outputs]
+    for arg in schema.inputs + schema.outputs:
+        allowed = schema.attrs[arg.type_attr].allowed if arg.type_attr else [arg.dtype]
+        if allowed and all(dtype in _LACKED_DTYPES for dtype in allowed):
+            yield f"TensorFlow lacks the dtype of '{arg.name}'"
+    names = [arg.name for arg in (*schema.inputs, *_results(schema))]
     for name in names:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             yield f"TensorFlow needs '{name}' in lower case"
-    names += schema.attrs
+    names += [*schema.attrs, *_presence_attrs(schema)]
     for name in sorted({name for name in names if names.count(name) > 1}):
         yield f"TensorFlow needs the name '{name}' to be used once"
     for attr in schema.attrs.values():
@@ -91,7 +142,8 @@ def _objections(schema: Schema) -> Iterator[str]:
 
 def _arg_spec(arg: Arg) -> str:
     dtype = arg.type_attr or _DTYPE_NAMES.get(arg.dtype or "", arg.dtype)
-    return f"{arg.name}: {arg.count_attr} * {dtype}" if arg.count_attr else f"{arg.name}: {dtype}"
+    count = _count_attr(arg)
+    return f"{arg.name}: {count} * {dtype}" if count else f"{arg.name}: {dtype}"
 
 
 def _literal(kind: str, value: Any) -> str:
@@ -109,7 +161,10 @@ def _attr_spec(attr: Attr, is_length: bool) -> str:
         kind, is_list, default = "int", True, _bridge.shape_as_integers(default)
     spec = kind
     if attr.allowed and kind == "type":
-        spec = "{" + ", ".join(_DTYPE_NAMES.get(name, name) for name in attr.allowed) + "}"
+        names = [name for name in attr.allowed if name not in _LACKED_DTYPES]
+        # TensorFlow cannot parse the float8 names here, so the op alone checks a set that has one.
+        if not any("_" in name for name in names):
+            spec = "{" + ", ".join(_DTYPE_NAMES.get(name, name) for name in names) + "}"
     elif attr.allowed:
         spec = "{" + ", ".join(_literal(kind, text) for text in attr.allowed) + "}"
     spec = f"list({spec})" if is_list else spec
@@ -123,15 +178,17 @@ def _attr_spec(attr: Attr, is_length: bool) -> str:
     return f"{attr.name}: {spec}"
 
 
-def _queue(schema: Schema) -> None:
+def _queue(schema: Schema, name: str, label: str) -> None:
     lengths = {schema._length_attr(arg) for arg in schema.inputs + schema.outputs}
+    attrs = [_attr_spec(attr, attr.name in lengths) for attr in schema.attrs.values()]
+    threads = tf.config.threading.get_intra_op_parallelism_threads()
     _bridge.call(
         "tensorflow_queue",
-        _bridge.native_op(schema.name),
-        _PREFIX + schema.name,
+        _bridge.native_op(schema.name, label, threads),
+        name,
         _bridge.strings(map(_arg_spec, schema.inputs)),
-        _bridge.strings(map(_arg_spec, schema.outputs)),
-        _bridge.strings(_attr_spec(attr, attr.name in lengths) for attr in schema.attrs.values()),
+        _bridge.strings(map(_arg_spec, _results(schema))),
+        _bridge.strings([*attrs, *(f"{each}: int >= 0" for each in _presence_attrs(schema))]),
     )
 
 
@@ -151,22 +208,79 @@ def _register_queued() -> Any:
     return tf.load_op_library(f"/proc/self/fd/{descriptor}")
 
 
-def _define(ops: list[Op]) -> list[Function]:
+def _call_with_optionals(schema: Schema, generated: Any, *args: Any, **keywords: Any) -> Any:
+    """Passes each optional input as a list, and gives an updated one as a tensor or None."""
+    if len(args) > len(schema.inputs):
+        raise TypeError(f"{schema.name} takes {len(schema.inputs)} inputs, but got {len(args)}")
+    values = [
+        *args,
+        *(keywords.pop(python_name(arg.name), None) for arg in schema.inputs[len(args) :]),
+    ]
+    for index, arg in enumerate(schema.inputs):
+        if arg.is_optional:
+            values[index] = [] if values[index] is None else [values[index]]
+    results = generated(*values, **keywords)
+    updates = schema._mutable_inputs
+    if not any(arg.is_optional for arg in updates):
+        return results
+    results = list(results) if len(updates) + len(schema.outputs) > 1 else [results]
+    for index, arg in enumerate(updates):
+        if arg.is_optional:
+            results[index] = next(iter(results[index]), None)
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _differentiate(schema: Schema, node: Any, *cotangents: Any) -> list[Any]:
+    """The gradient of each of the node's inputs, from the op that the plugin declares."""
+    gradient, function = _BRIDGE.gradient(schema)
+    attrs = _attrs_of(schema, node)
+    inputs = _inputs_of(schema, node, attrs)
+    filled = (
+        tf.zeros_like(y) if dy is None else tf.convert_to_tensor(dy)
+        for y, dy in zip(node.outputs, cotangents, strict=True)
+    )
+    kept = gradient.kept(inputs, schema._group(schema.outputs, node.outputs, attrs))
+    arguments = gradient.arguments(kept, schema._group(schema.outputs, filled, attrs))
+    results = function(
+        *arguments, **gradient.keywords({name: node.get_attr(name) for name in attrs}, {})
+    )
+    found = gradient.by_input(results, None)
+    flat = []
+    for value, result in zip(inputs, found, strict=True):
+        if isinstance(value, list):
+            flat += result or [None] * len(value)
+        elif value is not None:
+            flat.append(result)
+    return flat
+
+
+def _define(ops: list[Op], label: str) -> list[Function]:
     _bridge.call("tensorflow_open", "libtensorflow_framework.so.2")
-    for op in ops:
-        _queue(op.schema)
+    named = {_PREFIX + _bridge.labelled_name(op.schema.name, label): op for op in ops}
+    for name, op in named.items():
+        _queue(op.schema, name, label)
     module = _register_queued()
-    module._op_def_library = _ShapeSetter(getattr(module, "_op_def_library", None), ops)
-    # The function that has the op's own name is a wrapper that takes only keywords.
-    return [functools.partial(getattr(module, _PREFIX + op.schema.name).__wrapped__) for op in ops]
+    module._op_def_library = _ShapeSetter(getattr(module, "_op_def_library", None), named)
+    functions = []
+    for name, op in named.items():
+        # The function that has the op's own name is a wrapper that takes only keywords.
+        generated = getattr(module, name).__wrapped__
+        if _presence_attrs(op.schema):
+            functions.append(functools.partial(_call_with_optionals, op.schema, generated))
+        else:
+            functions.append(functools.partial(generated))
+        if op.schema.gradient:
+            tf.RegisterGradient(name)(functools.partial(_differentiate, op.schema))
+    return functions
 
 
-def load(path: StrPath, *, skip_refused: bool = False) -> Library[Function]:
+def load(path: StrPath, *, skip_refused: bool = False, label: str = "") -> Library[Function]:
     """Makes each op of a plugin a TensorFlow op.
 
     It fails, with the reasons, if some cannot be; `skip_refused` leaves those out.
+    With `label`, calls use the kernels that have it.
     """
-    return _BRIDGE.library(path, skip_refused)
+    return _BRIDGE.library(path, skip_refused, label)
 
 
-_BRIDGE = _bridge.Bridge("TensorFlow", load, _define, _objections)
+_BRIDGE: _bridge.Bridge[Function] = _bridge.Bridge("TensorFlow", load, _define, _objections)

@@ -32,3 +32,9 @@ compare(
     },
     globals(),
 )
+scalar = ctx.tensor(2.0)
+compare(
+    "A scalar that changes on every call",
+    {"AddV2(x, tensor)": "add(x, scalar)", "AddV2(x, 2.0)": "add(x, 2.0)"},
+    globals(),
+)

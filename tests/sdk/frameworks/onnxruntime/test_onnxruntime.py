@@ -4,7 +4,9 @@ import pytest
 from onnx import TensorProto, helper
 from shared_cases import EagerCases, leaves
 from support import (
+    ARGUMENTS,
     CPU,
+    LLM,
     PROBES,
     QUIRKS,
     RMS_NORM,
@@ -131,3 +133,43 @@ def test_options_that_are_dropped_leave_memory_flat():
         opdock.onnxruntime.register(onnxruntime.SessionOptions(), CPU, skip_refused=True)
 
     assert growth_in_bytes(register, 300) < 2**20
+
+
+def test_updated_inputs_come_first_and_the_originals_stay():
+    feeds = {"a": np.zeros(2, np.float32)}
+    nodes = [
+        node("Bump", ["a", "a"], ["b", "c", "place"]),
+        helper.make_node("Add", ["a", "b"], ["d"]),
+    ]
+    session = session_of([ARGUMENTS], nodes, feeds, ["c", "d"])
+    assert [each.shape for each in session.get_outputs()] == [[2], [2]]
+    assert [each.tolist() for each in session.run(None, feeds)] == [[1, 1], [1, 1]]
+    assert feeds["a"].tolist() == [0, 0]
+
+
+def test_an_optional_input_has_no_name():
+    feeds = {"x": np.float32([1, 2]), "scale": np.array(2, np.float32)}
+    nodes = [node("Affine", ["x", "", "scale"], ["y"]), node("Affine", ["x", "x", "scale"], ["z"])]
+    results = session_of([ARGUMENTS], nodes, feeds, ["y", "z"]).run(None, feeds)
+    assert [each.tolist() for each in results] == [[2, 4], [3, 6]]
+    feeds = {"q": np.ones((1, 1, 2), np.float32)}
+    session = session_of([LLM], [node("Attention", ["q"] * 3, ["y"])], feeds, ["y"])
+    assert session.run(None, feeds)[0].tolist() == [[[1, 1]]]
+
+
+@pytest.mark.parametrize("code", ["FLOAT8E4M3FN", "FLOAT8E5M2", "INT4", "UINT4"])
+def test_narrow_dtypes(code):
+    feeds, dtype = {"x": np.float32([1, 2, 4])}, getattr(TensorProto, code)
+    nodes = [
+        node("Cast", ["x"], ["narrow"], DstT=dtype),
+        node("Cast", ["narrow"], ["y"], DstT=TensorProto.FLOAT),
+    ]
+    assert session_of([CPU], nodes, feeds, ["y"]).run(None, feeds)[0].tolist() == [1, 2, 4]
+
+
+def test_the_thread_count_is_the_sessions():
+    feeds = {"x": np.float32([1])}
+    session = session_of(
+        [ARGUMENTS], [node("Report", ["x"], ["calls", "threads"])], feeds, ["threads"]
+    )
+    assert session.run(None, feeds)[0] == 1

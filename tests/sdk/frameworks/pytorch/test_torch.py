@@ -239,7 +239,7 @@ def test_what_cannot_cross_is_refused_at_load():
 def test_bad_tensors_are_named():
     op, x = load(RMS_NORM).RmsNorm, tensor(4)
     with pytest.raises(RuntimeError, match="RmsNorm: input 1 has a dtype that cannot be passed"):
-        op(x, x.to(torch.float8_e5m2))
+        op(x, x.to(torch.float8_e5m2fnuz))
     with pytest.raises(RuntimeError, match="RmsNorm: input 0: it must be a strided tensor"):
         op(x.to_sparse(), x)
 

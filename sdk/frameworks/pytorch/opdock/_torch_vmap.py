@@ -1,0 +1,59 @@
+"""The vmap rule of an op that is independent along its `...` axes."""
+
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+from opdock._errors import InvalidArgumentError
+from opdock._schema import Arg, Schema
+from opdock._signature_shapes import batch_axis
+
+
+def _each(function: Any, value: Any, dims: Any) -> Any:
+    """Applies it to a tensor and its mapped axis, or to each of a list. None stays None."""
+    if isinstance(value, list):
+        return [function(x, dim) for x, dim in zip(value, dims, strict=True)]
+    return None if value is None else function(value, dims)
+
+
+def _is_mapped(dims: Any) -> bool:
+    return any(dim is not None for dim in tree_leaves(dims))
+
+
+def _with_batch(arg: Arg, size: int, value: Any, dims: Any) -> Any:
+    axis = batch_axis(arg)
+
+    def move(x: Any, dim: int | None) -> Any:
+        return x.expand(size, *x.shape).movedim(0, axis) if dim is None else x.movedim(dim, axis)
+
+    return value if axis is None else _each(move, value, dims)
+
+
+def _one_by_one(op: Any, size: int, inputs: Any, in_dims: Any, attrs: Any) -> Any:
+    def call(index: int) -> Any:
+        def select(x: Any, dim: int | None) -> Any:
+            return x if dim is None else x.select(dim, index)
+
+        return op(*(_each(select, *pair) for pair in zip(inputs, in_dims, strict=True)), **attrs)
+
+    results = [call(index) for index in range(size)]
+    return None if results[0] is None else tree_map(lambda *xs: torch.stack(xs), *results)
+
+
+def batch(op: Any, schema: Schema, info: Any, in_dims: Any, *inputs: Any, **attrs: Any) -> Any:
+    """Makes the mapped axis the first of the `...` axes, and so calls the op once."""
+    size = info.batch_size
+    arguments = list(zip(schema.inputs, inputs, in_dims, strict=False))
+    for arg, value, dims in arguments:
+        if arg.is_mutable and value is not None and None in tree_leaves(dims):
+            raise InvalidArgumentError(
+                f"{schema.name} writes '{arg.name}', so vmap must map it too"
+            )
+    # An input that has no `...`, such as a weight, cannot differ within one call.
+    if any(batch_axis(arg) is None and _is_mapped(dims) for arg, _, dims in arguments):
+        results = _one_by_one(op, size, inputs, in_dims, attrs)
+        return results, None if results is None else 0
+    results = op(*(_with_batch(arg, size, value, dims) for arg, value, dims in arguments), **attrs)
+    axes = tuple(map(batch_axis, schema.outputs))
+    return results, axes if len(axes) > 1 else next(iter(axes), None)

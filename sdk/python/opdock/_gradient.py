@@ -1,0 +1,70 @@
+"""Matches the arguments of a declared gradient op with those of its forward op, by name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opdock._errors import InvalidArgumentError, UnimplementedError
+from opdock._schema import Schema, python_name
+
+
+class Gradient:
+    """The values that its methods take and give have one item, or one list, for each argument."""
+
+    def __init__(self, forward: Schema, backward: Schema) -> None:
+        self._forward, self._backward = forward, backward
+        # Later names hide earlier ones, so an input that is itself called `dy` means that input.
+        self._sources = {
+            **{f"d{arg.name}": (2, index) for index, arg in enumerate(forward.outputs)},
+            **{arg.name: (1, index) for index, arg in enumerate(forward.outputs)},
+            **{arg.name: (0, index) for index, arg in enumerate(forward.inputs)},
+        }
+        whose = f"{backward.name}, the gradient of {forward.name},"
+        if forward._mutable_inputs or backward._mutable_inputs:
+            raise UnimplementedError(f"{whose} cannot be used, since an input is mut")
+        for arg in backward.inputs:
+            if arg.name not in self._sources:
+                names = ", ".join(self._sources)
+                raise InvalidArgumentError(f"{whose} takes '{arg.name}', but can take only {names}")
+        wanted = [f"d{arg.name}" for arg in forward.inputs]
+        for arg in backward.outputs:
+            if arg.name not in wanted:
+                names = ", ".join(wanted)
+                raise InvalidArgumentError(f"{whose} gives '{arg.name}', but can give only {names}")
+
+    def kept(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+        """What the backward pass needs of the forward one: an item for each of its own inputs."""
+        places = (self._sources[arg.name] for arg in self._backward.inputs)
+        return [None if kind == 2 else (inputs, outputs)[kind][index] for kind, index in places]
+
+    def arguments(self, kept: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+        places = (self._sources[arg.name] for arg in self._backward.inputs)
+        pairs = zip(places, kept, strict=True)
+        return [cotangents[index] if kind == 2 else value for (kind, index), value in pairs]
+
+    def keywords(self, attrs: Mapping[str, Any], dtypes: Mapping[str, Any]) -> dict[str, Any]:
+        """The attributes that the backward op shares. `dtypes` has those that inputs decided."""
+        defaults = {
+            attr.name: attr.default for attr in self._forward._free_attrs if attr.has_default
+        }
+        known = {**defaults, **dtypes, **attrs}
+        names = (attr.name for attr in self._backward._free_attrs)
+        return {python_name(name): known[name] for name in names if name in known}
+
+    def by_input(self, results: Any, is_needed: Sequence[bool] | None) -> list[Any]:
+        """The backward op's result for each forward input, or None where none is needed.
+
+        Without `is_needed`, it gives those that the op has.
+        """
+        outputs = self._backward.outputs
+        values = results if len(outputs) > 1 else [results] * len(outputs)
+        found = {arg.name: value for arg, value in zip(outputs, values, strict=True)}
+        if is_needed is None:
+            is_needed = [f"d{arg.name}" in found for arg in self._forward.inputs]
+        for arg, needed in zip(self._forward.inputs, is_needed, strict=True):
+            if needed and f"d{arg.name}" not in found:
+                raise UnimplementedError(
+                    f"{self._forward.name} has no gradient for '{arg.name}':"
+                    f" {self._backward.name} has no output 'd{arg.name}'"
+                )
+        pairs = zip(self._forward.inputs, is_needed, strict=True)
+        return [found[f"d{arg.name}"] if needed else None for arg, needed in pairs]
