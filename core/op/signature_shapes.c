@@ -57,7 +57,7 @@ static od_status match_batch(shape_match *self, const od_arg_schema *arg, od_sha
                 self->batch_source->name);
     return text_to_error(&message, OD_INVALID_ARGUMENT);
   }
-  for (int64_t axis = 0; axis < own.rank; axis++) {
+  for (int64_t axis = 0; own.dims && axis < own.rank; axis++) {
     if (self->batch.rank < 0 || self->batch_dims[axis] < 0) self->batch_dims[axis] = own.dims[axis];
   }
   if (self->batch.rank < 0) self->batch_source = arg;

@@ -50,7 +50,7 @@ static od_status survey(fusion_pass *self) {
     draft_step *step = site->step = planned->steps.items[position];
     site->position = position;
     site->writes_before = writes;
-    writes += step->kind == STEP_KERNEL ? step->node.op->input_flags & OD_ARG_MUTABLE
+    writes += step->kind == STEP_KERNEL ? (step->node.op->input_flags & OD_ARG_MUTABLE) != 0
                                         : step->kind == STEP_CALL && planned->has_writes;
     if (!may_be_member(step)) continue;
     site->block = step->outputs[0]->block;

@@ -131,7 +131,7 @@ od_status call_compute(void *kernel, od_compute *call) {
                   .scalars = sizes.scalars,
                   .results = self->returns == RETURNS_VALUE ? call->outputs[0]->data : NULL};
   for (int i = 0; i < self->c.count; i++) OD_TRY(place_tensor(&job, i, call));
-  const int64_t count = self->is_elementwise ? call->inputs[0]->count : 1;
+  const int64_t count = self->is_elementwise ? call->outputs[0]->count : 1;
   for (; job.first < count; job.first += ELEMENTS_PER_POLL) {
     if (job.first) OD_TRY(od_compute_check_cancelled(call));
     const int64_t left = count - job.first;

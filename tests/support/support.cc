@@ -52,7 +52,8 @@ Tensor Own(od_tensor *tensor) { return {tensor, od_tensor_release}; }
 Tensor MakeTensorFromBytes(od_dtype dtype, const Dims &dims, const void *data, size_t bytes) {
   int64_t count = 1;
   for (int64_t dim : dims) count *= dim;
-  if (bytes != od_dtype_bytes(dtype, count)) throw std::invalid_argument("the values do not fill the shape");
+  if (bytes != od_dtype_bytes(dtype, count))
+    throw std::invalid_argument("the values do not fill the shape");
   od_tensor *tensor = nullptr;
   Require(od_tensor_from_data(dtype, ShapeOf(dims), data, &tensor));
   return Own(tensor);

@@ -79,7 +79,7 @@ void element_set(od_tensor *tensor, int64_t index, double value) {
 static void copy_at_random(od_tensor *tensor, int64_t first, uint64_t random) {
   const bool is_packed = od_dtype_is_packed(tensor->dtype);
   const size_t size = is_packed ? 1 : od_dtype_size(tensor->dtype);
-  const int64_t count = (int64_t)(od_tensor_bytes(tensor) / size);
+  const int64_t count = is_packed ? (tensor->count + 1) / 2 : tensor->count;
   char *bytes = tensor->data;
   if (is_packed) first = (first + 1) / 2;
   for (int64_t i = first; i < count; i++) {

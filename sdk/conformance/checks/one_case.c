@@ -52,13 +52,13 @@ static void require_written(const outcome *first, const outcome *second) {
     for (int i = 0; i < MAX_TENSORS; i++) {
       const od_tensor *a = first->outputs[number][i], *b = second->outputs[number][i];
       if (!a || !b || a->count != b->count || a->dtype == OD_STRING) continue;
-      const uint64_t bits = od_dtype_bits(a->dtype), size = (bits + 7) / 8;
-      for (uint64_t at = 0; at < od_tensor_bytes(a); at += size) {
+      const uint64_t size = od_dtype_bytes(a->dtype, 1);
+      for (int64_t element = 0; element < a->count; element += 1 + od_dtype_is_packed(a->dtype)) {
+        const uint64_t at = od_dtype_bytes(a->dtype, element);
         if (((const uint8_t *)a->data)[at] == FIRST_POISON &&
             first_byte_unlike((const char *)a->data + at, size, FIRST_POISON) == size &&
             first_byte_unlike((const char *)b->data + at, size, SECOND_POISON) == size) {
-          job_fail(CHECK_UNWRITTEN, "it left element %d of output %d unwritten",
-                   (int)(8 * at / bits), i);
+          job_fail(CHECK_UNWRITTEN, "it left element %d of output %d unwritten", (int)element, i);
         }
       }
     }

@@ -235,7 +235,7 @@ def as_mutable(context: _native.Context, value: Any) -> tuple[Tensor, Callable[[
         copy = _from_array(value)
         return copy, lambda: numpy.copyto(value, to_numpy(copy))
     torch: Any = sys.modules.get("torch")
-    if isinstance(value, getattr(torch, "Tensor", ())):
+    if torch and torch.is_tensor(value):
         if value.is_conj() or value.is_neg():
             raise TypeError("the op writes it, but it is a lazily negated or conjugated view")
         with torch.cuda.device(value.device) if value.is_cuda else contextlib.nullcontext():

@@ -13,9 +13,9 @@ static od_status accumulate(void *is_reference, od_compute *call) {
   for (int64_t i = 0; i < count; i++) {
     const int64_t at = !is_reference && HAS("swaps_nibbles") ? i ^ 1 : i;
     total[i] += (float)od_int4_from_nibble(od_nibble(call->inputs[1]->data, at)) * scale;
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference)
-    if (bias || (!is_reference && HAS("assumes_optional")))
-      total[i] += ((const float *)bias->data)[i / 2];
+    if (!bias && (is_reference || !HAS("assumes_optional"))) continue;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the mistake is meant.
+    total[i] += ((const float *)bias->data)[i / 2];
   }
   if (!is_reference && HAS("writes_past_mutable")) *(float *)opaque(total + count) = 1;
   return OD_OK;

@@ -20,8 +20,7 @@ static od_status fuse(void *user_data, od_fusion *fusion) {
   (void)user_data;
   const od_tensor_id scaled = od_fusion_output(fusion, fusion->anchor, 0);
   if (od_fusion_reader_count(fusion, scaled) != 1 && !HAS("omits_output")) return OD_OK;
-  od_node *next = od_fusion_reader(fusion, scaled, 0);
-  if (HAS("fuse_crashes")) next = opaque(NULL);
+  od_node *next = HAS("fuse_crashes") ? opaque(NULL) : od_fusion_reader(fusion, scaled, 0);
   // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the mistake is meant.
   if ((!next && !HAS("fuse_crashes")) || strcmp(next->op, "Neg") != 0) return OD_OK;
   const od_tensor_id x = od_fusion_input(fusion, fusion->anchor, 0);

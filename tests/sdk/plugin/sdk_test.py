@@ -129,7 +129,14 @@ class Examples(SdkTest):
     def test_llm(self) -> None:
         self.assertEqual(
             {kernel["op"] for kernel in self.certified(self.build_copy("llm"))},
-            {"CacheWrite", "AddRmsNorm", "AddRmsNormGrad", "Attention", "AttentionGrad", "MatMul4Bit"},
+            {
+                "CacheWrite",
+                "AddRmsNorm",
+                "AddRmsNormGrad",
+                "Attention",
+                "AttentionGrad",
+                "MatMul4Bit",
+            },
         )
 
     def test_toy_device(self) -> None:

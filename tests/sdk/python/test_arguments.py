@@ -105,7 +105,9 @@ def test_narrow_tensors_pass_through_dlpack(ops, name, shape):
 
 def test_a_python_kernel_has_the_same_arguments():
     ctx = opdock.Context()
-    ctx.define_op("Accumulate", "(total: mut T[n], x: optional T[n]; T: floating) -> (twice: T[2 * n])")
+    ctx.define_op(
+        "Accumulate", "(total: mut T[n], x: optional T[n]; T: floating) -> (twice: T[2 * n])"
+    )
 
     @ctx.kernel("Accumulate")
     class Accumulate:

@@ -76,7 +76,7 @@ def with_gradient(
         gradient, _ = find()
         values = custom_vjp_primal_tree_values(primals)
         results = call(*values)
-        # A residual's structure is static, so it carries which inputs need gradients, and their dtypes.
+        # A static residual says which inputs need gradients, and carries their dtypes.
         pairs = zip(schema.inputs, values, strict=True)
         dtypes = {
             arg.type_attr: x.dtype.name for arg, x in pairs if arg.type_attr and hasattr(x, "dtype")

@@ -245,7 +245,7 @@ def _differentiate(schema: Schema, node: Any, *cotangents: Any) -> list[Any]:
         *arguments, **gradient.keywords({name: node.get_attr(name) for name in attrs}, {})
     )
     found = gradient.by_input(results, None)
-    flat = []
+    flat: list[Any] = []
     for value, result in zip(inputs, found, strict=True):
         if isinstance(value, list):
             flat += result or [None] * len(value)

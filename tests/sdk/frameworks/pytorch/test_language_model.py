@@ -1,4 +1,4 @@
-"""SmolLM2-135M with the example `llm` swapped in, against the stock model. It downloads the model."""
+"""SmolLM2-135M with the example `llm` swapped in, against the stock model. It is downloaded."""
 
 import pytest
 import torch

@@ -19,12 +19,11 @@ OD_OP("Append", "(cache: mut T[n, d], x: T[s, d], position: int32[]; T: {floatin
 OD_KERNEL("Append", "cpu", "T: {floating, float8, float4_e2m1fn}", OD_PRIORITY_DEFAULT,
           .compute = append);
 
-// Adds one to each input that is given, and tells where the first one is.
+// Adds one to each input, and tells where the first one is.
 static od_status bump(void *kernel, od_compute *call) {
   (void)kernel;
   for (int64_t k = 0; k < call->input_count; k++) {
-    for (int64_t i = 0; call->inputs[k] && i < call->inputs[k]->count; i++)
-      ((float *)call->inputs[k]->data)[i]++;
+    for (int64_t i = 0; i < call->inputs[k]->count; i++) ((float *)call->inputs[k]->data)[i]++;
   }
   memcpy(call->outputs[0]->data, &call->inputs[0]->data, sizeof(void *));
   return OD_OK;
