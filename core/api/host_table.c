@@ -3,6 +3,7 @@
 #include "core/op/node_view.h"
 #include "core/planner/fusion.h"
 #include "core/registry/registrar.h"
+#include "core/tensor/plugin_references.h"
 #include "opdock/tensor.h"
 
 const od_host host_table = {
@@ -34,13 +35,13 @@ const od_host host_table = {
     .compute_borrow = host_compute_borrow,
     .compute_wrap_object = host_compute_wrap_object,
 
-    .tensor_allocate = od_tensor_allocate,
-    .tensor_view = od_tensor_view,
-    .tensor_move_to = od_tensor_move_to,
+    .tensor_allocate = host_tensor_allocate,
+    .tensor_view = host_tensor_view,
+    .tensor_move_to = host_tensor_move_to,
     .tensor_copy_elements = od_tensor_copy_elements,
     .tensor_zero = od_tensor_zero,
-    .tensor_retain = od_tensor_retain,
-    .tensor_release = od_tensor_release,
+    .tensor_retain = host_tensor_retain,
+    .tensor_release = host_tensor_release,
 
     .fusion_input = host_fusion_input,
     .fusion_output = host_fusion_output,

@@ -4,6 +4,7 @@
 
 #include "core/base/limits.h"
 #include "core/dispatch/call.h"
+#include "core/tensor/plugin_references.h"
 #include "opdock/context.h"
 
 static kernel_call *call_of(od_compute *visible) { return (kernel_call *)visible; }
@@ -62,7 +63,7 @@ od_tensor *host_compute_take_input(od_compute *visible, int64_t index) {
   od_tensor *input = (od_tensor *)visible->inputs[index];
   od_status status = call_note_writable(call_of(visible), input);
   od_status_free(status);
-  return status ? NULL : od_tensor_retain(input);
+  return status ? NULL : host_tensor_retain(input);
 }
 
 od_status host_compute_scratch(od_compute *visible, uint64_t bytes, void **out_memory) {
@@ -179,7 +180,9 @@ od_status host_compute_check_cancelled(od_compute *visible) {
 
 od_status host_compute_borrow(od_compute *visible, const od_borrowed *borrowed,
                               od_tensor **out_tensor) {
-  return tensor_borrow(borrowed, kernel_owner(call_of(visible)->kernel), out_tensor);
+  OD_TRY(tensor_borrow(borrowed, kernel_owner(call_of(visible)->kernel), out_tensor));
+  give_to_plugin(*out_tensor);
+  return OD_OK;
 }
 
 od_status host_compute_wrap_object(od_compute *visible, od_dtype dtype, const od_object_type *type,

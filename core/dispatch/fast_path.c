@@ -1,6 +1,7 @@
 #include "core/dispatch/fast_path.h"
 
 #include "core/dispatch/alignment.h"
+#include "core/tensor/plugin_references.h"
 
 od_status fast_path_fail(const kernel_call *call, uint64_t allocated, od_status status) {
   od_tensor **outputs = (od_tensor **)call->visible.outputs;
@@ -24,7 +25,7 @@ static bool needs_no_copies(const kernel *self, const od_tensor *const *inputs,
     if (!input) continue;
     if (!is_aligned_for(self, input)) return false;
     if (!self->inputs[i].is_mutable) continue;
-    if (input->flags & OD_TENSOR_READ_ONLY) return false;
+    if (input->flags & OD_TENSOR_READ_ONLY || is_kept_by_plugin(input)) return false;
     for (int64_t k = 0; k < self->node.input_count; k++) {
       if (k != i && inputs[k] && fast_overlap(input, inputs[k])) return false;
     }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/tensor/plugin_references.h"
+
 static const char *input_name(const bound_node *node, int64_t index) {
   const od_arg_schema *const *arg = node->op->schema.inputs;
   while ((index -= node_arg_length(node, *arg)) >= 0) arg++;
@@ -18,6 +20,10 @@ od_status mutable_inputs_check(const kernel *self, const od_tensor *const *input
   for (int64_t i = 0; i < self->node.input_count; i++) {
     if (!self->inputs[i].is_mutable || !inputs[i]) continue;
     if (inputs[i]->flags & OD_TENSOR_READ_ONLY) return cannot_write(self, i, "is read-only");
+    if (is_kept_by_plugin(inputs[i])) {
+      return cannot_write(self, i,
+                          "a kernel is keeping, as a variable keeps its value; pass a copy");
+    }
     if (tensor_overlaps_itself(inputs[i])) {
       return cannot_write(self, i, "has elements that share memory");
     }

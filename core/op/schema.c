@@ -131,6 +131,13 @@ static od_status check_args(const od_schema *schema, const od_arg_schema *const 
         return od_errorf(OD_INVALID_ARGUMENT, "'%s' is declared twice", arg->name);
       }
     }
+    // An attribute may have the name of a dtype that came after ABI 1.0, and then hides it.
+    if (od_dtype_abi_minor(arg->dtype) &&
+        schema_attr_index(schema, od_dtype_name(arg->dtype)) >= 0 &&
+        attr_item_kind(kind_of(schema, od_dtype_name(arg->dtype))) == OD_ATTR_TYPE) {
+      ((od_arg_schema *)arg)->type_attr = od_dtype_name(arg->dtype);
+      ((od_arg_schema *)arg)->dtype = OD_DTYPE_UNKNOWN;
+    }
     if (arg->count_attr && kind_of(schema, arg->count_attr) != OD_ATTR_INT) {
       return od_errorf(OD_INVALID_ARGUMENT, "the length of '%s', %s, is not an int attribute",
                        arg->name, arg->count_attr);

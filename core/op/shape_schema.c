@@ -108,7 +108,10 @@ static od_status learn_from_axis(resolver *self, int64_t input, int64_t axis) {
 }
 
 static bool is_always_present(const od_schema *schema, const od_arg_schema *arg) {
-  return !(arg->flags & OD_ARG_OPTIONAL) && !arg_is_list(schema, arg);
+  if (!arg_is_list(schema, arg)) return !(arg->flags & OD_ARG_OPTIONAL);
+  const char *length = arg->count_attr ? arg->count_attr : arg->type_attr;
+  const int64_t *least = schema->attrs[schema_attr_index(schema, length)]->minimum;
+  return least && *least > 0;
 }
 
 // Axes that are a bare name go first, since they need no solving. Each size that is found may let
@@ -146,7 +149,8 @@ static od_status resolve_size(const resolver *self, const od_arg_schema *arg,
     }
     if (is_output && term->kind == OD_SIZE_NAME && term->value >= self->certain_count) {
       return od_errorf(OD_INVALID_ARGUMENT,
-                       "the size %s in '%s' comes only from an input that is optional, or a list",
+                       "the size %s in '%s' comes only from an input that is optional, or a list "
+                       "that may be empty",
                        name, arg->name);
     }
   }

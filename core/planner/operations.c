@@ -157,6 +157,7 @@ static bool may_be_left_out(const operation_site *at) {
   const bound_node *node = &at->node;
   bool is_possible = node->op->schema.flags & OD_OP_FORWARDS_INPUTS && !*node->label &&
                      !node->op->input_flags &&
+                     !at->body->schedule->operations[at->operation->index].may_be_written &&
                      !(at->body->builder->draft->flags & OD_SESSION_NO_OPTIMIZATION) &&
                      node->input_count == node->output_count;
   for (int64_t i = 0; is_possible && i < node->input_count; i++) {

@@ -2,6 +2,7 @@
 
 #include "core/op/schema.h"
 #include "core/op/shape_schema.h"
+#include "core/tensor/tensor.h"
 
 registration registrar_begin(plugin *source, const plugin *provider) {
   return (registration){.visible = {.struct_size = sizeof(od_registrar),
@@ -80,6 +81,11 @@ static od_status collect_kernel(registration *self, const od_kernel_def *given) 
   if (def.alignment & (def.alignment - 1)) {
     return od_errorf(OD_INVALID_ARGUMENT, "the alignment of a kernel for %s is not a power of two",
                      def.op);
+  }
+  if (def.alignment > TENSOR_ALIGNMENT && strcmp(def.device, OD_DEVICE_CPU) == 0) {
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "the alignment of a CPU kernel for %s is above the limit of %d", def.op,
+                     TENSOR_ALIGNMENT);
   }
   const char **strings[] = {&def.op,       &def.device,       &def.constraints,
                             &def.label,    &def.cpu_features, &def.host_memory,

@@ -90,6 +90,7 @@ static inline core_tensor *new_header(tensor_storage storage, int64_t rank, size
   tensor->visible.span = (od_span){0};
   tensor->visible.object_type = NULL;
   atomic_init(&tensor->references, 1);
+  atomic_init(&tensor->plugin_references, 0);
   tensor->storage = storage;
   tensor->size_class = NOT_RECYCLABLE;
   tensor->backing = NULL;

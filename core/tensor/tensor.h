@@ -23,7 +23,8 @@ typedef struct core_tensor {
   uint64_t bytes;       // As od_tensor_bytes gives them.
   refcount references;
   tensor_storage storage;
-  int32_t size_class;  // See recycler.h.
+  int32_t size_class;                 // See recycler.h.
+  _Atomic int32_t plugin_references;  // See plugin_references.h.
   void *backing;
   void (*release)(void *backing);
   owner *owner;  // The plugin that `release` belongs to; or null.

@@ -16,6 +16,7 @@ static void write_tensors(FILE *out, const binding *op, bool are_inputs) {
     fprintf(out, "%s%s%s: %s%s", i ? ", " : "", is_returned ? "result" : declared->name.text,
             is_taken ? (is_returned ? "_value" : "_out") : "", modifier,
             od_dtype_name(declared->dtype));
+    if (are_inputs && tensors[i].shape.rank == 0) fputs("[]", out);
   }
 }
 

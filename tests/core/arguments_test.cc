@@ -159,6 +159,27 @@ TEST(MutableInputs, ASessionFoldsNothingThatIsWritten) {
                OD_INVALID_ARGUMENT, "constant");
 }
 
+TEST(MutableInputs, WhatAKernelKeepsIsRefusedUntilItLetsGo) {
+  const Context context = MakeWritingContext();
+  od_tensor *kept = nullptr;
+  Require(AddOp(context, "Swap", "(x: float32) -> (old: float32)", {}, OD_OP_STATEFUL));
+  Require(AddKernel(context, "Swap",
+                    [&](od_compute *call) {
+                      OD_TRY(od_compute_set_output(call, 0, kept ? kept : call->inputs[0]));
+                      call->host->tensor_release(kept);
+                      kept = call->inputs[0]->count ? call->host->tensor_retain(call->inputs[0])
+                                                    : nullptr;
+                      return OD_OK;
+                    },
+                    {.flags = OD_KERNEL_SETS_OUTPUTS}));
+  const Tensor x = Floats({1}, {1});
+  const Tensor read = RunOp(context, "Swap", {x});
+  for (const Tensor &each : {x, read})
+    EXPECT_FAILS(TryRun(context, "Accumulate", {each}), OD_INVALID_ARGUMENT, "a kernel is keeping");
+  ASSERT_OK(TryRun(context, "Accumulate", {RunOp(context, "Swap", {Floats({0}, {})})}));
+  EXPECT_THAT(Values<float>(x), ElementsAre(2));
+}
+
 TEST(OptionalInputs, MayBeNullOrLeftOff) {
   const Context context = MakeWritingContext();
   const Tensor total = Floats({1}, {0}), ten = Floats({1}, {10});

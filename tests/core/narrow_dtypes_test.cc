@@ -63,6 +63,13 @@ TEST(NarrowDtypes, CodeThatWasBuiltBeforeThemNeverGetsOne) {
   EXPECT_FAILS(TryRun(context, "New", {x}), OD_NOT_FOUND, "ABI 1.0");
 }
 
+TEST(NarrowDtypes, AnAttributeKeepsItsName) {
+  const Context context = MakeContext({});
+  Require(AddOp(context, "Op", "(x: int4; int4: type) -> ()"));
+  Require(AddKernel(context, "Op", Idle));
+  EXPECT_OK(TryRun(context, "Op", {Floats({1}, {1})}));
+}
+
 TEST(NarrowDtypes, TheOlderGroupsDoNotGrow) {
   const Context context = MakeContext({});
   Require(AddOp(context, "Op", "(x: T; T: plain) -> ()"));

@@ -76,6 +76,13 @@ TEST(SignatureShapes, ANameInsideAnInputsExpressionIsSolvedFor) {
   EXPECT_FAILS(TryRun(context, "Op", {Zeros({0})}), OD_INVALID_ARGUMENT, "2 * n + 1");
 }
 
+TEST(SignatureShapes, AListThatIsNeverEmptyGivesSizes) {
+  const Context context = With("(xs: N * float32[..., n]; N: int >= 1) -> (y: float32[n, ...])");
+  EXPECT_EQ(Infer(context, {{2, -1}, {2, 3}}), "[3,2]");
+  EXPECT_FAILS(AddOp(context, "Other", "(xs: N * float32[n]; N: int >= 0) -> (y: float32[n])"),
+               OD_INVALID_ARGUMENT, "may be empty");
+}
+
 TEST(SignatureShapes, ASizeThatCannotBeIsRefused) {
   const Context context = With("(x: float32[n]; k: int) -> (y: float32[n / k], z: float32[n * k])");
   const auto run = [&](int64_t k) {

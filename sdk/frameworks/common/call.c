@@ -67,6 +67,36 @@ static bool is_padded(const run *self, od_dtype dtype) {
   return self->call->pads_nibbles && od_dtype_is_packed(dtype);
 }
 
+static void release_tensor(void *tensor) { od_tensor_release(tensor); }
+
+// A packed tensor cannot be strided, so its bytes are gathered. The last stride counts bytes.
+static od_status borrow_packed(const run *self, const bridge_input *input, od_tensor **out_tensor) {
+  const int64_t rank = input->shape.rank;
+  int64_t *layout = ARENA_NEW(self->call->memory, int64_t, 2 * rank);
+  if (!layout) return od_out_of_memory();
+  for (int64_t axis = 0; axis < rank; axis++) {
+    layout[axis] = input->shape.dims[axis] / (axis == rank - 1 ? 2 : 1);
+    layout[rank + axis] = input->strides[axis] / (axis == rank - 1 ? 1 : 2);
+  }
+  const bridge_input as_bytes = {OD_UINT8, input->is_on_device, od_shape_of(rank, layout),
+                                 layout + rank, input->data};
+  od_tensor *strided, *dense;
+  OD_TRY(borrow(self->stream, &as_bytes, OD_TENSOR_READ_ONLY, &strided));
+  od_status status = od_tensor_move_to(strided, strided->stream, &dense);
+  od_tensor_release(strided);
+  OD_TRY(status);
+  return od_tensor_borrow(&(od_borrowed){.struct_size = sizeof(od_borrowed),
+                                         .dtype = input->dtype,
+                                         .shape = input->shape,
+                                         .data = dense->data,
+                                         .stream = dense->stream,
+                                         .span = dense->span,
+                                         .flags = OD_TENSOR_READ_ONLY,
+                                         .release = release_tensor,
+                                         .user_data = dense},
+                          out_tensor);
+}
+
 static od_status take_input(const run *self, int64_t index) {
   const bridge_input *input = &self->call->inputs[index];
   od_tensor **tensor = &self->inputs[index];
@@ -74,7 +104,9 @@ static od_status take_input(const run *self, int64_t index) {
     return nibbles_pack(input->dtype, input->shape, input->data, tensor);
   const bool is_written =
       self->is_mutable && self->is_mutable[index] && !self->call->returns_updates;
-  OD_TRY(borrow(self->stream, input, is_written ? 0 : OD_TENSOR_READ_ONLY, tensor));
+  OD_TRY(od_dtype_is_packed(input->dtype) && input->strides && !is_written
+             ? borrow_packed(self, input, tensor)
+             : borrow(self->stream, input, is_written ? 0 : OD_TENSOR_READ_ONLY, tensor));
   const bool may_be_kept = self->call->op->schema->flags & OD_OP_STATEFUL &&
                            !(self->is_mutable && self->is_mutable[index]);
   return may_be_kept ? replace_with_copy(tensor) : OD_OK;

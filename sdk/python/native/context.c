@@ -181,7 +181,7 @@ static PyMethodDef methods[] = {
     {"close", (PyCFunction)close_context, METH_NOARGS, NULL},
     {"cuda_stream", (PyCFunction)context_cuda_stream, METH_VARARGS, NULL},
     {"devices", (PyCFunction)list_devices, METH_NOARGS, NULL},
-    {"from_capsule", (PyCFunction)context_from_capsule, METH_O, NULL},
+    {"from_capsule", (PyCFunction)context_from_capsule, METH_VARARGS, NULL},
     {"load_plugin", (PyCFunction)load_plugin, METH_O, NULL},
     {"move", (PyCFunction)move, METH_VARARGS, NULL},
     {"op_names", (PyCFunction)list_ops, METH_VARARGS, NULL},

@@ -244,7 +244,10 @@ static bool describe_import(context_object *self, const DLTensor *given, int64_t
                     import_from_cuda(self->context, given->device.device_id, borrowed, out_copy));
 }
 
-PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
+PyObject *context_from_capsule(context_object *self, PyObject *args) {
+  PyObject *capsule;
+  int is_read_only = false;
+  if (!PyArg_ParseTuple(args, "O|p", &capsule, &is_read_only)) return NULL;
   const bool is_versioned = PyCapsule_IsValid(capsule, versioned_name);
   void *managed = PyCapsule_GetPointer(capsule, is_versioned ? versioned_name : legacy_name);
   if (!managed) return NULL;
@@ -253,12 +256,13 @@ PyObject *context_from_capsule(context_object *self, PyObject *capsule) {
     return PyErr_Format(PyExc_BufferError, "opdock reads DLPack 1, not %u",
                         versioned->version.major);
   }
-  od_borrowed borrowed = {.struct_size = sizeof borrowed,
-                          .flags = is_versioned && versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY
-                                       ? OD_TENSOR_READ_ONLY
-                                       : 0,
-                          .release = is_versioned ? release_versioned : release_legacy,
-                          .user_data = managed};
+  od_borrowed borrowed = {
+      .struct_size = sizeof borrowed,
+      .flags = is_read_only || (is_versioned && versioned->flags & DLPACK_FLAG_BITMASK_READ_ONLY)
+                   ? OD_TENSOR_READ_ONLY
+                   : 0,
+      .release = is_versioned ? release_versioned : release_legacy,
+      .user_data = managed};
   const DLTensor *given =
       is_versioned ? &versioned->dl_tensor : &((DLManagedTensor *)managed)->dl_tensor;
   od_tensor *tensor = NULL;

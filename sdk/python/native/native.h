@@ -140,7 +140,7 @@ void tensor_release_buffer(PyObject *self, Py_buffer *view);
 
 PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords);
 PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
-PyObject *context_from_capsule(context_object *self, PyObject *capsule);
+PyObject *context_from_capsule(context_object *self, PyObject *args);
 PyObject *context_cuda_stream(context_object *self, PyObject *args);
 
 // ---- sweep.c

@@ -41,12 +41,20 @@ class Gradient:
         pairs = zip(places, kept, strict=True)
         return [cotangents[index] if kind == 2 else value for (kind, index), value in pairs]
 
-    def keywords(self, attrs: Mapping[str, Any], dtypes: Mapping[str, Any]) -> dict[str, Any]:
-        """The attributes that the backward op shares. `dtypes` has those that inputs decided."""
+    def keywords(self, attrs: Mapping[str, Any], inputs: Sequence[Any]) -> dict[str, Any]:
+        """The attributes that the backward op shares, with those that the inputs decided."""
+        decided: dict[Any, Any] = {}
+        for arg, value in zip(self._forward.inputs, inputs, strict=True):
+            items = [] if value is None else value if isinstance(value, list) else [value]
+            decided[arg.count_attr] = len(items)
+            if arg.type_attr and self._forward.attrs[arg.type_attr].is_list:
+                decided[arg.type_attr] = tuple(item.dtype for item in items)
+            elif items:
+                decided[arg.type_attr] = items[0].dtype
         defaults = {
             attr.name: attr.default for attr in self._forward._free_attrs if attr.has_default
         }
-        known = {**defaults, **dtypes, **attrs}
+        known = {**defaults, **decided, **attrs}
         names = (attr.name for attr in self._backward._free_attrs)
         return {python_name(name): known[name] for name in names if name in known}
 

@@ -8,7 +8,7 @@ from opdock import _native
 from opdock._errors import InvalidArgumentError, NotFoundError
 from opdock._native import Tensor
 from opdock._schema import Arg, Schema, Spec, python_name
-from opdock._tensors import as_input, as_mutable, as_tensor, dtype_name, is_literal
+from opdock._tensors import as_input, as_mutable, as_tensor, dtype_name, is_literal, require_apart
 
 # Given an op's name, says how to make that op again in another process.
 Reducer = Callable[[str], tuple[Any, ...]]
@@ -71,6 +71,7 @@ class Op(_native.Op):
             for index in range(len(group))
             if group[index] is not None or not arg.is_optional
         ]
+        written = [group[index] for arg, group, index in places if arg.is_mutable]
         dtypes = dict(attrs)
         places.sort(key=lambda at: not isinstance(at[1][at[2]], Spec) and is_literal(at[1][at[2]]))
         for arg, group, index in places:
@@ -87,6 +88,8 @@ class Op(_native.Op):
                 group[index] = Spec(group[index].dtype, group[index].shape)
             if arg.type_attr:
                 dtypes.setdefault(arg.type_attr, group[index].dtype)
+        if after_writes:
+            require_apart(written)
         attrs = schema._with_dtype_lists(
             attrs, ([each.dtype for each in group if each is not None] for group in groups)
         )

@@ -49,12 +49,7 @@ class _Sizes:
 
     def _batch(self) -> Sequence[Any]:
         for arg, shape in zip(self._schema.inputs, self._shapes, strict=True):
-            if (
-                arg.shape
-                and ... in arg.shape
-                and not arg.is_optional
-                and not self._schema._length_attr(arg)
-            ):
+            if arg.shape and ... in arg.shape and shape is not None:
                 start = arg.shape.index(...)
                 return tuple(shape[start : start + len(shape) - len(arg.shape) + 1])
         return ()

@@ -1,6 +1,7 @@
 """Converts between tensors and other Python objects."""
 
 import contextlib
+import itertools
 import math
 import numbers
 import reprlib
@@ -66,9 +67,10 @@ def _from_strings(array: NDArray[Any]) -> Tensor:
 
 
 def _share_array(array: NDArray[Any]) -> Tensor | None:
-    stored = _STORED_AS.get(array.dtype.name) if array.dtype.isbuiltin != 1 else None
+    name = array.dtype.type.__name__  # It is much quicker to get than the dtype's own name.
+    stored = _STORED_AS.get(name) if array.dtype.isnative else None
     shared = _native.from_buffer(array.view(stored) if stored else array)
-    return shared._reinterpret(array.dtype.name) if stored and shared is not None else shared
+    return shared._reinterpret(name) if stored and shared is not None else shared
 
 
 def _pack(array: NDArray[Any]) -> bytes:
@@ -159,10 +161,15 @@ def _capsule_of(context: _native.Context, value: Any, **options: Any) -> Any:
         return value.__dlpack__(**options)
 
 
+def _is_immutable(value: Any) -> bool:
+    """These libraries' arrays are values, though DLPack may not mark them as read-only."""
+    return type(value).__module__.partition(".")[0] in ("jax", "jaxlib", "tensorflow")
+
+
 def _from_dlpack(context: _native.Context, value: Any) -> Tensor:
     capsule = _capsule_of(context, value)
     try:
-        return context.from_capsule(capsule)
+        return context.from_capsule(capsule, _is_immutable(value))
     except InvalidArgumentError:
         # On CUDA, an owner may queue its copy after it has ordered opdock's stream.
         if value.__dlpack_device__()[0] == _DLPACK_CUDA:
@@ -241,8 +248,7 @@ def as_mutable(context: _native.Context, value: Any) -> tuple[Tensor, Callable[[
         with torch.cuda.device(value.device) if value.is_cuda else contextlib.nullcontext():
             shared = context.from_capsule(_capsule_of(context, value))
         return shared, lambda: torch.autograd.graph.increment_version(value)
-    # These libraries' arrays are values, though DLPack may not mark them as read-only.
-    is_value = type(value).__module__.partition(".")[0] in ("jax", "jaxlib", "tensorflow")
+    is_value = _is_immutable(value)
     if hasattr(value, "__dlpack__") and not is_value:
         shared = context.from_capsule(_capsule_of(context, value, copy=False))
     else:
@@ -254,6 +260,13 @@ def as_mutable(context: _native.Context, value: Any) -> tuple[Tensor, Callable[[
             f"the op writes it, but a {type(value).__name__} cannot be written in place"
         )
     return shared, None
+
+
+def require_apart(values: list[Any]) -> None:
+    """The core refuses mutable inputs that overlap, but it sees only the copies of some arrays."""
+    arrays = [value for value in values if isinstance(value, numpy.ndarray)]
+    if any(numpy.shares_memory(*pair) for pair in itertools.combinations(arrays, 2)):
+        raise InvalidArgumentError("two inputs that the op writes share memory")
 
 
 def reduce_tensor(tensor: Tensor) -> tuple[Any, tuple[str, tuple[int, ...], Any]]:

@@ -57,6 +57,21 @@ def test_what_cannot_be_written_is_refused(ops):
     assert other[0] == 0
 
 
+def test_two_written_inputs_must_be_apart(ops):
+    for array in (np.zeros(2, np.float32), np.zeros(2, ">f4")):
+        with pytest.raises(opdock.InvalidArgumentError, match=r"shares? memory"):
+            ops.Bump(array, array)
+
+
+def test_a_variable_is_not_written_through_its_value(ops):
+    handle = ops.VarHandleOp(dtype="float32", shape=(1,), shared_name="v")
+    value = ops.Identity([1.0])
+    ops.AssignVariableOp(handle, value)
+    for shared in (value, ops.ReadVariableOp(handle, dtype="float32")):
+        with pytest.raises(opdock.InvalidArgumentError, match="pass a copy"):
+            ops.Bump(shared, np.zeros(1, np.float32))
+
+
 def test_an_optional_input_is_none(ops):
     x, bias = np.float32([1, 2]), np.float32([10, 20])
     assert ops.Affine(x, bias, 2).tolist() == [12, 24]

@@ -4,6 +4,7 @@ A call takes one value for each input, and gives a tuple with one for each resul
 array, a list of them, or None.
 """
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -35,16 +36,21 @@ def with_batching(call: Call, schema: Schema) -> Call:
 
             return value if batch_axis(arg) is None else jax.tree.map(move, value, flags)
 
-        def call_for(index: Any) -> Any:
-            select = jax.tree.map(
-                lambda x, has_axis: x[index] if has_axis else x, list(values), list(is_mapped)
+        leaves, layout = jax.tree.flatten(list(values))
+        has_axis = jax.tree.leaves(is_mapped)
+
+        def call_for(mapped: Any) -> Any:
+            rest = iter(mapped)
+            return batched(
+                *layout.unflatten(
+                    next(rest) if flag else x for x, flag in zip(leaves, has_axis, strict=True)
+                )
             )
-            return batched(*select)
 
         arguments = list(zip(schema.inputs, values, is_mapped, strict=True))
         # An input that has no `...`, such as a weight, cannot differ within one call.
         if any(batch_axis(arg) is None and _any(flags) for arg, _, flags in arguments):
-            results = jax.lax.map(call_for, jax.numpy.arange(size))
+            results = jax.lax.map(call_for, list(itertools.compress(leaves, has_axis)))
         else:
             made = batched(*(with_batch(*each) for each in arguments))
             pairs = zip(schema._mutable_inputs + schema.outputs, made, strict=True)
@@ -75,25 +81,18 @@ def with_gradient(
     def forward(*primals: Any) -> Any:
         gradient, _ = find()
         values = custom_vjp_primal_tree_values(primals)
-        results = call(*values)
-        # A static residual says which inputs need gradients, and carries their dtypes.
-        pairs = zip(schema.inputs, values, strict=True)
-        dtypes = {
-            arg.type_attr: x.dtype.name for arg, x in pairs if arg.type_attr and hasattr(x, "dtype")
-        }
+        results = differentiable(*values)
         is_needed = tuple(_is_perturbed(primal) for primal in primals)
-        return results, (
-            gradient.kept(values, results),
-            _Static((is_needed, tuple(dtypes.items()))),
-        )
+        keywords = tuple(gradient.keywords(attrs, values).items())
+        return results, (gradient.kept(values, results), _Static((is_needed, keywords)))
 
     def backward(residuals: Any, cotangents: Any) -> Any:
         gradient, function = find()
-        kept, (is_needed, dtypes) = residuals
+        kept, (is_needed, keywords) = residuals
         arguments = gradient.arguments(kept, jax.tree.map(_materialise, cotangents))
         if any(x.dtype == jax.dtypes.float0 for x in jax.tree.leaves(arguments)):
             raise InvalidArgumentError(f"{schema.gradient} takes the gradient of an integer output")
-        results = function(*arguments, **gradient.keywords(attrs, dict(dtypes)))
+        results = function(*arguments, **dict(keywords))
         return tuple(gradient.by_input(results, is_needed))
 
     differentiable: Any = jax.custom_vjp(call)

@@ -27,7 +27,9 @@ def _missing_gradient() -> Any:
     """An operator that fails when it runs, so that compiling a forward pass can still trace it."""
 
     def fail(gradient: torch.Tensor, op: str) -> torch.Tensor:
-        raise UnimplementedError(f"{op} has no gradient; attach one with its register_autograd")
+        raise UnimplementedError(
+            f"{op} has no gradient; if it writes no input, its register_autograd attaches one"
+        )
 
     name = f"{DETACHED_NAMESPACE}::missing_gradient"
     operator = torch.library.custom_op(name, fail, mutates_args=())
@@ -71,11 +73,7 @@ def attach_gradient(
         attrs = {
             name: given[python_name(name)] for name in schema.attrs if python_name(name) in given
         }
-        pairs = zip(schema.inputs, inputs, strict=True)
-        dtypes = {
-            arg.type_attr: x.dtype for arg, x in pairs if arg.type_attr and torch.is_tensor(x)
-        }
-        ctx.keywords = gradient.keywords(attrs, dtypes)
+        ctx.keywords = gradient.keywords(attrs, inputs)
 
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
         gradient, function = find()

@@ -1,4 +1,4 @@
-"""The vmap rule of an op that is independent along its `...` axes."""
+"""The vmap rule of an op that is batchable, or that PyTorch's own loop cannot take."""
 
 from typing import Any
 
@@ -25,6 +25,12 @@ def _with_batch(arg: Arg, size: int, value: Any, dims: Any) -> Any:
     axis = batch_axis(arg)
 
     def move(x: Any, dim: int | None) -> Any:
+        # Otherwise the mapped axis would be taken for one that the signature names.
+        rank, least = x.dim() - (dim is not None), len(arg.shape or ()) - 1
+        if rank < least:
+            raise InvalidArgumentError(
+                f"input '{arg.name}' has rank {rank}, but must have at least {least}"
+            )
         return x.expand(size, *x.shape).movedim(0, axis) if dim is None else x.movedim(dim, axis)
 
     return value if axis is None else _each(move, value, dims)
@@ -33,16 +39,17 @@ def _with_batch(arg: Arg, size: int, value: Any, dims: Any) -> Any:
 def _one_by_one(op: Any, size: int, inputs: Any, in_dims: Any, attrs: Any) -> Any:
     def call(index: int) -> Any:
         def select(x: Any, dim: int | None) -> Any:
-            return x if dim is None else x.select(dim, index)
+            return x if dim is None else x.select(dim, index) if size else x.sum(dim).to(x.dtype)
 
         return op(*(_each(select, *pair) for pair in zip(inputs, in_dims, strict=True)), **attrs)
 
-    results = [call(index) for index in range(size)]
-    return None if results[0] is None else tree_map(lambda *xs: torch.stack(xs), *results)
+    # An empty batch takes its results' shapes from one example of zeros.
+    results = [call(index) for index in range(size or 1)]
+    return None if results[0] is None else tree_map(lambda *xs: torch.stack(xs)[:size], *results)
 
 
 def batch(op: Any, schema: Schema, info: Any, in_dims: Any, *inputs: Any, **attrs: Any) -> Any:
-    """Makes the mapped axis the first of the `...` axes, and so calls the op once."""
+    """Where it can, it makes the mapped axis the first of the `...` axes, and calls the op once."""
     size = info.batch_size
     arguments = list(zip(schema.inputs, inputs, in_dims, strict=False))
     for arg, value, dims in arguments:
@@ -51,7 +58,8 @@ def batch(op: Any, schema: Schema, info: Any, in_dims: Any, *inputs: Any, **attr
                 f"{schema.name} writes '{arg.name}', so vmap must map it too"
             )
     # An input that has no `...`, such as a weight, cannot differ within one call.
-    if any(batch_axis(arg) is None and _is_mapped(dims) for arg, _, dims in arguments):
+    differs = any(batch_axis(arg) is None and _is_mapped(dims) for arg, _, dims in arguments)
+    if differs or not schema.is_batchable:
         results = _one_by_one(op, size, inputs, in_dims, attrs)
         return results, None if results is None else 0
     results = op(*(_with_batch(arg, size, value, dims) for arg, value, dims in arguments), **attrs)

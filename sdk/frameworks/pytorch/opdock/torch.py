@@ -24,13 +24,13 @@ from opdock._torch_autograd import (
     forbid_gradient,
     guard_autograd,
 )
+from opdock._torch_scalars import NUMBERS, ScalarInput, as_scalar, scalar_inputs
 from opdock._torch_shapes import fake_outputs
+from opdock._torch_views import guard_views
 from opdock._torch_vmap import batch
 
 __all__ = ["Library", "Operator", "load", "synchronize"]
 
-_FLOATS = (float, torch.SymFloat)
-_NUMBERS = (int, torch.SymInt, *_FLOATS)
 _ATTR_TYPES = {"string": "str", "type": "ScalarType", "shape": "int[]"}
 
 _detached_library = torch.library.Library(DETACHED_NAMESPACE, "FRAGMENT")
@@ -54,39 +54,17 @@ class _AdaptedOperator(Operator):
     """An operator whose calls need more than PyTorch's schema can say."""
 
     _unwritten_defaults: dict[str, Any]
-    # For each scalar input: its position and name, its dtype or else its default one, and the
-    # position and name of another input whose dtype it shares.
-    _scalars: tuple[tuple[int, str, Any, int, str], ...]
+    _scalars: tuple[ScalarInput, ...]
+    _input_names: tuple[str, ...]
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         values = list(args)
-        for index, name, dtype, twin_index, twin_name in self._scalars:
-            value = values[index] if index < len(values) else keywords.get(name)
-            if not isinstance(value, _NUMBERS):
-                continue
-            twin = values[twin_index] if twin_index < len(values) else keywords.get(twin_name)
-            wanted = twin.dtype if isinstance(twin, torch.Tensor) else dtype
-            if isinstance(value, _FLOATS) and not (wanted.is_floating_point or wanted.is_complex):
-                raise TypeError(f"the input '{name}' must be an integer")
-            scalar = torch.scalar_tensor(value, dtype=wanted, device="cpu")
-            if index < len(values):
-                values[index] = scalar
-            else:
-                keywords[name] = scalar
+        for name in self._input_names[len(args) :]:
+            values.append(keywords.pop(name, None))
+        for scalar in self._scalars:
+            if isinstance(values[scalar.position], NUMBERS):
+                values[scalar.position] = as_scalar(scalar, values)
         return self._opoverload(*values, **{**self._unwritten_defaults, **keywords})
-
-
-def _scalars(schema: Schema) -> Iterator[tuple[int, str, Any, int, str]]:
-    for index, arg in enumerate(schema.inputs):
-        if arg.shape != () or arg.is_mutable or schema._length_attr(arg):
-            continue
-        twins = (
-            (position, python_name(other.name))
-            for position, other in enumerate(schema.inputs)
-            if arg.type_attr and other.type_attr == arg.type_attr and other.shape != ()
-        )
-        dtype = getattr(torch, schema._scalar_dtype(arg, 0.0, {}), None)
-        yield index, python_name(arg.name), dtype, *next(twins, (index, python_name(arg.name)))
 
 
 def _objections(schema: Schema) -> Iterator[str]:
@@ -139,6 +117,11 @@ def _written_default(attr: Attr) -> str | None:
     return str(_dtype_code(attr.default))
 
 
+def _has_default(schema: Schema, index: int) -> bool:
+    """The dispatcher drops a default argument, and PyTorch 2.10 then fails if that is mutable."""
+    return all(arg.is_optional and not arg.is_mutable for arg in schema.inputs[index:])
+
+
 def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
     """The operator's schema, and the defaults that cannot be written in it."""
 
@@ -147,7 +130,7 @@ def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
         return f"Tensor{alias}{'[]' if schema._length_attr(arg) else '?' * arg.is_optional}"
 
     parameters = [
-        f"{tensor_type(arg)} {python_name(arg.name)}{'=None' * schema._may_be_left_off(index)}"
+        f"{tensor_type(arg)} {python_name(arg.name)}{'=None' * _has_default(schema, index)}"
         for index, arg in enumerate(schema.inputs)
     ]
     parameters += ["*"] if schema._free_attrs else []
@@ -201,8 +184,11 @@ def _define(op: Op, label: str) -> Operator:
     operator: Any = torch.library.custom_op(
         f"{NAMESPACE}::{name}", forward, mutates_args=written, schema=text
     )
-    operator._scalars = tuple(_scalars(schema))
-    operator.__class__ = _AdaptedOperator if unwritten_defaults or operator._scalars else Operator
+    operator._scalars = scalar_inputs(schema)
+    operator._input_names = tuple(python_name(arg.name) for arg in schema.inputs)
+    has_optionals = any(arg.is_optional for arg in schema.inputs)
+    is_adapted = unwritten_defaults or operator._scalars or has_optionals
+    operator.__class__ = _AdaptedOperator if is_adapted else Operator
     operator._unwritten_defaults = unwritten_defaults
     operator._native_kernels = [implement(NAMESPACE, key) for key in ("CPU", "CUDA")]
     operator.register_fake(functools.partial(_fake_results, op))
@@ -212,7 +198,10 @@ def _define(op: Op, label: str) -> Operator:
         forbid_gradient(operator, name)
     if schema.outputs or written:
         guard_autograd(operator._opoverload, schema)
-    if schema.is_batchable:
+    if written:
+        guard_views(operator, schema)
+    has_lists = any(map(schema._length_attr, schema.inputs + schema.outputs))
+    if schema.is_batchable or written or has_lists:
         operator.register_vmap(functools.partial(batch, operator._opoverload, schema))
     defined: Operator = operator
     return defined

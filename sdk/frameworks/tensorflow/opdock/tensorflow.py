@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import keyword
 import os
 import re
 from collections.abc import Iterator
@@ -136,7 +137,11 @@ def _objections(schema: Schema) -> Iterator[str]:
     for name in sorted({name for name in names if names.count(name) > 1}):
         yield f"TensorFlow needs the name '{name}' to be used once"
     for attr in schema.attrs.values():
-        if not attr.name[0].isalpha() or attr.name in _DTYPE_NAMES.values():
+        if not attr.name[0].isalpha() or attr.name in (
+            *_DTYPE_NAMES.values(),
+            "name",
+            *keyword.kwlist,
+        ):
             yield f"TensorFlow does not allow an attribute named '{attr.name}'"
 
 
@@ -178,9 +183,18 @@ def _attr_spec(attr: Attr, is_length: bool) -> str:
     return f"{attr.name}: {spec}"
 
 
+def _with_default(schema: Schema, attr: Attr) -> Attr:
+    """An absent input is an empty list, so TensorFlow needs its dtype to have a default."""
+    first = next((arg for arg in schema.inputs if arg.type_attr == attr.name), None)
+    if attr.has_default or first is None or not first.is_optional:
+        return attr
+    return attr._replace(has_default=True, default=schema._scalar_dtype(first, 0.0, {}))
+
+
 def _queue(schema: Schema, name: str, label: str) -> None:
     lengths = {schema._length_attr(arg) for arg in schema.inputs + schema.outputs}
-    attrs = [_attr_spec(attr, attr.name in lengths) for attr in schema.attrs.values()]
+    declared = (_with_default(schema, attr) for attr in schema.attrs.values())
+    attrs = [_attr_spec(attr, attr.name in lengths) for attr in declared]
     threads = tf.config.threading.get_intra_op_parallelism_threads()
     _bridge.call(
         "tensorflow_queue",
@@ -223,6 +237,8 @@ def _call_with_optionals(schema: Schema, generated: Any, *args: Any, **keywords:
     updates = schema._mutable_inputs
     if not any(arg.is_optional for arg in updates):
         return results
+    if isinstance(results, tf.Operation):  # It stands for results that are all empty lists.
+        results = [[] for _ in updates] if len(updates) > 1 else []
     results = list(results) if len(updates) + len(schema.outputs) > 1 else [results]
     for index, arg in enumerate(updates):
         if arg.is_optional:
@@ -242,7 +258,7 @@ def _differentiate(schema: Schema, node: Any, *cotangents: Any) -> list[Any]:
     kept = gradient.kept(inputs, schema._group(schema.outputs, node.outputs, attrs))
     arguments = gradient.arguments(kept, schema._group(schema.outputs, filled, attrs))
     results = function(
-        *arguments, **gradient.keywords({name: node.get_attr(name) for name in attrs}, {})
+        *arguments, **gradient.keywords({name: node.get_attr(name) for name in attrs}, inputs)
     )
     found = gradient.by_input(results, None)
     flat: list[Any] = []

@@ -31,8 +31,10 @@ def test_a_donated_input_is_not_copied():
 
 def test_the_package_refuses_to_write_an_array():
     a = jnp.zeros(2, jnp.float32)
-    with pytest.raises((TypeError, opdock.InvalidArgumentError), match="writes"):
-        opdock.Context(plugins=[ARGUMENTS]).ops.Bump(a, np.zeros(1, np.float32))
+    ctx = opdock.Context(plugins=[ARGUMENTS])
+    for given in (a, ctx.tensor(a)):
+        with pytest.raises((TypeError, opdock.InvalidArgumentError), match="writes"):
+            ctx.ops.Bump(given, np.zeros(1, np.float32))
 
 
 def test_optional_inputs_and_gradients():
@@ -43,6 +45,11 @@ def test_optional_inputs_and_gradients():
         assert jax.grad(lambda x, given=given: ops.Affine(x, given, 3).sum())(x).tolist() == [3, 3]
     with pytest.raises(opdock.UnimplementedError, match="no gradient for 'bias'"):
         jax.grad(lambda bias: ops.Affine(x, bias, 3).sum())(bias)
+
+
+def test_a_gradient_op_may_have_a_gradient():
+    square = jax.grad(lambda x: ops.Affine(x[None], None, 3)[0] ** 2)
+    assert jax.grad(square)(np.float32(1)) == 18
 
 
 def test_vmap_is_one_call():

@@ -43,8 +43,44 @@ def test_a_number_for_a_scalar_does_not_compile_again():
     assert (cache[:, 0].tolist(), counter.frame_count) == ([0, 0, 2, 3, 4, 5], 1)
     with pytest.raises(TypeError, match="must be an integer"):
         ops.Append(cache, cache[:1], 0.5)
-    with pytest.raises(RuntimeError, match="overflow"):
+    with pytest.raises(TypeError, match="does not fit"):
         ops.Append(cache, cache[:1], 2**32)
+
+
+def test_a_float_for_a_scalar_does_not_compile_again():
+    function, counter = compiled_once(lambda x, scale: ops.Affine(x, scale=scale))
+    for scale in (0.5, 1.5, 2.5, 3.5):
+        assert function(torch.ones(2, dtype=torch.float64), scale).tolist() == [scale, scale]
+    assert counter.frame_count == 1
+
+
+def test_inductor_writes_the_right_views_of_one_tensor():
+    def bump(stacked):
+        ops.Bump(stacked[1], stacked[3])
+        ops.Bump(stacked[2], stacked[3])
+
+    function, _ = compiled_once(bump, "inductor")
+    for size in (5, 7):
+        stacked = torch.zeros(4, size)
+        function(stacked)
+        assert stacked.sum(1).tolist() == [0, size, size, 2 * size]
+
+
+def test_vmap_loops_where_it_must_and_keeps_ranks_apart():
+    caches = torch.zeros(2, 2, 1)
+
+    def append(cache, x):
+        ops.Append(cache, x, 1)
+        return x
+
+    torch.vmap(append)(caches, torch.tensor([[[3.0]], [[4.0]]]))
+    assert caches.flatten().tolist() == [0, 3, 0, 4]
+    assert torch.vmap(lambda bias: ops.Affine(torch.ones(2), bias, 1))(torch.ones(0, 2)).shape == (
+        0,
+        2,
+    )
+    with pytest.raises(opdock.InvalidArgumentError, match="has rank 0"):
+        torch.vmap(lambda x: ops.Affine(x, None, 1))(torch.ones(3))
 
 
 def test_computed_sizes_are_symbolic():
@@ -111,6 +147,7 @@ def test_narrow_dtypes():
         assert cast(x.to(dtype), DstT=torch.float32).tolist() == x.to(dtype).float().tolist()
     pairs = torch.tensor([0x21, 0xF3], dtype=torch.uint8)
     assert ops.ReverseNibbles(pairs).tolist() == [0x3F, 0x12]
+    assert ops.ReverseNibbles(pairs.repeat_interleave(2)[::2]).tolist() == [0x3F, 0x12]
     torch.library.opcheck(ops.ReverseNibbles, (pairs,))
 
 

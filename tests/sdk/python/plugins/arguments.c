@@ -54,8 +54,12 @@ static od_status affine_grad(void *kernel, od_compute *call) {
 OD_OP("Affine", "(x: T[..., d], bias: optional T[d], scale: T[]; T: floating) -> (y: T[..., d])",
       .flags = OD_OP_BATCHABLE, .gradient = "AffineGrad");
 OD_KERNEL("Affine", "cpu", "", OD_PRIORITY_DEFAULT, .compute = affine);
-OD_OP("AffineGrad", "(dy: T[...], scale: T[]; T: floating) -> (dx: T[...])");
+OD_OP("AffineGrad", "(dy: T[...], scale: T[]; T: floating) -> (dx: T[...])",
+      .gradient = "AffineGradGrad");
 OD_KERNEL("AffineGrad", "cpu", "", OD_PRIORITY_DEFAULT, .compute = affine_grad);
+
+OD_OP("AffineGradGrad", "(ddx: T[...], scale: T[]; T: floating) -> (ddy: T[...])");
+OD_KERNEL("AffineGradGrad", "cpu", "", OD_PRIORITY_DEFAULT, .compute = affine_grad);
 
 static od_status report(void *kernel, od_compute *call) {
   (void)kernel;
