@@ -91,15 +91,33 @@ static od_status add_entry(rig *self, int32_t index, const char *op, const char 
   return od_context_register_kernel(self->context, &def);
 }
 
-static od_status add_idle_entry(rig *self, const char *op, const char *label,
-                                const char *features) {
+static od_status add_idle_entry(rig *self, const char *op, const char *label, const char *features,
+                                const char *constraints) {
   return od_context_register_kernel(self->context,
                                     &(od_kernel_def){.struct_size = sizeof(od_kernel_def),
                                                      .op = op,
                                                      .device = OD_DEVICE_CPU,
                                                      .label = label,
                                                      .cpu_features = features,
+                                                     .constraints = constraints,
                                                      .compute = od_cases_do_not_compute});
+}
+
+// The entry names every dtype, since otherwise the core would offer it no packed one.
+static od_status add_shapes_entry(rig *self, const od_schema *schema) {
+  char *constraints = NULL;
+  size_t size;
+  FILE *out = open_memstream(&constraints, &size);
+  if (!out) return od_out_of_memory();
+  for (int64_t i = 0, count = 0; i < schema->attr_count; i++) {
+    if ((schema->attrs[i]->kind & ~OD_ATTR_LIST) != OD_ATTR_TYPE) continue;
+    fprintf(out, "%s%s: all", count++ ? ", " : "", schema->attrs[i]->name);
+  }
+  od_status status = fclose(out)
+                         ? od_out_of_memory()
+                         : add_idle_entry(self, schema->name, LABEL_SHAPES, "", constraints);
+  free(constraints);
+  return status;
 }
 
 od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
@@ -112,7 +130,7 @@ od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
   }
   OD_TRY(define_op(self, op, out_schema));
   const char *name = (*out_schema)->name;
-  OD_TRY(add_idle_entry(self, name, LABEL_SHAPES, ""));
+  OD_TRY(add_shapes_entry(self, *out_schema));
   for (int32_t i = 0; i < self->plugin.entry_count; i++) {
     const od_kernel_def *entry = &self->plugin.entries[i];
     if (strcmp(entry->op, op) == 0) OD_TRY(add_entry(self, i, name, entry->label));
@@ -129,7 +147,7 @@ static void require_cpu_features(rig *self, const char *features) {
   const od_op_def op = {
       .struct_size = sizeof op, .name = "Check.Features", .signature = "() -> ()"};
   must(od_context_register_op(self->context, &op));
-  must(add_idle_entry(self, op.name, "", features));
+  must(add_idle_entry(self, op.name, "", features, ""));
   od_prepared *prepared;
   const od_op_call call = {.struct_size = sizeof call, .op = op.name};
   if (od_prepare(self->context, &call, NULL, 0, &prepared)) {

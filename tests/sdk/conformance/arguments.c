@@ -24,10 +24,10 @@ static od_status accumulate(void *is_reference, od_compute *call) {
 static char reference_mark;
 
 OD_OP("Accumulate",
-      "(total: mut float32[2 * n], steps: int4[2 * n], scale: float32[], bias: optional "
-      "float32[n]) -> ()",
+      "(total: mut float32[2 * n], steps: S[2 * n], scale: float32[], bias: optional "
+      "float32[n]; S: type) -> ()",
       .doc = "");
-OD_KERNEL("Accumulate", "cpu", "", OD_PRIORITY_DEFAULT, .compute = accumulate,
+OD_KERNEL("Accumulate", "cpu", "S: int4", OD_PRIORITY_DEFAULT, .compute = accumulate,
           .flags = OD_KERNEL_CONCURRENT);
-OD_REFERENCE("Accumulate", "", .compute = accumulate, .user_data = &reference_mark);
+OD_REFERENCE("Accumulate", "S: int4", .compute = accumulate, .user_data = &reference_mark);
 OD_PLUGIN("arguments", "1");
