@@ -141,17 +141,28 @@ static od_status init(void *user_data, od_registrar *registrar, void **out_state
                                                         .allocate = allocate});
 }
 
+static int64_t offset_of(const od_tensor *tensor, int64_t index) {
+  int64_t offset = 0;
+  for (int64_t axis = tensor->rank - 1; axis >= 0; index /= tensor->dims[axis--]) {
+    offset += index % tensor->dims[axis] * tensor->strides[axis];
+  }
+  return offset;
+}
+
 static od_status negate(void *kernel, od_compute *call) {
   (void)kernel;
   drain(call->stream->handle);
   float *x = (float *)at(call->inputs[0]->span), *y = (float *)at(call->outputs[0]->span);
   const int64_t count = call->inputs[0]->count;
-  for (int64_t i = 0; i < count; i++) y[i] = -x[i];
+  for (int64_t i = 0; i < count; i++) {
+    y[i] = -x[HAS("kernel_ignores_strides") ? i : offset_of(call->inputs[0], i)];
+  }
   if (HAS("kernel_overruns")) y[count] = 0;
   if (HAS("kernel_changes_input")) x[0] = 77;
   return OD_OK;
 }
 
-OD_KERNEL("Neg", "queue", "T: float32", OD_PRIORITY_DEFAULT, .compute = negate);
+OD_KERNEL("Neg", "queue", "T: float32", OD_PRIORITY_DEFAULT, .compute = negate,
+          .flags = OD_KERNEL_STRIDED_DEVICE_INPUTS);
 OD_DEVICE_KIND("queue");
 OD_PLUGIN_WITH_STATE("queue", "1.0.0", init, NULL, 0);

@@ -19,6 +19,7 @@ FAULTS = {
         "event_is_early": "events: after an event had been reached",
         "ignores_offset": "device-copies: after a copy",
         "kernel_changes_input": "inputs: changed element 0 of input 0",
+        "kernel_ignores_strides": "strides: with strided inputs",
         "kernel_overruns": "bounds: wrote byte 4 of output 0",
         "leaks_stream": "leaks: that the device allocated",
         "never_out_of_memory": "device-memory: not RESOURCE_EXHAUSTED",
