@@ -19,8 +19,11 @@ run_coverage() {
     "$CACHE/coverage/bin/gcovr" "$objects" --root . --gcov-object-directory . -j "$(nproc)" \
       --filter '.*/(core|plugins|sdk)/.*\.[ch]$' --exclude '.*/(bazel-out|tests)/.*' \
       --gcov-ignore-parse-errors all --merge-mode-functions merge-use-line-min \
-      --txt - --html-nested "$report/index.html"
+      --json "$report/counts.json"
   )
+  # The execution root links to the sources, which the HTML writer cannot follow.
+  (cd "$ROOT" && "$CACHE/coverage/bin/gcovr" --add-tracefile "$report/counts.json" --txt - \
+    --html-nested "$report/index.html")
   say "the report by line is $report/index.html"
   return "$status"
 }
