@@ -46,8 +46,7 @@ static void open_named_object(int64_t index, const char *name) {
 }
 
 static void print_shape(const od_shape_schema *shape) {
-  fputs(shape ? ", \"shape\": [" : ", \"shape\": null", stdout);
-  if (!shape) return;
+  fputs(", \"shape\": [", stdout);
   for (int64_t axis = 0, printed = 0; axis <= shape->axis_count; axis++) {
     if (axis == shape->ellipsis) printf("%s\"...\"", separator(printed++));
     if (axis == shape->axis_count) break;
@@ -65,10 +64,9 @@ static void print_arguments(const char *key, const od_arg_schema *const *argumen
     print_json_member(stdout, "dtype", argument->type_attr ? NULL : od_dtype_name(argument->dtype));
     print_json_member(stdout, "type_attr", argument->type_attr);
     print_json_member(stdout, "count_attr", argument->count_attr);
-    printf(", \"mutable\": %s, \"optional\": %s",
-           argument->flags & OD_ARG_MUTABLE ? "true" : "false",
-           argument->flags & OD_ARG_OPTIONAL ? "true" : "false");
-    print_shape(argument->shape);
+    if (argument->flags & OD_ARG_MUTABLE) fputs(", \"mutable\": true", stdout);
+    if (argument->flags & OD_ARG_OPTIONAL) fputs(", \"optional\": true", stdout);
+    if (argument->shape) print_shape(argument->shape);
     putchar('}');
   }
   putchar(']');

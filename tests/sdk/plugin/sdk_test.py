@@ -139,6 +139,15 @@ class Examples(SdkTest):
             },
         )
 
+    def test_a_listing_has_what_a_signature_declares(self) -> None:
+        self.sh("opdock new mine; sed -i 's/(x: float32\\[.../&, n/; s/(x: /&mut /' mine/mine.c")
+        self.make("mine")
+        op = json.loads(self.sh("opdock ops Mine --json --plugin mine/mine.so"))
+        self.assertEqual(
+            (op["inputs"][0]["mutable"], op["inputs"][0]["shape"]), (True, ["...", "n"])
+        )
+        self.assertNotIn("mutable", op["outputs"][0])
+
     def test_toy_device(self) -> None:
         self.assertEqual(self.certified_devices(self.build_copy("toy_device")), ["toy"])
 
