@@ -5,6 +5,10 @@
 
 #include "core/base/rcu.h"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 // Each Python wheel may bring its own copy of the OpenMP library.
 enum { MOST_OPENMP_LIBRARIES = 16, OMP_PAUSE_SOFT = 1 };
 
@@ -34,6 +38,14 @@ static void after_fork_in_parent(void) {
 
 static void after_fork_in_child(void) {
   atomic_fetch_add(&forks_since_start, 1);
+  // The child's thread has a new id, so it cannot unlock the guard, and makes it afresh instead.
+  // ThreadSanitizer must be told that this releases it.
+#ifdef __SANITIZE_THREAD__
+  if (excludes_others) {
+    __tsan_mutex_pre_unlock(&guard, 0);
+    __tsan_mutex_post_unlock(&guard, 0);
+  }
+#endif
   excludes_others = false;
   guard = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
   if (guard_depth) pthread_rwlock_rdlock(&guard);
