@@ -63,6 +63,25 @@ def _is_staging() -> bool:
     return isinstance(jax.lax.iota(numpy.int32, 0), jax.core.Tracer)
 
 
+def _narrow(x: Any, dtype: Any, name: str) -> Any:
+    """Converts a traced integer. One that does not fit fails when the computation runs."""
+    source, target = numpy.iinfo(x.dtype), numpy.iinfo(dtype)
+    low, high = max(source.min, target.min), min(source.max, target.max)
+    if (low, high) == (source.min, source.max):
+        return x.astype(dtype)
+
+    # The host gets the verdict, not the number, which a thread without x64 would itself wrap.
+    def check(fits: Any, narrowed: Any) -> Any:
+        if not numpy.asarray(fits).all():
+            raise TypeError(f"{name} does not fit {dtype.name}")
+        return narrowed
+
+    fits, narrowed = (low <= x) & (x <= high), x.astype(dtype)
+    spec = jax.ShapeDtypeStruct(x.shape, dtype)
+    on_host = functools.partial(jax.pure_callback, check, spec, vmap_method="broadcast_all")
+    return jax.lax.cond(fits.all(), lambda _, narrowed: narrowed, on_host, fits, narrowed)
+
+
 def _as_arrays(schema: Schema, groups: list[list[Any]]) -> list[Any]:
     """A value for each input. A number for a scalar input takes the dtype that the op wants."""
     pairs = list(zip(schema.inputs, groups, strict=True))
@@ -80,7 +99,11 @@ def _as_arrays(schema: Schema, groups: list[list[Any]]) -> list[Any]:
         dtype = jax.numpy.dtype(schema._scalar_dtype(arg, x, known))
         if jax.numpy.result_type(x).kind == "f" and dtype.kind in "biu":
             raise TypeError(f"{schema.name}: the input '{arg.name}' must be an integer")
-        return x.astype(dtype) if isinstance(x, jax.Array) else numpy.array(x, dtype)
+        if dtype.kind not in "iu" or jax.numpy.result_type(x).kind not in "iu":
+            return x.astype(dtype) if isinstance(x, jax.Array) else numpy.array(x, dtype)
+        if isinstance(x, jax.core.Tracer):
+            return _narrow(x, dtype, f"{schema.name}: the input '{arg.name}'")
+        return as_tensor(None, numpy.asarray(x).tolist(), dtype.name).numpy()
 
     arrays = ([convert(arg, x) for x in xs] for arg, xs in pairs)
     return [

@@ -222,14 +222,32 @@ def _register_queued() -> Any:
     return tf.load_op_library(f"/proc/self/fd/{descriptor}")
 
 
-def _call_with_optionals(schema: Schema, generated: Any, *args: Any, **keywords: Any) -> Any:
-    """Passes each optional input as a list, and gives an updated one as a tensor or None."""
+def _check_integers(schema: Schema, values: list[Any]) -> None:
+    """Refuses a Python integer that does not fit its scalar input, which TensorFlow would wrap."""
+    pairs = list(zip(schema.inputs, values, strict=True))
+    known = {
+        arg.type_attr: x.dtype.name for arg, x in pairs if arg.type_attr and hasattr(x, "dtype")
+    }
+    for arg, x in pairs:
+        if arg.shape == () and type(x) is int:
+            dtype = arg.dtype or known.get(str(arg.type_attr), "")
+            if "int" in dtype:
+                as_tensor(None, x, dtype)
+
+
+def _call_adapted(schema: Schema, generated: Any, *args: Any, **keywords: Any) -> Any:
+    """Calls an op that has scalar or optional inputs.
+
+    Each optional input is passed as a list, and an updated one comes back as a tensor or None.
+    """
     if len(args) > len(schema.inputs):
         raise TypeError(f"{schema.name} takes {len(schema.inputs)} inputs, but got {len(args)}")
-    values = [
-        *args,
-        *(keywords.pop(python_name(arg.name), None) for arg in schema.inputs[len(args) :]),
-    ]
+    values = list(args)
+    for arg in schema.inputs[len(args) :]:
+        if not arg.is_optional and python_name(arg.name) not in keywords:
+            raise TypeError(f"{schema.name} needs the input '{arg.name}'")
+        values.append(keywords.pop(python_name(arg.name), None))
+    _check_integers(schema, values)
     for index, arg in enumerate(schema.inputs):
         if arg.is_optional:
             values[index] = [] if values[index] is None else [values[index]]
@@ -281,8 +299,8 @@ def _define(ops: list[Op], label: str) -> list[Function]:
     for name, op in named.items():
         # The function that has the op's own name is a wrapper that takes only keywords.
         generated = getattr(module, name).__wrapped__
-        if _presence_attrs(op.schema):
-            functions.append(functools.partial(_call_with_optionals, op.schema, generated))
+        if any(arg.is_optional or arg.shape == () for arg in op.schema.inputs):
+            functions.append(functools.partial(_call_adapted, op.schema, generated))
         else:
             functions.append(functools.partial(generated))
         if op.schema.gradient:

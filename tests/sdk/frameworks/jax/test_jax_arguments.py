@@ -22,6 +22,22 @@ def test_updated_inputs_come_first_and_the_originals_stay():
     assert cache[:, 0].tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("position", [2**32 + 1, -(2**32) + 1])
+def test_an_integer_that_does_not_fit_is_refused(position):
+    cache, x = jnp.zeros((3, 2), jnp.float32), jnp.ones((1, 2), jnp.float32)
+    with jax.enable_x64():
+        for given in (position, jnp.asarray(position)):
+            with pytest.raises(TypeError, match="does not fit int32"):
+                ops.Append(cache, x, given)
+        append = jax.jit(ops.Append)
+        # JAX reports a callback's failure as either of these, whatever the callback raised.
+        with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="does not fit int32"):
+            append(cache, x, position).block_until_ready()
+        assert append(cache, x, 1)[:, 0].tolist() == [0, 1, 0]
+        mapped = jax.vmap(ops.Append, (None, None, 0))(cache, x, jnp.full(2, 2))
+        assert mapped[:, :, 0].tolist() == [[0, 0, 1]] * 2
+
+
 def test_a_donated_input_is_not_copied():
     a = jnp.zeros(1000, jnp.float32)
     address = a.unsafe_buffer_pointer()

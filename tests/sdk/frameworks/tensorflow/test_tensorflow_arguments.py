@@ -24,6 +24,14 @@ def test_updated_inputs_come_first_and_the_originals_stay(mode):
 
 
 @modes
+def test_an_integer_that_does_not_fit_is_refused(mode):
+    with pytest.raises(TypeError, match="does not fit int32"):
+        mode(lambda cache: ops.Append(cache, [[5.0]], position=2**32 + 1))(tf.zeros((2, 1)))
+    with pytest.raises(TypeError, match="needs the input 'position'"):
+        mode(lambda cache: ops.Append(cache, [[5.0]]))(tf.zeros((2, 1)))
+
+
+@modes
 @pytest.mark.parametrize("bias", [None, [10.0, 20.0]])
 def test_optional_inputs_and_gradients(mode, bias):
     def value_and_gradient(x):
