@@ -58,7 +58,7 @@ od_status arena_own(arena *self, void (*release)(void *object), void *object) {
   return OD_OK;
 }
 
-static void release_tensor(void *tensor) { od_tensor_release(tensor); }
+void release_tensor(void *tensor) { od_tensor_release(tensor); }
 
 od_status arena_own_tensor(arena *self, od_tensor *tensor) {
   return arena_own(self, release_tensor, tensor);

@@ -53,6 +53,9 @@ __attribute__((format(printf, 2, 3))) const char *arena_format(arena *self, cons
 // reverse order, each before the memory that was allocated ahead of it.
 OD_MUST_USE od_status arena_own(arena *self, void (*release)(void *object), void *object);
 
+// od_tensor_release as a callback, for arena_own or for an od_borrowed that views another tensor.
+void release_tensor(void *tensor);
+
 // Takes over one reference, even on failure.
 OD_MUST_USE od_status arena_own_tensor(arena *self, od_tensor *tensor);
 

@@ -4,6 +4,7 @@
 
 #include "opdock/sdk/dims.h"
 #include "opdock/tensor.h"
+#include "sdk/common/arena.h"
 #include "sdk/conformance/cases/elements.h"
 
 enum { DEVICE_MARGIN_ELEMENTS = 256 };
@@ -28,8 +29,6 @@ static void place_on_device(placed *self, od_dtype dtype, od_shape shape, od_str
   od_tensor_release(image);
   must(od_tensor_view(self->whole, self->margin, shape, &self->tensor));
 }
-
-static void release_tensor(void *tensor) { od_tensor_release(tensor); }
 
 static void place_strided_on_device(placed *self, od_stream *stream) {
   const od_tensor *source = self->source;

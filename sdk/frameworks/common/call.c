@@ -67,8 +67,6 @@ static bool is_padded(const run *self, od_dtype dtype) {
   return self->call->pads_nibbles && od_dtype_is_packed(dtype);
 }
 
-static void release_tensor(void *tensor) { od_tensor_release(tensor); }
-
 // A packed tensor cannot be strided, so its bytes are gathered. The last stride counts bytes.
 static od_status borrow_packed(const run *self, const bridge_input *input, od_tensor **out_tensor) {
   const int64_t rank = input->shape.rank;
@@ -102,13 +100,12 @@ static od_status take_input(const run *self, int64_t index) {
   od_tensor **tensor = &self->inputs[index];
   if (is_padded(self, input->dtype))
     return nibbles_pack(input->dtype, input->shape, input->data, tensor);
-  const bool is_written =
-      self->is_mutable && self->is_mutable[index] && !self->call->returns_updates;
+  const bool is_mutable = self->is_mutable && self->is_mutable[index];
+  const bool is_written = is_mutable && !self->call->returns_updates;
   OD_TRY(od_dtype_is_packed(input->dtype) && input->strides && !is_written
              ? borrow_packed(self, input, tensor)
              : borrow(self->stream, input, is_written ? 0 : OD_TENSOR_READ_ONLY, tensor));
-  const bool may_be_kept = self->call->op->schema->flags & OD_OP_STATEFUL &&
-                           !(self->is_mutable && self->is_mutable[index]);
+  const bool may_be_kept = self->call->op->schema->flags & OD_OP_STATEFUL && !is_mutable;
   return may_be_kept ? replace_with_copy(tensor) : OD_OK;
 }
 

@@ -69,8 +69,6 @@ static od_status create_in_python(PyObject *pair, void *node, void *out_kernel) 
   return *(void **)out_kernel ? OD_OK : status_of_exception();
 }
 
-static void release_tensor(void *tensor) { od_tensor_release(tensor); }
-
 // A Python kernel's call. Its kernel is a pair: the function, and whether it writes each input.
 typedef struct python_call {
   const od_compute *call;

@@ -131,8 +131,6 @@ static PyObject *to_bytes(PyObject *self, PyObject *unused) {
   return bytes;
 }
 
-static void release_tensor(void *tensor) { od_tensor_release(tensor); }
-
 // The same host memory as a dtype of the same size. NumPy shares the dtypes that it lacks this way.
 static PyObject *reinterpret(PyObject *self, PyObject *name) {
   od_tensor *source = own(self);

@@ -6,6 +6,9 @@ from typing import Any
 from opdock._errors import InvalidArgumentError, UnimplementedError
 from opdock._schema import Schema, python_name
 
+# What an input of the backward op is to the forward op.
+_INPUT, _OUTPUT, _COTANGENT = range(3)
+
 
 class Gradient:
     """The values that its methods take and give have one item, or one list, for each argument."""
@@ -14,9 +17,9 @@ class Gradient:
         self._forward, self._backward = forward, backward
         # Later names hide earlier ones, so an input that is itself called `dy` means that input.
         self._sources = {
-            **{f"d{arg.name}": (2, index) for index, arg in enumerate(forward.outputs)},
-            **{arg.name: (1, index) for index, arg in enumerate(forward.outputs)},
-            **{arg.name: (0, index) for index, arg in enumerate(forward.inputs)},
+            **{f"d{arg.name}": (_COTANGENT, index) for index, arg in enumerate(forward.outputs)},
+            **{arg.name: (_OUTPUT, index) for index, arg in enumerate(forward.outputs)},
+            **{arg.name: (_INPUT, index) for index, arg in enumerate(forward.inputs)},
         }
         whose = f"{backward.name}, the gradient of {forward.name},"
         if forward._mutable_inputs or backward._mutable_inputs:
@@ -34,12 +37,16 @@ class Gradient:
     def kept(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
         """What the backward pass needs of the forward one: an item for each of its own inputs."""
         places = (self._sources[arg.name] for arg in self._backward.inputs)
-        return [None if kind == 2 else (inputs, outputs)[kind][index] for kind, index in places]
+        return [
+            None if kind == _COTANGENT else (inputs, outputs)[kind][index] for kind, index in places
+        ]
 
     def arguments(self, kept: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
         places = (self._sources[arg.name] for arg in self._backward.inputs)
         pairs = zip(places, kept, strict=True)
-        return [cotangents[index] if kind == 2 else value for (kind, index), value in pairs]
+        return [
+            cotangents[index] if kind == _COTANGENT else value for (kind, index), value in pairs
+        ]
 
     def keywords(self, attrs: Mapping[str, Any], inputs: Sequence[Any]) -> dict[str, Any]:
         """The attributes that the backward op shares, with those that the inputs decided."""

@@ -49,9 +49,9 @@ class _Sizes:
 
     def _batch(self) -> Sequence[Any]:
         for arg, shape in zip(self._schema.inputs, self._shapes, strict=True):
-            if arg.shape and ... in arg.shape and shape is not None:
-                start = arg.shape.index(...)
-                return tuple(shape[start : start + len(shape) - len(arg.shape) + 1])
+            start = batch_axis(arg)
+            if start is not None and shape is not None:
+                return tuple(shape[start : start + len(shape) - len(arg.shape or ()) + 1])
         return ()
 
     def shape_of(self, output: Arg) -> list[Any] | None:

@@ -109,7 +109,7 @@ class _Overwritten(torch.autograd.Function):  # type: ignore[misc, unused-ignore
 
 
 def _note_writes(op: Any, schema: Schema, inputs: tuple[Any, ...]) -> None:
-    """Without this, a gradient would pass through a written tensor as if it had not changed."""
+    """Makes a gradient fail at each tensor that the op writes, rather than ignore the write."""
     sources = [x for x in tree_leaves(inputs) if x is not None and x.requires_grad]
     for arg, value in zip(schema.inputs, inputs, strict=False):
         for x in tree_leaves(value) if arg.is_mutable else ():
@@ -129,7 +129,7 @@ def guard_autograd(op: Any, schema: Schema) -> None:
     """Overrides the autograd kernel of `custom_op`, which gives zero tangents and is slow."""
     torch_c: Any = torch._C
     writes_inputs = bool(schema._mutable_inputs)
-    _missing_gradient()
+    _missing_gradient()  # Registers the operator now, so that no traced backward pass has to.
     general = torch.library.get_kernel(op, "AutogradCPU")
     below_autograd = torch_c._after_autograd_keyset
     redispatch = op._handle.redispatch_boxed

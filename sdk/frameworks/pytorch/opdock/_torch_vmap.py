@@ -49,7 +49,7 @@ def _one_by_one(op: Any, size: int, inputs: Any, in_dims: Any, attrs: Any) -> An
 
 
 def batch(op: Any, schema: Schema, info: Any, in_dims: Any, *inputs: Any, **attrs: Any) -> Any:
-    """Where it can, it makes the mapped axis the first of the `...` axes, and calls the op once."""
+    """The vmap rule: one call with the mapped axis among the `...` axes, or else one per item."""
     size = info.batch_size
     arguments = list(zip(schema.inputs, inputs, in_dims, strict=False))
     for arg, value, dims in arguments:
