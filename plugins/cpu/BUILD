@@ -47,9 +47,11 @@ filegroup(
 filegroup(
     name = "vector_float64_sources",
     srcs = [
+        "vector/attention.c",
         "vector/elementwise.c",
         "vector/linear_algebra.c",
         "vector/reductions.c",
+        "vector/row_norm.c",
     ],
 )
 

@@ -109,7 +109,8 @@ static od_status define_once(const od_op_def *def, const od_schema **out_schema)
   od_context *context;
   OD_TRY(runtime_context(&context));
   OD_TRY(runtime_find_op_or_null(def->name, out_schema));
-  if (*out_schema) {
+  // The short name of a standard op is free.
+  if (*out_schema && strcmp((*out_schema)->name, def->name) == 0) {
     return od_errorf(OD_ALREADY_EXISTS, "it is defined already, by the plugin '%s'",
                      (*out_schema)->plugin);
   }

@@ -68,6 +68,17 @@ static od_status restore_inputs(arena *memory, const od_schema *schema, node_def
   return OD_OK;
 }
 
+// Finds the op that a bridge calls `name`, in which "std_" stands for "std.". A short name never
+// means a standard op here, since the node was made for a plugin's own op.
+static od_status find_bridged(od_context *context, arena *memory, const char *name,
+                              const od_schema **out_schema) {
+  OD_TRY(find_schema(context, name, out_schema));
+  if (*out_schema && strcmp((*out_schema)->name, name) != 0) *out_schema = NULL;
+  if (*out_schema || strncmp(name, "std_", 4) != 0) return OD_OK;
+  const char *dotted = arena_format(memory, "std.%s", name + 4);
+  return dotted ? find_schema(context, dotted, out_schema) : od_out_of_memory();
+}
+
 // Finds the op of the name NAME__LABEL, and gives the node that label.
 static od_status find_labelled(od_context *context, arena *memory, const char *name, node_def *node,
                                const od_schema **out_schema) {
@@ -76,7 +87,7 @@ static od_status find_labelled(od_context *context, arena *memory, const char *n
   const char *op = arena_format(memory, "%.*s", (int)(label - name), name);
   od_attr *attrs = arena_array(memory, node->attr_count + 1, sizeof *attrs);
   if (!op || !attrs) return od_out_of_memory();
-  OD_TRY(find_schema(context, op, out_schema));
+  OD_TRY(find_bridged(context, memory, op, out_schema));
   if (!*out_schema) return OD_OK;
   for (int64_t i = 0; i < node->attr_count; i++) attrs[i] = node->attrs[i];
   attrs[node->attr_count++] = od_attr_string("_kernel", label + 2);
@@ -90,7 +101,7 @@ od_status unwrap_bridged_node(od_context *context, arena *memory, node_def *node
   const od_schema *schema;
   OD_TRY(find_schema(context, node->op, &schema));
   if (schema) return OD_OK;
-  OD_TRY(find_schema(context, node->op + length, &schema));
+  OD_TRY(find_bridged(context, memory, node->op + length, &schema));
   if (!schema) OD_TRY(find_labelled(context, memory, node->op + length, node, &schema));
   if (!schema) return OD_OK;
   node->op = schema->name;

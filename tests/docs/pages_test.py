@@ -41,7 +41,7 @@ class Pages(unittest.TestCase):
     def test_the_table_of_ops_is_current(self):
         built = op_table.table()
         absent = op_table.empty_columns(built)
-        rows = re.findall(r"^\| (\w+) \| (.*) \|$", Path("docs/ops.md").read_text(), re.M)[1:]
+        rows = re.findall(r"^\| ([\w.]+) \| (.*) \|$", Path("docs/ops.md").read_text(), re.M)[1:]
         written = {name: row.split(" | ") for name, row in rows}
         for cells in (built, written):
             for name, row in cells.items():

@@ -26,10 +26,14 @@ def opdock(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 
 @functools.cache
 def schemas() -> dict[str, Schema]:
-    """Every registered op, with its kernels."""
+    """Every registered op, with its kernels, except those that have ONNX's meaning.
+
+    tests/sdk/python/test_standard_ops.py compares those with ONNX's reference.
+    """
     listing = opdock("ops", "--json")
     assert listing.returncode == 0, listing.stderr
-    return {schema["name"]: schema for schema in json.loads(listing.stdout)}
+    listed = {schema["name"]: schema for schema in json.loads(listing.stdout)}
+    return {name: schema for name, schema in listed.items() if not name.startswith("std.")}
 
 
 def kernel_selections(op: str) -> dict[str, list[str]]:

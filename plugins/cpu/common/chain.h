@@ -37,7 +37,8 @@ typedef struct chain {
 } chain;
 
 // A `fuse`, given one level's ops: a null-terminated list of tables that each end with a null name.
-// An op called "Pow:N" stands for Pow with the constant exponent N.
+// An op called "Pow:N" stands for Pow with the constant exponent N, and "std.Gelu:tanh" for that
+// op's approximation.
 od_status chain_fuse(const chain_op *const *tables, od_fusion *fusion);
 
 od_status chain_compute(void *kernel, od_compute *call);

@@ -38,6 +38,8 @@ static const chain_op *op_of(const search *self, od_node *node) {
     (void)snprintf(name, sizeof name, "Pow:%.9g", od_tensor_real(exponent, 0));
     return op_named(self, name);
   }
+  if (strcmp(node->op, "std.Gelu") == 0 && gelu_is_approximate(node))
+    return op_named(self, "std.Gelu:tanh");
   if (strcmp(node->op, "BiasAdd") == 0 && od_node_channels_first(node)) return NULL;
   const chain_op *op = op_named(self, node->op);
   return op && op->reduce && !reduces_last_axis(node) ? NULL : op;

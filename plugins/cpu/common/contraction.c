@@ -77,6 +77,10 @@ static void plain_items(const void *context, int64_t begin, int64_t end, void *s
   }
 }
 
+void contract_plainly(const contraction *product) {
+  plain_items(product, 0, product->batch.count * product->rows.count, NULL);
+}
+
 od_status contract(od_compute *call, const gemm_routines *gemm, const contraction *product) {
   const double row_cost = (double)product->columns * (double)product->depth.count;
   if (gemm && product->batch.count > 0 &&

@@ -47,4 +47,7 @@ struct gemm_routines;
 // Writes C, with the vectorised routines where they are given and pay off, else with plain loops.
 od_status contract(od_compute *call, const struct gemm_routines *gemm, const contraction *product);
 
+// Writes C, which has at least one row, with plain loops and no epilogue. A task may call it.
+void contract_plainly(const contraction *product);
+
 #endif  // PLUGINS_CPU_COMMON_CONTRACTION_H_

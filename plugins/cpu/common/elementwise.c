@@ -75,6 +75,15 @@ od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel) {
   return od_kernel_from_state(&op, sizeof op, out_kernel);
 }
 
+bool gelu_is_approximate(od_node *node) {
+  return strcmp(od_node_string(node, "approximate"), "tanh") == 0;
+}
+
+od_status gelu_create(void *user_data, od_node *node, void **out_kernel) {
+  *out_kernel = (unary_op *)user_data + gelu_is_approximate(node);
+  return OD_OK;
+}
+
 typedef struct binary_job {
   binary_row_fn row;
   bool widens;

@@ -9,6 +9,11 @@
 #define SELU_SCALE 1.0507009873554804934
 #define SELU_ALPHA 1.6732632423543772848
 
+// GELU's approximation is x * sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x)). That is the usual
+// formula with tanh, without its cancellation for negative x.
+#define GELU_LINEAR 1.5957691216057307118
+#define GELU_CUBIC (GELU_LINEAR * 0.044715)
+
 typedef void (*unary_row_fn)(const void *x, void *y, int64_t count, float alpha);
 
 // A step is one, or zero for an operand that is broadcast along the row.
@@ -32,6 +37,11 @@ typedef struct binary_op {
 #define UNARY(input, ...) \
   .compute = unary_compute, .in_place = input, .user_data = &(unary_op) { __VA_ARGS__ }
 #define LEAKY_RELU(...) UNARY("features", __VA_ARGS__), .create = leaky_relu_create, .destroy = free
+// The arguments initialise two unary_ops: the exact one, and the approximation.
+#define GELU(...)                                                                               \
+  .compute = unary_compute, .create = gelu_create, .in_place = "x", .user_data = (unary_op[]) { \
+    __VA_ARGS__                                                                                 \
+  }
 #define BINARY_WITH(function, ...) \
   .compute = function, .in_place = "x, y", .user_data = &(binary_op) { __VA_ARGS__ }
 #define BINARY(...) BINARY_WITH(binary_compute, __VA_ARGS__)
@@ -48,6 +58,8 @@ od_status require_divisors(const od_tensor *divisors);
 
 od_status unary_compute(void *kernel, od_compute *call);
 od_status leaky_relu_create(void *user_data, od_node *node, void **out_kernel);
+bool gelu_is_approximate(od_node *node);
+od_status gelu_create(void *user_data, od_node *node, void **out_kernel);
 od_status binary_compute(void *kernel, od_compute *call);
 od_status add_n_compute(void *kernel, od_compute *call);
 od_status bias_add_create(void *user_data, od_node *node, void **out_kernel);

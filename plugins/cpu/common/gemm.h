@@ -82,8 +82,17 @@ typedef struct dense_product {
   const finish *finish;  // Or null.
 } dense_product;
 
-// Runs on the calling thread, so a task may call it.
+// These three run on the calling thread, so a task may call them.
 void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product);
+
+// For one row of A, and a dense B or transpose of B, of any size. It has no `finish`.
+void gemm_multiply_row(const gemm_routines *gemm, const dense_product *product,
+                       bool is_b_transposed);
+
+// Packs a dense B, or its transpose. `packed` has room for the columns, rounded up to whole
+// vectors.
+void gemm_pack_dense(const gemm_routines *gemm, const void *b, int64_t depth, int64_t columns,
+                     int64_t size, bool is_transposed, void *packed);
 
 // For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are
 // ignored. The caller frees `out->data`, which is null if `gemm` is, or packing would not pay.

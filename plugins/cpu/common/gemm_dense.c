@@ -1,4 +1,4 @@
-// The product that needs no blocking, packing or threads.
+// The products that need no blocking or threads.
 #include "plugins/cpu/common/gemm_job.h"
 
 void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product) {
@@ -27,6 +27,40 @@ void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product
       gemm->panel_tile(&tile, element_at(product->b, column * column_step, size), stride, column,
                        count);
     }
+  }
+}
+
+void gemm_multiply_row(const gemm_routines *gemm, const dense_product *product,
+                       bool is_b_transposed) {
+  const gemm_run run = {0, product->depth};
+  const void *a[GEMM_TILE_ROWS] = {product->a};
+  void *c[GEMM_TILE_ROWS] = {product->c};
+  gemm_tile tile = {.a = a, .c = c, .rows = 1, .runs = &run, .run_count = 1};
+  if (!is_b_transposed) {
+    gemm->row_tile(&tile, product->b, product->columns, 0, product->columns);
+    return;
+  }
+  // The rows of the transpose take the place of A, and the row of A is their one column.
+  for (int64_t column = 0; column < product->columns; column += GEMM_TILE_ROWS) {
+    tile.rows = min_int(GEMM_TILE_ROWS, product->columns - column);
+    for (int64_t i = 0; i < tile.rows; i++) {
+      a[i] = element_at(product->b, (column + i) * product->depth, product->size);
+      c[i] = mutable_element_at(product->c, column + i, product->size);
+    }
+    gemm->dot_tile(&tile, product->a, 1, 0, 1);
+  }
+}
+
+void gemm_pack_dense(const gemm_routines *gemm, const void *b, int64_t depth, int64_t columns,
+                     int64_t size, bool is_transposed, void *packed) {
+  const int64_t row_stride = is_transposed ? 1 : columns, column_stride = is_transposed ? depth : 1;
+  for (int64_t column = 0; column < columns; column += gemm->panel_columns) {
+    const int64_t width = min_int(gemm->panel_columns, columns - column);
+    const int64_t stride = round_up(width, gemm->lanes);
+    void *panel = mutable_element_at(packed, column * depth, size);
+    if (stride != width) memset(panel, 0, (size_t)(stride * depth * size));
+    gemm->copy(element_at(b, column * column_stride, size), row_stride, column_stride, depth, width,
+               panel, stride);
   }
 }
 

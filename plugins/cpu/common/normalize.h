@@ -4,8 +4,16 @@
 
 #include "plugins/cpu/common/wide.h"
 
-// One whole row along the last axis; `y` may be `x`.
-typedef void (*softmax_row_fn)(const void *x, void *y, int64_t count, bool takes_log);
+// A row's largest element, and the sum of exp(x - largest).
+typedef struct softmax_sums {
+  double largest, total;
+} softmax_sums;
+
+// One whole row along the last axis, which is not empty; `y` may be `x`.
+typedef softmax_sums (*softmax_row_fn)(const void *x, void *y, int64_t count, bool takes_log);
+
+softmax_sums plain_softmax_float32(const void *input, void *output, int64_t count, bool takes_log);
+softmax_sums plain_softmax_float64(const void *input, void *output, int64_t count, bool takes_log);
 
 typedef struct softmax_op {
   softmax_row_fn rows[WIDE_TYPE_COUNT];

@@ -64,4 +64,11 @@ od_status widen_input(od_compute *call, const od_tensor *input, const void **out
 od_status widen_output(od_compute *call, od_tensor *output, void **out_wide);
 void narrow_output(od_tensor *output, const void *wide);
 
+// Gives null for an input that is left out.
+static inline od_status widen_optional_input(od_compute *call, const od_tensor *input,
+                                             const void **out_wide) {
+  *out_wide = NULL;
+  return input ? widen_input(call, input, out_wide) : OD_OK;
+}
+
 #endif  // PLUGINS_CPU_COMMON_WIDE_H_

@@ -1,5 +1,6 @@
-// Products, convolutions and Transpose with no vectorised routines, which leaves the plain loops of
-// common/contraction.c and of the SDK's strided copy.
+// Products, convolutions, Attention and Transpose with no vectorised routines, which leaves the
+// plain loops of common/contraction.c and of the SDK's strided copy.
+#include "plugins/cpu/common/attention.h"
 #include "plugins/cpu/common/products.h"
 
 static product_routines plain;
@@ -10,4 +11,5 @@ PORTABLE_KERNEL("Einsum", "T: real", EINSUM(plain));
 PORTABLE_KERNEL("Conv2D", "T: {floating, int32}", CONV(plain));
 PORTABLE_KERNEL("DepthwiseConv2dNative", "T: floating", CONV(plain));
 PORTABLE_KERNEL("Conv2DBackpropInput", "T: {floating, int32}", CONV_BACKPROP(plain));
+PORTABLE_KERNEL("std.Attention", "T: floating", ATTENTION(NULL));
 PORTABLE_KERNEL("Transpose", "T: {plain, float8, string}", TRANSPOSE(NULL));

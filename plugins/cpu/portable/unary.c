@@ -83,6 +83,10 @@ PREDICATE_OP(IsNan, "x", isnan(x));
 DEFINE_FLOATING(leaky_relu, x > 0 ? x : alpha * x)
 PORTABLE_KERNEL("LeakyRelu", "T: floating", LEAKY_RELU(FLOATING(leaky_relu)));
 
+DEFINE_FLOATING(gelu, (0.5 * x * erfc(-x * M_SQRT1_2)))
+DEFINE_FLOATING(gelu_by_tanh, x / (1 + exp(-x * (GELU_LINEAR + GELU_CUBIC * x * x))))
+PORTABLE_KERNEL("std.Gelu", "T: floating", GELU({FLOATING(gelu)}, {FLOATING(gelu_by_tanh)}));
+
 DEFINE_ROW(logical_not, uint8_t, uint8_t, !x)
 PORTABLE_KERNEL("LogicalNot", "", UNARY("x", .direct = logical_not));
 

@@ -246,18 +246,4 @@ static void pack_rows(const void *source_data, int64_t row_stride, int64_t rows,
   }
 }
 
-static const gemm_routines vector_gemm = {.lanes = LANES,
-                                          .panel_columns = PANEL_WIDTH,
-                                          .block_depth = GEMM_BLOCK_DEPTH,
-
-                                          .block_bytes = GEMM_BLOCK_BYTES,
-                                          .panel_tile = panel_tile,
-                                          .dot_tile = dot_tile,
-                                          .row_tile = row_tile,
-                                          .tall_tile = TALL_TILE,
-                                          .whole_tiles = whole_tiles,
-                                          .packing_tile = packing_tile,
-                                          .pack_rows = pack_rows,
-                                          .copy = copy_matrix};
-
 #endif  // PLUGINS_CPU_VECTOR_GEMM_TILES_H_

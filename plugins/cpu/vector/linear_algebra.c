@@ -2,8 +2,22 @@
 #include "plugins/cpu/common/products.h"
 #include "plugins/cpu/vector/depthwise_pixels.h"
 #include "plugins/cpu/vector/gemm_tiles.h"
+#include "plugins/cpu/vector/shared_routines.h"
 
-static product_routines routines = {&vector_gemm, transpose_matrix, depthwise};
+const gemm_routines VECTOR_GEMM = {.lanes = LANES,
+                                   .panel_columns = PANEL_WIDTH,
+                                   .block_depth = GEMM_BLOCK_DEPTH,
+                                   .block_bytes = GEMM_BLOCK_BYTES,
+                                   .panel_tile = panel_tile,
+                                   .dot_tile = dot_tile,
+                                   .row_tile = row_tile,
+                                   .tall_tile = TALL_TILE,
+                                   .whole_tiles = whole_tiles,
+                                   .packing_tile = packing_tile,
+                                   .pack_rows = pack_rows,
+                                   .copy = copy_matrix};
+
+static product_routines routines = {&VECTOR_GEMM, transpose_matrix, depthwise};
 
 VECTOR_KERNEL("MatMul", T_WIDENED, MATMUL(routines), .fuse = matmul_fuse);
 VECTOR_KERNEL("BatchMatMulV2", T_WIDENED, MATMUL(routines), .fuse = matmul_fuse);

@@ -2,6 +2,7 @@
 #include "plugins/cpu/common/normalize.h"
 #include "plugins/cpu/vector/chain_ops.h"
 #include "plugins/cpu/vector/functions.h"
+#include "plugins/cpu/vector/shared_routines.h"
 
 enum { SUM_BLOCK = 512 };  // Sums this long are added to the total as one term, for accuracy.
 
@@ -18,7 +19,8 @@ SIMD_INLINE void rescale(int64_t i, int64_t count, float *y, vec factor, vec add
 }
 
 // Subtracting the largest element keeps exp from overflowing. A NaN spreads through the sum.
-static void softmax_row(const void *input, void *output, int64_t count, bool takes_log) {
+softmax_sums LEVEL_SYMBOL(softmax_row)(const void *input, void *output, int64_t count,
+                                       bool takes_log) {
   const float *x = input;
   float *y = output;
   const float largest = fold_run(x, count, vec_max, -INFINITY);
@@ -32,13 +34,14 @@ static void softmax_row(const void *input, void *output, int64_t count, bool tak
   const vec factor = vec_splat(takes_log ? 1 : (float)(1 / total));
   const vec addend = vec_splat(takes_log ? (float)-log(total) : 0);
   FOR_EACH_VECTOR(count, rescale, y, factor, addend);
+  return (softmax_sums){largest, total};
 }
 
-VECTOR_KERNEL("Softmax", T_WIDENED, SOFTMAX({softmax_row}, false));
-VECTOR_KERNEL("LogSoftmax", T_WIDENED, SOFTMAX({softmax_row}, true));
+VECTOR_KERNEL("Softmax", T_WIDENED, SOFTMAX({LEVEL_SYMBOL(softmax_row)}, false));
+VECTOR_KERNEL("LogSoftmax", T_WIDENED, SOFTMAX({LEVEL_SYMBOL(softmax_row)}, true));
 
 static void plain_softmax_row(const float *x, float *y, int64_t count) {
-  softmax_row(x, y, count, false);
+  LEVEL_SYMBOL(softmax_row)(x, y, count, false);
 }
 
 const chain_op LEVEL_SYMBOL(normalization_ops)[] = {{"Softmax", .map_row = plain_softmax_row}, {0}};

@@ -18,4 +18,13 @@
 
 UNARY_OPS(DEFINE_UNARY_OP)
 
-const chain_op LEVEL_SYMBOL(transcendental_ops)[] = {UNARY_OPS(UNARY_CHAIN_OP){0}};
+DEFINE_UNARY(gelu_row, (0.5f * x * vec_erfc(x * (float)-M_SQRT1_2)))
+DEFINE_UNARY(gelu_by_tanh_row,
+             (x * vec_sigmoid(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x))))
+CHAINED_KERNEL("std.Gelu", GELU({.direct = gelu_row}, {.direct = gelu_by_tanh_row}));
+VECTOR_KERNEL("std.Gelu", "T: {float16, bfloat16}",
+              GELU({.wide = {gelu_row}}, {.wide = {gelu_by_tanh_row}}));
+
+const chain_op LEVEL_SYMBOL(transcendental_ops)[] = {{"std.Gelu", .unary = gelu_row},
+                                                     {"std.Gelu:tanh", .unary = gelu_by_tanh_row},
+                                                     UNARY_OPS(UNARY_CHAIN_OP){0}};

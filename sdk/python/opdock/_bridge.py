@@ -30,6 +30,7 @@ lock = Lock("loading a plugin into a framework")
 DTYPES = ["bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"]
 DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES += [*FLOAT8_DTYPES, *PACKED_DTYPES]
+_STANDARD_PREFIX = "std."
 _OPAQUE_DTYPES = ("string", "resource", "variant")
 
 Function = TypeVar("Function")
@@ -103,6 +104,8 @@ def native_op(name: str, label: str = "", threads: int = 0) -> ctypes.c_void_p:
 def labelled_name(name: str, label: str) -> str:
     """What an op is called in a framework, if its calls ask for the kernels with this label."""
     escaped = re.sub(r"\W", lambda found: f"_{ord(found[0]):x}_", label, flags=re.ASCII)
+    if name.startswith(_STANDARD_PREFIX):  # No framework allows its dot in a name.
+        name = name.replace(".", "_", 1)
     return f"{name}__{escaped}" if label else name
 
 
@@ -146,7 +149,10 @@ def select_ops(
 
 
 class Library(Generic[Function]):
-    """A plugin's ops in one framework, as attributes. `refused` says why any are missing."""
+    """A plugin's ops in one framework, as attributes. `refused` says why any are missing.
+
+    The op std.NAME is also the attribute NAME, unless the plugin has an op of that name.
+    """
 
     def __init__(
         self,
@@ -156,6 +162,9 @@ class Library(Generic[Function]):
         refused: Mapping[str, str],
         label: str,
     ) -> None:
+        for name, function in functions.items():
+            if (short := name.removeprefix(_STANDARD_PREFIX)) not in refused:
+                vars(self)[short] = function
         vars(self).update(functions)
         self.refused = refused
         self._names = tuple(functions)
@@ -165,7 +174,8 @@ class Library(Generic[Function]):
             vars(function)["__reduce_ex__"] = lambda protocol, name=name: (getattr, (self, name))
 
     def __getattr__(self, name: str) -> Function:
-        reason = vars(self).get("refused", {}).get(name)
+        refused = vars(self).get("refused", {})
+        reason = refused.get(name) or refused.get(_STANDARD_PREFIX + name)
         raise AttributeError(
             f"{name} was refused: {reason}" if reason else f"no op is named {name}"
         )

@@ -53,6 +53,11 @@ TEST_F(Plugin, AKernelIsChosenByDtypePriorityAndLabel) {
   EXPECT_EQ(Run(Finish(labelled), {x}, {Vector({1})}), Floats{1004});
 }
 
+TEST_F(Plugin, AnOpMayHaveTheShortNameOfAStandardOne) {
+  Define("LayerNorm", "x: float", "axis: int");
+  EXPECT_EQ(TF_GetCode(status_), TF_OK) << TF_Message(status_);
+}
+
 TEST_F(Plugin, AnAllowedDtypeMayHaveNoKernel) {
   const double number = 1;
   TF_Tensor *value = Tensor(TF_DOUBLE, {1}, &number, 8);

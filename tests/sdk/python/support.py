@@ -1,5 +1,6 @@
 """The files that `./dev python` staged, and NumPy's versions of the plugins' ops."""
 
+import math
 import os
 import pickle
 import re
@@ -28,6 +29,10 @@ def sample(*shape, dtype=np.float32):
 def rms_norm(x, gamma, epsilon=1e-6):
     wide = x.astype(np.float64)
     return (wide / np.sqrt((wide * wide).mean(-1, keepdims=True) + epsilon) * gamma).astype(x.dtype)
+
+
+def gelu(x):
+    return (0.5 * x * np.vectorize(math.erfc)(x / -(2**0.5))).astype(x.dtype)
 
 
 def taps(x, offsets, weights):

@@ -123,7 +123,7 @@ def _presence_attrs(schema: Schema) -> list[str]:
 
 
 def _objections(schema: Schema) -> Iterator[str]:
-    if not re.fullmatch(r"\w+", schema.name, re.ASCII):
+    if not re.fullmatch(r"\w+", _bridge.labelled_name(schema.name, ""), re.ASCII):
         yield "TensorFlow does not allow its name"
     for arg in schema.inputs + schema.outputs:
         allowed = schema.attrs[arg.type_attr].allowed if arg.type_attr else [arg.dtype]

@@ -15,6 +15,7 @@ from support import (
     TAPS,
     address_of,
     assert_close,
+    gelu,
     rms_norm,
     sample,
     text_of,
@@ -196,3 +197,11 @@ def test_arrays_cross_to_the_package_and_back(ctx):
     x = jnp.asarray(sample(4, 16), jnp.bfloat16)
     assert address_of(ctx.ops.Locate(x)) == x.unsafe_buffer_pointer()
     assert_close(jnp.from_dlpack(ctx.ops.Cast(x, DstT=jnp.float32)), np.asarray(x, np.float32))
+
+
+def test_standard_ops_with_dotted_names():
+    x = sample(1, 2, 3, 4)
+    assert_close(jax.jit(jax.vmap(load(CPU).Gelu))(x), gelu(x))
+    heads = x.swapaxes(1, 2)
+    want = np.asarray(jax.nn.dot_product_attention(heads, heads, heads)).swapaxes(1, 2)
+    assert_close(jax.jit(load(CPU).Attention)(x, x, x)[0], want)

@@ -12,6 +12,7 @@ from support import (
     RMS_NORM,
     TAPS,
     assert_close,
+    gelu,
     growth_in_bytes,
     rms_norm,
     sample,
@@ -173,3 +174,9 @@ def test_the_thread_count_is_the_sessions():
         [ARGUMENTS], [node("Report", ["x"], ["calls", "threads"])], feeds, ["threads"]
     )
     assert session.run(None, feeds)[0] == 1
+
+
+def test_a_standard_op_keeps_its_dotted_name():
+    x = sample(3, 4)
+    session = session_of([CPU], [node("std.Gelu", ["x"], ["y"])], {"x": x}, ["y"])
+    assert_close(session.run(None, {"x": x})[0], gelu(x))

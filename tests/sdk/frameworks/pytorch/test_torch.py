@@ -329,3 +329,13 @@ def test_a_child_that_is_forked_among_calls_gets_a_result():
     finally:
         has_ended.set()
         thread.join()
+
+
+def test_standard_ops_with_dotted_names():
+    ops, x = load(CPU), tensor(1, 2, 3, 4)
+    assert ops.LayerNorm is getattr(ops, "std.LayerNorm")
+    torch.testing.assert_close(torch.ops.opdock.std_Gelu(x), torch.nn.functional.gelu(x))
+    torch.testing.assert_close(ops.LayerNorm(x), torch.native_layer_norm(x, [4], None, None, 1e-5))
+    want = torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+    torch.testing.assert_close(ops.Attention(x, x, x, is_causal=True)[0], want)
+    torch.library.opcheck(ops.LayerNorm, (x,))

@@ -13,6 +13,7 @@ from support import (
     TAPS,
     address_of,
     assert_close,
+    gelu,
     rms_norm,
     sample,
     taps,
@@ -164,3 +165,14 @@ def test_the_package_runs_a_saved_model_that_has_bridged_ops(ctx, tmp_path, exte
     assert text_of(results["text"]) == f'-3 1e-05 1 a"b int8 {shown} float16'
     with pytest.raises(opdock.NotFoundError, match="OpdockTaps"):
         opdock.Context().load_model(tmp_path).run({"x": sample(4, 5)})
+
+
+def test_standard_ops_with_dotted_names_survive_a_saved_model(ctx, tmp_path):
+    def serve(x):
+        return {"y": load(CPU).Gelu(load(CPU).RmsNorm(x, tf.constant(sample(5)), epsilon=1e-6))}
+
+    serve = tf.function(serve, [tf.TensorSpec([None, 5], name="x")], autograph=False)
+    want = gelu(rms_norm(sample(4, 5), sample(5)))
+    assert_close(serve(sample(4, 5))["y"], want)
+    tf.saved_model.save(tf.Module(), tmp_path, serve.get_concrete_function())
+    assert_close(ctx.load_model(tmp_path).run({"x": sample(4, 5)})["y"], want)

@@ -1,0 +1,30 @@
+// Runs Attention a block of queries at a time, so that their scores stay in the cache.
+#ifndef PLUGINS_CPU_COMMON_ATTENTION_H_
+#define PLUGINS_CPU_COMMON_ATTENTION_H_
+
+#include "plugins/cpu/common/gemm.h"
+#include "plugins/cpu/common/normalize.h"
+
+// Multiplies the scores by `scale`, caps them unless `softcap` is zero, and adds `bias` unless it
+// is null.
+typedef void (*adjust_scores_fn)(void *scores, int64_t count, double scale, double softcap,
+                                 const void *bias);
+
+// A kernel entry's `user_data`: one level's routines for one wide type. Null gives plain loops.
+typedef struct attention_routines {
+  const gemm_routines *gemm;
+  adjust_scores_fn adjust;
+  softmax_row_fn softmax;
+} attention_routines;
+
+// The fields of a kernel entry. The arguments initialise its routines.
+#define ATTENTION(...)                                                       \
+  .compute = attention_compute, .create = attention_create, .destroy = free, \
+  .user_data = &(attention_routines) {                                       \
+    __VA_ARGS__                                                              \
+  }
+
+od_status attention_create(void *user_data, od_node *node, void **out_kernel);
+od_status attention_compute(void *kernel, od_compute *call);
+
+#endif  // PLUGINS_CPU_COMMON_ATTENTION_H_

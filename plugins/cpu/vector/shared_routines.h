@@ -1,0 +1,16 @@
+// The routines that one source of a level defines and others use.
+#ifndef PLUGINS_CPU_VECTOR_SHARED_ROUTINES_H_
+#define PLUGINS_CPU_VECTOR_SHARED_ROUTINES_H_
+
+#include "plugins/cpu/common/gemm.h"
+#include "plugins/cpu/common/normalize.h"
+#include "plugins/cpu/vector/simd.h"
+
+#define VECTOR_GEMM SIMD_PICK(LEVEL_SYMBOL(gemm_float32), LEVEL_SYMBOL(gemm_float64))
+extern const gemm_routines VECTOR_GEMM;
+
+// A softmax_row_fn for float32.
+softmax_sums LEVEL_SYMBOL(softmax_row)(const void *input, void *output, int64_t count,
+                                       bool takes_log);
+
+#endif  // PLUGINS_CPU_VECTOR_SHARED_ROUTINES_H_
