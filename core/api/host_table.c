@@ -51,4 +51,6 @@ const od_host host_table = {
     .fusion_claim = host_fusion_claim,
     .node_has_input = host_node_has_input,
     .compute_workspace = host_compute_workspace,
+    .fusion_add = host_fusion_add,
+    .fusion_replace = host_fusion_replace,
 };

@@ -52,7 +52,8 @@ static void drop_stale_copies(executor *self, const kernel *writer) {
   }
 }
 
-// If a fused kernel declines the call, `*out_block` is set to its unfused steps.
+// If a fused kernel declines the call, `*out_block` is set to its unfused steps. If a guarded
+// replacement accepts it, `*out_block` is set to the steps of the replacement.
 static inline od_status run_kernel_step(executor *self, const plan_step *step,
                                         const plan_block **out_block) {
   OD_TRY(run_watch_poll(&self->watch));
@@ -73,6 +74,10 @@ static inline od_status run_kernel_step(executor *self, const plan_step *step,
     if (!step->block_count || status->code != OD_UNIMPLEMENTED) return status;
     od_status_free(status);
     *out_block = step->blocks;
+    return OD_OK;
+  }
+  if (step->block_count > REPLACEMENT_BLOCK) {
+    *out_block = &step->blocks[REPLACEMENT_BLOCK];
     return OD_OK;
   }
   if (self->taken_input >= 0) self->tensors[step->inputs[self->taken_input]] = NULL;

@@ -30,6 +30,7 @@ typedef enum op_role {
 typedef struct op {
   od_schema schema;
   od_shape_fn shape;
+  od_fuse_fn rewrite;
   void *user_data;
   owner *owner;
   op_role role;

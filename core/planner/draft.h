@@ -90,7 +90,7 @@ typedef struct draft {
 
 // The passes that follow the building of the steps, in order.
 
-// Lets plugins claim groups of steps.
+// Lets ops replace groups of steps by other ops, and then lets kernels claim groups.
 OD_MUST_USE od_status draft_fuse(draft *self);
 
 // Chooses each step's device and kernel, and uploads constants.
@@ -105,6 +105,9 @@ OD_MUST_USE od_status draft_emit(const draft *self, plan *out_plan);
 // A value in the next slot, with nothing known of it.
 OD_MUST_USE od_status draft_add_value(draft *self, const char *producer, int64_t index,
                                       draft_value **out_value);
+
+// The value that stands for every optional input that is left out.
+OD_MUST_USE od_status draft_absent_value(draft *self, draft_value **out_value);
 
 static inline draft_value *draft_value_at(const draft *self, int64_t slot) {
   return self->values.items[slot];

@@ -82,19 +82,32 @@ static od_status emit_slots(const draft *self, plan *made) {
   return OD_OK;
 }
 
+// Counts the steps that hosts see, and lists them unless `infos` is null. A guarded replacement is
+// shown as the steps that it adds.
+static int64_t list_kernel_steps(const draft *self, const od_step_info **infos) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < self->kernel_steps.count; i++) {
+    const draft_step *step = self->kernel_steps.items[i];
+    const bool is_guarded = step->block_count > REPLACEMENT_BLOCK;
+    if (is_guarded) step = step->blocks[REPLACEMENT_BLOCK].first;
+    for (; step; step = is_guarded ? step->next : NULL, count++) {
+      if (infos) infos[count] = step->info;
+    }
+  }
+  return count;
+}
+
 od_status draft_emit(const draft *self, plan *out_plan) {
   out_plan->dispatcher = self->dispatcher;
   out_plan->stream = self->stream;
   out_plan->flags = self->flags;
   out_plan->has_control_flow = self->steps.count > self->kernel_steps.count;
   OD_TRY(emit_slots(self, out_plan));
+  out_plan->kernel_step_count = list_kernel_steps(self, NULL);
   out_plan->kernel_steps =
-      ARENA_NEW(&out_plan->memory, const od_step_info *, self->kernel_steps.count);
+      ARENA_NEW(&out_plan->memory, const od_step_info *, out_plan->kernel_step_count);
   if (!out_plan->kernel_steps) return od_out_of_memory();
-  out_plan->kernel_step_count = self->kernel_steps.count;
-  for (int64_t i = 0; i < self->kernel_steps.count; i++) {
-    out_plan->kernel_steps[i] = ((const draft_step *)self->kernel_steps.items[i])->info;
-  }
+  list_kernel_steps(self, out_plan->kernel_steps);
   for (int64_t i = 0; i < self->routines.count; i++) {
     const draft_routine *routine = self->routines.items[i];
     OD_TRY(emit_block(out_plan, &routine->block, &routine->emitted->block));

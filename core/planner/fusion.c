@@ -1,5 +1,5 @@
-// Offers each step to the `fuse` callback of the kernel entry that would run it, and answers that
-// callback's questions about the steps around it.
+// Offers each step to its op's `rewrite` callback, and then to the `fuse` callback of the kernel
+// entry that would run it. Answers their questions about the steps around it.
 #include "core/planner/fusion.h"
 
 #include <inttypes.h>
@@ -15,7 +15,13 @@ static bool may_be_member(const draft_step *step) {
     return false;
   }
   bool is_plain = true;
-  for (int64_t i = 0; i < node->input_count; i++) is_plain &= dtype_is_plain(node->input_dtypes[i]);
+  for (int64_t i = 0; i < node->input_count; i++) {
+    // A tensor that a replacement added is numbered out of order, and a recursive call does not
+    // save its slot. So the step that reads it must not be moved.
+    const draft_value *input = step->inputs[i];
+    if (!input->constant && input->slot > step->outputs[0]->slot) return false;
+    is_plain &= dtype_is_plain(node->input_dtypes[i]);
+  }
   for (int64_t i = 0; i < node->output_count; i++)
     is_plain &= dtype_is_plain(node->output_dtypes[i]);
   return is_plain;
@@ -43,7 +49,8 @@ static void visit_readers(fusion_pass *self) {
 static od_status survey(fusion_pass *self) {
   const draft *planned = self->draft;
   self->sites = ARENA_NEW(&self->temporary, fusion_site, planned->steps.count);
-  self->tensors = ARENA_NEW(&self->temporary, fusion_tensor, planned->values.count);
+  self->tensor_count = planned->values.count;
+  self->tensors = ARENA_NEW(&self->temporary, fusion_tensor, self->tensor_count);
   if (!self->sites || !self->tensors) return od_out_of_memory();
   for (int64_t position = 0, writes = 0; position < planned->steps.count; position++) {
     fusion_site *site = &self->sites[position];
@@ -58,7 +65,7 @@ static od_status survey(fusion_pass *self) {
       self->tensors[step->outputs[i]->slot].producer = site;
   }
   visit_readers(self);
-  for (fusion_tensor *each = self->tensors; each < self->tensors + planned->values.count; each++) {
+  for (fusion_tensor *each = self->tensors; each < self->tensors + self->tensor_count; each++) {
     each->readers = ARENA_NEW(&self->temporary, fusion_site *, each->reader_count);
     if (!each->readers) return od_out_of_memory();
     each->reader_count = 0;
@@ -67,9 +74,8 @@ static od_status survey(fusion_pass *self) {
   return OD_OK;
 }
 
-// Finds the kernel entry that would run the step, and says whether there is one. If not, placement
-// reports the error.
-static bool rank(fusion_pass *self, fusion_site *site) {
+// If there is no entry, placement reports the error.
+bool fusion_rank(fusion_pass *self, fusion_site *site) {
   if (!site->is_ranked) {
     site->is_ranked = true;
     const kernel_request request = {
@@ -80,10 +86,10 @@ static bool rank(fusion_pass *self, fusion_site *site) {
   return site->entry;
 }
 
-static bool yields_to(const fusion_site *site, const fusion_site *anchor) {
+bool fusion_yields_to(const fusion_site *site, const kernel_entry *claimant,
+                      const od_stream *stream) {
   const kernel_entry *own = site->entry;
-  const kernel_entry *claimant = anchor->entry;
-  if (site->stream != anchor->stream) return !site->stream;
+  if (site->stream != stream) return !site->stream;
   if (own->plugin == claimant->plugin || claimant->plugin->is_preferred) return true;
   return !own->plugin->is_preferred && own->def.priority <= claimant->def.priority;
 }
@@ -92,11 +98,15 @@ static od_node *view_of(fusion_pass *self, fusion_site *site) {
   const fusion_site *anchor = self->anchor;
   if (site && site->view_round == self->round) return &site->view.visible;
   if (!site || site->block != anchor->block || site->writes_before != anchor->writes_before ||
-      site->group || !rank(self, site) || !yields_to(site, anchor)) {
+      site->group) {
     return NULL;
   }
-  site->view =
-      node_view_for_create(&site->step->node, &anchor->entry->plugin->owner, anchor->stream);
+  if (!self->is_rewriting &&
+      !(fusion_rank(self, site) && fusion_yields_to(site, anchor->entry, anchor->stream))) {
+    return NULL;
+  }
+  site->view = node_view_for_create(&site->step->node, self->callee,
+                                    self->is_rewriting ? NULL : anchor->stream);
   site->view_round = self->round;
   site->next_viewed = self->viewed;
   self->viewed = site;
@@ -140,7 +150,7 @@ od_tensor_id host_fusion_output(od_fusion *visible, od_node *node, int64_t index
 
 static const fusion_tensor *tensor_of(const fusion_pass *self, od_tensor_id tensor) {
   static const fusion_tensor none = {0};
-  return tensor >= 0 && tensor < self->draft->values.count ? &self->tensors[tensor] : &none;
+  return tensor >= 0 && tensor < self->tensor_count ? &self->tensors[tensor] : &none;
 }
 
 od_node *host_fusion_producer(od_fusion *visible, od_tensor_id tensor) {
@@ -160,6 +170,8 @@ od_node *host_fusion_reader(od_fusion *visible, od_tensor_id tensor, int64_t ind
 
 static od_status call_fuse(void *untyped) {
   fusion_pass *self = untyped;
+  const op *definition = self->anchor->step->node.op;
+  if (self->is_rewriting) return definition->rewrite(definition->user_data, &self->visible);
   const od_kernel_def *def = &self->anchor->entry->def;
   return def->fuse(def->user_data, &self->visible);
 }
@@ -167,10 +179,13 @@ static od_status call_fuse(void *untyped) {
 static od_status offer(fusion_pass *self, fusion_site *anchor) {
   self->round++;
   self->anchor = anchor;
+  self->callee = self->is_rewriting ? anchor->step->node.op->owner : &anchor->entry->plugin->owner;
+  self->added = (draft_block){0};
+  self->first_added_slot = self->draft->values.count;
   self->viewed = NULL;
   self->visible.anchor = view_of(self, anchor);
   self->group_kernel = NULL;
-  od_status status = owner_call(&anchor->entry->plugin->owner, call_fuse, self);
+  od_status status = owner_call(self->callee, call_fuse, self);
   for (const fusion_site *site = self->viewed; site; site = site->next_viewed) {
     keep_first_error(&self->failure, site->view.first_error);
     if (self->group_kernel) self->group_kernel->may_fault |= site->view.declared_a_fault;
@@ -184,35 +199,49 @@ static od_status offer(fusion_pass *self, fusion_site *anchor) {
 }
 
 // Rebuilds the draft's lists of steps. Each group takes the place of its last member.
-static void relist_steps(fusion_pass *self) {
+static od_status relist_steps(fusion_pass *self) {
   draft *planned = self->draft;
   const int64_t count = planned->steps.count;
   planned->steps.count = planned->kernel_steps.count = 0;
   for (int64_t position = 0; position < count; position++) {
     const fusion_site *site = &self->sites[position];
     if (site->position != position) continue;
-    draft_step *step = site->group ? site->group : site->step;
-    list_push_reserved(&planned->steps, step);
-    if (step->kind == STEP_KERNEL) list_push_reserved(&planned->kernel_steps, step);
+    draft_block steps = site->replacement;
+    if (!steps.first) steps.first = steps.last = site->group ? site->group : site->step;
+    for (draft_step *step = steps.first; step; step = step == steps.last ? NULL : step->next) {
+      OD_TRY(list_push(&planned->steps, step));
+      if (step->kind == STEP_KERNEL) OD_TRY(list_push(&planned->kernel_steps, step));
+    }
   }
+  return OD_OK;
+}
+
+static bool is_offered(fusion_pass *self, fusion_site *site) {
+  if (!site->block || site->group) return false;
+  if (self->is_rewriting) return site->step->node.op->rewrite;
+  return fusion_rank(self, site) && site->entry->def.fuse;
 }
 
 static od_status offer_all(fusion_pass *self) {
   OD_TRY(survey(self));
   for (fusion_site *site = self->sites; site < self->sites + self->draft->steps.count; site++) {
-    const bool is_offered =
-        site->block && !site->group && rank(self, site) && site->entry->def.fuse;
-    OD_TRY(step_error(site->step->info, is_offered ? offer(self, site) : self->failure));
+    const bool offers = is_offered(self, site);
+    OD_TRY(step_error(site->step->info, offers ? offer(self, site) : self->failure));
   }
-  relist_steps(self);
-  return OD_OK;
+  return relist_steps(self);
+}
+
+static od_status run_pass(draft *self, bool is_rewriting) {
+  fusion_pass pass = {.visible = {sizeof(od_fusion), dispatcher_host(self->dispatcher)->host, NULL},
+                      .draft = self,
+                      .is_rewriting = is_rewriting};
+  od_status status = offer_all(&pass);
+  arena_free(&pass.temporary);
+  return status;
 }
 
 od_status draft_fuse(draft *self) {
   if (self->flags & OD_SESSION_NO_OPTIMIZATION) return OD_OK;
-  fusion_pass pass = {.visible = {sizeof(od_fusion), dispatcher_host(self->dispatcher)->host, NULL},
-                      .draft = self};
-  od_status status = offer_all(&pass);
-  arena_free(&pass.temporary);
-  return status;
+  OD_TRY(run_pass(self, true));
+  return run_pass(self, false);
 }

@@ -1,5 +1,5 @@
-// The fusion pass. A kernel entry's `fuse` callback gets a view of the draft, and may claim a group
-// of steps.
+// The fusion pass, which runs twice. First an op's `rewrite` callback gets a view of the draft, and
+// may replace a group of steps. Then a kernel entry's `fuse` callback may claim one.
 #ifndef CORE_PLANNER_FUSION_H_
 #define CORE_PLANNER_FUSION_H_
 
@@ -24,6 +24,8 @@ typedef struct fusion_site {
   draft_step *group;          // Null until it is claimed.
   int64_t member_round;       // The round in which a claimed group listed it.
   struct fusion_site *next_viewed;
+  // For the last member of a replacement that needs no guard: the steps that take its place.
+  draft_block replacement;
 } fusion_site;
 
 typedef struct fusion_tensor {
@@ -35,19 +37,31 @@ typedef struct fusion_tensor {
 typedef struct fusion_pass {
   od_fusion visible;
   draft *draft;
+  bool is_rewriting;
   arena temporary;
   fusion_site *sites;      // By position.
-  fusion_tensor *tensors;  // By slot.
-  int64_t round;           // A round is one call of a `fuse` callback.
+  fusion_tensor *tensors;  // By slot, for the values that there were when the pass began.
+  int64_t tensor_count;
+  int64_t round;  // A round is one call of a callback.
   fusion_site *anchor;
-  fusion_site *viewed;   // The list of sites that the callback has seen in this round.
-  kernel *group_kernel;  // Of the group that was claimed in this round; or null.
-  od_status failure;     // The first error from a host function that has no way to return it.
+  owner *callee;
+  draft_block added;         // The steps that a `rewrite` callback has added in this round.
+  int64_t first_added_slot;  // Of the values that it has added.
+  fusion_site *viewed;       // The list of sites that the callback has seen in this round.
+  kernel *group_kernel;      // Of the group that was claimed in this round; or null.
+  od_status failure;         // The first error from a host function that has no way to return it.
 } fusion_pass;
 
 // The site of a node in this callback's view. For any other node it gives null, and makes the
 // callback fail.
 fusion_site *fusion_site_of(fusion_pass *self, const od_node *node);
+
+// Finds the kernel entry that would run the step, and says whether there is one.
+bool fusion_rank(fusion_pass *self, fusion_site *site);
+
+// Whether a kernel of `claimant`, on `stream`, may do the work of a step that has been ranked.
+bool fusion_yields_to(const fusion_site *site, const kernel_entry *claimant,
+                      const od_stream *stream);
 
 // Entries of the host table.
 od_tensor_id host_fusion_input(od_fusion *visible, od_node *node, int64_t index);
@@ -56,5 +70,10 @@ od_node *host_fusion_producer(od_fusion *visible, od_tensor_id tensor);
 int64_t host_fusion_reader_count(od_fusion *visible, od_tensor_id tensor);
 od_node *host_fusion_reader(od_fusion *visible, od_tensor_id tensor, int64_t index);
 od_status host_fusion_claim(od_fusion *visible, const od_group *given);
+od_status host_fusion_add(od_fusion *visible, const char *op_name, const od_attr *attrs,
+                          int64_t attr_count, const od_tensor_id *inputs, int64_t input_count,
+                          od_tensor_id *out_tensor);
+od_status host_fusion_replace(od_fusion *visible, od_node *const *nodes, int64_t node_count,
+                              od_tensor_id principal, uint32_t flags);
 
 #endif  // CORE_PLANNER_FUSION_H_

@@ -1,22 +1,14 @@
 // Checks a group that a plugin claims, and replaces its members by one fused step. The fused step
 // keeps the unfused steps in its block. They run when the fused kernel declines a call.
+#include "core/planner/group.h"
+
 #include <inttypes.h>
 
 #include "core/base/boundary.h"
 #include "core/base/limits.h"
-#include "core/planner/fusion.h"
 #include "core/planner/group_shapes.h"
 
-typedef struct claim {
-  fusion_pass *pass;
-  od_group group;
-  // The plugin's kernel has not been handed over yet, so a failure must destroy it.
-  bool owns_kernel;
-  fusion_site **members;  // In the order that they run.
-  draft_step *step;
-} claim;
-
-static od_status misclaimed(const char *flaw) {
+od_status misclaimed(const char *flaw) {
   return od_errorf(OD_INVALID_ARGUMENT, "its plugin claimed a group that %s", flaw);
 }
 
@@ -34,7 +26,7 @@ static int compare_positions(const void *first, const void *second) {
   return (a->position > b->position) - (a->position < b->position);
 }
 
-static od_status find_members(claim *self) {
+od_status claim_find_members(claim *self) {
   const od_group *group = &self->group;
   if (self->pass->anchor->member_round == self->pass->round) return misclaimed("is its second");
   if (!is_array(group->nodes, group->node_count) || !is_array(group->inputs, group->input_count) ||
@@ -58,7 +50,7 @@ static od_status find_members(claim *self) {
   return OD_OK;
 }
 
-static bool has_value(draft_value *const *values, int64_t count, const draft_value *value) {
+bool has_value(draft_value *const *values, int64_t count, const draft_value *value) {
   for (int64_t i = 0; i < count; i++) {
     if (values[i] == value) return true;
   }
@@ -145,7 +137,7 @@ static od_status check_readers(const claim *self, const draft_value *made) {
     const fusion_site *reader = tensor->readers[i];
     if (is_member(self, reader)) continue;
     if (!has_value(self->step->outputs, self->step->output_count, made)) {
-      return od_errorf(OD_INVALID_ARGUMENT,
+      return od_errorf(self->pass->is_rewriting ? OD_UNIMPLEMENTED : OD_INVALID_ARGUMENT,
                        "its plugin claimed a group that does not give '%s:%" PRId64
                        "', which is needed outside it",
                        made->producer, made->index);
@@ -171,9 +163,7 @@ static od_status connect_outputs(const claim *self) {
   return OD_OK;
 }
 
-// Links `inserted` between `previous` and `next`. If it is null, links those two to each other.
-static void link_around(draft_block *block, draft_step *previous, draft_step *next,
-                        draft_step *inserted) {
+void link_around(draft_block *block, draft_step *previous, draft_step *next, draft_step *inserted) {
   *(previous ? &previous->next : &block->first) = inserted ? inserted : next;
   *(next ? &next->previous : &block->last) = inserted ? inserted : previous;
   if (!inserted) return;
@@ -181,7 +171,7 @@ static void link_around(draft_block *block, draft_step *previous, draft_step *ne
   inserted->next = next;
 }
 
-static void move_members(const claim *self) {
+void claim_move_members(const claim *self) {
   draft_step *step = self->step;
   const fusion_site *last = self->members[self->group.node_count - 1];
   link_around(last->block, last->step, last->step->next, step);
@@ -224,10 +214,10 @@ static void place_tensors(const claim *self, kernel *made) {
   for (int64_t i = 0; i < made->node.output_count; i++) made->output_streams[i] = made->stream;
 }
 
-static od_status make_kernel(claim *self) {
+od_status claim_make_kernel(claim *self, const kernel_entry *claimant, od_stream *stream) {
   draft *planned = self->pass->draft;
-  const fusion_site *anchor = self->pass->anchor;
-  kernel_entry *entry = arena_copy(planned->kept, anchor->entry, 1, sizeof *entry);
+  OD_TRY(group_bind(planned->kept, self->step, &claimant->plugin->owner));
+  kernel_entry *entry = arena_copy(planned->kept, claimant, 1, sizeof *entry);
   if (!entry) return od_out_of_memory();
   entry->def.create = hand_kernel_over;
   entry->def.user_data = self;
@@ -236,39 +226,44 @@ static od_status make_kernel(claim *self) {
   entry->def.flags = self->group.flags;
   entry->def.alignment = 0;
   kernel *made;
-  OD_TRY(kernel_create(planned->dispatcher, planned->kept, entry, &self->step->node, anchor->stream,
-                       &made));
+  OD_TRY(
+      kernel_create(planned->dispatcher, planned->kept, entry, &self->step->node, stream, &made));
   place_tensors(self, made);
   made->choice.is_fallback = made->stream != planned->stream;
   self->step->kernel = self->pass->group_kernel = made;
   return OD_OK;
 }
 
-static od_status make_group(claim *self) {
+od_status claim_connect(claim *self) {
   arena *memory = &self->pass->draft->memory;
-  OD_TRY(find_members(self));
   draft_step *step = self->step = ARENA_NEW(memory, draft_step, 1);
-  draft_block *members = ARENA_NEW(memory, draft_block, 1);
-  if (!step || !members) return od_out_of_memory();
-  *step = (draft_step){.kind = STEP_KERNEL, .blocks = members, .block_count = 1};
+  draft_block *blocks = ARENA_NEW(memory, draft_block, REPLACEMENT_BLOCK + 1);
+  if (!step || !blocks) return od_out_of_memory();
+  *step = (draft_step){.kind = STEP_KERNEL, .blocks = blocks, .block_count = 1};
   OD_TRY(connect_inputs(self));
   OD_TRY(connect_outputs(self));
-  OD_TRY(check_liveness(self));
-  move_members(self);
-  OD_TRY(group_bind(self->pass->draft->kept, step, &self->pass->anchor->entry->plugin->owner));
-  return make_kernel(self);
+  return check_liveness(self);
+}
+
+od_status claim_end(const claim *self, od_status status) {
+  if (status && status->code != OD_UNIMPLEMENTED && !self->pass->failure) {
+    self->pass->failure = od_errorf(status->code, "%s", status->message);
+  }
+  return status;
+}
+
+static od_status make_group(claim *self) {
+  if (self->pass->is_rewriting) return misclaimed("only a kernel's `fuse` may claim");
+  OD_TRY(claim_find_members(self));
+  OD_TRY(claim_connect(self));
+  claim_move_members(self);
+  return claim_make_kernel(self, self->pass->anchor->entry, self->pass->anchor->stream);
 }
 
 od_status host_fusion_claim(od_fusion *visible, const od_group *given) {
   claim self = {.pass = (fusion_pass *)visible, .owns_kernel = true};
   OD_TRY(READ_SIZED(od_group, &self.group, given));
   od_status status = make_group(&self);
-  if (self.owns_kernel) {
-    owner_clean_up(&self.pass->anchor->entry->plugin->owner, self.group.destroy, self.group.kernel);
-  }
-  // The plan may be half changed, so the error stands even if the plugin ignores it.
-  if (status && status->code != OD_UNIMPLEMENTED && !self.pass->failure) {
-    self.pass->failure = od_errorf(status->code, "%s", status->message);
-  }
-  return status;
+  if (self.owns_kernel) owner_clean_up(self.pass->callee, self.group.destroy, self.group.kernel);
+  return claim_end(&self, status);
 }

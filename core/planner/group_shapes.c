@@ -24,9 +24,13 @@ static od_status infer_member(od_node *visible, const int64_t *places, const od_
   arena *memory = ((node_view *)visible)->memory;
   member->inputs = arena_copy(memory, member->inputs, member->input_count, sizeof *member->inputs);
   if (!member->inputs) return od_out_of_memory();
-  for (int64_t i = 0; i < member->input_count; i++) member->inputs[i].shape = shapes[places[i]];
+  for (int64_t i = 0; i < member->input_count; i++) {
+    if (node_has_input(member, i) && !member->inputs[i].value)
+      member->inputs[i].shape = shapes[places[i]];
+  }
   OD_TRY(node_infer_shapes(memory, member));
-  if (member->shapes_are_final) return OD_OK;
+  // The guard of a replacement has no outputs, and so needs only to know of a refusal.
+  if (member->shapes_are_final || !visible->output_count) return OD_OK;
   for (int64_t i = 0; i < member->input_count; i++) {
     const int64_t count = shape_element_count(member->input_dtypes[i], shapes[places[i]]);
     if (places[i] < visible->input_count && count <= SHAPE_SIZED_COUNT) {
@@ -73,10 +77,16 @@ static void number_values(draft_value *const *values, int64_t count, int64_t *ne
   for (int64_t i = 0; i < count; i++) values[i]->mark = next ? (*next)++ : 0;
 }
 
+// The members, and then the steps that replace them, if there are any.
+static const draft_step *following(const draft_step *group, const draft_step *step) {
+  const bool goes_on = step == group->blocks->last && group->block_count > REPLACEMENT_BLOCK;
+  return goes_on ? group->blocks[REPLACEMENT_BLOCK].first : step->next;
+}
+
 // Puts each tensor's number in its value's `mark`. With a null `next`, it clears the marks.
 static void number_tensors(const draft_step *group, int64_t *next) {
   number_values(group->inputs, group->argument_count, next);
-  for (const draft_step *step = group->blocks->first; step; step = step->next) {
+  for (const draft_step *step = group->blocks->first; step; step = following(group, step)) {
     number_values(step->outputs, step->output_count, next);
   }
 }
@@ -84,7 +94,7 @@ static void number_tensors(const draft_step *group, int64_t *next) {
 // The wiring outlasts the draft, so it copies the members' nodes.
 static od_status wire(arena *memory, const draft_step *group, group_wiring *wiring) {
   int64_t count = group->output_count;
-  for (const draft_step *step = group->blocks->first; step; step = step->next) {
+  for (const draft_step *step = group->blocks->first; step; step = following(group, step)) {
     count += step->argument_count;
     wiring->member_count++;
   }
@@ -92,7 +102,7 @@ static od_status wire(arena *memory, const draft_step *group, group_wiring *wiri
   bound_node *member = wiring->members = ARENA_NEW(memory, bound_node, wiring->member_count);
   if (!next || !member) return od_out_of_memory();
   number_tensors(group, &wiring->tensor_count);
-  for (const draft_step *step = group->blocks->first; step; step = step->next) {
+  for (const draft_step *step = group->blocks->first; step; step = following(group, step)) {
     *member++ = step->node;
     list_places(step->inputs, step->argument_count, &next);
   }
@@ -143,8 +153,9 @@ od_status group_bind(arena *memory, draft_step *group, owner *claimant) {
     node->output_dtypes[i] = group->outputs[i]->spec.dtype;
     node->output_shapes[i] = group->outputs[i]->spec.shape;
   }
-  for (const draft_step *step = group->blocks->first; step; step = step->next) {
+  for (const draft_step *step = group->blocks->first; step; step = following(group, step)) {
     node->shapes_are_final &= step->node.shapes_are_final;
   }
+  if (group->block_count > REPLACEMENT_BLOCK) node->output_count = 0;
   return wire(memory, group, wiring);
 }

@@ -17,19 +17,6 @@ od_status find_value(const inlined_body *self, od_output output, draft_value **o
   return OD_OK;
 }
 
-static od_status absent_value(draft *self, draft_value **out_value) {
-  if (!self->absent) {
-    OD_TRY(draft_add_value(self, "", 0, &self->absent));
-    self->absent->spec = od_spec_like(NULL);
-    self->absent->block = &self->main;
-    // So no step releases it.
-    self->absent->is_read_later = true;
-    self->absent->is_small_and_on_host = true;
-  }
-  *out_value = self->absent;
-  return OD_OK;
-}
-
 // Fills the inputs that were left off at the end, which binding has found to be optional.
 static od_status pad_inputs(operation_site *at) {
   builder *self = at->body->builder;
@@ -40,7 +27,7 @@ static od_status pad_inputs(operation_site *at) {
     if (i < at->operation->input_count) {
       padded[i] = at->inputs[i];
     } else {
-      OD_TRY(absent_value(self->draft, &padded[i]));
+      OD_TRY(draft_absent_value(self->draft, &padded[i]));
     }
   }
   at->inputs = padded;
@@ -55,7 +42,7 @@ static od_status find_inputs(operation_site *at) {
     OD_TRY(require_connected(&operation->inputs[i], at->definition));
     const od_output source = operation->inputs[i].source;
     if (!source.operation) {
-      OD_TRY(absent_value(at->body->builder->draft, &at->inputs[i]));
+      OD_TRY(draft_absent_value(at->body->builder->draft, &at->inputs[i]));
       continue;
     }
     OD_TRY(is_back_edge(source) && !fed_value(at->body, source)

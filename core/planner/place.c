@@ -25,7 +25,7 @@ static void trace_kernel_origins(const draft_step *step) {
     any_from_shapes |= input->is_from_shapes;
     all_from_shapes &= input->constant || input->is_from_shapes;
   }
-  for (int64_t i = 0; i < step->node.output_count; i++) {
+  for (int64_t i = 0; i < step->output_count; i++) {
     draft_value *output = step->outputs[i];
     output->is_small_and_on_host = on_host || reads_shapes_only(step);
     output->is_from_shapes = (any_from_shapes && all_from_shapes) || reads_shapes_only(step);
@@ -116,7 +116,8 @@ static od_status make_kernel(draft *self, draft_step *step, bool stays_on_host) 
   if (self->flags & OD_SESSION_NO_OPTIMIZATION) hide_large_constants(&step->node);
   const kernel_request request = {.node = &step->node,
                                   .stream = stays_on_host ? NULL : self->stream,
-                                  .flags = from_shapes ? 0 : self->flags};
+                                  .flags = from_shapes ? 0 : self->flags,
+                                  .existing = step->kernel};
   kernel *chosen = NULL;
   od_status status = self->flags & OD_SESSION_SHARE_STATE
                          ? find_shared_kernel(self, step, &request, &chosen)
@@ -135,10 +136,11 @@ static od_status choose_kernel(draft *self, draft_step *step) {
   for (int64_t i = 0; i < step->node.input_count; i++) {
     step->inputs[i]->is_wanted_on_host |= stays_on_host || step->kernel->inputs[i].in_host_memory;
   }
-  for (draft_step *member = is_group ? step->blocks->last : NULL; member;
-       member = member->previous) {
-    hide_large_constants(&member->node);
-    OD_TRY(choose_kernel(self, member));
+  for (int64_t i = 0; i < step->block_count; i++) {
+    for (draft_step *member = step->blocks[i].last; member; member = member->previous) {
+      if (i != REPLACEMENT_BLOCK) hide_large_constants(&member->node);
+      OD_TRY(choose_kernel(self, member));
+    }
   }
   return OD_OK;
 }
@@ -206,9 +208,9 @@ static void predict_streams(const draft_step *step) {
 
 static od_status connect_step(draft *self, draft_step *step) {
   if (step->kind == STEP_KERNEL) {
-    for (draft_step *member = step->blocks ? step->blocks->first : NULL; member;
-         member = member->next) {
-      OD_TRY(connect_step(self, member));
+    for (int64_t i = 0; i < step->block_count; i++) {
+      for (draft_step *member = step->blocks[i].first; member; member = member->next)
+        OD_TRY(connect_step(self, member));
     }
     OD_TRY(connect_kernel(self, step));
   }

@@ -11,7 +11,8 @@
 
 typedef enum step_kind {
   // Runs a kernel. A fused step keeps its unfused steps in its one block. They run when the fused
-  // kernel declines a call.
+  // kernel declines a call. A guarded replacement has a second block, which runs otherwise: its own
+  // kernel only checks the shapes.
   STEP_KERNEL,
   STEP_FORWARD,  // Passes each argument to the output of the same index.
   STEP_RETURN,   // Forwards the results of a function. A dead result is an error.
@@ -24,6 +25,8 @@ typedef enum step_kind {
   STEP_CARRY,   // Forwards the arguments that are not dead, and ends the loop if all are dead.
   STEP_CALL     // Runs a routine.
 } step_kind;
+
+enum { REPLACEMENT_BLOCK = 1 };
 
 typedef struct plan_step plan_step;
 

@@ -13,6 +13,19 @@ od_status draft_add_value(draft *self, const char *producer, int64_t index,
   return list_push(&self->values, value);
 }
 
+od_status draft_absent_value(draft *self, draft_value **out_value) {
+  if (!self->absent) {
+    OD_TRY(draft_add_value(self, "", 0, &self->absent));
+    self->absent->spec = od_spec_like(NULL);
+    self->absent->block = &self->main;
+    // So no step releases it.
+    self->absent->is_read_later = true;
+    self->absent->is_small_and_on_host = true;
+  }
+  *out_value = self->absent;
+  return OD_OK;
+}
+
 od_status add_value(builder *self, const char *producer, int64_t index, od_tensor_spec spec,
                     draft_value **out_value) {
   OD_TRY(draft_add_value(self->draft, producer, index, out_value));

@@ -54,6 +54,7 @@ static od_status collect_op(registration *self, const od_op_def *given) {
                       .plugin = plugin_name(self->plugin),
                       .gradient = arena_text(&self->memory, def.gradient)},
            .shape = def.shape,
+           .rewrite = def.rewrite,
            .user_data = def.user_data,
            .owner = &self->plugin->owner,
            // A host has no version, so the size of the struct tells which headers made it.

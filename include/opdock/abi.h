@@ -126,6 +126,9 @@ typedef struct od_op_def {
   // take any of this op's inputs and outputs, and `dy` for the output `y`; and it gives `dx` for
   // the input `x`. It gets those of this op's attributes that it declares.
   const char *gradient;
+  // Optional. May replace a use of this op in a graph, together with the operations around it, by
+  // other ops: see opdock/fusion.h.
+  od_fuse_fn rewrite;
 } od_op_def;
 
 // The kernel with the higher priority is tried first. The gaps leave room for variants.
@@ -247,6 +250,11 @@ struct od_host {
   // From ABI 1.1.
   bool (*node_has_input)(od_node *node, int64_t index);
   od_status (*compute_workspace)(od_compute *call, uint64_t bytes, od_span *out_span);
+  od_status (*fusion_add)(od_fusion *fusion, const char *op, const od_attr *attrs,
+                          int64_t attr_count, const od_tensor_id *inputs, int64_t input_count,
+                          od_tensor_id *out_tensor);
+  od_status (*fusion_replace)(od_fusion *fusion, od_node *const *nodes, int64_t node_count,
+                              od_tensor_id principal, uint32_t flags);
 };
 
 enum {

@@ -4,6 +4,9 @@
 // callback of the first kernel entry that fits it. That operation is the anchor. The callback looks
 // at the operations around it through a read-only view, and may claim a group of them. All that the
 // callback is handed is valid until it returns, on that thread.
+//
+// Before that, each operation is offered to its op's `rewrite` callback. That gets the same view,
+// whatever the nodes' kernels are, and may replace a group by other ops, for every backend at once.
 #ifndef OPDOCK_FUSION_H_
 #define OPDOCK_FUSION_H_
 
@@ -84,6 +87,39 @@ static inline od_node *od_fusion_reader(od_fusion *fusion, od_tensor_id tensor, 
 // error, as it may whenever it claims nothing. Any other error fails the session.
 static inline od_status od_fusion_claim(od_fusion *fusion, const od_group *group) {
   return fusion->host->fusion_claim(fusion, group);
+}
+
+// ---- In a `rewrite` callback, instead of od_fusion_claim. The callback may return UNIMPLEMENTED
+// from either function, and the graph then stays as it is.
+
+enum { OD_NO_TENSOR = -1 };
+
+// Adds an operation of a stateless op to the replacement, and gives its first output. Each input
+// comes into the replaced nodes from outside, or is from an earlier call in this callback, or is
+// OD_NO_TENSOR for an optional one. "Const" makes a constant. If the op refuses its attributes or
+// inputs, the error is UNIMPLEMENTED.
+static inline od_status od_fusion_add(od_fusion *fusion, const char *op_name, const od_attr *attrs,
+                                      int64_t attr_count, const od_tensor_id *inputs,
+                                      int64_t input_count, od_tensor_id *out_tensor) {
+  return fusion->host->fusion_add(fusion, op_name, attrs, attr_count, inputs, input_count,
+                                  out_tensor);
+}
+
+enum {
+  // The nodes may accept shapes that the added operations refuse. They are then kept, and make each
+  // call that has such shapes.
+  OD_REPLACE_IF_SHAPES_FIT = 1
+};
+
+// Replaces `nodes`, which include the anchor, by the added operations, at most once in a callback.
+// The first output of the last one stands for that of the last node. `principal` is the tensor of
+// the operation that does the nodes' work. The error is UNIMPLEMENTED if another tensor of the
+// nodes is needed outside them, if work would leave the session's device, or if a node's kernel
+// outranks the principal's or is a third party's.
+static inline od_status od_fusion_replace(od_fusion *fusion, od_node *const *nodes,
+                                          int64_t node_count, od_tensor_id principal,
+                                          uint32_t flags) {
+  return fusion->host->fusion_replace(fusion, nodes, node_count, principal, flags);
 }
 
 #ifdef __cplusplus

@@ -6,6 +6,7 @@ opdock_plugin(
     srcs = glob([
         "*.c",
         "*.h",
+        "patterns/*",
     ]),
     copts = C_FLAGS,
     visibility = [

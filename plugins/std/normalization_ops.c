@@ -1,5 +1,6 @@
 // Ops that rescale a tensor by statistics of its rows or channels.
 #include "opdock/sdk/window.h"
+#include "plugins/std/patterns/patterns.h"
 
 static od_status softmax_shape(void *user_data, od_node *node) {
   OD_TRY(od_shape_require_rank(od_node_input_shape(node, 0), 1, OD_DIMS_MAX_RANK, "the logits"));
@@ -7,7 +8,7 @@ static od_status softmax_shape(void *user_data, od_node *node) {
 }
 
 OD_OP("Softmax", "(logits: T; T: floating) -> (softmax: T)", .shape = softmax_shape,
-      .doc = "exp(x), scaled to sum to one along the last axis.");
+      .doc = "exp(x), scaled to sum to one along the last axis.", .rewrite = recognize_attention);
 OD_OP("LogSoftmax", "(logits: T; T: floating) -> (logsoftmax: T)", .shape = softmax_shape,
       .doc = "The logarithm of Softmax, without its underflow.");
 

@@ -1,8 +1,11 @@
 // Ops that map each element of one tensor to an element of another.
-#include "opdock/plugin.h"
+#include "plugins/std/patterns/patterns.h"
 
 #define UNARY_OP(name, signature, text) \
   OD_OP(name, signature, .shape = od_shape_like_first_input, .doc = text)
+// For an op that a spelled-out layer is recognised by.
+#define ANCHOR_OP(name, signature, text, pattern) \
+  OD_OP(name, signature, .shape = od_shape_like_first_input, .doc = text, .rewrite = pattern)
 #define FUNCTION(types) "(x: T; T: " types ") -> (y: T)"
 #define ACTIVATION(types) "(features: T; T: " types ") -> (activations: T)"
 #define PREDICATE "(x: T; T: floating) -> (y: bool)"
@@ -10,8 +13,8 @@
 UNARY_OP("Abs", FUNCTION("{floating, signed}"), "The magnitude of each element.");
 UNARY_OP("Ceil", FUNCTION("floating"), "Rounds each element up to a whole number.");
 UNARY_OP("Cos", FUNCTION("{floating, complex}"), "The cosine of each element, in radians.");
-UNARY_OP("Erf", FUNCTION("floating"), "The Gauss error function of each element.");
-UNARY_OP("Erfc", FUNCTION("floating"), "1 - erf(x), accurate where that is tiny.");
+ANCHOR_OP("Erf", FUNCTION("floating"), "The Gauss error function of each element.", recognize_gelu);
+ANCHOR_OP("Erfc", FUNCTION("floating"), "1 - erf(x), accurate where that is tiny.", recognize_gelu);
 UNARY_OP("Exp", FUNCTION("{floating, complex}"), "e to the power of each element.");
 UNARY_OP("Expm1", FUNCTION("{floating, complex}"), "exp(x) - 1, accurate where x is tiny.");
 UNARY_OP("Floor", FUNCTION("floating"), "Rounds each element down to a whole number.");
@@ -21,14 +24,17 @@ UNARY_OP("Neg", FUNCTION("{floating, signed, complex}"), "Flips the sign of each
 UNARY_OP("Reciprocal", FUNCTION("{floating, signed, complex}"), "1 / x for each element.");
 UNARY_OP("Round", FUNCTION("{floating, signed, complex}"),
          "Rounds to the nearest whole number; a tie goes to the even one.");
-UNARY_OP("Rsqrt", FUNCTION("{floating, complex}"), "1 / sqrt(x) for each element.");
+ANCHOR_OP("Rsqrt", FUNCTION("{floating, complex}"), "1 / sqrt(x) for each element.",
+          recognize_norm);
 UNARY_OP("Sigmoid", FUNCTION("{floating, complex}"), "The logistic function, 1 / (1 + exp(-x)).");
 UNARY_OP("Sign", FUNCTION("{floating, signed, complex}"),
          "-1, 0 or 1 by the sign of each element; NaN stays NaN.");
 UNARY_OP("Sin", FUNCTION("{floating, complex}"), "The sine of each element, in radians.");
-UNARY_OP("Sqrt", FUNCTION("{floating, complex}"), "The square root of each element.");
+ANCHOR_OP("Sqrt", FUNCTION("{floating, complex}"), "The square root of each element.",
+          recognize_norm);
 UNARY_OP("Square", FUNCTION("numeric"), "Each element times itself.");
-UNARY_OP("Tanh", FUNCTION("{floating, complex}"), "The hyperbolic tangent of each element.");
+ANCHOR_OP("Tanh", FUNCTION("{floating, complex}"), "The hyperbolic tangent of each element.",
+          recognize_gelu);
 
 UNARY_OP("Elu", ACTIVATION("floating"), "x where it is positive, and exp(x) - 1 elsewhere.");
 UNARY_OP("LeakyRelu", ACTIVATION("floating = float32, alpha: float = 0.2"),

@@ -1,7 +1,6 @@
 // A chain: float32 elementwise operations, and reductions along the last axis, that run as one
 // kernel. It takes a block of elements through all of them before the next, so what lies between
-// them stays in the L1 cache. GELU, layer norm and softmax are chains however they are
-// spelled.
+// them stays in the L1 cache. A softmax is a chain however it is spelled.
 #ifndef PLUGINS_CPU_COMMON_CHAIN_H_
 #define PLUGINS_CPU_COMMON_CHAIN_H_
 

@@ -117,8 +117,8 @@ SIMD_INLINE vec vec_softplus(vec x) {
   return vec_max(vec_splat(0), x) + log1p_finite(vec_exp(-vec_abs(x)));
 }
 
-// erfc(a) for a in [0, 10.2], as exp(-a^2) times a slowly changing factor.
-SIMD_INLINE vec erfc_bounded(vec a) {
+// For a in [0, 10.2], the slowly changing factor that turns exp(-(a * a)) into erfc(a).
+SIMD_INLINE vec erfc_factor(vec a) {
   // erfc(a) exp(a^2) / t, in powers of t - 1/2, where t = 2 / (2 + a)
   static const float terms[] = {0.0116845062f, -0.06749136f,  0.04651035f, 0.0973226801f,
                                 -0.102960736f, -0.172019094f, 0.14574337f, 0.558942974f,
@@ -126,13 +126,25 @@ SIMD_INLINE vec erfc_bounded(vec a) {
   const vec t = 2.0f / (a + 2.0f);
   const vec factor = t * POLYNOMIAL(t - 0.5f, terms);
   // exp would magnify the rounding error of the square, so the factor takes that error back.
-  const vec square = a * a;
-  return vec_exp(-square) * vec_fma(factor, vec_fma(-a, a, square), factor);
+  return vec_fma(factor, vec_fma(-a, a, a * a), factor);
 }
 
 SIMD_INLINE vec vec_erfc(vec x) {
-  const vec tail = erfc_bounded(vec_min(vec_splat(10.2f), vec_abs(x)));
+  const vec a = vec_min(vec_splat(10.2f), vec_abs(x));
+  const vec tail = vec_exp(-(a * a)) * erfc_factor(a);
   return vec_select(WHERE(x < 0.0f), 2.0f - tail, tail);
+}
+
+// The positive part of x, less |x| erfc(|x| / sqrt 2) / 2. That term is left out where it would be
+// nearly subnormal, so its exponential needs no care for the range.
+SIMD_INLINE vec vec_gelu(vec x) {
+  const float limit = 9.2f;
+  const vec a = vec_min(vec_splat(limit), vec_abs(x) * (float)M_SQRT1_2);
+  vec_bits n;
+  const vec fraction = exp_reduced(-(a * a), &n);
+  const vec scale = vec_zero_where(WHERE(a == limit), power_of_two(n));
+  const vec shortfall = a * (float)M_SQRT1_2 * erfc_factor(a) * vec_fma(fraction, scale, scale);
+  return vec_fma(x, vec_zero_where(WHERE(x < 0.0f), vec_splat(1)), -shortfall);
 }
 
 SIMD_INLINE vec vec_erf(vec x) {

@@ -18,7 +18,7 @@
 
 UNARY_OPS(DEFINE_UNARY_OP)
 
-DEFINE_UNARY(gelu_row, (0.5f * x * vec_erfc(x * (float)-M_SQRT1_2)))
+DEFINE_UNARY(gelu_row, vec_gelu(x))
 DEFINE_UNARY(gelu_by_tanh_row,
              (x * vec_sigmoid(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x))))
 CHAINED_KERNEL("std.Gelu", GELU({.direct = gelu_row}, {.direct = gelu_by_tanh_row}));

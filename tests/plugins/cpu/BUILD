@@ -35,7 +35,10 @@ cc_library(
     name = "levels",
     testonly = True,
     srcs = ["levels.cc"],
-    hdrs = ["levels.h"],
+    hdrs = [
+        "levels.h",
+        "network.h",
+    ],
     copts = WARNINGS + ["-O1"],
     data = [
         ":avx512_emulated.so",
@@ -72,4 +75,11 @@ od_test(
         ":levels",
         "//tests/plugins/gpu_common:exactness",
     ],
+)
+
+od_test(
+    name = "pattern_test",
+    srcs = ["pattern_test.cc"],
+    data = ["//tests/sdk/cli:toy_device.so"],
+    deps = [":levels"],
 )

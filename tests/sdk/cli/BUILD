@@ -6,7 +6,10 @@ opdock_plugin(
     testonly = True,
     srcs = ["//sdk/plugin:examples/toy_device/toy_device.c"],
     copts = C_FLAGS,
-    visibility = ["//tests/core:__pkg__"],
+    visibility = [
+        "//tests/core:__pkg__",
+        "//tests/plugins/cpu:__pkg__",
+    ],
 )
 
 COMMAND = [

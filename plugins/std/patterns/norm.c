@@ -1,0 +1,132 @@
+// Recognises layer norm and RMS norm along the last axis, from the root of their variance.
+#include "plugins/std/patterns/formula.h"
+#include "plugins/std/patterns/patterns.h"
+
+// The variables. An RMS norm has no mean. The scale and the bias come after these, in either order.
+enum { X, ROOT, MEAN, FIRST_VECTOR };
+
+// The statistics of a norm, and the nodes that compute them.
+typedef struct statistics {
+  expansion expansion;
+  od_shape shape;  // Of x.
+  double epsilon;
+} statistics;
+
+typedef struct norm {
+  match match;
+  od_tensor_id inputs[3];  // x, the scale and the bias.
+  bool needs_guard;        // A vector may turn out to be broadcast.
+} norm;
+
+static bool take_row_mean(match *found, od_node *node) {
+  if (!is_op(node, "Mean") || !od_node_bool(node, "keep_dims")) return false;
+  const od_tensor *axes = od_node_input_value(node, 1);
+  if (!axes || axes->count != 1) return false;
+  const int64_t axis = od_tensor_int(axes, 0), rank = od_node_input_shape(node, 0).rank;
+  return (axis == -1 || (rank > 0 && axis == rank - 1)) && match_take(found, node);
+}
+
+static bool is_square(const match *found, od_node *node) {
+  double exponent;
+  return is_op(node, "Square") ||
+         (is_op(node, "Pow") && read_scalar(node, 1, &exponent) && exponent == 2) ||
+         (is_op(node, "Mul") && input_of(found, node, 0) == input_of(found, node, 1));
+}
+
+// Takes mean(squares) + epsilon, and gives the node of the squares; or null.
+static od_node *take_variance(statistics *self) {
+  match *found = &self->expansion.match;
+  od_node *sum = source_of(found, found->fusion->anchor, 0);
+  if (!is_addition(sum) || !match_take(found, sum)) return NULL;
+  const int side = od_node_input_value(sum, 0) ? 1 : 0;
+  od_node *mean = source_of(found, sum, side);
+  if (!read_scalar(sum, 1 - side, &self->epsilon) || !take_row_mean(found, mean)) return NULL;
+  od_node *squares = source_of(found, mean, 0);
+  return match_take(found, squares) ? squares : NULL;
+}
+
+static bool take_x(statistics *self, od_node *squares, bool centers) {
+  match *found = &self->expansion.match;
+  od_node *reader = squares;
+  if (!centers || !is_op(squares, "SquaredDifference")) {
+    if (!is_square(found, squares)) return false;
+    if (centers) reader = source_of(found, squares, 0);
+    if (centers && !match_take_op(found, reader, "Sub")) return false;
+  }
+  self->expansion.variables[X] = input_of(found, reader, 0);
+  self->shape = od_node_input_shape(reader, 0);
+  if (!centers) return true;
+  od_node *mean = source_of(found, reader, 1);
+  self->expansion.variables[MEAN] = input_of(found, reader, 1);
+  return take_row_mean(found, mean) && input_of(found, mean, 0) == self->expansion.variables[X];
+}
+
+// Whether the formula is the norm, with these variables as its scale and bias. Negative is none.
+static bool is_norm(const expansion *whole, const formula *found, int scale, int bias) {
+  od_node *anchor = whole->match.fusion->anchor;
+  const int root = is_op(anchor, "Rsqrt") ? 1 : -1;
+  const bool centers = whole->variables[MEAN] != OD_NO_TENSOR;
+  formula wanted = {
+      {{1, {[X] = 1, [ROOT] = root}}, {centers ? -1 : 0, {[MEAN] = 1, [ROOT] = root}}}};
+  if (scale >= 0) wanted.terms[0].powers[scale] = wanted.terms[1].powers[scale] = 1;
+  if (bias >= 0) {
+    wanted.terms[2].coefficient = 1;
+    wanted.terms[2].powers[bias] = 1;
+  }
+  return (centers || bias < 0) && formulas_agree(found, &wanted, OD_FLOAT64);
+}
+
+// Whether the output of `end` is the norm.
+static bool ends_at(const statistics *self, od_node *end, norm *out) {
+  expansion whole = self->expansion;
+  formula found;
+  if (!expand(&whole, end, &found) || !match_is_closed(&whole.match, end)) return false;
+  *out = (norm){whole.match, {whole.variables[X], OD_NO_TENSOR, OD_NO_TENSOR}, false};
+  const int64_t width = self->shape.rank > 0 ? self->shape.dims[self->shape.rank - 1] : -1;
+  for (int i = FIRST_VECTOR; i < whole.count; i++) {
+    const od_shape vector = whole.shapes[i];
+    if (vector.rank != 1 || vector.dims[0] == 1 || width == 1) return false;
+    out->needs_guard |= width < 0 || vector.dims[0] < 0;
+  }
+  const int first = whole.count > FIRST_VECTOR ? FIRST_VECTOR : -1;
+  const int second = whole.count > FIRST_VECTOR + 1 ? FIRST_VECTOR + 1 : -1;
+  const bool is_scale_first = is_norm(&whole, &found, first, second);
+  if (first >= 0) out->inputs[is_scale_first ? 1 : 2] = whole.variables[first];
+  if (second >= 0) out->inputs[is_scale_first ? 2 : 1] = whole.variables[second];
+  return is_scale_first || is_norm(&whole, &found, second, first);
+}
+
+// Takes in as much of the scaling and the bias as it can.
+static bool find_largest(const statistics *self, norm *out) {
+  od_node *ends[MOST_DESCENDANTS];
+  const int count = find_descendants(&self->expansion.match, ends);
+  out->match.count = 0;
+  for (int i = 0; i < count; i++) {
+    norm found;
+    if (ends_at(self, ends[i], &found) && found.match.count > out->match.count) *out = found;
+  }
+  return out->match.count > 0;
+}
+
+// A layer norm whose centred rows are needed elsewhere is still an RMS norm of those.
+od_status recognize_norm(void *user_data, od_fusion *fusion) {
+  (void)user_data;
+  statistics variance = {.expansion = {.match = match_begin(fusion),
+                                       .variables = {[MEAN] = OD_NO_TENSOR},
+                                       .given_count = FIRST_VECTOR,
+                                       .count = FIRST_VECTOR}};
+  variance.expansion.variables[ROOT] = od_fusion_output(fusion, fusion->anchor, 0);
+  od_node *squares = take_variance(&variance);
+  for (int centers = 1; squares && centers >= 0; centers--) {
+    statistics self = variance;
+    norm found;
+    if (!take_x(&self, squares, centers) || !find_largest(&self, &found)) continue;
+    const od_attr epsilon = od_attr_float("epsilon", self.epsilon);
+    od_tensor_id y;
+    OD_TRY(od_fusion_add(fusion, centers ? "std.LayerNorm" : "std.RmsNorm", &epsilon, 1,
+                         found.inputs, 2 + centers, &y));
+    return od_fusion_replace(fusion, found.match.nodes, found.match.count, y,
+                             found.needs_guard ? OD_REPLACE_IF_SHAPES_FIT : 0);
+  }
+  return OD_OK;
+}
