@@ -11,12 +11,13 @@ need_torch() {
     die "the tests take PyTorch from conda-forge: install micromamba or conda"
 }
 
-need_jax_beside_torch() {
-  local prefix=$CACHE/pytorch-$TORCH_RELEASE requirements=$ROOT/tests/sdk/python/torch-requirements.txt
-  ! cmp -s "$requirements" "$prefix/.requirements" || return 0
+# need_beside_torch RELEASE NAME: installs tests/sdk/python/NAME-requirements.txt.
+need_beside_torch() {
+  local prefix=$CACHE/pytorch-$1 requirements=$ROOT/tests/sdk/python/$2-requirements.txt
+  ! cmp -s "$requirements" "$prefix/.$2-requirements" || return 0
   say "installing $requirements into $prefix"
   "$prefix/bin/python" -m pip install -q --root-user-action=ignore -r "$requirements" >&2
-  cp "$requirements" "$prefix/.requirements"
+  cp "$requirements" "$prefix/.$2-requirements"
 }
 
 # conda-forge's build of Python lacks some of `os`. This one is of Debian's release, so it can use
@@ -42,7 +43,8 @@ need_python_environments() {
   echo "$CACHE/frameworks/$packages" >"$CACHE/python/$packages/frameworks.pth"
   need_venv python "$ROOT/tests/sdk/python/requirements.txt"
   need_torch "$TORCH_RELEASE"
-  need_jax_beside_torch
+  need_beside_torch "$TORCH_RELEASE" torch
+  need_beside_torch "$TORCH_RELEASE" opinfo
   need_tensorflow_on_conda_python
 }
 
@@ -112,10 +114,7 @@ pytest_in() {
 run_staged_tests() {
   local status=0 torch_tests log=$OPDOCK_TEST_STAGE/torch.txt
   run_bazel build --show_result=0 //tests/plugins/cuda:test_driver
-  if [ -n "${OPDOCK_THOROUGH:-}" ]; then
-    "$CACHE/pytorch-$TORCH_RELEASE/bin/python" -m pip install -q --root-user-action=ignore \
-      -r language-model-requirements.txt
-  fi
+  [ -z "${OPDOCK_THOROUGH:-}" ] || need_beside_torch "$TORCH_RELEASE" language-model
   pytest_in "pytorch-$TORCH_RELEASE" ../frameworks/{pytorch,jax} "$@" >"$log" 2>&1 &
   torch_tests=$!
   pytest_in python . ../frameworks/{jax,tensorflow,onnxruntime} "$@" || status=1
@@ -124,6 +123,8 @@ run_staged_tests() {
   cat "$log"
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then
     need_torch "$OLDEST_TORCH_RELEASE"
+    need_beside_torch "$OLDEST_TORCH_RELEASE" opinfo
+    need_beside_torch "$OLDEST_TORCH_RELEASE" language-model
     pytest_in "pytorch-$OLDEST_TORCH_RELEASE" ../frameworks/pytorch "$@" || status=1
   fi
   return "$status"

@@ -121,6 +121,14 @@ class PyTorch(unittest.TestCase):
             gather(self.gamma, torch.tensor([5000]).cuda(), torch.tensor(0))
         opdock.torch.synchronize()
 
+    def test_accelerate(self):
+        nn, images = torch.nn, self.x[:6, :64].reshape(2, 3, 8, 8)
+        model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Linear(6, 5), nn.Softmax(-1)).cuda()
+        with opdock.torch.accelerate(everything=True) as report:
+            y = model(images)
+        torch.testing.assert_close(y, model(images), rtol=1e-2, atol=1e-3)
+        self.assertEqual(set(report.calls["cuda"]), {"convolution", "addmm", "_softmax"})
+
     def test_dlpack_shares_memory_and_orders_streams(self):
         ctx = opdock.Context(plugins=[RMS_NORM, PROBES])
         self.assertEqual(address_of(ctx.ops.Locate(self.x)), self.x.data_ptr())

@@ -140,6 +140,22 @@ static PyObject *list_ops(context_object *self, PyObject *args) {
   return consume_list(list, name_at);
 }
 
+static PyObject *kernel_at(const void *items, int64_t index) {
+  const od_kernel_info *entry = ((const void *const *)items)[index];
+  return Py_BuildValue("(Nyy)", PyUnicode_DecodeFSDefault(entry->plugin), entry->device,
+                       entry->label);
+}
+
+static PyObject *list_kernels(context_object *self, PyObject *name) {
+  const char *op;
+  od_list *list = NULL;
+  if (!PyArg_Parse(name, "s", &op) ||
+      !IN_CONTEXT(self, od_context_list_kernels(self->context, op, &list))) {
+    return NULL;
+  }
+  return consume_list(list, kernel_at);
+}
+
 static od_status synchronize_device(od_context *context, const char *device) {
   od_stream *stream;
   OD_TRY(od_context_stream(context, device, &stream));
@@ -184,6 +200,7 @@ static PyMethodDef methods[] = {
     {"from_capsule", (PyCFunction)context_from_capsule, METH_VARARGS, NULL},
     {"load_plugin", (PyCFunction)load_plugin, METH_O, NULL},
     {"move", (PyCFunction)move, METH_VARARGS, NULL},
+    {"kernels", (PyCFunction)list_kernels, METH_O, NULL},
     {"op_names", (PyCFunction)list_ops, METH_VARARGS, NULL},
     {"pin", (PyCFunction)pin, METH_NOARGS, NULL},
     {"plugins", (PyCFunction)list_plugins, METH_NOARGS, NULL},

@@ -1,5 +1,6 @@
 // The type _native.Op. It handles common calls itself, and leaves the others to its Python
 // subclass.
+#include "sdk/frameworks/common/cuda_sharing.h"
 #include "sdk/python/native/native.h"
 
 enum { USUAL_TENSORS = 8 };
@@ -311,11 +312,46 @@ static PyObject *sweep_flat(op_object *self, request *made, PyObject *args) {
                : NULL;
 }
 
-static PyObject *first_unequal(op_object *self, PyObject *args) {
+// For `args` that go on after the inputs and the attributes. `body` is given all of them.
+static PyObject *with_longer_request(op_object *self, PyObject *args,
+                                     PyObject *(*body)(op_object *self, request *made,
+                                                       PyObject *args)) {
   PyObject *first_two = PyTuple_GetSlice(args, 0, 2);
-  PyObject *result = first_two ? with_request(self, first_two, args, sweep_flat) : NULL;
+  PyObject *result = first_two ? with_request(self, first_two, args, body) : NULL;
   Py_XDECREF(first_two);
   return result;
+}
+
+static PyObject *first_unequal(op_object *self, PyObject *args) {
+  return with_longer_request(self, args, sweep_flat);
+}
+
+// The last of `args` is a CUDA device's number, or is negative for the CPU.
+static PyObject *choose_flat(op_object *self, request *made, PyObject *args) {
+  PyObject *given, *attrs;
+  int ordinal;
+  if (!PyArg_ParseTuple(args, "OOi", &given, &attrs, &ordinal)) return NULL;
+  od_context *context = self->context->context;
+  const od_tensor_spec *specs = read_specs(given, &made->memory);
+  od_op_call *call = &made->call;
+  call->flags = OD_NO_FALLBACK;
+  call->stream = NULL;
+  od_prepared *prepared;
+  if (!specs ||
+      (ordinal >= 0 &&
+       !raise_unless_ok(WITHOUT_GIL(cuda_default_stream(context, ordinal, &call->stream)))) ||
+      !raise_unless_ok(WITHOUT_GIL(od_prepare(context, call, specs, Py_SIZE(given), &prepared)))) {
+    return NULL;
+  }
+  const od_kernel_choice *choice = od_prepared_kernel(prepared);
+  PyObject *result =
+      Py_BuildValue("(Ns)", PyUnicode_DecodeFSDefault(choice->plugin), choice->cpu_features);
+  od_status_free(WITHOUT_GIL((od_prepared_release(prepared), OD_OK)));
+  return result;
+}
+
+static PyObject *choose_kernel(op_object *self, PyObject *args) {
+  return with_longer_request(self, args, choose_flat);
 }
 
 static PyObject *describe(op_object *self, PyObject *unused) {
@@ -334,6 +370,7 @@ static PyObject *always_call_in_general(op_object *self, PyObject *unused) {
 
 static PyMethodDef methods[] = {
     {"_always_call_in_general", (PyCFunction)always_call_in_general, METH_NOARGS, NULL},
+    {"_choose_kernel", (PyCFunction)choose_kernel, METH_VARARGS, NULL},
     {"_describe", (PyCFunction)describe, METH_NOARGS, NULL},
     {"_first_unequal", (PyCFunction)first_unequal, METH_VARARGS, NULL},
     {"_infer", (PyCFunction)infer, METH_VARARGS, NULL},

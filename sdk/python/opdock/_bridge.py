@@ -94,11 +94,25 @@ def configure(**options: Any) -> None:
             raise
 
 
+_own_contexts: dict[tuple[str, ...], Context] = {}
+
+
+def context_with(plugins: list[str]) -> Context:
+    """A context with the shared one's options and these plugins too. Call it under `lock`."""
+    key = (repr(_options), *plugins)
+    if key not in _own_contexts:
+        options: dict[str, Any] = {**_options, "plugins": [*plugins, *_options.get("plugins", ())]}
+        _own_contexts[key] = Context(**options)
+    return _own_contexts[key]
+
+
 @functools.cache
-def native_op(name: str, label: str = "", threads: int = 0) -> ctypes.c_void_p:
+def native_op(
+    name: str, label: str = "", threads: int = 0, context: Context | None = None
+) -> ctypes.c_void_p:
     """`threads` limits those of each call, for a framework that cannot be asked at that time."""
-    context = ctypes.c_void_p(_context()._handle.pin())
-    return fetch("op_create", context, name, label, ctypes.c_int64(threads))
+    handle = ctypes.c_void_p((context or _context())._handle.pin())
+    return fetch("op_create", handle, name, label, ctypes.c_int64(threads))
 
 
 def labelled_name(name: str, label: str) -> str:

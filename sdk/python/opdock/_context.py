@@ -40,7 +40,7 @@ class Device(NamedTuple):
     memory_bytes: int
 
 
-def _absolute(paths: Iterable[StrPath], what: str) -> list[str]:
+def absolute_paths(paths: Iterable[StrPath], what: str) -> list[str]:
     if isinstance(paths, str | bytes | os.PathLike):
         raise TypeError(f"{what} must be a list of paths, not one path")
     return [os.path.abspath(path) for path in paths]
@@ -93,8 +93,10 @@ class Context:
         allow_world_writable: bool = False,
         map_in_place: bool = False,
     ) -> None:
-        plugins = _absolute(plugins, "plugins")
-        allowed_files = None if allowed_files is None else _absolute(allowed_files, "allowed_files")
+        plugins = absolute_paths(plugins, "plugins")
+        allowed_files = (
+            None if allowed_files is None else absolute_paths(allowed_files, "allowed_files")
+        )
         self._recipe = _Recipe({name: value for name, value in locals().items() if name != "self"})
         if not 0 <= memory_budget < 2**64:
             raise ValueError(f"the memory budget must be a number of bytes, not {memory_budget}")

@@ -111,9 +111,9 @@ def follow_frameworks_page(framework, before, after):
     return run_python("\n".join(lines), cwd=RMS_NORM.parent)
 
 
-def compile_plugin(source, target):
-    include = opdock.prefix() / "include"
-    run("cc", "-shared", "-fPIC", "-I", include, "-x", "c", "-", "-o", target, input=source)
+def compile_plugin(source, target, include=None):
+    include = include or opdock.prefix() / "include"
+    run("cc", "-shared", "-fPIC", "-I", include, "-x", "c", "-", "-lm", "-o", target, input=source)
     return target
 
 

@@ -1,10 +1,7 @@
-"""A plugin's ops as PyTorch operators, in the namespace `torch.ops.opdock`. Needs PyTorch 2.10."""
+"""A plugin's ops as PyTorch operators, and its kernels under PyTorch's own. Needs PyTorch 2.10."""
 
-import contextlib
 import ctypes
 import functools
-import json
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,11 +9,11 @@ import torch
 
 from opdock import _bridge
 from opdock._bridge import Library, synchronize
-from opdock._errors import UnimplementedError
 from opdock._installation import StrPath
 from opdock._op import Op
-from opdock._schema import Arg, Attr, Schema, python_name
-from opdock._tensors import PACKED_DTYPES, dtype_name
+from opdock._schema import Schema, python_name
+from opdock._tensors import dtype_name
+from opdock._torch_accelerate import Report, accelerate
 from opdock._torch_autograd import (
     DETACHED_NAMESPACE,
     NAMESPACE,
@@ -25,13 +22,12 @@ from opdock._torch_autograd import (
     guard_autograd,
 )
 from opdock._torch_scalars import NUMBERS, ScalarInput, as_scalar, scalar_inputs
+from opdock._torch_schema import as_dtype, open_bridge, torch_schema
 from opdock._torch_shapes import fake_outputs
 from opdock._torch_views import guard_views
 from opdock._torch_vmap import batch
 
-__all__ = ["Library", "Operator", "load", "synchronize"]
-
-_ATTR_TYPES = {"string": "str", "type": "ScalarType", "shape": "int[]"}
+__all__ = ["Library", "Operator", "Report", "accelerate", "load", "synchronize"]
 
 _detached_library = torch.library.Library(DETACHED_NAMESPACE, "FRAGMENT")
 
@@ -75,79 +71,6 @@ def _objections(schema: Schema) -> Iterator[str]:
             yield f"an input and an attribute are both named '{attr.name}'"
 
 
-@functools.cache
-def _dtype_code(name: str) -> int:
-    code = ctypes.c_int32()
-    _bridge.call("torch_dtype", name, ctypes.byref(code))
-    return code.value
-
-
-def _as_dtype(value: Any) -> Any:
-    """Some releases of PyTorch give the items of a list of dtypes as their numbers."""
-    for name in _bridge.DTYPES:
-        with contextlib.suppress(UnimplementedError):
-            if _dtype_code(name) == value:
-                return name
-    return value
-
-
-def _torch_default(attr: Attr) -> Any:
-    if attr.kind == "shape":
-        return _bridge.shape_as_integers(attr.default)
-    items = attr.default if attr.is_list else [attr.default]
-    if attr.kind == "type":
-        items = [getattr(torch, name, None) for name in items]
-    return list(items) if attr.is_list else items[0]
-
-
-def _written_default(attr: Attr) -> str | None:
-    """The default in the syntax of PyTorch's schemas, if that has one for it."""
-    default = _torch_default(attr)
-    items = default if isinstance(default, list) else [default]
-    if attr.kind == "float" and not all(map(math.isfinite, items)):
-        return None
-    if attr.kind in ("string", "type") and attr.is_list:
-        return None
-    if attr.kind == "string":
-        return json.dumps(default) if default.isascii() and default.isprintable() else None
-    if attr.kind == "type" and attr.default in (*PACKED_DTYPES, "float8_e8m0fnu"):
-        return None
-    if attr.kind != "type" or default is None:
-        return None if default is None else repr(default)
-    return str(_dtype_code(attr.default))
-
-
-def _has_default(schema: Schema, index: int) -> bool:
-    """The dispatcher drops a default argument, and PyTorch 2.10 then fails if that is mutable."""
-    return all(arg.is_optional and not arg.is_mutable for arg in schema.inputs[index:])
-
-
-def _torch_schema(schema: Schema) -> tuple[str, dict[str, Any]]:
-    """The operator's schema, and the defaults that cannot be written in it."""
-
-    def tensor_type(arg: Arg) -> str:
-        alias = f"(a{schema.inputs.index(arg)}!)" if arg.is_mutable else ""
-        return f"Tensor{alias}{'[]' if schema._length_attr(arg) else '?' * arg.is_optional}"
-
-    parameters = [
-        f"{tensor_type(arg)} {python_name(arg.name)}{'=None' * _has_default(schema, index)}"
-        for index, arg in enumerate(schema.inputs)
-    ]
-    parameters += ["*"] if schema._free_attrs else []
-    unwritten = {}
-    for attr in schema._free_attrs:
-        name = python_name(attr.name)
-        parameters.append(f"{_ATTR_TYPES.get(attr.kind, attr.kind)}{'[]' * attr.is_list} {name}")
-        if attr.has_default and (default := _written_default(attr)):
-            parameters[-1] += f"={default}"
-        elif attr.has_default:
-            unwritten[name] = _torch_default(attr)
-    return (
-        f"({', '.join(parameters)}) -> ({', '.join(map(tensor_type, schema.outputs))})",
-        unwritten,
-    )
-
-
 def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
     schema = op.schema
     groups, attrs = schema._bind(args, keywords)
@@ -157,16 +80,16 @@ def _fake_results(op: Op, *args: Any, **keywords: Any) -> Any:
         if attr.kind == "shape" and attr.name in attrs:
             attrs[attr.name] = _bridge.shape_from_integers(attrs[attr.name])
         elif attr.kind == "type" and attr.is_list and attr.name in attrs:
-            attrs[attr.name] = list(map(_as_dtype, attrs[attr.name]))
+            attrs[attr.name] = list(map(as_dtype, attrs[attr.name]))
         elif attr.kind == "type" and attr.name in attrs:
             attrs[attr.name] = dtype_name(attrs[attr.name]).removesuffix("_x2")
     return schema._pack_results(fake_outputs(op, groups, attrs), attrs)
 
 
 def _define(op: Op, label: str) -> Operator:
-    _open()
+    open_bridge()
     schema, name = op.schema, _bridge.labelled_name(op.schema.name, label)
-    text, unwritten_defaults = _torch_schema(schema)
+    text, unwritten_defaults = torch_schema(schema)
     _detached_library.define(name + text)
     _detached_library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     detached = getattr(getattr(torch.ops, DETACHED_NAMESPACE), name).default
@@ -205,11 +128,6 @@ def _define(op: Op, label: str) -> Operator:
         operator.register_vmap(functools.partial(batch, operator._opoverload, schema))
     defined: Operator = operator
     return defined
-
-
-@functools.cache
-def _open() -> None:
-    _bridge.call("torch_open", torch._C.__file__)
 
 
 def load(path: StrPath, *, skip_refused: bool = False, label: str = "") -> Library[Operator]:

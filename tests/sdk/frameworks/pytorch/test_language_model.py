@@ -1,4 +1,4 @@
-"""SmolLM2-135M with the example `llm` swapped in, against the stock model. It is downloaded."""
+"""SmolLM2-135M on the example `llm` and under `accelerate`, against stock. It is downloaded."""
 
 import pytest
 import torch
@@ -80,3 +80,14 @@ def test_gradients_are_the_same(model, prompt):
         gradients(logits_of(model, prompt)), gradients(model(prompt).logits), strict=True
     ):
         assert (got - want).norm() <= 1e-3 * want.norm()
+
+
+@torch.no_grad()
+def test_greedy_tokens_are_the_same_under_accelerate(model, prompt):
+    want = model.generate(prompt, do_sample=False, max_new_tokens=32)
+    with opdock.torch.accelerate(everything=True) as report:
+        tokens = model.generate(prompt, do_sample=False, max_new_tokens=32)
+    assert tokens.tolist() == want.tolist()
+    steps, layers = tokens.shape[1] - prompt.shape[1], model.config.num_hidden_layers
+    assert report.calls["cpu"]["mm"] == steps * (7 * layers + 1)
+    assert report.calls["cpu"]["scaled_dot_product_attention"] == steps * layers
