@@ -24,7 +24,9 @@ typedef struct draft_value {
   bool is_carried;            // It passes from one iteration of its block to the next.
   bool may_be_dead;
   struct draft_value *guard;  // A constant counts as dead when its guard is.
-  int64_t mark;               // Scratch space for a pass, which leaves it zero.
+  // For a value that a replacement added: the result of that replacement.
+  const struct draft_value *precedes;
+  int64_t mark;  // Scratch space for a pass, which leaves it zero.
 
   // For placement.
   od_stream *expected_stream;    // Where it will probably be made.

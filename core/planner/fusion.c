@@ -10,18 +10,11 @@
 static bool may_be_member(const draft_step *step) {
   const bound_node *node = &step->node;
   if (step->kind != STEP_KERNEL || *node->label || !node->output_count ||
-      node->op->schema.flags & OD_OP_STATEFUL || node->op->input_flags & OD_ARG_MUTABLE ||
-      node->is_absent) {
+      node->op->schema.flags & OD_OP_STATEFUL || node->op->input_flags & OD_ARG_MUTABLE) {
     return false;
   }
   bool is_plain = true;
-  for (int64_t i = 0; i < node->input_count; i++) {
-    // A tensor that a replacement added is numbered out of order, and a recursive call does not
-    // save its slot. So the step that reads it must not be moved.
-    const draft_value *input = step->inputs[i];
-    if (!input->constant && input->slot > step->outputs[0]->slot) return false;
-    is_plain &= dtype_is_plain(node->input_dtypes[i]);
-  }
+  for (int64_t i = 0; i < node->input_count; i++) is_plain &= dtype_is_plain(node->input_dtypes[i]);
   for (int64_t i = 0; i < node->output_count; i++)
     is_plain &= dtype_is_plain(node->output_dtypes[i]);
   return is_plain;
@@ -35,7 +28,7 @@ static void add_reader(fusion_tensor *tensor, fusion_site *reader) {
 
 static void visit_readers(fusion_pass *self) {
   const draft *planned = self->draft;
-  for (int64_t position = 0; position < planned->steps.count; position++) {
+  for (int64_t position = 0; position < self->steps->count; position++) {
     fusion_site *site = &self->sites[position];
     for (int64_t i = 0; i < site->step->input_count; i++) {
       add_reader(&self->tensors[site->step->inputs[i]->slot], site);
@@ -44,23 +37,24 @@ static void visit_readers(fusion_pass *self) {
   for (int64_t i = 0; i < planned->fetch_count; i++) {
     add_reader(&self->tensors[planned->fetches[i]->slot], NULL);
   }
+  if (self->guard) add_reader(&self->tensors[self->guard->outputs[0]->slot], NULL);
 }
 
 static od_status survey(fusion_pass *self) {
   const draft *planned = self->draft;
-  self->sites = ARENA_NEW(&self->temporary, fusion_site, planned->steps.count);
+  self->sites = ARENA_NEW(&self->temporary, fusion_site, self->steps->count);
   self->tensor_count = planned->values.count;
   self->tensors = ARENA_NEW(&self->temporary, fusion_tensor, self->tensor_count);
   if (!self->sites || !self->tensors) return od_out_of_memory();
-  for (int64_t position = 0, writes = 0; position < planned->steps.count; position++) {
+  for (int64_t position = 0, writes = 0; position < self->steps->count; position++) {
     fusion_site *site = &self->sites[position];
-    draft_step *step = site->step = planned->steps.items[position];
+    draft_step *step = site->step = self->steps->items[position];
     site->position = position;
     site->writes_before = writes;
     writes += step->kind == STEP_KERNEL ? (step->node.op->input_flags & OD_ARG_MUTABLE) != 0
                                         : step->kind == STEP_CALL && planned->has_writes;
     if (!may_be_member(step)) continue;
-    site->block = step->outputs[0]->block;
+    site->block = self->guard ? &self->guard->blocks[REPLACEMENT_BLOCK] : step->outputs[0]->block;
     for (int64_t i = 0; i < step->output_count; i++)
       self->tensors[step->outputs[i]->slot].producer = site;
   }
@@ -116,7 +110,7 @@ static od_node *view_of(fusion_pass *self, fusion_site *site) {
 fusion_site *fusion_site_of(fusion_pass *self, const od_node *node) {
   const uintptr_t offset = (uintptr_t)node - (uintptr_t)self->sites;
   const uintptr_t position = offset / sizeof *self->sites;
-  if (offset % sizeof *self->sites == 0 && position < (uintptr_t)self->draft->steps.count &&
+  if (offset % sizeof *self->sites == 0 && position < (uintptr_t)self->steps->count &&
       self->sites[position].view_round == self->round) {
     return &self->sites[position];
   }
@@ -224,24 +218,41 @@ static bool is_offered(fusion_pass *self, fusion_site *site) {
 
 static od_status offer_all(fusion_pass *self) {
   OD_TRY(survey(self));
-  for (fusion_site *site = self->sites; site < self->sites + self->draft->steps.count; site++) {
+  for (fusion_site *site = self->sites; site < self->sites + self->steps->count; site++) {
     const bool offers = is_offered(self, site);
     OD_TRY(step_error(site->step->info, offers ? offer(self, site) : self->failure));
   }
-  return relist_steps(self);
+  return self->guard ? OD_OK : relist_steps(self);
 }
 
-static od_status run_pass(draft *self, bool is_rewriting) {
-  fusion_pass pass = {.visible = {sizeof(od_fusion), dispatcher_host(self->dispatcher)->host, NULL},
-                      .draft = self,
-                      .is_rewriting = is_rewriting};
+static od_status run_pass(fusion_pass pass) {
+  pass.visible =
+      (od_fusion){sizeof(od_fusion), dispatcher_host(pass.draft->dispatcher)->host, NULL};
   od_status status = offer_all(&pass);
   arena_free(&pass.temporary);
   return status;
 }
 
+static od_status fuse_replacement(draft *self, draft_step *guard) {
+  pointer_list steps = {0};
+  od_status status = OD_OK;
+  for (draft_step *step = guard->blocks[REPLACEMENT_BLOCK].first; step && !status;
+       step = step->next)
+    status = list_push(&steps, step);
+  if (!status && steps.count > 1)
+    status = run_pass((fusion_pass){.draft = self, .steps = &steps, .guard = guard});
+  list_free(&steps);
+  return status;
+}
+
 od_status draft_fuse(draft *self) {
   if (self->flags & OD_SESSION_NO_OPTIMIZATION) return OD_OK;
-  OD_TRY(run_pass(self, true));
-  return run_pass(self, false);
+  const int64_t earlier_values = self->values.count;
+  OD_TRY(run_pass((fusion_pass){.draft = self, .steps = &self->steps, .is_rewriting = true}));
+  if (self->values.count > earlier_values) renumber_added_values(self);
+  for (int64_t i = 0; i < self->kernel_steps.count; i++) {
+    draft_step *step = self->kernel_steps.items[i];
+    if (step->block_count > REPLACEMENT_BLOCK) OD_TRY(fuse_replacement(self, step));
+  }
+  return run_pass((fusion_pass){.draft = self, .steps = &self->steps});
 }

@@ -37,6 +37,8 @@ typedef struct fusion_tensor {
 typedef struct fusion_pass {
   od_fusion visible;
   draft *draft;
+  const pointer_list *steps;  // The draft's, or those that `guard` adds.
+  draft_step *guard;          // Null unless the pass is over one guarded replacement.
   bool is_rewriting;
   arena temporary;
   fusion_site *sites;      // By position.
@@ -62,6 +64,10 @@ bool fusion_rank(fusion_pass *self, fusion_site *site);
 // Whether a kernel of `claimant`, on `stream`, may do the work of a step that has been ranked.
 bool fusion_yields_to(const fusion_site *site, const kernel_entry *claimant,
                       const od_stream *stream);
+
+// Gives the values that replacements added the slots just before their results. A step's outputs
+// then follow its inputs again, and a routine's slots include all of its values.
+void renumber_added_values(draft *self);
 
 // Entries of the host table.
 od_tensor_id host_fusion_input(od_fusion *visible, od_node *node, int64_t index);

@@ -208,8 +208,8 @@ static void place_tensors(const claim *self, kernel *made) {
         .in_host_memory = flags & OD_GROUP_HOST_MEMORY,
         .may_be_strided = !is_read || group->flags & OD_KERNEL_STRIDED_INPUTS,
         .may_be_strided_on_device = !is_read || group->flags & OD_KERNEL_STRIDED_DEVICE_INPUTS,
-        .may_be_overwritten =
-            flags & OD_GROUP_IN_PLACE && made->node.input_dtypes[i] == made->node.output_dtypes[0]};
+        .may_be_overwritten = flags & OD_GROUP_IN_PLACE && node_has_input(&made->node, i) &&
+                              made->node.input_dtypes[i] == made->node.output_dtypes[0]};
   }
   for (int64_t i = 0; i < made->node.output_count; i++) made->output_streams[i] = made->stream;
 }

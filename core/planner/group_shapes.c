@@ -33,7 +33,8 @@ static od_status infer_member(od_node *visible, const int64_t *places, const od_
   if (member->shapes_are_final || !visible->output_count) return OD_OK;
   for (int64_t i = 0; i < member->input_count; i++) {
     const int64_t count = shape_element_count(member->input_dtypes[i], shapes[places[i]]);
-    if (places[i] < visible->input_count && count <= SHAPE_SIZED_COUNT) {
+    if (node_has_input(member, i) && !member->inputs[i].value && places[i] < visible->input_count &&
+        count <= SHAPE_SIZED_COUNT) {
       member->inputs[i].value = host_node_input_value(visible, places[i]);
     }
   }
@@ -139,14 +140,21 @@ od_status group_bind(arena *memory, draft_step *group, owner *claimant) {
                        .output_shapes = ARENA_NEW(memory, od_shape, group->output_count),
                        .shapes_are_final = true};
   group->info->op = joined_ops(memory, group->blocks);
-  if (!definition || !wiring || !node->inputs || !node->input_dtypes || !node->output_dtypes ||
-      !node->output_shapes || !group->info->op) {
+  bool *is_absent = ARENA_NEW(memory, bool, group->argument_count);
+  if (!definition || !wiring || !is_absent || !node->inputs || !node->input_dtypes ||
+      !node->output_dtypes || !node->output_shapes || !group->info->op) {
     return od_out_of_memory();
   }
   *definition = (op){
       .schema.name = group->info->op, .shape = infer_group, .user_data = wiring, .owner = claimant};
   for (int64_t i = 0; i < group->argument_count; i++) {
     node->inputs[i] = group->inputs[i]->spec;
+    is_absent[i] = node->inputs[i].dtype == OD_DTYPE_ABSENT;
+    if (is_absent[i]) {
+      node->is_absent = is_absent;
+      definition->input_flags = OD_ARG_OPTIONAL;
+      node->inputs[i].dtype = OD_BOOL;  // Any dtype of numbers will do.
+    }
     node->input_dtypes[i] = node->inputs[i].dtype;
   }
   for (int64_t i = 0; i < group->output_count; i++) {

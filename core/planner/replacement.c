@@ -164,6 +164,7 @@ static void install(const claim *self, bool is_guarded) {
     link_around(block, previous, end, step);
     for (int64_t i = 0; i < step->output_count; i++) {
       step->outputs[i]->block = block;
+      step->outputs[i]->precedes = group->outputs[0];
       step->outputs[i]->may_be_dead = group->may_be_dead;
     }
   }
@@ -215,4 +216,33 @@ od_status host_fusion_replace(od_fusion *visible, od_node *const *nodes, int64_t
                           .compute = accept_shapes,
                           .flags = OD_KERNEL_CONCURRENT}};
   return claim_end(&self, replace(&self, principal, flags));
+}
+
+static int compare_places(const void *first, const void *second) {
+  const draft_value *a = *(draft_value *const *)first, *b = *(draft_value *const *)second;
+  const int64_t a_place = a->precedes ? 2 * a->precedes->slot - 1 : 2 * a->slot;
+  const int64_t b_place = b->precedes ? 2 * b->precedes->slot - 1 : 2 * b->slot;
+  const int64_t difference = a_place == b_place ? a->slot - b->slot : a_place - b_place;
+  return (difference > 0) - (difference < 0);
+}
+
+// Where the values will start that have this slot or a higher one now, or precede one that has.
+static int64_t new_slot(const draft *self, int64_t slot) {
+  int64_t count = 0;
+  for (int64_t i = 0; i < self->values.count; i++) {
+    const draft_value *value = draft_value_at(self, i);
+    count += (value->precedes ? value->precedes : value)->slot < slot;
+  }
+  return count;
+}
+
+void renumber_added_values(draft *self) {
+  for (int64_t i = 0; i < self->routines.count; i++) {
+    plan_routine *routine = ((draft_routine *)self->routines.items[i])->emitted;
+    const int64_t end = new_slot(self, routine->first_slot + routine->slot_count);
+    routine->first_slot = new_slot(self, routine->first_slot);
+    routine->slot_count = end - routine->first_slot;
+  }
+  list_sort(&self->values, compare_places);
+  for (int64_t slot = 0; slot < self->values.count; slot++) draft_value_at(self, slot)->slot = slot;
 }

@@ -68,5 +68,5 @@ def test_a_layer_is_one_op(tmp_path, name, batch):
     tolerance = 0.05 if "bfloat16" in name else 1e-5
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), wanted, tolerance, tolerance)
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    ran = Counter(event["name"] for event in events)
+    ran = Counter(each for event in events for each in event["name"].split("+"))
     assert ran[op] == 1, ran

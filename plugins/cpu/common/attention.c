@@ -4,7 +4,6 @@
 
 #include "opdock/sdk/elements.h"
 
-enum { INPUT_QUERY, INPUT_KEY, INPUT_VALUE, INPUT_MASK, INPUT_BIAS };
 enum { AXIS_BATCH, AXIS_HEAD, AXIS_QUERY, AXIS_KEY, AXIS_COUNT };
 
 enum {
@@ -26,18 +25,16 @@ enum {
 DEFINE_ADJUST(adjust_float32, float)
 DEFINE_ADJUST(adjust_float64, double)
 
-typedef struct attention_kernel {
-  attention_routines routines;
-  wide_type type;
-  bool is_causal;
-  double scale, softcap, mask_value;
-} attention_kernel;
-
 od_status attention_create(void *user_data, od_node *node, void **out_kernel) {
-  attention_kernel kernel = {
-      *(const attention_routines *)user_data, wide_type_of(node->input_dtypes[0]),
-      od_node_bool(node, "is_causal"),        od_node_float(node, "scale"),
-      od_node_float(node, "softcap"),         od_node_float(node, "mask_value")};
+  const head_axes usual = {0, 1, 2};
+  attention_kernel kernel = {*(const attention_routines *)user_data,
+                             wide_type_of(node->input_dtypes[0]),
+                             od_node_bool(node, "is_causal"),
+                             od_node_float(node, "scale"),
+                             od_node_float(node, "softcap"),
+                             od_node_float(node, "mask_value"),
+                             {usual, usual, usual},
+                             usual};
   if (!kernel.routines.softmax) {
     const bool is_double = kernel.type == WIDE_FLOAT64;
     kernel.routines.adjust = is_double ? adjust_float64 : adjust_float32;
@@ -46,41 +43,48 @@ od_status attention_create(void *user_data, od_node *node, void **out_kernel) {
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
-// A mask or a bias, broadcast to the scores.
-typedef struct score_operand {
+// A tensor in the wide type, or the mask. Its strides are in the order of the scores' axes.
+typedef struct operand {
   const void *data;  // Null if the call has none.
   int64_t strides[AXIS_COUNT];
-} score_operand;
+} operand;
 
-static void find_strides(const od_tensor *tensor, score_operand *operand) {
+static void find_broadcast_strides(const od_tensor *tensor, operand *out) {
   for (int64_t axis = 0; tensor && axis < tensor->rank; axis++) {
-    operand->strides[AXIS_COUNT - tensor->rank + axis] =
+    out->strides[AXIS_COUNT - tensor->rank + axis] =
         tensor->dims[axis] == 1 ? 0 : tensor->strides[axis];
   }
+}
+
+static operand operand_of(const od_tensor *tensor, head_axes axes, const void *wide) {
+  int64_t strides[AXIS_COUNT];
+  od_dense_strides(od_tensor_shape(tensor), strides);
+  return (operand){wide, {strides[axes.batch], strides[axes.head], strides[axes.token], 1}};
 }
 
 typedef struct attention_job {
   const attention_kernel *kernel;
   int64_t size;  // Of a wide element.
-  int64_t heads, group_size, queries, keys, depth, value_depth;
+  int64_t batch, heads, group_size, queries, keys, depth, value_depth;
   double scale;
-  const void *query, *key, *value;
-  score_operand mask, bias;
-  void *output;
-  od_tensor *log_sum_exp;
-  bool packs;  // The keys and values. One query reads them where they lie.
+  operand query, key, value, mask, bias, output;
+  od_tensor *log_sum_exp;  // Null for a fused kernel.
+  bool packs;              // The keys and values. One query reads them where they lie.
   int64_t keys_bytes, values_bytes,
       bias_bytes;  // The parts of a thread's scratch before the scores.
 } attention_job;
 
-// `head` counts those of every batch.
-static const void *operand_row(const attention_job *job, const score_operand *operand, int64_t head,
-                               int64_t query, int64_t size) {
-  if (!operand->data) return NULL;
-  const int64_t *strides = operand->strides;
-  return element_at(operand->data,
-                    head / job->heads * strides[AXIS_BATCH] +
-                        head % job->heads * strides[AXIS_HEAD] + query * strides[AXIS_QUERY],
+// Where a row of the scores is.
+typedef struct position {
+  int64_t batch, head, query;
+} position;
+
+static const void *row_at(const operand *self, position at, int64_t size) {
+  if (!self->data) return NULL;
+  const int64_t *strides = self->strides;
+  return element_at(self->data,
+                    at.batch * strides[AXIS_BATCH] + at.head * strides[AXIS_HEAD] +
+                        at.query * strides[AXIS_QUERY],
                     size);
 }
 
@@ -96,19 +100,18 @@ static const void *operand_row(const attention_job *job, const score_operand *op
   } while (0)
 
 // Turns one query's products with the keys into weights.
-static void weigh_row(const attention_job *job, int64_t head, int64_t query, void *scores,
-                      void *spread_bias) {
+static void weigh_row(const attention_job *job, position at, void *scores, void *spread_bias) {
   const attention_kernel *self = job->kernel;
-  const void *bias = operand_row(job, &job->bias, head, query, job->size);
+  const void *bias = row_at(&job->bias, at, job->size);
   if (bias && !job->bias.strides[AXIS_KEY]) {
     for (int64_t i = 0; i < job->keys; i++)
       memcpy(mutable_element_at(spread_bias, i, job->size), bias, (size_t)job->size);
     bias = spread_bias;
   }
   self->routines.adjust(scores, job->keys, job->scale, self->softcap, bias);
-  const uint8_t *mask = operand_row(job, &job->mask, head, query, 1);
+  const uint8_t *mask = row_at(&job->mask, at, 1);
   const int64_t step = job->mask.strides[AXIS_KEY];
-  const int64_t visible = self->is_causal ? min_int(query + 1, job->keys) : job->keys;
+  const int64_t visible = self->is_causal ? min_int(at.query + 1, job->keys) : job->keys;
   int64_t lowest = 0;  // How many scores from the first on are minus infinity.
   if (self->type == WIDE_FLOAT64) {
     HIDE_KEYS(double);
@@ -118,23 +121,26 @@ static void weigh_row(const attention_job *job, int64_t head, int64_t query, voi
     while (lowest < job->keys && ((float *)scores)[lowest] == -INFINITY) lowest++;
   }
   const softmax_sums sums = self->routines.softmax(scores, scores, job->keys, false);
-  od_tensor_set_real(job->log_sum_exp, head * job->queries + query,
+  if (!job->log_sum_exp) return;
+  od_tensor_set_real(job->log_sum_exp, (at.batch * job->heads + at.head) * job->queries + at.query,
                      lowest == job->keys ? -INFINITY : sums.largest + log(sums.total));
 }
 
-static void multiply(const attention_job *job, dense_product product, bool is_b_transposed) {
+// The product's own B is the packed form of `b`.
+static void multiply(const attention_job *job, dense_product product, strided_matrix b) {
   const gemm_routines *gemm = job->kernel->routines.gemm;
   if (job->packs) {
     gemm_multiply_dense(gemm, &product);
   } else if (gemm) {
-    gemm_multiply_row(gemm, &product, is_b_transposed);
+    gemm_multiply_row(gemm, &product, b);
   } else {
     contraction plain;
-    contraction_init(&plain, job->kernel->type, product.a, product.b, product.c);
-    od_loops_append(&plain.rows, product.rows, product.depth, 0, product.columns);
-    od_loops_append(&plain.depth, product.depth, 1, is_b_transposed ? 1 : product.columns, 0);
+    contraction_init(&plain, job->kernel->type, product.a, b.data, product.c);
+    od_loops_append(&plain.rows, product.rows, product.depth + product.a_gap, 0,
+                    product.columns + product.c_gap);
+    od_loops_append(&plain.depth, product.depth, 1, b.row_stride, 0);
     plain.columns = product.columns;
-    plain.b_column_stride = is_b_transposed ? product.depth : 1;
+    plain.b_column_stride = b.column_stride;
     contract_plainly(&plain);
   }
 }
@@ -146,30 +152,36 @@ static void attention_items(const void *context, int64_t begin, int64_t end, voi
   char *packed_keys = scratch, *packed_values = packed_keys + job->keys_bytes;
   char *spread_bias = packed_values + job->values_bytes, *scores = spread_bias + job->bias_bytes;
   for (int64_t item = begin, packed_group = -1; item < end; item++) {
-    const int64_t head = item / items_per_head, group = head / job->group_size;
-    const void *keys = element_at(job->key, group * job->keys * job->depth, size);
-    const void *values = element_at(job->value, group * job->keys * job->value_depth, size);
-    if (job->packs && group != packed_group) {
-      gemm_pack_dense(gemm, keys, job->depth, job->keys, size, true, packed_keys);
-      gemm_pack_dense(gemm, values, job->keys, job->value_depth, size, false, packed_values);
-      packed_group = group;
+    const int64_t head = item / items_per_head;  // Among those of every batch.
+    position at = {head / job->heads, head % job->heads, item % items_per_head * ITEM_ROWS};
+    const position group = {at.batch, at.head / job->group_size, 0};
+    const strided_matrix keys = {row_at(&job->key, group, size), 1, job->key.strides[AXIS_QUERY]};
+    const strided_matrix values = {row_at(&job->value, group, size), job->value.strides[AXIS_QUERY],
+                                   1};
+    if (job->packs && head / job->group_size != packed_group) {
+      gemm_pack_matrix(gemm, keys, job->depth, job->keys, size, packed_keys);
+      gemm_pack_matrix(gemm, values, job->keys, job->value_depth, size, packed_values);
+      packed_group = head / job->group_size;
     }
-    const int64_t first = item % items_per_head * ITEM_ROWS;
-    const int64_t last = min_int(first + ITEM_ROWS, job->queries);
-    for (int64_t query = first; query < last; query += BLOCK_ROWS) {
-      const int64_t rows = min_int(BLOCK_ROWS, last - query), row = head * job->queries + query;
-      multiply(job,
-               (dense_product){element_at(job->query, row * job->depth, size),
-                               job->packs ? packed_keys : keys, scores, rows, job->depth, job->keys,
-                               size, job->packs, NULL},
-               true);
-      for (int64_t i = 0; i < rows; i++)
-        weigh_row(job, head, query + i, scores + i * job->keys * size, spread_bias);
-      multiply(job,
-               (dense_product){scores, job->packs ? packed_values : values,
-                               mutable_element_at(job->output, row * job->value_depth, size), rows,
-                               job->keys, job->value_depth, size, job->packs, NULL},
-               false);
+    for (const int64_t last = min_int(at.query + ITEM_ROWS, job->queries); at.query < last;) {
+      const int64_t rows = min_int(BLOCK_ROWS, last - at.query);
+      const dense_product scoring = {row_at(&job->query, at, size),
+                                     packed_keys,
+                                     scores,
+                                     rows,
+                                     job->depth,
+                                     job->keys,
+                                     size,
+                                     true,
+                                     .a_gap = job->query.strides[AXIS_QUERY] - job->depth};
+      const dense_product weighing = {
+          scores, packed_values, (void *)row_at(&job->output, at, size),
+          rows,   job->keys,     job->value_depth,
+          size,   true,          .c_gap = job->output.strides[AXIS_QUERY] - job->value_depth};
+      multiply(job, scoring, keys);
+      for (int64_t i = 0; i < rows; i++, at.query++)
+        weigh_row(job, at, scores + i * job->keys * size, spread_bias);
+      multiply(job, weighing, values);
     }
   }
 }
@@ -195,40 +207,51 @@ static od_status attend(od_compute *call, attention_job *job) {
   const double products = (double)(job->depth + job->value_depth);
   const double item_cost = (double)min_int(ITEM_ROWS, job->queries) * (double)job->keys *
                            (SCORE_COST + products / (gemm ? MULTIPLICATIONS_PER_COST : 1));
-  const int64_t heads = job->log_sum_exp->count / job->queries;
-  return parallel_items(call, heads * divide_up(job->queries, ITEM_ROWS), item_cost,
-                        job->keys_bytes + job->values_bytes + job->bias_bytes + scores_bytes,
-                        attention_items, job);
+  return parallel_items(
+      call, job->batch * job->heads * divide_up(job->queries, ITEM_ROWS), item_cost,
+      job->keys_bytes + job->values_bytes + job->bias_bytes + scores_bytes, attention_items, job);
+}
+
+static od_status read_inputs(od_compute *call, attention_job *job) {
+  operand *const operands[] = {&job->query, &job->key, &job->value};
+  for (int i = INPUT_QUERY; i <= INPUT_VALUE; i++) {
+    const void *wide;
+    OD_TRY(widen_input(call, call->inputs[i], &wide));
+    *operands[i] = operand_of(call->inputs[i], job->kernel->input_axes[i], wide);
+  }
+  const od_tensor *mask = call->inputs[INPUT_MASK], *bias = call->inputs[INPUT_BIAS];
+  job->mask.data = mask ? mask->data : NULL;
+  find_broadcast_strides(mask, &job->mask);
+  find_broadcast_strides(bias, &job->bias);
+  return widen_optional_input(call, bias, &job->bias.data);
 }
 
 od_status attention_compute(void *kernel, od_compute *call) {
   const attention_kernel *self = kernel;
-  const od_tensor *query = call->inputs[INPUT_QUERY], *value = call->inputs[INPUT_VALUE];
-  const od_tensor *mask = call->inputs[INPUT_MASK], *bias = call->inputs[INPUT_BIAS];
+  const int64_t *query = call->inputs[INPUT_QUERY]->dims, *value = call->inputs[INPUT_VALUE]->dims;
+  const head_axes of_query = self->input_axes[INPUT_QUERY],
+                  of_value = self->input_axes[INPUT_VALUE];
   attention_job job = {.kernel = self,
                        .size = wide_size(self->type),
-                       .heads = query->dims[1],
-                       .group_size = query->dims[1] / value->dims[1],
-                       .queries = query->dims[2],
-                       .keys = value->dims[2],
-                       .depth = query->dims[3],
-                       .value_depth = value->dims[3],
-                       .mask.data = mask ? mask->data : NULL,
-                       .log_sum_exp = call->outputs[1]};
+                       .batch = query[of_query.batch],
+                       .heads = query[of_query.head],
+                       .group_size = query[of_query.head] / value[of_value.head],
+                       .queries = query[of_query.token],
+                       .keys = value[of_value.token],
+                       .depth = query[3],
+                       .value_depth = value[3],
+                       .log_sum_exp = call->output_count > 1 ? call->outputs[1] : NULL};
   if (!job.keys) {
-    for (int64_t i = 0; i < job.log_sum_exp->count; i++)
+    for (int64_t i = 0; job.log_sum_exp && i < job.log_sum_exp->count; i++)
       od_tensor_set_real(job.log_sum_exp, i, -INFINITY);
     return call->host->tensor_zero(call->outputs[0]);
   }
   job.scale = self->scale != 0 ? self->scale : 1 / sqrt((double)max_int(job.depth, 1));
-  find_strides(mask, &job.mask);
-  find_strides(bias, &job.bias);
-  OD_TRY(widen_input(call, query, &job.query));
-  OD_TRY(widen_input(call, call->inputs[INPUT_KEY], &job.key));
-  OD_TRY(widen_input(call, value, &job.value));
-  OD_TRY(widen_optional_input(call, bias, &job.bias.data));
-  OD_TRY(widen_output(call, call->outputs[0], &job.output));
+  void *output;
+  OD_TRY(read_inputs(call, &job));
+  OD_TRY(widen_output(call, call->outputs[0], &output));
+  job.output = operand_of(call->outputs[0], self->output_axes, output);
   OD_TRY(attend(call, &job));
-  narrow_output(call->outputs[0], job.output);
+  narrow_output(call->outputs[0], output);
   return OD_OK;
 }

@@ -54,7 +54,7 @@ static void expand_part(const expansion_job *job, int64_t image, int64_t begin, 
           &(dense_product){job->input + (image * down->input + made) * width * self->input_channels,
                            self->weights.data, ring + made % job->kept_rows * width * channels,
                            rows * width, self->input_channels, channels, sizeof(float), true,
-                           job->first_epilogue});
+                           job->first_epilogue, 0, 0});
       made += rows;
     }
     depthwise_row(&job->depthwise, (const char *)ring, job->kept_rows, image * down->output + y,

@@ -71,7 +71,7 @@ typedef struct gemm_routines {
 // For a contraction in which no loop is empty.
 od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contraction *product);
 
-// One matrix, with A and C dense, and a B that fits the L2 cache.
+// One matrix, with contiguous rows of A and C, and a B that fits the L2 cache.
 typedef struct dense_product {
   const void *a;
   const void *b;
@@ -80,19 +80,24 @@ typedef struct dense_product {
   int64_t size;          // Of an element.
   bool is_packed;        // Otherwise B is dense too, and its rows are whole vectors.
   const finish *finish;  // Or null.
+  int64_t a_gap, c_gap;  // The elements between the end of a row and the next.
 } dense_product;
 
 // These three run on the calling thread, so a task may call them.
 void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product);
 
-// For one row of A, and a dense B or transpose of B, of any size. It has no `finish`.
-void gemm_multiply_row(const gemm_routines *gemm, const dense_product *product,
-                       bool is_b_transposed);
+// A B of any size that is not packed. One of its strides is one.
+typedef struct strided_matrix {
+  const void *data;
+  int64_t row_stride, column_stride;
+} strided_matrix;
 
-// Packs a dense B, or its transpose. `packed` has room for the columns, rounded up to whole
-// vectors.
-void gemm_pack_dense(const gemm_routines *gemm, const void *b, int64_t depth, int64_t columns,
-                     int64_t size, bool is_transposed, void *packed);
+// For one row of A. It ignores the product's own B, and its `finish`.
+void gemm_multiply_row(const gemm_routines *gemm, const dense_product *product, strided_matrix b);
+
+// `packed` has room for the columns, rounded up to whole vectors.
+void gemm_pack_matrix(const gemm_routines *gemm, strided_matrix b, int64_t depth, int64_t columns,
+                      int64_t size, void *packed);
 
 // For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are
 // ignored. The caller frees `out->data`, which is null if `gemm` is, or packing would not pay.

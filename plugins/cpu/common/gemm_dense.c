@@ -12,8 +12,8 @@ void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product
   for (int64_t row = 0; row < product->rows; row += GEMM_TILE_ROWS) {
     tile.rows = min_int(GEMM_TILE_ROWS, product->rows - row);
     for (int64_t i = 0; i < tile.rows; i++) {
-      a[i] = element_at(product->a, (row + i) * depth, size);
-      c[i] = mutable_element_at(product->c, (row + i) * columns, size);
+      a[i] = element_at(product->a, (row + i) * (depth + product->a_gap), size);
+      c[i] = mutable_element_at(product->c, (row + i) * (columns + product->c_gap), size);
     }
     const int64_t done = tile.rows == GEMM_TILE_ROWS ? whole_panels : 0;
     if (done) {
@@ -30,37 +30,35 @@ void gemm_multiply_dense(const gemm_routines *gemm, const dense_product *product
   }
 }
 
-void gemm_multiply_row(const gemm_routines *gemm, const dense_product *product,
-                       bool is_b_transposed) {
+void gemm_multiply_row(const gemm_routines *gemm, const dense_product *product, strided_matrix b) {
   const gemm_run run = {0, product->depth};
   const void *a[GEMM_TILE_ROWS] = {product->a};
   void *c[GEMM_TILE_ROWS] = {product->c};
   gemm_tile tile = {.a = a, .c = c, .rows = 1, .runs = &run, .run_count = 1};
-  if (!is_b_transposed) {
-    gemm->row_tile(&tile, product->b, product->columns, 0, product->columns);
+  if (b.column_stride == 1) {
+    gemm->row_tile(&tile, b.data, b.row_stride, 0, product->columns);
     return;
   }
-  // The rows of the transpose take the place of A, and the row of A is their one column.
+  // The columns of B take the place of A, and the row of A is their one column.
   for (int64_t column = 0; column < product->columns; column += GEMM_TILE_ROWS) {
     tile.rows = min_int(GEMM_TILE_ROWS, product->columns - column);
     for (int64_t i = 0; i < tile.rows; i++) {
-      a[i] = element_at(product->b, (column + i) * product->depth, product->size);
+      a[i] = element_at(b.data, (column + i) * b.column_stride, product->size);
       c[i] = mutable_element_at(product->c, column + i, product->size);
     }
     gemm->dot_tile(&tile, product->a, 1, 0, 1);
   }
 }
 
-void gemm_pack_dense(const gemm_routines *gemm, const void *b, int64_t depth, int64_t columns,
-                     int64_t size, bool is_transposed, void *packed) {
-  const int64_t row_stride = is_transposed ? 1 : columns, column_stride = is_transposed ? depth : 1;
+void gemm_pack_matrix(const gemm_routines *gemm, strided_matrix b, int64_t depth, int64_t columns,
+                      int64_t size, void *packed) {
   for (int64_t column = 0; column < columns; column += gemm->panel_columns) {
     const int64_t width = min_int(gemm->panel_columns, columns - column);
     const int64_t stride = round_up(width, gemm->lanes);
     void *panel = mutable_element_at(packed, column * depth, size);
     if (stride != width) memset(panel, 0, (size_t)(stride * depth * size));
-    gemm->copy(element_at(b, column * column_stride, size), row_stride, column_stride, depth, width,
-               panel, stride);
+    gemm->copy(element_at(b.data, column * b.column_stride, size), b.row_stride, b.column_stride,
+               depth, width, panel, stride);
   }
 }
 
@@ -83,6 +81,6 @@ bool gemm_multiply_if_small(const gemm_routines *gemm, const contraction *produc
   gemm_multiply_dense(
       gemm,
       &(dense_product){product->a, is_packed ? product->packed_b->data : product->b, product->c,
-                       rows->count, depth->count, columns, size, is_packed, product->finish});
+                       rows->count, depth->count, columns, size, is_packed, product->finish, 0, 0});
   return true;
 }

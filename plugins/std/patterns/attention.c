@@ -120,10 +120,10 @@ static bool take_permutation(attention *self, od_node *node, int64_t *axes) {
   return true;
 }
 
-// Moves an operand that must be transposed to before a Transpose of its own, so that one does both.
+// Takes an operand's own Transpose, so that one does for both, and a kernel can be fused with it.
 static void take_transpose(attention *self, permuted *operand) {
   od_node *source = od_fusion_producer(self->match.fusion, operand->tensor);
-  if (!is_identity(self, operand) && source && only_reader(&self->match, source) &&
+  if (source && only_reader(&self->match, source) &&
       take_permutation(self, source, operand->axes)) {
     operand->tensor = input_of(&self->match, source, 0);
   }
@@ -193,7 +193,7 @@ static bool take_masked_scores(attention *self, od_node *node) {
   return take_biased_scores(self, source_of(found, node, side));
 }
 
-// Takes the product of the weights and the values.
+// Takes the product of the weights and the values, and a Transpose of it.
 static bool take_weighted_sum(attention *self) {
   match *found = &self->match;
   od_node *weights = found->fusion->anchor, *node = only_reader(found, weights);
@@ -217,6 +217,10 @@ static bool take_weighted_sum(attention *self) {
     return false;
   }
   take_transpose(self, &self->operands[VALUE]);
+  const permuted product = self->result;
+  int64_t order[RANK] = {0, 1, 2, 3};
+  take_permutation(self, only_reader(found, node), order);
+  for (int64_t i = 0; i < self->rank; i++) self->result.axes[i] = product.axes[order[i]];
   return true;
 }
 

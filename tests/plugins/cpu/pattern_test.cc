@@ -144,7 +144,7 @@ TEST_F(Patterns, AttentionAsBertExportsIt) {
   const od_output product = net_.Op("BatchMatMulV2", {heads, net_.Transposed(x, {0, 2, 3, 1})});
   const od_output scores = net_.Op("AddV2", {net_.With("RealDiv", product, 2.2F), mask});
   EXPECT_THAT(Planned(net_.Weigh(scores, heads)),
-              ElementsAre("Transpose", "Transpose", "std.Attention"));
+              ElementsAre("Transpose", "Transpose+std.Attention"));
 }
 
 TEST_F(Patterns, AttentionByEinsumAndOfRankThree) {
@@ -155,8 +155,31 @@ TEST_F(Patterns, AttentionByEinsumAndOfRankThree) {
   const od_output scores =
       einsum("aecd,abcd->acbe", net_.Op("Neg", {x}), net_.With("Mul", x, 0.3F));
   EXPECT_THAT(Planned(einsum("acbe,aecd->abcd", net_.Op("Softmax", {scores}), x)),
-              Contains("std.Attention"));
+              ElementsAre("Neg", "Transpose+Transpose+Transpose+std.Attention+Transpose"));
   EXPECT_THAT(Planned(net_.SelfAttention(rows)), Contains("std.Attention"));
+}
+
+TEST_F(Patterns, AttentionTakesItsHeadsInAnyOrderOfAxes) {
+  const std::vector<std::vector<int32_t>> orders = {
+      {0, 2, 1, 3}, {2, 0, 1, 3}, {1, 2, 0, 3}, {0, 1, 3, 2}};
+  for (const Level level : {Level::kPortable, Level::kAvx2}) {
+    for (size_t i = 0; i < 2 * orders.size(); i++) {
+      Layers net(MakeLevelContext(level, 1));
+      // A tensor whose transpose has these dims.
+      const auto operand = [&](const Dims &dims, size_t index) {
+        const std::vector<int32_t> &order = orders[index % orders.size()];
+        Dims stored(4);
+        for (int axis = 0; axis < 4; axis++) stored[order[axis]] = dims[axis];
+        return net.Transposed(net.Feed(stored), order);
+      };
+      const int64_t queries = i < orders.size() ? 1 : 53;
+      const od_output scores =
+          net.Scores(operand({2, 3, queries, 5}, i), operand({2, 3, 7, 5}, i + 1));
+      const od_output y = net.Weigh(scores, operand({2, 3, 7, 19}, i + 2));
+      EXPECT_THAT(OpsOf(net.Compare({net.Transposed(y, orders[(i + 3) % orders.size()])})),
+                  testing::UnorderedElementsAre("Transpose", testing::HasSubstr("std.Attention")));
+    }
+  }
 }
 
 TEST_F(Patterns, ASelectedMaskKeepsItsValue) {
@@ -211,6 +234,33 @@ TEST_F(Patterns, AReplacementOnABranchRunsOnlyIfThatIsTaken) {
       EXPECT_EQ(OpsRun(session, inputs).empty(), !truth);
     }
   }
+}
+
+TEST_F(Patterns, ARecursiveFunctionKeepsItsTensorsAcrossItsCall) {
+  const od_dtype dtype = OD_FLOAT32;
+  const od_attr results = od_attr_list("Tout", OD_ATTR_TYPE, 1, &dtype);
+  const auto descend = [&](Layers &net, od_output x, od_output depth) {
+    return net.Op("If", {net.With("Greater", depth, 0), x, depth},
+                  {od_attr_function("then_branch", {"deeper"}),
+                   od_attr_function("else_branch", {"last"}), results});
+  };
+  for (const char *name : {"deeper", "last"}) {
+    od_graph *body;
+    Require(od_graph_create(context_.get(), &body));
+    Layers net(context_);
+    net.graph = Graph(body, [](od_graph *) {});
+    const od_output x = net.Feed({2, 3, 4}), depth = net.Feed({});
+    od_output y = net.OverRoot(
+        net.Centred(net.SelfAttention(net.Op("Reshape", {x, net.Integers({3}, {2, 3, 4})}))));
+    if (name == std::string("deeper"))
+      y = net.Op("Sub", {y, descend(net, net.Gelu(x), net.With("Sub", depth, 1))});
+    od_operation *const inputs[] = {x.operation, depth.operation};
+    const od_function function = {sizeof function, name, body, inputs, 2, &y, &dtype, 1};
+    Require(od_graph_add_function(net_.graph.get(), &function));
+  }
+  const od_output x = net_.SelfAttention(net_.Feed({2, 3, 4}));
+  EXPECT_THAT(Planned(descend(net_, x, net_.Scalar(4))),
+              Contains("std.LayerNorm").Times(testing::Ge(2)));
 }
 
 TEST_F(Patterns, AThirdPartysAttentionServesThePrimitives) {
