@@ -1,9 +1,8 @@
 // MatMulNBits. Each row of the weights is a column of the product.
-#include "opdock/sdk/narrow.h"
 #include "plugins/cpu/common/quantized_products.h"
 
 enum { INPUT_WEIGHTS = 1, INPUT_SCALES, INPUT_ZERO_POINTS, INPUT_BIAS };
-enum { DEFAULT_ZERO_POINT = 8, SLAB_BYTES = 512 << 10, LEAST_SLAB_COLUMNS = 64 };
+enum { SLAB_BYTES = 512 << 10, LEAST_SLAB_COLUMNS = 64 };
 
 typedef struct slab {
   const quantized_routines *routines;
@@ -11,6 +10,7 @@ typedef struct slab {
   int64_t size;  // Of a wide element.
   int64_t blocks, block_size;
   int64_t first_column;
+  const void *scales;
   void *decoded;  // Whole blocks for each column.
 } slab;
 
@@ -21,17 +21,13 @@ static void decode_columns(const void *context, int64_t begin, int64_t end, void
   const od_tensor *zero_points = inputs[INPUT_ZERO_POINTS];
   for (int64_t i = begin; i < end; i++) {
     const int64_t column = self->first_column + i;
-    for (int64_t block = 0; block < self->blocks; block++) {
-      const int64_t index = column * self->blocks + block;
-      self->routines->decode_nibbles(
-          element_at(inputs[INPUT_WEIGHTS]->data, index, self->block_size / 2),
-          zero_points ? od_nibble(zero_points->data, 2 * column * zero_points->dims[1] + block)
-                      : DEFAULT_ZERO_POINT,
-          od_tensor_real(inputs[INPUT_SCALES], index),
-          mutable_element_at(self->decoded, (i * self->blocks + block) * self->block_size,
-                             self->size),
-          self->block_size);
-    }
+    const weight_row row = {
+        element_at(inputs[INPUT_WEIGHTS]->data, column, self->blocks * self->block_size / 2),
+        zero_points ? element_at(zero_points->data, column, zero_points->dims[1]) : NULL,
+        element_at(self->scales, column * self->blocks, self->size), self->blocks,
+        self->block_size};
+    self->routines->decode_nibbles(
+        &row, mutable_element_at(self->decoded, i * self->blocks * self->block_size, self->size));
   }
 }
 
@@ -50,7 +46,8 @@ static void add_bias(wide_type type, const void *bias, int64_t rows, int64_t col
 od_status matmul_nbits_compute(void *kernel, od_compute *call) {
   const od_tensor *a = call->inputs[0], *weights = call->inputs[INPUT_WEIGHTS];
   const wide_type type = wide_type_of(a->dtype);
-  slab self = {kernel, call, wide_size(type), weights->dims[1], 2 * weights->dims[2], 0, NULL};
+  slab self = {kernel, call, wide_size(type), weights->dims[1], 2 * weights->dims[2], 0,
+               NULL,   NULL};
   const int64_t columns = weights->dims[0], rows = call->outputs[0]->count / columns;
   const int64_t depth = a->dims[a->rank - 1], padded_depth = self.blocks * self.block_size;
   const int64_t slab_columns = min_int(
@@ -58,6 +55,7 @@ od_status matmul_nbits_compute(void *kernel, od_compute *call) {
   const void *x, *bias;
   void *y;
   OD_TRY(widen_input(call, a, &x));
+  OD_TRY(widen_input(call, call->inputs[INPUT_SCALES], &self.scales));
   OD_TRY(widen_optional_input(call, call->inputs[INPUT_BIAS], &bias));
   OD_TRY(widen_output(call, call->outputs[0], &y));
   OD_TRY(scratch_elements(call, slab_columns * padded_depth, self.size, &self.decoded));

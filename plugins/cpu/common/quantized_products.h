@@ -3,15 +3,28 @@
 #ifndef PLUGINS_CPU_COMMON_QUANTIZED_PRODUCTS_H_
 #define PLUGINS_CPU_COMMON_QUANTIZED_PRODUCTS_H_
 
+#include "opdock/sdk/narrow.h"
 #include "plugins/cpu/common/gemm.h"
 
 // y[i] = (bytes[i] ^ flip) - zero_points[i * step], where the step is zero or one.
 typedef void (*decode_bytes_fn)(const uint8_t *bytes, uint8_t flip, const float *zero_points,
                                 int64_t step, float *y, int64_t count);
 
-// y[i] = (nibble i - zero_point) * scale, in the wide type. `count` is a multiple of 16.
-typedef void (*decode_nibbles_fn)(const uint8_t *nibbles, int zero_point, double scale, void *y,
-                                  int64_t count);
+// One row of 4-bit weights.
+typedef struct weight_row {
+  const uint8_t *nibbles;
+  const uint8_t *zero_points;  // Packed; or null.
+  const void *scales;          // In the wide type.
+  int64_t blocks;
+  int64_t block_size;  // A multiple of 16.
+} weight_row;
+
+static inline int block_zero_point(const weight_row *row, int64_t block) {
+  return row->zero_points ? od_nibble(row->zero_points, block) : 8;
+}
+
+// Writes (nibble - zero point) * scale for each weight, in the wide type.
+typedef void (*decode_nibbles_fn)(const weight_row *row, void *y);
 
 // A kernel entry's `user_data`: one level's routines for one wide type.
 typedef struct quantized_routines {

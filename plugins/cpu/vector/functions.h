@@ -117,21 +117,21 @@ SIMD_INLINE vec vec_softplus(vec x) {
   return vec_max(vec_splat(0), x) + log1p_finite(vec_exp(-vec_abs(x)));
 }
 
-// For a in [0, 10.2], the slowly changing factor that turns exp(-(a * a)) into erfc(a).
+// For a in [0, 10.2], the slowly changing factor that turns exp(-a^2) into erfc(a).
 SIMD_INLINE vec erfc_factor(vec a) {
   // erfc(a) exp(a^2) / t, in powers of t - 1/2, where t = 2 / (2 + a)
   static const float terms[] = {0.0116845062f, -0.06749136f,  0.04651035f, 0.0973226801f,
                                 -0.102960736f, -0.172019094f, 0.14574337f, 0.558942974f,
                                 0.687160909f,  0.510791361f};
   const vec t = 2.0f / (a + 2.0f);
-  const vec factor = t * POLYNOMIAL(t - 0.5f, terms);
-  // exp would magnify the rounding error of the square, so the factor takes that error back.
-  return vec_fma(factor, vec_fma(-a, a, a * a), factor);
+  return t * POLYNOMIAL(t - 0.5f, terms);
 }
 
 SIMD_INLINE vec vec_erfc(vec x) {
   const vec a = vec_min(vec_splat(10.2f), vec_abs(x));
-  const vec tail = vec_exp(-(a * a)) * erfc_factor(a);
+  // exp would magnify the rounding error of the square, so the factor takes that error back.
+  const vec square = a * a, factor = erfc_factor(a);
+  const vec tail = vec_exp(-square) * vec_fma(factor, vec_fma(-a, a, square), factor);
   return vec_select(WHERE(x < 0.0f), 2.0f - tail, tail);
 }
 

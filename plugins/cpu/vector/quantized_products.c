@@ -21,16 +21,23 @@ static void decode_bytes(const uint8_t *bytes, uint8_t flip, const float *zero_p
   for (; i < count; i++) y[i] = (float)(bytes[i] ^ flip) - zero_points[i * step];
 }
 
-static void decode_nibbles(const uint8_t *nibbles, int zero_point, double scale, void *output,
-                           int64_t count) {
-  float *y = output;
-  const __m256 zeros = _mm256_set1_ps((float)zero_point), scales = _mm256_set1_ps((float)scale);
-  for (int64_t i = 0; i < count; i += 2 * (int64_t)DECODED_LANES) {
-    const __m128i pairs = _mm_loadu_si64(nibbles + i / 2);
-    const __m128i bytes = _mm_unpacklo_epi8(pairs, _mm_srli_epi16(pairs, 4)) & _mm_set1_epi8(15);
-    _mm256_storeu_ps(y + i, (floats_of_bytes(bytes) - zeros) * scales);
-    _mm256_storeu_ps(y + i + DECODED_LANES,
-                     (floats_of_bytes(_mm_unpackhi_epi64(bytes, bytes)) - zeros) * scales);
+// Sixteen weights.
+SIMD_INLINE void decode_pairs(const uint8_t *nibbles, __m256 zeros, __m256 scales, float *y) {
+  const __m128i pairs = _mm_loadu_si64(nibbles);
+  const __m128i bytes = _mm_unpacklo_epi8(pairs, _mm_srli_epi16(pairs, 4)) & _mm_set1_epi8(15);
+  _mm256_storeu_ps(y, (floats_of_bytes(bytes) - zeros) * scales);
+  _mm256_storeu_ps(y + DECODED_LANES,
+                   (floats_of_bytes(_mm_unpackhi_epi64(bytes, bytes)) - zeros) * scales);
+}
+
+static void decode_nibbles(const weight_row *given, void *y) {
+  const weight_row row =
+      *given;  // The stores could otherwise change it, for all the compiler knows.
+  for (int64_t block = 0, i = 0; block < row.blocks; block++) {
+    const __m256 zeros = _mm256_set1_ps((float)block_zero_point(&row, block));
+    const __m256 scales = _mm256_set1_ps(((const float *)row.scales)[block]);
+    for (; i < (block + 1) * row.block_size; i += 2 * (int64_t)DECODED_LANES)
+      decode_pairs(row.nibbles + i / 2, zeros, scales, (float *)y + i);
   }
 }
 

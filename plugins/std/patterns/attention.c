@@ -224,19 +224,6 @@ static bool take_weighted_sum(attention *self) {
   return true;
 }
 
-// Adds an op whose second input is a constant vector, and makes `*tensor` its output.
-static od_status add_with_vector(od_fusion *fusion, const char *op, const int64_t *values,
-                                 int64_t count, od_tensor_id *tensor) {
-  od_tensor *vector;
-  OD_TRY(fusion->host->tensor_allocate(NULL, OD_INT32, od_shape_of(1, &count), &vector));
-  for (int64_t i = 0; i < count; i++) od_tensor_set_int(vector, i, values[i]);
-  const od_attr attrs[] = {od_attr_tensor("value", vector), od_attr_type("dtype", OD_INT32)};
-  od_tensor_id inputs[2] = {*tensor};
-  od_status status = od_fusion_add(fusion, "Const", attrs, 2, NULL, 0, &inputs[1]);
-  fusion->host->tensor_release(vector);
-  return status ? status : od_fusion_add(fusion, op, NULL, 0, inputs, 2, tensor);
-}
-
 static od_status add_transpose(const attention *self, permuted *operand) {
   if (is_identity(self, operand)) return OD_OK;
   return add_with_vector(self->match.fusion, "Transpose", operand->axes, self->rank,

@@ -82,6 +82,7 @@ static bool expand_operand(expansion *self, od_node *node, int64_t side, int dep
     if (comes_from_variables(self, source, depth)) return expand_node(self, source, depth + 1, out);
     if (index == MOST_VARIABLES) return false;
     self->shapes[index] = od_node_input_shape(node, side);
+    self->values[index] = od_node_input_value(node, side);
     self->variables[self->count++] = tensor;
   }
   out->terms->powers[index] = 1;

@@ -21,8 +21,10 @@ typedef struct formula {
 typedef struct expansion {
   match match;
   od_tensor_id variables[MOST_VARIABLES];
-  od_shape shapes[MOST_VARIABLES];  // Of the variables that `expand` adds.
-  int given_count;                  // The first variables are the caller's.
+  // What is known of the variables that `expand` adds. A value is null unless it is a constant.
+  od_shape shapes[MOST_VARIABLES];
+  const od_tensor *values[MOST_VARIABLES];
+  int given_count;  // The first variables are the caller's.
   int count;
 } expansion;
 

@@ -1,5 +1,6 @@
 #include "plugins/std/patterns/match.h"
 
+#include "opdock/sdk/elements.h"
 #include "opdock/sdk/window.h"
 
 od_node *only_reader(const match *self, od_node *node) {
@@ -47,4 +48,20 @@ bool match_is_closed(const match *self, const od_node *last) {
     }
   }
   return true;
+}
+
+od_status add_constant(od_fusion *fusion, const od_tensor *value, od_tensor_id *out_tensor) {
+  const od_attr attrs[] = {od_attr_tensor("value", value), od_attr_type("dtype", value->dtype)};
+  return od_fusion_add(fusion, "Const", attrs, 2, NULL, 0, out_tensor);
+}
+
+od_status add_with_vector(od_fusion *fusion, const char *op, const int64_t *values, int64_t count,
+                          od_tensor_id *tensor) {
+  od_tensor *vector;
+  OD_TRY(fusion->host->tensor_allocate(NULL, OD_INT32, od_shape_of(1, &count), &vector));
+  for (int64_t i = 0; i < count; i++) od_tensor_set_int(vector, i, values[i]);
+  od_tensor_id inputs[2] = {*tensor};
+  od_status status = add_constant(fusion, vector, &inputs[1]);
+  fusion->host->tensor_release(vector);
+  return status ? status : od_fusion_add(fusion, op, NULL, 0, inputs, 2, tensor);
 }

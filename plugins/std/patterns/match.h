@@ -53,4 +53,10 @@ static inline bool match_take_op(match *self, od_node *node, const char *op) {
 // Whether nothing outside the match reads a tensor that it makes, other than that of `last`.
 bool match_is_closed(const match *self, const od_node *last);
 
+// These add to a replacement. The second adds an op that reads `*tensor` and a constant vector, and
+// makes `*tensor` its output.
+od_status add_constant(od_fusion *fusion, const od_tensor *value, od_tensor_id *out_tensor);
+od_status add_with_vector(od_fusion *fusion, const char *op, const int64_t *values, int64_t count,
+                          od_tensor_id *tensor);
+
 #endif  // PLUGINS_STD_PATTERNS_MATCH_H_

@@ -13,9 +13,9 @@ typedef struct statistics {
 } statistics;
 
 typedef struct norm {
-  match match;
-  od_tensor_id inputs[3];  // x, the scale and the bias.
-  bool needs_guard;        // A vector may turn out to be broadcast.
+  expansion expansion;
+  int scale, bias;   // Their variables. Negative is none.
+  bool needs_guard;  // A vector may turn out to be broadcast.
 } norm;
 
 static bool take_row_mean(match *found, od_node *node) {
@@ -76,36 +76,74 @@ static bool is_norm(const expansion *whole, const formula *found, int scale, int
   return (centers || bias < 0) && formulas_agree(found, &wanted, OD_FLOAT64);
 }
 
+// Whether the shape has one value for each element of a row, and adds no axis to x.
+static bool is_vector(od_shape shape, od_shape x) {
+  if (shape.rank < 1 || (shape.rank > 1 && shape.rank > x.rank)) return false;
+  for (int64_t axis = 0; axis < shape.rank; axis++) {
+    if ((shape.dims[axis] == 1) == (axis == shape.rank - 1)) return false;
+  }
+  return true;
+}
+
 // Whether the output of `end` is the norm.
 static bool ends_at(const statistics *self, od_node *end, norm *out) {
-  expansion whole = self->expansion;
+  *out = (norm){.expansion = self->expansion};
+  expansion *whole = &out->expansion;
   formula found;
-  if (!expand(&whole, end, &found) || !match_is_closed(&whole.match, end)) return false;
-  *out = (norm){whole.match, {whole.variables[X], OD_NO_TENSOR, OD_NO_TENSOR}, false};
+  if (!expand(whole, end, &found) || !match_is_closed(&whole->match, end)) return false;
   const int64_t width = self->shape.rank > 0 ? self->shape.dims[self->shape.rank - 1] : -1;
-  for (int i = FIRST_VECTOR; i < whole.count; i++) {
-    const od_shape vector = whole.shapes[i];
-    if (vector.rank != 1 || vector.dims[0] == 1 || width == 1) return false;
-    out->needs_guard |= width < 0 || vector.dims[0] < 0;
+  for (int i = FIRST_VECTOR; i < whole->count; i++) {
+    const od_shape vector = whole->shapes[i];
+    if (!is_vector(vector, self->shape) || width == 1) return false;
+    out->needs_guard |= width < 0 || vector.dims[vector.rank - 1] < 0;
   }
-  const int first = whole.count > FIRST_VECTOR ? FIRST_VECTOR : -1;
-  const int second = whole.count > FIRST_VECTOR + 1 ? FIRST_VECTOR + 1 : -1;
-  const bool is_scale_first = is_norm(&whole, &found, first, second);
-  if (first >= 0) out->inputs[is_scale_first ? 1 : 2] = whole.variables[first];
-  if (second >= 0) out->inputs[is_scale_first ? 2 : 1] = whole.variables[second];
-  return is_scale_first || is_norm(&whole, &found, second, first);
+  const int first = whole->count > FIRST_VECTOR ? FIRST_VECTOR : -1;
+  const int second = whole->count > FIRST_VECTOR + 1 ? FIRST_VECTOR + 1 : -1;
+  const bool is_scale_first = is_norm(whole, &found, first, second);
+  out->scale = is_scale_first ? first : second;
+  out->bias = is_scale_first ? second : first;
+  return is_scale_first || is_norm(whole, &found, second, first);
 }
 
 // Takes in as much of the scaling and the bias as it can.
 static bool find_largest(const statistics *self, norm *out) {
   od_node *ends[MOST_DESCENDANTS];
   const int count = find_descendants(&self->expansion.match, ends);
-  out->match.count = 0;
+  int64_t most_nodes = 0;
   for (int i = 0; i < count; i++) {
     norm found;
-    if (ends_at(self, ends[i], &found) && found.match.count > out->match.count) *out = found;
+    if (!ends_at(self, ends[i], &found) || found.expansion.match.count <= most_nodes) continue;
+    *out = found;
+    most_nodes = found.expansion.match.count;
   }
-  return out->match.count > 0;
+  return most_nodes > 0;
+}
+
+// Gives a variable the rank one. A constant stays one, so that it is uploaded only once.
+static od_status add_vector(const expansion *whole, int variable, od_tensor_id *out_tensor) {
+  od_fusion *fusion = whole->match.fusion;
+  *out_tensor = variable < 0 ? OD_NO_TENSOR : whole->variables[variable];
+  if (variable < 0 || whole->shapes[variable].rank == 1) return OD_OK;
+  const od_tensor *value = whole->values[variable];
+  if (!value) return add_with_vector(fusion, "Reshape", (const int64_t[]){-1}, 1, out_tensor);
+  od_tensor *flat;
+  OD_TRY(fusion->host->tensor_view(value, 0, od_shape_of(1, &value->count), &flat));
+  od_status status = add_constant(fusion, flat, out_tensor);
+  fusion->host->tensor_release(flat);
+  return status;
+}
+
+static od_status replace(const norm *found, bool centers, double epsilon) {
+  const expansion *whole = &found->expansion;
+  od_fusion *fusion = whole->match.fusion;
+  const od_attr attr = od_attr_float("epsilon", epsilon);
+  od_tensor_id inputs[3] = {whole->variables[X]}, y;
+  OD_TRY(add_vector(whole, found->scale, &inputs[1]));
+  OD_TRY(add_vector(whole, found->bias, &inputs[2]));
+  OD_TRY(od_fusion_add(fusion, centers ? "std.LayerNorm" : "std.RmsNorm", &attr, 1, inputs,
+                       2 + centers, &y));
+  return od_fusion_replace(fusion, whole->match.nodes, whole->match.count, y,
+                           found->needs_guard ? OD_REPLACE_IF_SHAPES_FIT : 0);
 }
 
 // A layer norm whose centred rows are needed elsewhere is still an RMS norm of those.
@@ -120,13 +158,8 @@ od_status recognize_norm(void *user_data, od_fusion *fusion) {
   for (int centers = 1; squares && centers >= 0; centers--) {
     statistics self = variance;
     norm found;
-    if (!take_x(&self, squares, centers) || !find_largest(&self, &found)) continue;
-    const od_attr epsilon = od_attr_float("epsilon", self.epsilon);
-    od_tensor_id y;
-    OD_TRY(od_fusion_add(fusion, centers ? "std.LayerNorm" : "std.RmsNorm", &epsilon, 1,
-                         found.inputs, 2 + centers, &y));
-    return od_fusion_replace(fusion, found.match.nodes, found.match.count, y,
-                             found.needs_guard ? OD_REPLACE_IF_SHAPES_FIT : 0);
+    if (take_x(&self, squares, centers) && find_largest(&self, &found))
+      return replace(&found, centers, self.epsilon);
   }
   return OD_OK;
 }

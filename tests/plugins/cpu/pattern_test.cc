@@ -120,6 +120,15 @@ TEST_F(Patterns, EachFormOfNorm) {
   EXPECT_THAT(Planned(net_.Affine(net_.OverRoot(x), {37})), ElementsAre("std.RmsNorm", "AddV2"));
 }
 
+TEST_F(Patterns, ANormWhoseVectorsHaveTheRankOfX) {
+  const od_output x = net_.Feed({kOpen, 3, 37}), normal = net_.OverRoot(net_.Centred(x));
+  EXPECT_THAT(Planned(net_.Affine(normal, {1, 1, 37})), ElementsAre("std.LayerNorm"));
+  EXPECT_THAT(Planned(net_.Op("Mul", {normal, net_.Feed({1, 37})})),
+              ElementsAre("Reshape", "std.LayerNorm"));
+  EXPECT_THAT(Planned(net_.Affine(normal, {1, 1, 1, 37})),
+              ElementsAre("std.LayerNorm", testing::_));
+}
+
 TEST_F(Patterns, ANormLeavesWhatItsOpCannotDo) {
   const od_output x = net_.Feed({kOpen, 3, 37}), centred = net_.Centred(x);
   EXPECT_EQ(Planned(net_.Affine(net_.OverRoot(centred), {3, 37}))[0], "std.LayerNorm");
@@ -292,6 +301,20 @@ TEST_F(Patterns, ADevicesWorkStaysOnIt) {
   EXPECT_THAT(planned(0), Contains("Erf"));
   ASSERT_OK(AddKernel(context_, "std.Gelu", Zeros, {.priority = 1, .device = "toy"}));
   EXPECT_THAT(planned(OD_NO_FALLBACK), ElementsAre("std.Gelu"));
+}
+
+TEST_F(Patterns, ADevicesAttentionTakesItsTensorsWhereTheyAre) {
+  od_stream *stream;
+  ASSERT_OK(od_context_stream(context_.get(), "toy", &stream));
+  ASSERT_OK(AddKernel(context_, "std.Attention", Zeros, {.device = "toy"}));
+  const od_output query = net_.Op("Neg", {net_.Feed({kOpen, 1, 1, 1})});
+  const od_output key = net_.Op("Neg", {net_.Feed({kOpen, 1, 1, 1})});
+  const od_output y = net_.Op("Neg", {net_.Weigh(net_.Scores(query, key), key)});
+  const Session session(net_.graph, net_.feeds, {y}, {.stream = stream});
+  const Tensor one = Floats({1, 1, 1, 1}, {3}), two = Floats({2, 1, 1, 1}, {4, 5});
+  EXPECT_THAT(Values<float>(session.Run({two, two})[0]), ElementsAre(0, 0));
+  EXPECT_THAT(session.Trace({two, two}), Contains("download").Times(1));
+  EXPECT_THAT(Values<float>(session.Run({one, two})[0]), ElementsAre(4, 5));
 }
 
 }  // namespace

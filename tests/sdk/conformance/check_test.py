@@ -122,7 +122,7 @@ class SoundPlugins(Case):
         sources = Path("sdk/conformance/generators").glob("*.c")
         tables = [source.read_text().partition("_generators[] =")[2] for source in sources]
         self.assertGreater(len(ops), 150)
-        self.assertEqual(ops - set(re.findall(r"\w+", " ".join(tables))), set())
+        self.assertEqual(ops - set(re.findall(r"[\w.]+", " ".join(tables))), set())
 
     def test_a_seed_gives_the_same_cases_and_another_gives_others(self) -> None:
         def summary(seed: int) -> list:
