@@ -53,7 +53,7 @@ TEST_F(Plugin, AKernelIsChosenByDtypePriorityAndLabel) {
   EXPECT_EQ(Run(Finish(labelled), {x}, {Vector({1})}), Floats{1004});
 }
 
-TEST_F(Plugin, AnOpMayHaveTheShortNameOfAStandardOne) {
+TEST_F(OpdockOnlyPlugin, AnOpMayHaveTheShortNameOfAStandardOne) {
   Define("LayerNorm", "x: float", "axis: int");
   EXPECT_EQ(TF_GetCode(status_), TF_OK) << TF_Message(status_);
 }
