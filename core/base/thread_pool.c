@@ -189,18 +189,35 @@ void thread_pool_destroy(thread_pool *pool) {
   free(pool);
 }
 
+// The thread is the host's, so it gets its own floating-point mode back.
+static void work_on_lent_thread(void *untyped, size_t worker) {
+  job *current = untyped;
+  const float_mode own = float_mode_get();
+  float_mode_set(current->mode);
+  work_on(current, (int64_t)worker);
+  float_mode_set(own);
+}
+
 void thread_pool_run(thread_pool *pool, const parallel_loop *loop) {
   if (loop->thread_count == 1 || loop->count / 2 < loop->grain ||
-      atomic_exchange(&pool->busy, true)) {
+      (!loop->lender && atomic_exchange(&pool->busy, true))) {
     loop->task(loop->user_data, 0, loop->count, 0, loop->scratch);
+    return;
+  }
+  const int64_t grains = loop->count / loop->grain, share = loop->thread_count * CHUNKS_PER_THREAD;
+  job current = {.loop = loop,
+                 .chunk = (grains > share ? grains / share : 1) * loop->grain,
+                 .mode = float_mode_get()};
+  if (loop->lender) {
+    const int64_t workers = grains < loop->thread_count ? grains : loop->thread_count;
+    loop->lender->run_workers(loop->lender->user_data, (size_t)workers, work_on_lent_thread,
+                              &current);
+    work_on(&current, 0);  // The host may have skipped every worker.
     return;
   }
   if (!has_own_threads(pool) || loop->thread_count > pool->most_wanted) {
     start_threads(pool, loop->thread_count);
   }
-  const int64_t grains = loop->count / loop->grain / (loop->thread_count * CHUNKS_PER_THREAD);
-  job current = {
-      .loop = loop, .chunk = (grains ? grains : 1) * loop->grain, .mode = float_mode_get()};
   atomic_store(&pool->posted, &current);
   atomic_fetch_add(&pool->epoch, 1);
   if (atomic_load(&pool->sleepers)) {

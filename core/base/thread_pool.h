@@ -2,7 +2,7 @@
 #ifndef CORE_BASE_THREAD_POOL_H_
 #define CORE_BASE_THREAD_POOL_H_
 
-#include "opdock/abi.h"
+#include "opdock/context.h"
 
 typedef struct thread_pool thread_pool;
 
@@ -18,6 +18,7 @@ typedef struct parallel_loop {
   void *user_data;
   char *scratch;  // Worker w's share starts at w * scratch_stride. May be null.
   uint64_t scratch_stride;
+  const od_thread_lender *lender;  // If not null, its threads do the loop instead of the pool's.
 } parallel_loop;
 
 // Thread-safe, and never waits for a lock: while the pool serves one loop, another runs on its

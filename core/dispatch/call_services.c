@@ -99,6 +99,16 @@ int64_t od_limit_threads(int64_t most) {
   return earlier;
 }
 
+static THREAD_LOCAL const od_thread_lender *thread_lender;
+
+const od_thread_lender *od_lend_threads(const od_thread_lender *lender) {
+  const od_thread_lender *earlier = thread_lender;
+  const bool is_usable =
+      lender && OD_HAS_FIELD(od_thread_lender, lender, user_data) && lender->run_workers;
+  thread_lender = is_usable ? lender : NULL;
+  return earlier;
+}
+
 int64_t host_compute_thread_count(od_compute *visible) {
   const int64_t count = call_of(visible)->kernel->dispatcher->thread_count;
   return thread_limit && thread_limit < count ? thread_limit : count;
@@ -157,7 +167,8 @@ od_status host_compute_parallel_for(od_compute *visible, int64_t count, int64_t 
                         .grain = grain > 0 ? grain : 1,
                         .thread_count = host_compute_thread_count(visible),
                         .task = task,
-                        .user_data = user_data};
+                        .user_data = user_data,
+                        .lender = thread_lender};
   if (!scratch_bytes) return run_loop(call_of(visible), &loop);
   // Past the limit, the request below is refused as it stands.
   uint64_t total = scratch_bytes;

@@ -61,6 +61,23 @@ OD_EXPORT void od_context_release(od_context *context);
 // to follow the framework's thread count.
 OD_EXPORT int64_t od_limit_threads(int64_t most);
 
+// One thread's share of a parallel loop. It takes items until none is left.
+typedef void (*od_worker_fn)(void *loop, size_t worker);
+
+// A host's own pool of threads.
+typedef struct od_thread_lender {
+  uint32_t struct_size;
+  // Calls `work(loop, worker)` for the workers below `count`, each at most once, on any threads,
+  // and returns when those calls have. It may skip any worker, and must not throw.
+  void (*run_workers)(void *user_data, size_t count, od_worker_fn work, void *loop);
+  void *user_data;
+} od_thread_lender;
+
+// From now on, the parallel loops of calls from this thread run on the lender's threads, and their
+// context starts none. `count` is at most the context's thread count. The lender is borrowed until
+// it is replaced, as by null. It returns the earlier lender.
+OD_EXPORT const od_thread_lender *od_lend_threads(const od_thread_lender *lender);
+
 // Loads one file now. Ops that are already prepared, and sessions, keep the kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
 

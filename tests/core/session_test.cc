@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include <cfenv>
 #include <random>
 #include <set>
 #include <thread>
@@ -44,6 +45,41 @@ TEST_F(SessionTest, ChecksFeeds) {
   const od_tensor_spec spec = od_spec_like(one_two_.get());
   EXPECT_FAILS(Session(graph_, {x_}, {y}, {.feed_specs = &spec}).TryRun({Floats({1}, {1})}),
                OD_INVALID_ARGUMENT, "must be float32[2]");
+}
+
+// Adds to each item the number of its worker, or 100 if it is not rounding as the caller does.
+void MarkItems(void *marks, int64_t begin, int64_t end, int64_t worker, void *) {
+  const float mark = std::fegetround() == FE_TONEAREST ? static_cast<float>(worker) : 100;
+  while (begin < end) static_cast<float *>(marks)[begin++] += mark;
+}
+
+TEST(LentThreads, RunLoopsInTheCallersModeAndGetTheirOwnBack) {
+  const Context context = MakeArithmeticContext({.thread_count = 3});
+  ASSERT_OK(AddOp(context, "Mark", "(x: float32[n]) -> (y: float32[n])"));
+  ASSERT_OK(AddKernel(context, "Mark", [](od_compute *call) -> od_status {
+    od_tensor *marks = call->outputs[0];
+    for (int64_t i = 0; i < marks->count; i++) static_cast<float *>(marks->data)[i] = 10;
+    return od_compute_parallel_for(call, marks->count, 1, 0, MarkItems, marks->data);
+  }));
+  Graph graph(context);
+  const od_output x = graph.Placeholder("x", {50});
+  const Session session(graph, {x}, {graph.Add("y", "Mark", {x})});
+  const auto marks_with = [&](decltype(od_thread_lender::run_workers) run_workers) {
+    const od_thread_lender lender = {sizeof lender, run_workers, nullptr};
+    EXPECT_EQ(od_lend_threads(&lender), nullptr);
+    const Tensor marks = session.Run({Floats({50}, std::vector<float>(50))})[0];
+    EXPECT_EQ(od_lend_threads(nullptr), &lender);
+    return Values<float>(marks);
+  };
+  const auto only_the_last = [](void *, size_t count, od_worker_fn work, void *loop) {
+    std::thread([&] {
+      std::fesetround(FE_UPWARD);
+      work(loop, count - 1);
+      EXPECT_EQ(std::fegetround(), FE_UPWARD);
+    }).join();
+  };
+  EXPECT_THAT(marks_with(only_the_last), testing::Each(12));
+  EXPECT_THAT(marks_with([](void *, size_t, od_worker_fn, void *) {}), testing::Each(10));
 }
 
 TEST_F(SessionTest, UsesADefaultUnlessItIsFed) {
