@@ -106,6 +106,15 @@ BROADCAST_OP("RealDiv", ARITHMETIC("numeric"), "x / y.");
 BROADCAST_OP("SquaredDifference", ARITHMETIC("{floating, index, complex}"), "(x - y) squared.");
 BROADCAST_OP("Sub", ARITHMETIC("numeric"), "x - y.");
 
+BROADCAST_OP("std.BitwiseAnd", ARITHMETIC("integer"), "The bits that are set in both x and y.");
+BROADCAST_OP("std.BitwiseOr", ARITHMETIC("integer"), "The bits that are set in x or in y.");
+BROADCAST_OP("std.BitwiseXor", ARITHMETIC("integer"), "The bits in which x and y differ.");
+BROADCAST_OP("std.LeftShift", ARITHMETIC("unsigned"), "x shifted up by y bits, which may be all.");
+BROADCAST_OP("std.RightShift", ARITHMETIC("unsigned"),
+             "x shifted down by y bits, which may be all.");
+BROADCAST_OP("std.TruncateMod", ARITHMETIC("real"),
+             "The remainder of x / y that has the sign of x.");
+
 BROADCAST_OP("Greater", ORDERING, "Whether x > y.");
 BROADCAST_OP("GreaterEqual", ORDERING, "Whether x >= y.");
 BROADCAST_OP("Less", ORDERING, "Whether x < y.");

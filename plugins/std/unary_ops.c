@@ -36,6 +36,16 @@ UNARY_OP("Square", FUNCTION("numeric"), "Each element times itself.");
 ANCHOR_OP("Tanh", FUNCTION("{floating, complex}"), "The hyperbolic tangent of each element.",
           recognize_gelu);
 
+UNARY_OP("std.Acos", FUNCTION("floating"), "The inverse cosine of each element, in radians.");
+UNARY_OP("std.Acosh", FUNCTION("floating"), "The inverse hyperbolic cosine of each element.");
+UNARY_OP("std.Asin", FUNCTION("floating"), "The inverse sine of each element, in radians.");
+UNARY_OP("std.Asinh", FUNCTION("floating"), "The inverse hyperbolic sine of each element.");
+UNARY_OP("std.Atan", FUNCTION("floating"), "The inverse tangent of each element, in radians.");
+UNARY_OP("std.Atanh", FUNCTION("floating"), "The inverse hyperbolic tangent of each element.");
+UNARY_OP("std.Cosh", FUNCTION("floating"), "The hyperbolic cosine of each element.");
+UNARY_OP("std.Sinh", FUNCTION("floating"), "The hyperbolic sine of each element.");
+UNARY_OP("std.Tan", FUNCTION("floating"), "The tangent of each element, in radians.");
+
 UNARY_OP("Elu", ACTIVATION("floating"), "x where it is positive, and exp(x) - 1 elsewhere.");
 UNARY_OP("LeakyRelu", ACTIVATION("floating = float32, alpha: float = 0.2"),
          "x where it is positive, and alpha * x elsewhere.");

@@ -91,6 +91,24 @@ PORTABLE_KERNEL("FloorMod", "T: floating", BINARY(REAL(floor_modulo)));
 PORTABLE_KERNEL("FloorMod", "T: integer",
                 BINARY_WITH(integer_division_compute, REAL(floor_modulo)));
 
+DEFINE_FLOATING(truncate_modulo, fmod(x, y))
+DEFINE_SIGNED(truncate_modulo, truncated_remainder(x, y))
+DEFINE_UNSIGNED(truncate_modulo, x % y)
+PORTABLE_KERNEL("std.TruncateMod", "T: floating", BINARY(REAL(truncate_modulo)));
+PORTABLE_KERNEL("std.TruncateMod", "T: integer",
+                BINARY_WITH(integer_division_compute, REAL(truncate_modulo)));
+
+#define BITWISE_OP(op, constraints, expression) \
+  DEFINE_UNSIGNED(op, expression)               \
+  PORTABLE_KERNEL("std." #op, constraints,      \
+                  BINARY(.wide = {NULL, NULL, op##_unsigned, op##_unsigned}))
+
+BITWISE_OP(BitwiseAnd, "T: integer", (x & y));
+BITWISE_OP(BitwiseOr, "T: integer", x | y);
+BITWISE_OP(BitwiseXor, "T: integer", x ^ y);
+BITWISE_OP(LeftShift, "T: unsigned", y < 64 ? x << y : 0);
+BITWISE_OP(RightShift, "T: unsigned", y < 64 ? x >> y : 0);
+
 static uint64_t wrapping_power(uint64_t base, uint64_t exponent) {
   uint64_t result = 1;
   for (; exponent; exponent >>= 1, base *= base) {

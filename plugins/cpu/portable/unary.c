@@ -45,6 +45,9 @@
   DEFINE_SIGNED(op, if_signed)                               \
   DEFINE_UNSIGNED(op, if_unsigned)                           \
   PORTABLE_KERNEL(#op, "T: real", UNARY(input, REAL(op)))
+#define STD_FLOATING_OP(op, floating) \
+  DEFINE_FLOATING(op, floating)       \
+  PORTABLE_KERNEL("std." #op, "T: floating", UNARY("x", FLOATING(op)))
 #define PREDICATE_OP(op, input, floating) \
   DEFINE_PREDICATE(op, floating)          \
   PORTABLE_KERNEL(#op, "T: floating", UNARY(input, FLOATING(op)))
@@ -75,6 +78,16 @@ FLOATING_OP(Softsign, "features", x / (1 + fabs(x)));
 FLOATING_OP(Sqrt, "x", sqrt(x));
 REAL_OP(Square, "x", (x * x), ((uint64_t)x * (uint64_t)x), (x * x));
 FLOATING_OP(Tanh, "x", tanh(x));
+
+STD_FLOATING_OP(Acos, acos(x));
+STD_FLOATING_OP(Acosh, acosh(x));
+STD_FLOATING_OP(Asin, asin(x));
+STD_FLOATING_OP(Asinh, asinh(x));
+STD_FLOATING_OP(Atan, atan(x));
+STD_FLOATING_OP(Atanh, atanh(x));
+STD_FLOATING_OP(Cosh, cosh(x));
+STD_FLOATING_OP(Sinh, sinh(x));
+STD_FLOATING_OP(Tan, tan(x));
 
 PREDICATE_OP(IsFinite, "x", isfinite(x));
 PREDICATE_OP(IsInf, "x", isinf(x));

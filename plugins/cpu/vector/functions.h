@@ -163,4 +163,28 @@ SIMD_INLINE vec vec_erf(vec x) {
       vec_select(WHERE(a >= 1.0f), vec_fma(-square, square, vec_splat(1)), near_zero), x);
 }
 
+// The sine, or the cosine, in double precision: x is a whole number of half turns and a remainder
+// of at most a quarter turn. Lanes that are too large for that reduction go to the C library.
+SIMD_INLINE vec sine_or_cosine(vec x, bool is_cosine) {
+  typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
+  typedef uint64_t wide_bits __attribute__((vector_size(2 * VECTOR_BYTES)));
+  // Pi, as a part whose multiples up to 2^20 are exact and the rest.
+  const double pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33, shifter = 0x1.8p52;
+  const wide angle = __builtin_convertvector(x, wide);
+  const wide shifted = (angle * M_1_PI + (is_cosine ? 0.5 : 0)) + shifter;
+  const wide turns = (shifted - shifter) - (is_cosine ? 0.5 : 0);
+  const wide r = (angle - turns * pi_high) - turns * pi_low, square = r * r;
+  // Taylor's series, whose next term is below a hundredth of float32's last place.
+  wide sum = square * (1.0 / 6227020800) - 1.0 / 39916800;
+  sum = (((sum * square + 1.0 / 362880) * square - 1.0 / 5040) * square + 1.0 / 120) * square;
+  sum = r * ((sum - 1.0 / 6) * square + 1);
+  vec y = __builtin_convertvector((wide)((wide_bits)sum ^ (wide_bits)shifted << 63), vec);
+  const vec_bits is_large = WHERE(vec_abs(x) > 0x1p20f);
+  if (vec_fold(vec_select(is_large, vec_splat(1), vec_splat(0)), vec_max) == 0) return y;
+  for (int lane = 0; lane < LANES; lane++) {
+    if (is_large[lane]) y[lane] = is_cosine ? cosf(x[lane]) : sinf(x[lane]);
+  }
+  return y;
+}
+
 #endif  // PLUGINS_CPU_VECTOR_FUNCTIONS_H_

@@ -1,8 +1,9 @@
-// Vectorised exponentials, logarithms and the activations made of them. float32 only.
+// Vectorised exponentials, logarithms, sines and the activations made of them. float32 only.
 #include "plugins/cpu/vector/functions.h"
 #include "plugins/cpu/vector/unary_rows.h"
 
 #define UNARY_OPS(X)                                                                   \
+  X(Cos, "x", sine_or_cosine(x, true))                                                 \
   X(Elu, "features", vec_elu(x))                                                       \
   X(Erf, "x", vec_erf(x))                                                              \
   X(Erfc, "x", vec_erfc(x))                                                            \
@@ -13,6 +14,7 @@
     vec_elu(x) * vec_select(WHERE(x < 0), vec_splat((float)(SELU_SCALE * SELU_ALPHA)), \
                             vec_splat((float)SELU_SCALE)))                             \
   X(Sigmoid, "x", vec_sigmoid(x))                                                      \
+  X(Sin, "x", sine_or_cosine(x, false))                                                \
   X(Softplus, "features", vec_softplus(x))                                             \
   X(Tanh, "x", vec_tanh(x))
 
