@@ -57,6 +57,7 @@ install_tree(
         "//plugins/ffi:ffi.so": "lib/opdock/plugins",
         "//plugins/openblas:openblas.so": "lib/opdock/plugins",
         "//plugins/vulkan:vulkan.so": "lib/opdock/plugins",
+        "//sdk/frameworks:libopdock_ep.so": "lib/opdock/onnxruntime",
         "//sdk/model:digits": "share/opdock/examples/digits",
         "//sdk/model:header_files": "include/opdock",
         "//sdk/model:host_example": "share/opdock/examples/host",

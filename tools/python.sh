@@ -5,6 +5,7 @@
 # newer than Debian's, which shows that one wheel serves both.
 TORCH_RELEASE=2.13.0
 OLDEST_TORCH_RELEASE=2.10.0
+OLDEST_ONNXRUNTIME_RELEASE=1.24.4
 
 need_torch() {
   need_conda "pytorch-$1" "pytorch=$1=cpu_generic*" python=3.12 numpy pytest ||
@@ -31,7 +32,16 @@ need_tensorflow_on_conda_python() {
   echo "$CACHE/frameworks/$packages" >"$CACHE/conda-python/$packages/frameworks.pth"
 }
 
-# All that the tests download. It needs no build, so it can run beside one.
+# It goes before the newest release on the path.
+need_oldest_onnxruntime() {
+  local folder=$CACHE/onnxruntime-$OLDEST_ONNXRUNTIME_RELEASE
+  [ ! -e "$folder/.complete" ] || return 0
+  "$CACHE/python/bin/pip" install -q --disable-pip-version-check --no-compile --no-deps --upgrade \
+    --target "$folder" "onnxruntime==$OLDEST_ONNXRUNTIME_RELEASE" >&2
+  touch "$folder/.complete"
+}
+
+# All that the tests download, except models. It needs no build, so it can run beside one.
 need_python_environments() {
   local packages
   need_venv wheel "$ROOT/sdk/python/build-requirements.txt"
@@ -46,6 +56,8 @@ need_python_environments() {
   need_beside_torch "$TORCH_RELEASE" torch
   need_beside_torch "$TORCH_RELEASE" opinfo
   need_tensorflow_on_conda_python
+  need_oldest_onnxruntime
+  need_onnxruntime_headers
 }
 
 # What the wheel's build backend adds to the package's Python.
@@ -101,6 +113,8 @@ with_staged_python() {
   trap 'rm -rf "$OPDOCK_TEST_STAGE"' EXIT
   stage_python "$OPDOCK_TEST_STAGE"
   export OPDOCK_TEST_STAGE PYTHONPATH=$OPDOCK_TEST_STAGE/site TF_CPP_MIN_LOG_LEVEL=2
+  export OPDOCK_TEST_TORCH_PYTHON=$CACHE/pytorch-$TORCH_RELEASE/bin/python
+  export OPDOCK_TEST_ONNXRUNTIME_INCLUDE=$CACHE/onnxruntime-headers/include/onnxruntime/core/session
   cd "$ROOT/tests/sdk/python" || exit
   "$@"
 }
@@ -117,7 +131,11 @@ run_staged_tests() {
   [ -z "${OPDOCK_THOROUGH:-}" ] || need_beside_torch "$TORCH_RELEASE" language-model
   pytest_in "pytorch-$TORCH_RELEASE" ../frameworks/{pytorch,jax} "$@" >"$log" 2>&1 &
   torch_tests=$!
-  pytest_in python . ../frameworks/{jax,tensorflow,onnxruntime} "$@" || status=1
+  pytest_in python . ../frameworks/{jax,tensorflow} "$@" || status=1
+  # These use Vulkan, whose software driver crashes on the LLVM that TensorFlow exports.
+  pytest_in python ../frameworks/onnxruntime "$@" || status=1
+  PYTHONPATH=$PYTHONPATH:$CACHE/onnxruntime-$OLDEST_ONNXRUNTIME_RELEASE \
+    pytest_in python ../frameworks/onnxruntime "$@" || status=1
   pytest_in conda-python ../frameworks/tensorflow "$@" || status=1
   wait "$torch_tests" || status=1
   cat "$log"
@@ -137,7 +155,6 @@ need_onnxruntime_headers() { need_conda onnxruntime-headers --no-deps onnxruntim
 run_declaration_checks() {
   need_packages clang
   need_python_environments
-  need_onnxruntime_headers
   OPDOCK_DEV_CACHE=$CACHE OPDOCK_TORCH_RELEASE=$TORCH_RELEASE "$CACHE/python/bin/python" -m pytest -q \
     -p no:cacheprovider --noconftest "$ROOT/tests/sdk/frameworks/declarations" "$@"
 }
@@ -146,7 +163,6 @@ run_declaration_checks() {
 need_benchmark_headers() {
   need_python_environments
   "$CACHE/python/bin/pip" install -q --disable-pip-version-check apache-tvm-ffi==0.1.16
-  need_onnxruntime_headers
 }
 
 run_staged_benchmarks() {

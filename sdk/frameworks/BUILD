@@ -35,3 +35,21 @@ od_installed_binary(
     linkshared = True,
     deps = ["//sdk/frameworks/tensorflow:trigger"],
 )
+
+od_installed_binary(
+    name = "libopdock_ep.so",
+    libraries = ["//core:libopdock.so.1"],
+    linkopts = [
+        "-Wl,-soname,libopdock_ep.so",
+        "-Wl,--version-script=$(location provider_exports.lds)",
+        # Session options keep its custom ops.
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    run_path = "../..",
+    visibility = ["//:__pkg__"],
+    deps = [
+        "provider_exports.lds",
+        "//sdk/frameworks/onnxruntime:provider",
+    ],
+)

@@ -51,7 +51,7 @@ class Samples(ShellTest):
         return sorted(kernel["device"] for kernel in report["kernels"])
 
     def test_every_page_with_samples_has_a_test(self) -> None:
-        elsewhere = {"accelerate", "frameworks", "models", "python", "standard-ops"}
+        elsewhere = {"accelerate", "frameworks", "models", "onnx-provider", "python", "standard-ops"}
         for page in (RUNFILES / "docs").glob("*.md"):
             if re.search(r"^```(?!mermaid)\w", page.read_text(), re.M):
                 has_test = hasattr(self, f"test_{page.stem.replace('-', '_')}")

@@ -37,16 +37,30 @@ cc_library(
 
 # Runs an op on a framework's tensors. Every bridge is built on it.
 od_c_library(
-    name = "common",
+    name = "calls",
     srcs = glob(
         ["*.c"],
-        exclude = INTEROP,
+        exclude = INTEROP + ["closure.c"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["closure.h"],
+    ),
     deps = [
         ":interop",
         "//sdk/common",
         "//sdk/plugin:opdock_sdk",
+    ],
+    alwayslink = True,
+)
+
+# The same, for a framework whose callbacks have no user data.
+od_c_library(
+    name = "common",
+    srcs = ["closure.c"],
+    hdrs = ["closure.h"],
+    deps = [
+        ":calls",
         "//third_party:ffi",
     ],
     alwayslink = True,

@@ -70,12 +70,10 @@ OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_take_domain(void **out_dom
 // Releases the domain. Call it, on any thread, once the session's options are destroyed.
 OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_release_domain(void *domain);
 
-// Creates an OrtCustomOp for one overload of an op. Each list gives the names of the parameters'
-// dtypes, with "" for any dtype, and ends with a null. The last parameter of each may be variadic.
-// The results are the updated mut inputs, and then the outputs.
-OD_EXPORT OD_MUST_USE od_status
-od_bridge_onnxruntime_op(od_bridge_op *op, const char *const *inputs, int inputs_end_in_list,
-                         const char *const *outputs, int outputs_end_in_list, void **out_custom_op);
-OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_add(void *domain, const void *op);
+// Creates the OrtCustomOps that stand for an op. Their results are the updated mut inputs, and then
+// the outputs.
+OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_overloads(od_bridge_op *op,
+                                                                void **out_overloads);
+OD_EXPORT OD_MUST_USE od_status od_bridge_onnxruntime_add(void *domain, const void *all);
 
 #endif  // SDK_FRAMEWORKS_COMMON_BRIDGES_H_

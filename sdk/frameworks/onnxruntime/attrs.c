@@ -56,10 +56,9 @@ static OrtStatus *read_in_node(const void *node, const char *name, raw_attr foun
   }
 }
 
-static raw_attr measure_in_inference(const void *inference, const char *name) {
-  const OrtOpAttr *attr = NULL;
+static raw_attr measure_in_handle(const void *attr, const char *name) {
+  (void)name;
   raw_attr found = {ORT_OP_ATTR_UNDEFINED, 0};
-  if (!succeeds(ort->ShapeInferContext_GetAttribute(inference, name, &attr)) || !attr) return found;
   if (!succeeds(ort->OpAttr_GetType(attr, &found.type))) found.type = (OrtOpAttrType)-1;
   // With an empty buffer the call fails, but reports the size that it needs.
   (void)succeeds(ort->ReadOpAttr(attr, found.type, NULL, 0, &found.count));
@@ -67,12 +66,22 @@ static raw_attr measure_in_inference(const void *inference, const char *name) {
   return found;
 }
 
+static OrtStatus *read_in_handle(const void *attr, const char *name, raw_attr found, void *out) {
+  (void)name;
+  return ort->ReadOpAttr(attr, found.type, out, found.count * item_bytes(found.type), &found.count);
+}
+
+static raw_attr measure_in_inference(const void *inference, const char *name) {
+  const OrtOpAttr *attr = NULL;
+  const bool exists = succeeds(ort->ShapeInferContext_GetAttribute(inference, name, &attr)) && attr;
+  return exists ? measure_in_handle(attr, name) : (raw_attr){ORT_OP_ATTR_UNDEFINED, 0};
+}
+
 static OrtStatus *read_in_inference(const void *inference, const char *name, raw_attr found,
                                     void *out) {
   const OrtOpAttr *attr = NULL;
   OrtStatus *error = ort->ShapeInferContext_GetAttribute(inference, name, &attr);
-  const size_t bytes = found.count * item_bytes(found.type);
-  return error ? error : ort->ReadOpAttr(attr, found.type, out, bytes, &found.count);
+  return error ? error : read_in_handle(attr, name, found, out);
 }
 
 static od_status check_type(const od_attr_schema *schema, raw_attr found) {
@@ -129,4 +138,10 @@ od_status ort_attrs_of_inference(const od_schema *schema, const OrtShapeInferCon
                                  arena *memory, ort_attrs *out_attrs) {
   return read_attrs((attr_source){inference, measure_in_inference, read_in_inference}, schema,
                     memory, out_attrs);
+}
+
+od_status ort_attr_of_handle(const od_attr_schema *schema, const OrtOpAttr *attr, arena *memory,
+                             od_attr *out_attr) {
+  return read_attr((attr_source){attr, measure_in_handle, read_in_handle}, schema,
+                   measure_in_handle(attr, schema->name), memory, out_attr);
 }

@@ -17,4 +17,8 @@ OD_MUST_USE od_status ort_attrs_of_inference(const od_schema *schema,
                                              const OrtShapeInferContext *inference, arena *memory,
                                              ort_attrs *out_attrs);
 
+// One attribute of a node that a provider sees.
+OD_MUST_USE od_status ort_attr_of_handle(const od_attr_schema *schema, const OrtOpAttr *attr,
+                                         arena *memory, od_attr *out_attr);
+
 #endif  // SDK_FRAMEWORKS_ONNXRUNTIME_ATTRS_H_

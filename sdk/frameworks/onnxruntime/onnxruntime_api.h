@@ -1,8 +1,10 @@
-// The part of ONNX Runtime's C API that the bridge uses, under ONNX Runtime's names. Fields named
-// unused_* only fill space. `./dev declarations` compares it with the real header.
+// The part of ONNX Runtime's C API that the bridge and the provider use, under ONNX Runtime's
+// names. Fields named unused_* only fill space. `./dev declarations` compares it with the real
+// header.
 #ifndef SDK_FRAMEWORKS_ONNXRUNTIME_ONNXRUNTIME_API_H_
 #define SDK_FRAMEWORKS_ONNXRUNTIME_ONNXRUNTIME_API_H_
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,14 +13,22 @@ enum { ORT_API_VERSION = 24 };
 typedef struct OrtApi OrtApi;
 typedef struct OrtCustomOp OrtCustomOp;
 typedef struct OrtCustomOpDomain OrtCustomOpDomain;
+typedef struct OrtEpApi OrtEpApi;
+typedef struct OrtGraph OrtGraph;
+typedef struct OrtHardwareDevice OrtHardwareDevice;
 typedef struct OrtKernelContext OrtKernelContext;
 typedef struct OrtKernelInfo OrtKernelInfo;
+typedef struct OrtKeyValuePairs OrtKeyValuePairs;
+typedef struct OrtLogger OrtLogger;
+typedef struct OrtNode OrtNode;
 typedef struct OrtOpAttr OrtOpAttr;
 typedef struct OrtSessionOptions OrtSessionOptions;
 typedef struct OrtShapeInferContext OrtShapeInferContext;
 typedef struct OrtStatus OrtStatus;
 typedef struct OrtTensorTypeAndShapeInfo OrtTensorTypeAndShapeInfo;
+typedef struct OrtTypeInfo OrtTypeInfo;
 typedef struct OrtValue OrtValue;
+typedef struct OrtValueInfo OrtValueInfo;
 
 typedef enum OrtErrorCode {
   ORT_FAIL = 1,
@@ -34,13 +44,18 @@ typedef enum OrtCustomOpInputOutputCharacteristic {
 
 typedef enum OrtMemType { OrtMemTypeDefault = 0 } OrtMemType;
 
+typedef enum OrtLoggingLevel { ORT_LOGGING_LEVEL_INFO = 1 } OrtLoggingLevel;
+
+typedef enum OrtHardwareDeviceType { OrtHardwareDeviceType_CPU = 0 } OrtHardwareDeviceType;
+
 typedef enum OrtOpAttrType {
   ORT_OP_ATTR_UNDEFINED = 0,
   ORT_OP_ATTR_INT = 1,
   ORT_OP_ATTR_INTS = 2,
   ORT_OP_ATTR_FLOAT = 3,
   ORT_OP_ATTR_FLOATS = 4,
-  ORT_OP_ATTR_STRING = 5
+  ORT_OP_ATTR_STRING = 5,
+  ORT_OP_ATTR_TENSOR = 8
 } OrtOpAttrType;
 
 typedef enum ONNXTensorElementDataType {
@@ -76,7 +91,10 @@ struct OrtApi {
   OrtStatus *(*AddCustomOpDomain)(OrtSessionOptions *options, OrtCustomOpDomain *domain);
   void *unused_29[22];
   OrtStatus *(*GetTensorMutableData)(OrtValue *tensor, void **out);
-  void *unused_52[5];
+  void *unused_52[3];
+  OrtStatus *(*CastTypeInfoToTensorInfo)(const OrtTypeInfo *type,
+                                         const OrtTensorTypeAndShapeInfo **out);
+  void *unused_56[1];
   OrtStatus *(*CreateTensorTypeAndShapeInfo)(OrtTensorTypeAndShapeInfo **out);
   OrtStatus *(*SetTensorElementType)(OrtTensorTypeAndShapeInfo *spec,
                                      ONNXTensorElementDataType dtype);
@@ -100,7 +118,9 @@ struct OrtApi {
                                         size_t rank, OrtValue **out);
   void *unused_92[1];
   void (*ReleaseStatus)(OrtStatus *error);
-  void *unused_94[5];
+  void *unused_94[2];
+  void (*ReleaseValue)(OrtValue *value);
+  void *unused_97[2];
   void (*ReleaseTensorTypeAndShapeInfo)(OrtTensorTypeAndShapeInfo *spec);
   void *unused_100[1];
   void (*ReleaseCustomOpDomain)(OrtCustomOpDomain *domain);
@@ -109,7 +129,12 @@ struct OrtApi {
                                                   float *out, size_t *count);
   OrtStatus *(*KernelInfoGetAttributeArray_int64)(const OrtKernelInfo *node, const char *name,
                                                   int64_t *out, size_t *count);
-  void *unused_164[103];
+  void *unused_164[83];
+  OrtStatus *(*Logger_LogMessage)(const OrtLogger *logger, OrtLoggingLevel level,
+                                  const char *message, const char *file, int line,
+                                  const char *function);
+  OrtStatus *(*Logger_GetLoggingSeverityLevel)(const OrtLogger *logger, OrtLoggingLevel *out);
+  void *unused_249[18];
   OrtStatus *(*ShapeInferContext_GetInputCount)(const OrtShapeInferContext *inference, size_t *out);
   OrtStatus *(*ShapeInferContext_GetInputTypeShape)(const OrtShapeInferContext *inference,
                                                     size_t index, OrtTensorTypeAndShapeInfo **out);
@@ -122,9 +147,57 @@ struct OrtApi {
                                       size_t rank);
   OrtStatus *(*ReadOpAttr)(const OrtOpAttr *attr, OrtOpAttrType type, void *out, size_t room,
                            size_t *out_bytes);
-  void *unused_273[90];
+  void *unused_273[1];
+  OrtStatus *(*KernelContext_ParallelFor)(const OrtKernelContext *call,
+                                          void (*task)(void *, size_t), size_t count,
+                                          size_t batches, void *user_data);
+  void *unused_275[14];
+  OrtStatus *(*GetValueInfoName)(const OrtValueInfo *value, const char **out);
+  OrtStatus *(*GetValueInfoTypeInfo)(const OrtValueInfo *value, const OrtTypeInfo **out);
+  void *unused_291[7];
+  void (*GetKeyValuePairs)(const OrtKeyValuePairs *pairs, const char *const **out_keys,
+                           const char *const **out_values, size_t *out_count);
+  void *unused_299[1];
+  void (*ReleaseKeyValuePairs)(OrtKeyValuePairs *pairs);
+  void *unused_301[6];
+  OrtHardwareDeviceType (*HardwareDevice_Type)(const OrtHardwareDevice *device);
+  void *unused_308[9];
+  const OrtEpApi *(*GetEpApi)(void);
+  void *unused_318[8];
+  OrtStatus *(*ValueInfo_GetInitializerValue)(const OrtValueInfo *value, const OrtValue **out);
+  void *unused_327[1];
+  OrtStatus *(*ValueInfo_IsRequiredGraphInput)(const OrtValueInfo *value, bool *out);
+  void *unused_329[2];
+  OrtStatus *(*ValueInfo_IsConstantInitializer)(const OrtValueInfo *value, bool *out);
+  void *unused_332[12];
+  OrtStatus *(*Graph_GetNumNodes)(const OrtGraph *graph, size_t *out);
+  OrtStatus *(*Graph_GetNodes)(const OrtGraph *graph, const OrtNode **out, size_t count);
+  OrtStatus *(*Graph_GetParentNode)(const OrtGraph *graph, const OrtNode **out);
+  void *unused_347[2];
+  OrtStatus *(*Node_GetName)(const OrtNode *node, const char **out);
+  OrtStatus *(*Node_GetOperatorType)(const OrtNode *node, const char **out);
+  OrtStatus *(*Node_GetDomain)(const OrtNode *node, const char **out);
+  OrtStatus *(*Node_GetSinceVersion)(const OrtNode *node, int *out);
+  OrtStatus *(*Node_GetNumInputs)(const OrtNode *node, size_t *out);
+  OrtStatus *(*Node_GetInputs)(const OrtNode *node, const OrtValueInfo **out, size_t count);
+  OrtStatus *(*Node_GetNumOutputs)(const OrtNode *node, size_t *out);
+  OrtStatus *(*Node_GetOutputs)(const OrtNode *node, const OrtValueInfo **out, size_t count);
+  OrtStatus *(*Node_GetNumImplicitInputs)(const OrtNode *node, size_t *out);
+  OrtStatus *(*Node_GetImplicitInputs)(const OrtNode *node, const OrtValueInfo **out, size_t count);
+  OrtStatus *(*Node_GetNumAttributes)(const OrtNode *node, size_t *out);
+  OrtStatus *(*Node_GetAttributes)(const OrtNode *node, const OrtOpAttr **out, size_t count);
+  void *unused_361[1];
+  OrtStatus *(*OpAttr_GetTensorAttributeAsOrtValue)(const OrtOpAttr *attr, OrtValue **out);
   OrtStatus *(*OpAttr_GetType)(const OrtOpAttr *attr, OrtOpAttrType *out);
-  void *unused_364[50];
+  OrtStatus *(*OpAttr_GetName)(const OrtOpAttr *attr, const char **out);
+  void *unused_365[3];
+  OrtStatus *(*Node_GetEpName)(const OrtNode *node, const char **out);
+  void *unused_369[10];
+  OrtStatus *(*GetSessionOptionsConfigEntries)(const OrtSessionOptions *options,
+                                               OrtKeyValuePairs **out);
+  void *unused_380[10];
+  bool (*TensorTypeAndShape_HasShape)(const OrtTensorTypeAndShapeInfo *spec);
+  void *unused_391[23];
   OrtStatus *(*GetTensorElementTypeAndShapeDataReference)(const OrtValue *tensor,
                                                           ONNXTensorElementDataType *out_dtype,
                                                           const int64_t **out_dims,

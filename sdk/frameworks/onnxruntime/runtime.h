@@ -1,4 +1,4 @@
-// What the files of the ONNX Runtime bridge share.
+// What the ONNX Runtime bridge and the execution provider share.
 #ifndef SDK_FRAMEWORKS_ONNXRUNTIME_RUNTIME_H_
 #define SDK_FRAMEWORKS_ONNXRUNTIME_RUNTIME_H_
 
@@ -10,6 +10,14 @@
 extern const OrtApi *ort;
 
 extern const dtype_code ort_dtypes[];
+
+#define CUSTOM_OP_DOMAIN "opdock"
+
+// Sets `ort`. It fails if ONNX Runtime is too old.
+OrtStatus *ort_connect(const OrtApiBase *base);
+
+// Converts one of our statuses, and frees it.
+OrtStatus *to_ort_error(od_status status);
 
 // Converts one of ONNX Runtime's statuses, and releases it.
 static inline od_status ort_check(OrtStatus *error) {

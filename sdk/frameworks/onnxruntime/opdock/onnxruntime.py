@@ -1,27 +1,27 @@
-"""A plugin's ops as custom ops for ONNX Runtime's CPU provider. Needs ONNX Runtime 1.24."""
+"""opdock in ONNX Runtime 1.24 and later: as an execution provider, and as custom ops."""
 
 import ctypes
 import functools
-import itertools
-import math
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import onnxruntime
+
 from opdock import _bridge
-from opdock._installation import StrPath
-from opdock._op import Op
+from opdock._context import Context, _absolute
+from opdock._installation import StrPath, offered_folders, prefix
 from opdock._schema import Arg, Schema
 
-__all__ = ["DOMAIN", "register"]
+__all__ = ["DOMAIN", "PROVIDER", "add_provider", "register", "register_provider"]
 
 DOMAIN = "opdock"
+PROVIDER = "OpdockExecutionProvider"
 
 _DTYPES = [
     dtype for dtype in _bridge.DTYPES if "complex" not in dtype and dtype != "float8_e8m0fnu"
 ]
-_MAX_OVERLOADS = 256
 
 # ONNX Runtime accepts a domain only once, so a second plugin adds its ops to the first one's
 # domain. This maps each SessionOptions to its domain and the names of its ops.
@@ -57,58 +57,9 @@ def _objections(schema: Schema) -> Iterator[str]:
         yield "it has no outputs, and ONNX needs a node to have one"
 
 
-def _leading_inputs(schema: Schema) -> tuple[list[Arg], bool]:
-    """The inputs whose positions are fixed, and whether others may follow."""
-    leading = []
-    for arg in schema.inputs:
-        if not schema._length_attr(arg):
-            leading.append(arg)
-            continue
-        has_first = arg.count_attr and (schema.attrs[arg.count_attr].minimum or 0) > 0
-        return leading + [arg] * bool(has_first), True
-    return leading, False
-
-
-def _output_dtypes(schema: Schema, chosen: dict[str, str]) -> tuple[list[str], bool]:
-    """The output dtypes that `chosen` determines, and whether the last output is variadic."""
-    dtypes: list[str] = []
-    for arg in _results(schema):
-        dtype = arg.dtype or chosen.get(arg.type_attr or "", "")
-        if not dtype or schema._length_attr(arg):
-            return [*dtypes, dtype if arg is _results(schema)[-1] else ""], True
-        dtypes.append(dtype)
-    return dtypes, False
-
-
 @functools.cache
-def _overloads(op: Op, label: str, threads: int) -> list[ctypes.c_void_p]:
-    """ONNX Runtime types a node's outputs by the overload that its inputs match.
-
-    So there is one for each choice of the dtypes that pass from an input to an output. The shape
-    function types the other outputs, and the op's own schema checks the other inputs.
-    """
-    schema = op.schema
-    leading, has_more = _leading_inputs(schema)
-    passed = {arg.type_attr for arg in _results(schema)}
-    choices = {
-        arg.type_attr: _dtypes_of(schema, arg)
-        for arg in leading
-        if arg.type_attr and arg.type_attr in passed
-    }
-    while math.prod(map(len, choices.values())) > _MAX_OVERLOADS:
-        choices.popitem()
-    overloads = []
-    for dtypes in itertools.product(*choices.values()):
-        chosen = dict(zip(choices, dtypes, strict=True))
-        inputs = [chosen.get(arg.type_attr or "", "") for arg in leading] + [""] * has_more
-        outputs, ends_in_list = _output_dtypes(schema, chosen)
-        signature = (_bridge.strings(inputs), has_more, _bridge.strings(outputs), ends_in_list)
-        overloads.append(
-            _bridge.fetch(
-                "onnxruntime_op", _bridge.native_op(schema.name, label, threads), *signature
-            )
-        )
-    return overloads
+def _overloads(name: str, label: str, threads: int) -> ctypes.c_void_p:
+    return _bridge.fetch("onnxruntime_overloads", _bridge.native_op(name, label, threads))
 
 
 def _domain_of(session_options: Any) -> tuple[ctypes.c_void_p, set[str]]:
@@ -139,6 +90,67 @@ def register(
         for op in ops:
             if op.schema.name not in added:
                 added.add(op.schema.name)
-                for overload in _overloads(op, label, session_options.intra_op_num_threads):
-                    _bridge.call("onnxruntime_add", domain, overload)
+                overloads = _overloads(op.schema.name, label, session_options.intra_op_num_threads)
+                _bridge.call("onnxruntime_add", domain, overloads)
         return refused
+
+
+def _provider_devices() -> list[Any]:
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
+
+
+def register_provider() -> str:
+    """Makes the provider known to ONNX Runtime, and returns its name.
+
+    From ONNX Runtime 1.25 on, that name works in `providers=[...]`, for a library that makes its
+    own session options.
+    """
+    with _bridge.lock:
+        if not _provider_devices():
+            library = prefix() / "lib/opdock/onnxruntime/libopdock_ep.so"
+            onnxruntime.register_execution_provider_library(PROVIDER, os.fspath(library))
+    return PROVIDER
+
+
+def _defines_ops(context: Context, path: str) -> bool:
+    names = [] if os.path.isdir(path) else context._handle.op_names(os.fsencode(path))
+    return any(context.ops[name].schema.plugin != "std" for name in names)
+
+
+def add_provider(
+    session_options: Any,
+    device: str | None = None,
+    plugins: Iterable[StrPath] = (),
+    *,
+    prefer: str | None = None,
+    report: StrPath | None = None,
+) -> None:
+    """Makes sessions with these `onnxruntime.SessionOptions` run their nodes on opdock's plugins.
+
+    Set the options' `intra_op_num_threads` first, so that work is divided for that many threads.
+
+    Args:
+        device: "cpu", "vulkan", "cuda:1" and so on. By default `OPDOCK_DEVICE`, or else "cpu".
+        plugins: files to load, and folders to search. The ops that the files define are added to
+            the domain "opdock", as by `register`.
+        prefer: the name of a plugin whose kernels come before all others.
+        report: a file in which each session lists what runs each node, and why any was declined.
+    """
+    device = device or os.environ.get("OPDOCK_DEVICE") or "cpu"
+    paths = _absolute(plugins, "plugins")
+    if unfit := [path for path in paths if ":" in path]:
+        raise ValueError(f"the provider cannot take a path with a colon: {unfit[0]}")
+    # ONNX Runtime would answer a bad device or plugin by falling back to its CPU provider.
+    with Context(device=device, plugins=paths, prefer=prefer) as context:
+        with_own_ops = [path for path in paths if _defines_ops(context, path)]
+    for path in with_own_ops:
+        register(session_options, path, skip_refused=True)
+    options = {
+        "device": device,
+        "plugins": ":".join([*paths, *offered_folders()]),
+        "prefer": prefer or "",
+        "report": os.path.abspath(report) if report else "",
+        "threads": str(max(session_options.intra_op_num_threads, 0)),
+    }
+    register_provider()
+    session_options.add_provider_for_devices(_provider_devices(), options)

@@ -35,7 +35,7 @@ class Api:
 
     def check_header(self, text):
         # These tables grow with each release.
-        return self.check(claims_of_header(text, frozenset({"OrtApi", "XLA_FFI_Api"})))
+        return self.check(claims_of_header(text, frozenset({"OrtApi", "OrtEpApi", "XLA_FFI_Api"})))
 
 
 XLA = "sdk/frameworks/jax/xla_api.h"
@@ -45,6 +45,12 @@ APIS = {
     # From C++17 on, the header's `noexcept` would be a part of each function's type.
     "onnxruntime": Api(
         "sdk/frameworks/onnxruntime/onnxruntime_api.h",
+        "onnxruntime-headers/include/onnxruntime/core/session",
+        ["onnxruntime_c_api.h"],
+        ("-std=c++14",),
+    ),
+    "onnxruntime provider": Api(
+        "sdk/frameworks/onnxruntime/provider/provider_api.h",
         "onnxruntime-headers/include/onnxruntime/core/session",
         ["onnxruntime_c_api.h"],
         ("-std=c++14",),
@@ -105,7 +111,8 @@ def test_the_numbers_that_cross_unconverted_are_equal():
         ("dlpack", "uint8_t code;\n  uint8_t bits;", "uint8_t bits, code;", "DLDataType, bits)"),
         ("dlpack", "kDLVulkan = 7", "kDLVulkan = 8", "kDLVulkan == 8"),
         ("libtensorflow", "char str[23]", "char str[22]", "sizeof(TF_TString_Small)"),
-        ("onnxruntime", "unused_364[50]", "unused_364[49]", "offsetof(OrtApi, GetTensorElement"),
+        ("onnxruntime", "unused_391[23]", "unused_391[22]", "offsetof(OrtApi, GetTensorElement"),
+        ("onnxruntime provider", "  void *unused_validate;\n", "", "offsetof(OrtEpFactory, Create"),
         ("pytorch", "uint32_t line", "uint64_t line", "decltype(aoti_torch_check)"),
         ("pytorch", "UINT64_C(10)", "UINT64_C(11)", "TORCH_VERSION_2_10_0"),
         ("tensorflow", "X(int64_t, TF_Dim", "X(int, TF_Dim", "decltype(TF_Dim)"),
