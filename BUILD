@@ -35,9 +35,14 @@ install_tree(
     folders = RUNTIME,
 )
 
+CHECK = {
+    ":opdock-check": "libexec/opdock",
+    "//sdk/python:opdock/_references.py": "libexec/opdock",
+}
+
 install_tree(
     name = "runtime_with_check",
-    folders = dict(RUNTIME.items() + {":opdock-check": "libexec/opdock"}.items()),
+    folders = dict(RUNTIME.items() + CHECK.items()),
 )
 
 # What `./dev install` copies.
@@ -50,8 +55,7 @@ install_tree(
             "libtensorflow_framework.so.2",
         ],
     },
-    folders = dict(RUNTIME.items() + {
-        ":opdock-check": "libexec/opdock",
+    folders = dict(RUNTIME.items() + CHECK.items() + {
         "//include:headers": "include/opdock",
         "//plugins/cuda:if_available": "lib/opdock/plugins",
         "//plugins/ffi:ffi.so": "lib/opdock/plugins",

@@ -5,6 +5,7 @@ SUPPORT = [
     "interrupts",
     "options",
     "output_files",
+    "processor",
     "table",
     "text",
 ]

@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <unistd.h>
+#include <spawn.h>
+#include <sys/wait.h>
 
 #include "sdk/cli/commands.h"
 #include "sdk/cli/installation.h"
@@ -24,13 +26,28 @@ static od_status require_runner_libraries(void) {
   return OD_OK;
 }
 
+static const char runner_path[] = "../libexec/opdock/opdock-check";
+
 od_status command_check(char **words) {
   OD_TRY(require_runner_libraries());
   char runner[PATH_MAX];
-  OD_TRY(installed_path("../libexec/opdock/opdock-check", runner));
+  OD_TRY(installed_path(runner_path, runner));
   words[0] = program_invocation_name;  // For the commands that it prints.
   execv(runner, words);
   return file_error(errno, "start", runner);
+}
+
+// The runner has the libraries for JSON and SHA-256, which this program does without.
+bool has_passing_report(const char *path) {
+  char runner[PATH_MAX];
+  od_status status = require_runner_libraries();
+  if (!status) status = installed_path(runner_path, runner);
+  od_status_free(status);
+  char *const words[] = {runner, "--has-passing-report", (char *)path, NULL};
+  pid_t child;
+  int wait_status;
+  return !status && posix_spawn(&child, runner, NULL, NULL, words, environ) == 0 &&
+         waitpid(child, &wait_status, 0) == child && wait_status == 0;
 }
 
 char **copy_words(int count, char **words) {

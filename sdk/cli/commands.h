@@ -17,6 +17,9 @@ od_status command_explain(od_context *context, const cli_options *options);
 // Replaces this process, and so returns only an error. It overwrites the first word.
 od_status command_check(char **words);
 
+// Whether a report of `opdock check` that lies beside the plugin's file says that it passed.
+bool has_passing_report(const char *path);
+
 // Copies the words into one allocation, with a null after the last. Returns null if memory runs
 // out.
 char **copy_words(int count, char **words);

@@ -1,10 +1,10 @@
 // `opdock plugins` and `opdock devices`: what this machine offers.
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "sdk/cli/commands.h"
 #include "sdk/cli/table.h"
 #include "sdk/cli/text.h"
+#include "sdk/cli/processor.h"
 
 static const char *state_name(od_load_state state) {
   return state == OD_PLUGIN_UNAVAILABLE ? "unavailable"
@@ -21,6 +21,7 @@ static void print_plugins_json(const od_list *plugins) {
     print_json_member(stdout, "reason", plugin->reason);
     print_json_member(stdout, "name", plugin->name);
     print_json_member(stdout, "version", plugin->version);
+    printf(", \"checked\": %s", has_passing_report(plugin->path) ? "true" : "false");
     printf(", \"op_count\": %" PRId64 ", \"kernel_count\": %" PRId64 "}", plugin->op_count,
            plugin->kernel_count);
   }
@@ -28,13 +29,14 @@ static void print_plugins_json(const od_list *plugins) {
 }
 
 static od_status print_plugins(const od_list *plugins) {
-  text_table table = {.alignment = "lllrrl"};
-  table_headings(&table, "PLUGIN VERSION STATE OPS KERNELS PATH");
+  text_table table = {.alignment = "llllrrl"};
+  table_headings(&table, "PLUGIN VERSION STATE CHECKED OPS KERNELS PATH");
   for (int64_t i = 0; i < plugins->count; i++) {
     const od_plugin_info *plugin = plugins->items[i];
     table_cell(&table, "%s", *plugin->name ? plugin->name : "?");
     table_cell(&table, "%s", *plugin->version ? plugin->version : "?");
     table_cell(&table, "%s", state_name(plugin->state));
+    table_cell(&table, "%s", has_passing_report(plugin->path) ? "checked" : "-");
     table_cell(&table, "%" PRId64, plugin->op_count);
     table_cell(&table, "%" PRId64, plugin->kernel_count);
     table_cell(&table, "%s", plugin->path);
@@ -61,32 +63,11 @@ od_status command_plugins(od_context *context, const cli_options *options) {
   return status;
 }
 
-enum { LINE_SIZE = 256 };
-
-// `line` holds the description.
-static od_device describe_cpu(char line[LINE_SIZE]) {
-  od_device cpu = {
-      .kind = OD_DEVICE_CPU, .name = OD_DEVICE_CPU, .description = "the host's processor"};
-  const long pages = sysconf(_SC_PHYS_PAGES);
-  if (pages > 0) cpu.memory_bytes = (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE);
-  FILE *info = fopen("/proc/cpuinfo", "re");
-  if (!info) return cpu;
-  while (fgets(line, LINE_SIZE, info)) {
-    const char *colon = strstr(line, ": ");
-    if (!colon || strncmp(line, "model name", strlen("model name")) != 0) continue;
-    line[strcspn(line, "\n")] = '\0';
-    cpu.description = colon + 2;
-    break;
-  }
-  fclose(info);
-  return cpu;
-}
-
 od_status command_devices(od_context *context, const cli_options *options) {
   od_list *devices;
   OD_TRY(od_context_list_devices(context, &devices));
-  char line[LINE_SIZE];
-  const od_device cpu = describe_cpu(line);
+  char line[PROCESSOR_TEXT_SIZE];
+  const od_device cpu = describe_processor(line);
   text_table table = {.alignment = "lrl"};
   if (!options->json) table_headings(&table, "DEVICE MEMORY DESCRIPTION");
   for (int64_t i = -1; i < devices->count; i++) {

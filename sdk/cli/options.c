@@ -51,7 +51,16 @@ static const flag flags[] = {
     {"--seed", "N", NUMBER, FLAGS_CHECK, FIELD(seed), "of the random cases (default: 1)"},
     {"--op", "NAME", TEXT, FLAGS_CHECK, FIELD(op), "check only the kernels of this op"},
     {"--strict", "", SWITCH, FLAGS_CHECK, FIELD(strict),
-     "also fail if a kernel is untested, or none can run here"},
+     "also fail if a kernel is untested or unverified, or none can run here"},
+    {"--require", "DEVICE", TEXTS, FLAGS_CHECK, FIELD(required_devices),
+     "fail if this device's kernels cannot run here (repeatable)"},
+    {"--reference", "FILE.py", TEXTS, FLAGS_CHECK, FIELD(references),
+     "compare each op with its function in this file (repeatable)"},
+    {"--python", "PROGRAM", TEXT, FLAGS_CHECK, FIELD(python), "run those in this Python (default: python3)"},
+    {"--shapes", "OP=SHAPES", BINDINGS, FLAGS_CHECK, FIELD(shapes),
+     "also try these inputs, as in 'Norm=[[8,768],[768]]' (repeatable)"},
+    {"--large", "", SWITCH, FLAGS_CHECK, FIELD(large), "also try tensors of more than 2^31 elements"},
+    {"--fail-fast", "", SWITCH, FLAGS_CHECK, FIELD(fail_fast), "stop at the first failure, and do not shrink it"},
     {"--time-limit", "SECONDS", SECONDS, FLAGS_CHECK, FIELD(time_limit_ns),
      "for each call of the plugin (default: 30)"},
     {"--replay", "CASE", TEXT, FLAGS_CHECK, FIELD(replay), "run one failure again, in one process"},
@@ -191,6 +200,9 @@ void options_free(cli_options *options) {
   free(options->plugins.names);
   free(options->attrs.names);
   free(options->tags.names);
+  free(options->required_devices.names);
+  free(options->references.names);
+  free(options->shapes.names);
 }
 
 od_status options_require_values(const flag_list *list, const char *flag_name, const char *form) {

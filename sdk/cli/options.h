@@ -36,6 +36,9 @@ typedef struct cli_options {
   flag_list outputs;
   flag_list plugins;
   flag_list attrs;
+  flag_list required_devices;
+  flag_list references;
+  flag_list shapes;
   const char *device;
   const char *prefer;
   const char *disabled_cpu_features;
@@ -53,6 +56,7 @@ typedef struct cli_options {
   const char *html;
   const char *op;
   const char *replay;
+  const char *python;
   int64_t seed;
   int64_t time_limit_ns;
   int64_t threads;
@@ -63,6 +67,8 @@ typedef struct cli_options {
   bool json;
   bool dot;
   bool strict;
+  bool large;
+  bool fail_fast;
   bool cmake;
   bool bazel;
   bool cuda;

@@ -14,6 +14,7 @@ od_c_library(
     ],
     linkopts = [
         "-ldl",
+        "-lm",
         "-pthread",
     ],
     visibility = ["//:__pkg__"],
@@ -24,6 +25,7 @@ od_c_library(
         "//sdk/plugin:opdock_sdk",
         "//third_party:elf",
         "//third_party:jansson",
+        "//third_party:md",
     ],
     alwayslink = True,
 )

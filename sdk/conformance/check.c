@@ -21,6 +21,9 @@ const check_info check_table[CHECK_COUNT] = {
                            "When any one allocation fails, it reports that and leaks nothing."},
     [CHECK_CRASH] = {"Lifecycle", "crash", "A call neither crashes nor ends the process."},
     [CHECK_TIME_LIMIT] = {"Lifecycle", "time-limit", "Every call returns."},
+    [CHECK_FLOAT_MODE] = {"Lifecycle", "float-mode",
+                          "It leaves the floating-point mode as it found it."},
+    [CHECK_THREADS] = {"Lifecycle", "threads", "The threads that it starts end before it does."},
     [CHECK_BOUNDS] = {"Memory", "bounds", "It reads and writes only within its buffers."},
     [CHECK_UNWRITTEN] = {"Memory", "unwritten",
                          "It writes every output element, and uses no uninitialised memory."},
@@ -43,10 +46,40 @@ const check_info check_table[CHECK_COUNT] = {
          "If it is declared concurrent, calls at once do not disturb each other."},
     [CHECK_FUSION] = {"Meaning", "fusion",
                       "Results hold when it fuses its op with those after it."},
+    [CHECK_NEW_CONTENTS] = {"Meaning", "new-contents",
+                            "Results follow the inputs' elements, not their addresses."},
+    [CHECK_ENDURANCE] = {"Meaning", "endurance", "Results hold over hundreds of calls."},
+    [CHECK_LARGE] = {"Meaning", "large", "Results hold past 2^31 elements."},
+    [CHECK_GRADIENT] = {"Declarations", "gradient",
+                        "A declared gradient agrees with finite differences."},
+    [CHECK_BATCHING] = {"Declarations", "batching",
+                        "Each item of a batchable op's batch gives what it would alone."},
+    [CHECK_MUTABLE] = {"Declarations", "mutable",
+                       "It changes in a mut input what the reference does, and nothing else."},
+    [CHECK_OPTIONAL] = {"Declarations", "optional", "It runs without its optional inputs."},
     [CHECK_DEVICE_MEMORY] = {"Devices", "device-memory",
                              "Blocks are whole and apart, and too large a one is refused."},
     [CHECK_DEVICE_COPIES] = {"Devices", "device-copies",
                              "Uploads, copies, zeroing and downloads touch exactly their spans."},
     [CHECK_STREAM_ORDER] = {"Devices", "stream-order", "A stream's work takes effect in order."},
     [CHECK_EVENTS] = {"Devices", "events", "An event stands for the work queued before it."},
+    [CHECK_STREAMS] = {"Devices", "streams", "A kernel queues its work on the stream of its call."},
 };
+
+bool check_is_waivable(check_id check) {
+  switch (check) {
+    case CHECK_EXPORTS:
+    case CHECK_ENTRY:
+    case CHECK_MANIFEST:
+    case CHECK_SILENCE:
+    case CHECK_BALANCE:
+    case CHECK_LEAKS:
+    case CHECK_ALLOCATIONS:
+    case CHECK_THREADS:
+    case CHECK_REPEATABILITY:
+    case CHECK_GRADIENT:
+      return true;
+    default:
+      return false;
+  }
+}

@@ -2,6 +2,8 @@
 #ifndef SDK_CONFORMANCE_CHECK_H_
 #define SDK_CONFORMANCE_CHECK_H_
 
+#include <stdbool.h>
+
 typedef enum check_id {
   CHECK_LOAD,
   CHECK_EXPORTS,
@@ -15,6 +17,8 @@ typedef enum check_id {
   CHECK_ALLOCATIONS,
   CHECK_CRASH,
   CHECK_TIME_LIMIT,
+  CHECK_FLOAT_MODE,
+  CHECK_THREADS,
   CHECK_BOUNDS,
   CHECK_UNWRITTEN,
   CHECK_INPUTS,
@@ -31,10 +35,18 @@ typedef enum check_id {
   CHECK_PARALLEL,
   CHECK_CONCURRENCY,
   CHECK_FUSION,
+  CHECK_NEW_CONTENTS,
+  CHECK_ENDURANCE,
+  CHECK_LARGE,
+  CHECK_GRADIENT,
+  CHECK_BATCHING,
+  CHECK_MUTABLE,
+  CHECK_OPTIONAL,
   CHECK_DEVICE_MEMORY,
   CHECK_DEVICE_COPIES,
   CHECK_STREAM_ORDER,
   CHECK_EVENTS,
+  CHECK_STREAMS,
   CHECK_COUNT
 } check_id;
 
@@ -45,5 +57,8 @@ typedef struct check_info {
 } check_info;
 
 extern const check_info check_table[CHECK_COUNT];
+
+// An author cannot waive a check whose failure means a wrong result or damage to the host.
+bool check_is_waivable(check_id check);
 
 #endif  // SDK_CONFORMANCE_CHECK_H_

@@ -8,6 +8,8 @@
 #include "sdk/cli/text.h"
 #include "sdk/conformance/host/guard.h"
 
+_Static_assert(CHECK_COUNT <= 64, "a job has a bit for each check");
+
 job *current_job;
 static bool replaying;
 static check_id blamed = CHECK_COUNT;
@@ -19,6 +21,31 @@ void job_enter(check_id check, const char *activity) {
   snprintf(current_job->activity, sizeof current_job->activity, "%s", activity);
   job_mark(check);
   current_job->steps_taken++;
+}
+
+job_place job_place_now(void) {
+  job_place place = {.check = current_job->check};
+  memcpy(place.activity, current_job->activity, sizeof place.activity);
+  return place;
+}
+
+void job_waive(uint64_t checks) {
+  current_job->checks_waived |= checks;
+  current_job->may_print |= job_waives(CHECK_SILENCE);
+}
+
+bool job_waives(check_id check) { return current_job->checks_waived >> check & 1; }
+
+void job_note(const char *format, ...) {
+  char line[400], *notes = current_job->notes;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(line, sizeof line, format, arguments);
+  va_end(arguments);
+  line[strcspn(line, "\n")] = '\0';
+  const size_t used = strlen(notes);
+  if (memmem(notes, used, line, strcspn(line, ":"))) return;
+  snprintf(notes + used, sizeof current_job->notes - used, "%s%s", used ? "\n" : "", line);
 }
 
 void job_blame(check_id check) { blamed = check; }
@@ -122,8 +149,12 @@ void job_begin(job *self, bool is_replay) {
     sigaction(crashes[i], &action, NULL);
 }
 
-int64_t now_ns(void) {
+static int64_t read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+int64_t now_ns(void) { return read_clock(CLOCK_MONOTONIC); }
+
+int64_t effort_ns(void) { return (3 * read_clock(CLOCK_PROCESS_CPUTIME_ID) + now_ns()) / 4; }

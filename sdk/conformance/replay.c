@@ -28,6 +28,14 @@ char *replay_command(const settings *given, const job *failed) {
   if (options->disabled_cpu_features) {
     print_word(out, " --disable-cpu-features ", options->disabled_cpu_features);
   }
+  for (int64_t i = 0; i < options->references.count; i++) {
+    print_word(out, " --reference ", options->references.names[i]);
+  }
+  if (options->python && options->references.count) print_word(out, " --python ", options->python);
+  for (int64_t i = 0; i < options->shapes.count; i++) {
+    print_word(out, " --shapes ", options->shapes.names[i]);
+    print_word(out, "=", options->shapes.values[i]);
+  }
   if (!failed->has_case && failed->kind >= JOB_DEVICE)
     fprintf(out, " --seed %" PRIu64, given->seed);
   fprintf(out, " --replay %s", kind_names[failed->kind]);

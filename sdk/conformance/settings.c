@@ -10,6 +10,7 @@
 #include "sdk/cli/installation.h"
 #include "sdk/cli/text.h"
 #include "sdk/conformance/host/elf_file.h"
+#include "opdock/sdk/dims.h"
 
 static const int64_t default_time_limit_ns = 30000000000;
 
@@ -76,6 +77,41 @@ static od_status make_absolute(const char *path, char out_path[PATH_MAX]) {
   return file_error(ENAMETOOLONG, "read", path);
 }
 
+static bool is_shape(const json_t *sizes) {
+  for (size_t i = 0; i < json_array_size(sizes); i++) {
+    if (!json_is_integer(json_array_get(sizes, i)) || json_integer_value(json_array_get(sizes, i)) < 0) return false;
+  }
+  return json_is_null(sizes) || (json_is_array(sizes) && json_array_size(sizes) <= OD_DIMS_MAX_RANK);
+}
+
+static bool are_shapes(json_t *call) {
+  const char *name;
+  size_t index;
+  json_t *sizes;
+  bool is_valid = json_is_array(call) || json_is_object(call);
+  json_array_foreach(call, index, sizes) is_valid &= is_shape(sizes);
+  json_object_foreach(call, name, sizes) is_valid &= is_shape(sizes);
+  return is_valid;
+}
+
+static od_status read_shapes(const flag_list *given, json_t *by_op) {
+  OD_TRY(options_require_values(given, "--shapes", "OP=SHAPES"));
+  for (int64_t i = 0; i < given->count; i++) {
+    json_t *call = json_loads(given->values[i], JSON_REJECT_DUPLICATES, NULL);
+    if (!are_shapes(call)) {
+      return od_errorf(OD_INVALID_ARGUMENT,
+                       "--shapes needs a shape for each input, as in [[8,768],[768]] or "
+                       "{\"x\":[8,768],\"gamma\":[768]}, not '%s'",
+                       given->values[i]);
+    }
+    if (!json_object_get(by_op, given->names[i])) json_object_set_new(by_op, given->names[i], json_array());
+    if (json_array_append_new(json_object_get(by_op, given->names[i]), call) != 0) {
+      return od_errorf(OD_INVALID_ARGUMENT, "--shapes needs the name of an op, not '%s'", given->names[i]);
+    }
+  }
+  return OD_OK;
+}
+
 od_status settings_read(const cli_options *options, const char *command, settings *out) {
   static char file[PATH_MAX], provider[PATH_MAX], installed[PATH_MAX], examples[PATH_MAX + 16];
   OD_TRY(make_absolute(options->operand, file));
@@ -90,8 +126,11 @@ od_status settings_read(const cli_options *options, const char *command, setting
       .time_limit_ns = options->time_limit_ns ? options->time_limit_ns : default_time_limit_ns,
       .library = is_provided ? provider : file,
       .source = is_provided ? file : NULL,
-      .examples = access(examples, F_OK) == 0 ? examples : NULL,
+      .has_cases_file = access(examples, F_OK) == 0,
+      .shapes = json_object(),
       .installed = installed,
       .command = command};
-  return OD_OK;
+  if (!hash_file(file, out->sha256)) return file_error(errno, "read", file);
+  if (out->has_cases_file) out->cases_error = cases_file_read(examples, &out->cases);
+  return read_shapes(&options->shapes, out->shapes);
 }

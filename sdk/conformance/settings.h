@@ -3,6 +3,8 @@
 #define SDK_CONFORMANCE_SETTINGS_H_
 
 #include "sdk/cli/options.h"
+#include "sdk/conformance/cases/cases_file.h"
+#include "sdk/conformance/report/record.h"
 
 typedef struct settings {
   const cli_options *options;
@@ -10,7 +12,11 @@ typedef struct settings {
   int64_t time_limit_ns;
   const char *library;    // The absolute path of the plugin, or of the file's provider.
   const char *source;     // That of the file that it provides ops from; or null.
-  const char *examples;   // That of the file of examples; or null.
+  char sha256[SHA256_TEXT_SIZE];  // Of `source`, or else of `library`.
+  bool has_cases_file;
+  cases_file cases;
+  od_status cases_error;  // That file's, which is the plugin's failure and not the runner's.
+  json_t *shapes;         // For each op, an array of what --shapes gave for it.
   const char *installed;  // The folder of the installation's plugins.
   const char *command;    // How to start the `opdock` that this runner belongs to.
 } settings;

@@ -98,7 +98,7 @@ od_status shrink(const suite *owner, finding *found, int64_t budget_ns) {
   if (!found->state.has_case || found->state.check == CHECK_TIME_LIMIT) return OD_OK;
   if (!attempt) attempt = shared_allocate(sizeof *attempt);
   if (!attempt) return od_out_of_memory();
-  shrinker self = {.watcher = {owner->settings, owner->inventory, run_once, NULL},
+  shrinker self = {.watcher = {owner->settings, owner->inventory, run_once, NULL, NULL},
                    .attempt = attempt,
                    .found = found,
                    .deadline_ns = now_ns() + budget_ns};

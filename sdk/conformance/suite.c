@@ -5,8 +5,9 @@
 #include "opdock/sdk/cases.h"
 #include "sdk/cli/text.h"
 #include "sdk/conformance/supervisor.h"
+#include "sdk/conformance/host/python_server.h"
 
-enum { MAX_JOBS = JOB_KIND_COUNT + 4 * MAX_LISTED };
+enum { MAX_JOBS = JOB_KIND_COUNT + 4 * MAX_LISTED, MANY_KERNELS = 24 };
 
 static const int64_t shrink_budget_ns = 5000000000, total_shrink_budget_ns = 30000000000;
 
@@ -48,7 +49,8 @@ static bool on_end(void *untyped, job *ended, const char *output) {
   if (ended->verdict == VERDICT_FAILED) {
     record_finding(self, ended, output);
     if (ended->has_case) ended->dtypes[ended->dtype].verdict = VERDICT_FAILED;
-    if (ended->has_case && ended->next_dtype_start && ended->check != CHECK_TIME_LIMIT) {
+    self->is_stopped = self->settings->options->fail_fast;
+    if (!self->is_stopped && ended->has_case && ended->next_dtype_start && ended->check != CHECK_TIME_LIMIT) {
       ended->combination = ended->next_dtype_start;
       ended->has_case = false;
       return true;
@@ -68,8 +70,10 @@ static void add_job(suite *self, job_kind kind, int32_t index) {
 }
 
 static od_status run_new_jobs(suite *self) {
-  const supervisor watcher = {self->settings, self->inventory, on_end, self};
-  return supervise(&watcher, self->jobs + self->ended_count, self->job_count - self->ended_count);
+  const supervisor watcher = {self->settings, self->inventory, on_end, self, &self->is_stopped};
+  OD_TRY(supervise(&watcher, self->jobs + self->ended_count, self->job_count - self->ended_count));
+  self->job_count = self->ended_count;  // The rest have not started.
+  return OD_OK;
 }
 
 static bool is_wanted(const suite *self, const char *op) {
@@ -78,7 +82,12 @@ static bool is_wanted(const suite *self, const char *op) {
 }
 
 static od_status check_whole_plugin(suite *self) {
-  for (job_kind kind = JOB_EXPORTS; kind < JOB_EXAMPLES; kind++) add_job(self, kind, 0);
+  static const check_id own_checks[JOB_EXAMPLES] = {
+      [JOB_EXPORTS] = CHECK_EXPORTS, [JOB_ENTRY] = CHECK_ENTRY, [JOB_MANIFEST] = CHECK_MANIFEST};
+  const uint64_t waived = cases_file_waivers(&self->settings->cases, NULL);
+  for (job_kind kind = JOB_EXPORTS; kind < JOB_EXAMPLES; kind++) {
+    if (!(waived >> own_checks[kind] & 1)) add_job(self, kind, 0);
+  }
   for (int32_t i = 0; i < self->inventory->device_count; i++) add_job(self, JOB_DEVICE, i);
   OD_TRY(run_new_jobs(self));
   for (const finding *each = self->findings; each; each = each->next) {
@@ -101,9 +110,36 @@ static od_status plan_ops(suite *self) {
     add_job(self, JOB_KERNEL, i);
     if (strcmp(entry->device, OD_DEVICE_ANY) == 0) add_job(self, JOB_SIMULATED, i);
   }
+  for (job *each = self->jobs + earlier_count; each < self->jobs + self->job_count; each++) {
+    each->is_one_of_many = self->job_count - earlier_count > MANY_KERNELS;
+  }
   const char *only = self->settings->options->op;
   if (!only || self->job_count > earlier_count) return OD_OK;
   return od_errorf(OD_NOT_FOUND, "the plugin has no op or kernel '%s'", only);
+}
+
+// A reference or a shape that fits no op would otherwise be passed over without a word.
+static od_status require_known_ops(const suite *self) {
+  const inventory *listed = self->inventory;
+  json_t *ops = json_array(), *reply, *calls;
+  for (int32_t i = 0; i < listed->entry_count; i++) json_array_append_new(ops, json_string(listed->entries[i].op));
+  const char *op;
+  json_object_foreach(self->settings->shapes, op, calls) {
+    int32_t i = 0;
+    while (i < listed->entry_count && strcmp(listed->entries[i].op, op) != 0) i++;
+    if (i == listed->entry_count) return od_errorf(OD_NOT_FOUND, "--shapes: the plugin has no kernel for '%s'", op);
+  }
+  json_t *message = json_pack("{s:o}", "ops", ops);
+  if (!python_server_exists()) {
+    json_decref(message);
+    return OD_OK;
+  }
+  OD_TRY(python_server_ask(message, NULL, 0, &reply));
+  python_server_disconnect();
+  const char *error = json_string_value(json_object_get(reply, "error"));
+  od_status status = error ? od_errorf(OD_NOT_FOUND, "%s", error) : OD_OK;
+  json_decref(reply);
+  return status;
 }
 
 static od_status shrink_findings(suite *self) {
@@ -118,16 +154,17 @@ static od_status shrink_findings(suite *self) {
 // Each of the first jobs is needed by all that follow.
 static od_status run_stages(suite *self) {
   static const job_kind first_jobs[] = {JOB_LOAD, JOB_SURVEY, JOB_EXAMPLES};
-  for (int i = 0; i < (self->settings->examples ? 3 : 2); i++) {
+  for (int i = 0; i < (self->settings->has_cases_file ? 3 : 2); i++) {
     add_job(self, first_jobs[i], 0);
     OD_TRY(run_new_jobs(self));
     if (self->jobs[i].verdict == VERDICT_FAILED || self->jobs[0].verdict != VERDICT_PASSED)
       return OD_OK;
   }
+  OD_TRY(require_known_ops(self));
   if (!self->settings->options->op) OD_TRY(check_whole_plugin(self));
   OD_TRY(plan_ops(self));
   OD_TRY(run_new_jobs(self));
-  return shrink_findings(self);
+  return self->is_stopped ? OD_OK : shrink_findings(self);
 }
 
 od_status suite_run(const settings *given, suite *out) {
@@ -142,14 +179,34 @@ od_status suite_run(const settings *given, suite *out) {
   return status;
 }
 
+const char *suite_missing_device(const suite *self) {
+  const flag_list *required = &self->settings->options->required_devices;
+  for (int64_t i = 0; i < required->count; i++) {
+    int tried = 0, missed = 0;
+    for (const job *each = self->jobs; each < self->jobs + self->job_count; each++) {
+      if (each->kind != JOB_KERNEL && each->kind != JOB_DEVICE) continue;
+      const char *device = each->kind == JOB_DEVICE ? self->inventory->devices[each->index].kind
+                                                    : self->inventory->entries[each->index].device;
+      if (strcmp(strcmp(device, OD_DEVICE_ANY) ? device : OD_DEVICE_CPU, required->names[i]) != 0) continue;
+      tried++;
+      missed += each->verdict == VERDICT_UNAVAILABLE || each->verdict == VERDICT_UNTESTED;
+    }
+    if (!tried || missed) return required->names[i];
+  }
+  return NULL;
+}
+
+// That a reference kernel ran is no sign that the plugin works here.
 verdict suite_verdict(const suite *self) {
-  int kernel_counts[VERDICT_COUNT] = {0};
+  int counts[VERDICT_COUNT] = {0};
   for (const job *each = self->jobs; each < self->jobs + self->job_count; each++) {
     if (each->verdict == VERDICT_FAILED) return VERDICT_FAILED;
-    if (each->kind >= JOB_DEVICE || each->verdict == VERDICT_UNTESTED)
-      kernel_counts[each->verdict]++;
+    const bool is_reference = each->kind == JOB_KERNEL && each->verdict == VERDICT_PASSED &&
+                              strcmp(self->inventory->entries[each->index].label, OD_LABEL_REFERENCE) == 0;
+    if ((each->kind >= JOB_DEVICE && !is_reference) || each->verdict == VERDICT_UNTESTED) counts[each->verdict]++;
   }
-  if (kernel_counts[VERDICT_UNTESTED]) return VERDICT_UNTESTED;
-  const bool has_run_nothing = kernel_counts[VERDICT_UNAVAILABLE] && !kernel_counts[VERDICT_PASSED];
-  return has_run_nothing ? VERDICT_UNAVAILABLE : self->jobs[0].verdict;
+  if (counts[VERDICT_UNTESTED]) return VERDICT_UNTESTED;
+  if (counts[VERDICT_UNVERIFIED]) return VERDICT_UNVERIFIED;
+  const bool has_run_nothing = counts[VERDICT_UNAVAILABLE] && !counts[VERDICT_PASSED];
+  return has_run_nothing || suite_missing_device(self) ? VERDICT_UNAVAILABLE : self->jobs[0].verdict;
 }

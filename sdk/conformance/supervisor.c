@@ -44,6 +44,7 @@ void perform(const settings *given, inventory *listed, job *work, bool is_replay
       [JOB_DEVICE] = check_device,      [JOB_OP] = check_kernel,
       [JOB_KERNEL] = check_kernel,      [JOB_SIMULATED] = check_kernel};
   job_begin(work, is_replay);
+  job_waive(cases_file_waivers(&given->cases, NULL));
   if (work->kind == JOB_KERNEL) require_sound_device(listed);
   if (work->kind == JOB_SURVEY) {
     survey(given, listed);
@@ -91,13 +92,17 @@ static od_status start(const supervisor *self, job *work, child *out) {
   return OD_OK;
 }
 
+static int64_t limit_of(const supervisor *self, const job *work) {
+  return self->settings->time_limit_ns * (work->is_long_step ? LONG_STEP_FACTOR : 1);
+}
+
 // For a child that could not give a verdict itself.
 static void explain_end(const supervisor *self, const child *ended, int wait_status) {
   job *work = ended->job;
   char cause[96];
   if (ended->is_late) {
     snprintf(cause, sizeof cause, "it did not return within %s",
-             format_duration((double)self->settings->time_limit_ns).text);
+             format_duration((double)limit_of(self, work)).text);
     work->check = CHECK_TIME_LIMIT;
   } else if (WIFSIGNALED(wait_status)) {
     snprintf(cause, sizeof cause, "it was killed: %s", strsignal(WTERMSIG(wait_status)));
@@ -131,7 +136,7 @@ static bool finish(const supervisor *self, child *ended, int wait_status) {
 
 static void enforce_limit(const supervisor *self, child *running) {
   const long steps = running->job->steps_taken;
-  if (steps != running->steps_seen) running->deadline_ns = now_ns() + self->settings->time_limit_ns;
+  if (steps != running->steps_seen) running->deadline_ns = now_ns() + limit_of(self, running->job);
   running->steps_seen = steps;
   if (now_ns() < running->deadline_ns) return;
   running->is_late = true;
@@ -152,6 +157,8 @@ od_status supervise(const supervisor *self, job *jobs, int count) {
   child children[MAX_CHILDREN] = {{0}};
   const int width = processor_count();
   for (int started = 0, ended = 0; ended < count;) {
+    for (; started < count && self->is_stopped && *self->is_stopped; started++) ended++;
+    if (ended == count) break;
     for (child *each = children; each < children + width && started < count; each++) {
       if (!each->job) OD_TRY(start(self, &jobs[started++], each));
     }

@@ -16,6 +16,7 @@ typedef struct supervisor {
   // Called as each job ends, with a verdict. Returning true has it run again.
   bool (*on_end)(void *user_data, job *ended, const char *output);
   void *user_data;
+  const bool *is_stopped;  // Optional. Once it is true, no more jobs start.
 } supervisor;
 
 // Runs shared jobs, as many at once as there are processors.

@@ -2,6 +2,9 @@
 
 load("//tools:rules.bzl", "C_FLAGS")
 
+# The conformance runner starts it as a script.
+exports_files(["opdock/_references.py"])
+
 LIBRARIES = [
     "//core:libopdock.so.1",
     "//sdk/model:libopdock_model.so.1",

@@ -23,6 +23,20 @@ static void *copy_of(test_case *self, const void *items, size_t count, size_t si
 
 void case_free(test_case *self) { arena_free(&self->memory); }
 
+bool case_is_pure(const test_case *c) {
+  return c->step_count == 1 && !(c->rig->schema->flags & OD_OP_STATEFUL);
+}
+
+bool case_is_deterministic(const test_case *c) {
+  if (!(c->rig->schema->flags & OD_OP_STATEFUL)) return true;
+  for (int number = 0; number < c->step_count; number++) {
+    for (int i = 0; i < MAX_TENSORS; i++) {
+      if (c->steps[number]->expected[i]) return true;
+    }
+  }
+  return false;
+}
+
 static void require_room(int64_t index, int limit, const char *what) {
   if (index < 0 || index >= limit) job_fail(CHECK_CASES, "a case may have %d %s", limit, what);
 }
@@ -104,6 +118,28 @@ const od_attr *step_attr(const step *self, const char *name) {
     if (strcmp(attr->name, name) == 0) return attr->default_value;
   }
   return NULL;
+}
+
+static bool same_item(od_attr_kind kind, const void *a, const void *b) {
+  if (kind == OD_ATTR_STRING) {
+    const od_string *left = a, *right = b;
+    return left->size == right->size && memcmp(left->data, right->data, left->size) == 0;
+  }
+  return memcmp(a, b, attr_item_size(kind)) == 0;
+}
+
+bool step_varies(const step *self, const od_attr_schema *attr) {
+  const od_attr *given = step_attr(self, attr->name), *usual = attr->default_value;
+  const od_attr_kind kind = attr->kind & ~OD_ATTR_LIST;
+  if (!usual || given == usual) return !usual;
+  if (kind == attr->kind) return !same_item(kind, &given->value, &usual->value);
+  bool differs = given->count != usual->count;
+  for (int64_t i = 0; !differs && i < given->count; i++) {
+    const size_t offset = (size_t)i * attr_item_size(kind);
+    differs = !same_item(kind, (const char *)given->value.items + offset,
+                         (const char *)usual->value.items + offset);
+  }
+  return differs;
 }
 
 static const od_attr *needed_attr(const step *self, const char *name) {
@@ -190,8 +226,8 @@ static od_tensor *make_tensor(od_case *c, od_dtype dtype, od_shape shape) {
   }
   int64_t count;
   must(od_shape_count(shape, &count));
-  if (count > MAX_CASE_ELEMENTS) discard(c);
-  if (count > 16 * (int64_t)MAX_CASE_ELEMENTS) shape = od_shape_of(1, &none);
+  if (count > case_of(c)->most_elements) discard(c);
+  if (count > case_of(c)->most_elements + MAX_CASE_ELEMENTS) shape = od_shape_of(1, &none);
   od_tensor *tensor;
   must(od_tensor_allocate(NULL, dtype, shape, &tensor));
   must(od_tensor_zero(tensor));
@@ -204,7 +240,9 @@ static void fill(od_case *c, od_tensor *tensor, double low, double high) {
   const int64_t seed =
       draw_proposed(source, 0, SEED_LIMIT, random_between(&source->random, 1, SEED_LIMIT));
   if (case_of(c)->is_discarded || (source->is_sketch && tensor->count > SKETCHED_ELEMENTS)) return;
-  elements_fill(tensor, low, high, (uint64_t)seed, source->salt);
+  const bool is_coarse = elements_fill(tensor, low, high, (uint64_t)seed, source->salt);
+  if (!od_dtype_is_floating(tensor->dtype)) return;
+  ++*(is_coarse ? &case_of(c)->coarse_fills : &case_of(c)->fine_fills);
 }
 
 static void sprinkle(od_case *c, od_tensor *tensor) {
@@ -271,5 +309,6 @@ void case_begin(test_case *self, rig *setup, const combination *types, draw *sou
                                   .folder = case_make_folder},
                       .rig = setup,
                       .types = types,
+                      .most_elements = MAX_CASE_ELEMENTS,
                       .draw = source};
 }

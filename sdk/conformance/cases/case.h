@@ -9,6 +9,9 @@
 
 enum { MAX_STEPS = 24, MAX_ATTRS = 64, MAX_TENSORS = 64, MAX_CASE_ELEMENTS = 1 << 22 };
 
+// For a tensor whose shape the user gave.
+enum { MAX_GIVEN_ELEMENTS = 1 << 27 };
+
 typedef struct step_input {
   bool is_absent;
   const od_tensor *tensor;  // Or null, and then, unless it is absent:
@@ -29,12 +32,21 @@ typedef struct step {
 } step;
 
 typedef struct tolerance {
-  bool is_given;  // Otherwise it is derived from the tensors.
+  bool is_given;  // Otherwise it is measured: see checks/sensitivity.h.
   double ulps;
   double scale;
   double absolute;  // These two are added, whatever the dtype.
   double relative;
+  double terms;  // If it is not zero, each result is a sum of so many terms, and is rounded once.
 } tolerance;
+
+// How many of the checks a case gets.
+typedef enum case_depth {
+  DEPTH_VALUES,  // One call, which is compared with the reference.
+  DEPTH_USUAL,
+  DEPTH_THOROUGH,  // Also the costly checks.
+  DEPTH_REPEATED   // One call, and then one on so many copies of it that they pass 2^31 elements.
+} case_depth;
 
 typedef enum case_origin {
   ORIGIN_GENERATOR,  // Valid by its maker's word, as is an example.
@@ -49,7 +61,11 @@ typedef struct test_case {
   const combination *types;
   draw *draw;
   case_origin origin;
-  bool is_thorough;  // It also gets the costly checks.
+  case_depth depth;
+  int64_t most_elements;  // In a tensor.
+  bool is_forward;  // See SOURCE_FORWARD.
+  bool is_rescaled;
+  int coarse_fills, fine_fills;  // Of floating-point tensors. A coarse one has only halves.
   bool is_discarded;
   bool keeps_dtypes;
   tolerance tolerance;
@@ -68,8 +84,17 @@ step *case_current_step(test_case *self);
 void *case_allocate(test_case *self, size_t count, size_t size);
 void case_own(test_case *self, void (*release)(void *object), void *object);
 
+// Whether the case is one call of a stateless op, so that it can be repeated at will.
+bool case_is_pure(const test_case *c);
+
+// A stateful op may give something else each time, unless its generator knows better.
+bool case_is_deterministic(const test_case *c);
+
 // The attribute as it was given, or else its default; null if it has neither.
 const od_attr *step_attr(const step *self, const char *name);
+
+// Whether the step gives the attribute a value other than its default.
+bool step_varies(const step *self, const od_attr_schema *attr);
 
 // Which of the arguments a flattened input or output belongs to, and its dtype. Null past the end.
 const od_arg_schema *step_argument(const step *self, bool is_output, int64_t index,

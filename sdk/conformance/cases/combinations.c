@@ -12,12 +12,16 @@ static bool list_has(const od_attr *list, od_dtype dtype) {
   return false;
 }
 
+bool attr_allows(const od_attr_schema *attr, od_dtype dtype) {
+  return !attr->allowed || list_has(attr->allowed, dtype);
+}
+
 static bool allows(const od_attr_schema *attr, const od_kernel_info *entry, od_dtype dtype) {
   for (int64_t i = 0; entry && i < entry->allowed_type_count; i++) {
     const od_attr *list = &entry->allowed_types[i];
     if (strcmp(list->name, attr->name) == 0 && !list_has(list, dtype)) return false;
   }
-  return !attr->allowed || list_has(attr->allowed, dtype);
+  return attr_allows(attr, dtype);
 }
 
 static bool is_listed(const od_attr_schema *attr, const od_kernel_info *entry) {
@@ -67,7 +71,7 @@ static const od_attr_schema *main_attr(const od_schema *schema) {
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const od_attr_schema *attr = schema->attrs[i];
     if (!is_type(attr)) continue;
-    if (allows(attr, NULL, OD_FLOAT32)) return attr;
+    if (attr_allows(attr, OD_FLOAT32)) return attr;
     if (!first) first = attr;
   }
   return first;
@@ -103,7 +107,7 @@ void combinations_of(const rig *setup, combinations *out) {
     add_attr(out, setup, schema->attrs[i], entry);
   }
   od_list_free(entries);
-  if (!first || !allows(first, NULL, OD_FLOAT32)) {
+  if (!first || !attr_allows(first, OD_FLOAT32)) {
     if (schema->output_count) out->fixed = schema->outputs[0]->dtype;
     if (schema->input_count) out->fixed = schema->inputs[0]->dtype;
   }

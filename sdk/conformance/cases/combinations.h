@@ -23,6 +23,9 @@ typedef struct combination {
   od_dtype dtypes[MAX_TYPE_ATTRS];
 } combination;
 
+// Whether the signature lets a type attribute be this dtype.
+bool attr_allows(const od_attr_schema *attr, od_dtype dtype);
+
 void combinations_of(const rig *setup, combinations *out);
 combination combination_at(const combinations *all, int32_t index);
 

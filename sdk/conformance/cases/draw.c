@@ -1,9 +1,5 @@
 #include "sdk/conformance/cases/draw.h"
 
-#include <math.h>
-
-enum { LARGEST_SIZE = 1 << 18 };
-
 // SplitMix64.
 uint64_t random_next(uint64_t *state) {
   uint64_t bits = *state += 0x9e3779b97f4a7c15;
@@ -38,19 +34,15 @@ int64_t draw_integer(draw *self, int64_t low, int64_t high) {
   return draw_proposed(self, low, high, is_lowest ? low : random_between(&self->random, low, high));
 }
 
-// `is_last` says that no other size is known to follow, so a large one may take all the room.
-static int64_t propose_size(draw *self, int64_t high, bool is_last) {
+static int64_t propose_size(draw *self, int64_t high) {
   static const int64_t odd[] = {1, 3, 5, 7, 9, 13, 15, 17, 31, 33, 63, 65, 67, 129};
   static const int64_t even[] = {8, 16, 32, 64};
   uint64_t *random = &self->random;
-  int64_t size = random_between(random, 1, 5);
+  int64_t size = random_between(random, 1, self->flavour == FLAVOUR_PLANNED ? 3 : 5);
   if (self->flavour == FLAVOUR_LEAST) return 1;
+  if (self->flavour == FLAVOUR_PLANNED) return size;
 
-  if (self->flavour == FLAVOUR_LARGE) {
-    const double most = (double)(self->room < high ? self->room : high),
-                 share = random_fraction(random);
-    size = (int64_t)(is_last ? ceil(most * (0.75 + 0.25 * share)) : pow(most, share));
-  } else if (self->flavour == FLAVOUR_ODD || random_between(random, 0, 3) == 0) {
+  if (self->flavour == FLAVOUR_ODD || random_between(random, 0, 3) == 0) {
     const int64_t wider = self->flavour == FLAVOUR_SMALL
                               ? even[random_next(random) % (sizeof even / sizeof *even)]
                               : odd[random_next(random) % (sizeof odd / sizeof *odd)];
@@ -61,28 +53,39 @@ static int64_t propose_size(draw *self, int64_t high, bool is_last) {
   return size;
 }
 
-static int64_t record_size(draw *self, int64_t low, int64_t high, int64_t proposal) {
+static int64_t record_size(draw *self, int64_t low, size_slot proposal) {
+  const int index = self->drawn.count;
+  if (self->largest_size && self->largest_size < proposal.high) proposal.high = self->largest_size;
+  if (self->plan && index < self->plan->count) proposal.size = self->plan->slots[index].size;
   if (self->flavour == FLAVOUR_EMPTY && !low) {
     const bool is_its_turn = self->sizes_before_zero-- == 0;
     if (is_its_turn || (self->shows_flavour && random_between(&self->random, 0, 7) == 0))
-      proposal = 0;
+      proposal.size = 0;
   }
-  const int64_t size = draw_proposed(self, low, high, proposal);
-  self->shows_flavour |= self->flavour == FLAVOUR_EMPTY ? !size : size > 1;
+  const int64_t size = proposal.size = draw_proposed(self, low, proposal.high, proposal.size);
+  if (index < MAX_PLANNED_SIZES) self->drawn.slots[self->drawn.count++] = proposal;
+  self->shows_flavour |= !size;
   return self->is_tiny && size > low && size > 1 ? (low > 1 ? low : 1) : size;
 }
 
 int64_t draw_size(draw *self, int64_t low, int64_t high) {
-  return record_size(self, low, high, propose_size(self, high, false));
+  return record_size(self, low, (size_slot){propose_size(self, high), high, false});
+}
+
+int64_t draw_ragged_size(draw *self, int64_t low, int64_t longest) {
+  const bool is_ragged = self->flavour <= FLAVOUR_ODD && random_between(&self->random, 0, 2) == 0;
+  const int64_t size =
+      is_ragged ? random_between(&self->random, 1, longest) : propose_size(self, longest);
+  return record_size(self, low, (size_slot){size, LARGEST_SIZE, false});
 }
 
 void draw_sizes(draw *self, int64_t low, int64_t count, int64_t *out_sizes) {
   const int64_t first = random_between(&self->random, 0, count - 1);
   for (int64_t i = 0; i < count; i++) {
-    out_sizes[(first + i) % count] = propose_size(self, LARGEST_SIZE, i == count - 1);
+    out_sizes[(first + i) % count] = propose_size(self, LARGEST_SIZE);
   }
 
   for (int64_t i = 0; i < count; i++) {
-    out_sizes[i] = record_size(self, low, LARGEST_SIZE, out_sizes[i]);
+    out_sizes[i] = record_size(self, low, (size_slot){out_sizes[i], LARGEST_SIZE, i < count - 2});
   }
 }

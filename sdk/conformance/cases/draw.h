@@ -11,19 +11,37 @@ typedef enum flavour {
   FLAVOUR_ODD,
   FLAVOUR_LEAST,  // The lowest rank, and sizes of one.
   FLAVOUR_EMPTY,
-  FLAVOUR_LARGE,
-  FLAVOUR_COUNT
+  FLAVOUR_COUNT,
+  FLAVOUR_PLANNED  // Sizes of one to three, but for those that a plan sets.
 } flavour;
+
+enum { MAX_PLANNED_SIZES = 32, LARGEST_SIZE = 1 << 22 };
+
+typedef struct size_slot {
+  int64_t size;
+  int64_t high;   // The most that it may be.
+  bool is_outer;  // It is known not to be one of a tensor's last two axes.
+} size_slot;
+
+// The sizes that a case has drawn, in order.
+typedef struct size_plan {
+  int count;
+  size_slot slots[MAX_PLANNED_SIZES];
+} size_plan;
 
 typedef struct draw {
   choices *record;
   const choices *script;  // Or null.
   uint64_t random;
   flavour flavour;
-  int64_t room;            // By how much the sizes still to come may multiply the elements.
+  int64_t room;  // By how much the sizes still to come may multiply the elements.
+  // With the same `random` and flavour, another plan gives the same case with other sizes.
+  const size_plan *plan;
+  size_plan drawn;
+  int64_t largest_size;    // That of the op's domain; or zero.
   bool is_sketch;          // Large tensors are left as zeros, since the case may well be refused.
   int sizes_before_zero;   // For the empty flavour, so that each axis gets its turn.
-  bool must_show_flavour;  // A scalar, say, would waste an empty or a large case.
+  bool must_show_flavour;  // A scalar, say, would waste an empty case.
   bool shows_flavour;
   // These two make a relative of a scripted case: one with other sizes, or other elements.
   bool is_tiny;
@@ -39,6 +57,10 @@ int64_t draw_proposed(draw *self, int64_t low, int64_t high, int64_t proposal);
 
 int64_t draw_integer(draw *self, int64_t low, int64_t high);
 int64_t draw_size(draw *self, int64_t low, int64_t high);
+
+// As draw_size, but often anywhere up to `longest`, for the ragged edges of a tiled kernel.
+int64_t draw_ragged_size(draw *self, int64_t low, int64_t longest);
+
 void draw_sizes(draw *self, int64_t low, int64_t count, int64_t *out_sizes);
 
 #endif  // SDK_CONFORMANCE_CASES_DRAW_H_

@@ -93,7 +93,7 @@ static void copy_at_random(od_tensor *tensor, int64_t first, uint64_t random) {
   }
 }
 
-void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt) {
+bool elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt) {
   od_tensor reals = as_reals(tensor);
   if (dtype_is_integer(tensor->dtype)) {
     low = (double)nearest_integer(tensor->dtype, ceil(low));
@@ -117,6 +117,7 @@ void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, ui
     element_set(&reals, i, fmin(fmax(value, low), high));
   }
   copy_at_random(&reals, computed_count, random);
+  return is_coarse || !seed;
 }
 
 void elements_sprinkle(od_tensor *tensor, uint64_t seed) {
@@ -163,6 +164,26 @@ element_text element_format(const od_tensor *tensor, int64_t index) {
                                       : od_tensor_int(tensor, index));
   }
   return out;
+}
+
+double largest_magnitude(const od_tensor *tensor) {
+  double largest = 0;
+  for (int64_t i = 0; i < tensor->count; i++) {
+    const double magnitude = fabs(real_at(tensor, i));
+    if (magnitude > largest && isfinite(magnitude)) largest = magnitude;
+  }
+  return largest;
+}
+
+od_tensor *tensor_converted(const od_tensor *source, od_dtype dtype) {
+  if (source->dtype == dtype || !od_dtype_is_floating(source->dtype) ||
+      !od_dtype_is_floating(dtype)) {
+    return tensor_copy_to_host(source);
+  }
+  od_tensor *tensor;
+  must(od_tensor_allocate(NULL, dtype, od_tensor_shape(source), &tensor));
+  for (int64_t i = 0; i < source->count; i++) set_real_at(tensor, i, real_at(source, i));
+  return tensor;
 }
 
 od_tensor *tensor_copy_to_host(const od_tensor *tensor) {

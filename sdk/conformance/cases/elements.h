@@ -3,6 +3,7 @@
 #define SDK_CONFORMANCE_CASES_ELEMENTS_H_
 
 #include "opdock/sdk/elements.h"
+#include "opdock/sdk/dims.h"
 
 static inline bool dtype_is_object(od_dtype dtype) {
   return dtype == OD_RESOURCE || dtype == OD_VARIANT;
@@ -22,6 +23,21 @@ static inline bool dtype_is_integer(od_dtype dtype) {
          dtype != OD_BOOL;
 }
 
+// od_tensor_real and od_tensor_set_real, for loops over millions of elements.
+static inline double real_at(const od_tensor *tensor, int64_t index) {
+  if (tensor->dtype == OD_FLOAT64) return ((const double *)tensor->data)[index];
+  if (tensor->dtype == OD_FLOAT32) return ((const float *)tensor->data)[index];
+  return od_tensor_real(tensor, index);
+}
+
+static inline void set_real_at(od_tensor *tensor, int64_t index, double value) {
+  if (tensor->dtype == OD_FLOAT64) {
+    ((double *)tensor->data)[index] = value;
+  } else {
+    od_tensor_set_real(tensor, index, value);
+  }
+}
+
 typedef struct float_limits {
   double epsilon, highest;
   double tiny;  // Below this, a device may give zero.
@@ -38,8 +54,9 @@ od_tensor as_reals(const od_tensor *tensor);
 // Sets the nearest value. A string becomes one that depends on the number.
 void element_set(od_tensor *tensor, int64_t index, double value);
 
-// Seed zero counts upwards from one, as far as the range allows.
-void elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt);
+// Seed zero counts upwards from one, as far as the range allows. Says whether the values are so
+// coarse that they give ties and exact results.
+bool elements_fill(od_tensor *tensor, double low, double high, uint64_t seed, uint64_t salt);
 void elements_sprinkle(od_tensor *tensor, uint64_t seed);
 
 typedef struct element_text {
@@ -47,6 +64,12 @@ typedef struct element_text {
 } element_text;
 
 element_text element_format(const od_tensor *tensor, int64_t index);
+
+// The largest finite magnitude in a tensor of real numbers.
+double largest_magnitude(const od_tensor *tensor);
+
+// A new tensor with the same elements, in `dtype` if both dtypes are floating.
+od_tensor *tensor_converted(const od_tensor *source, od_dtype dtype);
 
 // A new host tensor with the same elements, wherever they are.
 od_tensor *tensor_copy_to_host(const od_tensor *tensor);

@@ -1,11 +1,8 @@
 // An author's examples, from a JSON file beside the plugin.
-#include <errno.h>
 #include <math.h>
 
 #include "sdk/conformance/cases/elements.h"
 #include "sdk/conformance/cases/sources.h"
-
-enum { FORMAT_VERSION = 1 };
 
 static const double default_tolerance = 1e-5;
 
@@ -47,38 +44,6 @@ static example example_at(const json_t *examples, size_t index) {
   if (self.absolute < 0 || self.relative < 0) REFUSE(&self, "%s", "a tolerance is negative");
   if (self.error) code_named(&self);
   return self;
-}
-
-// Some editors start a file with a byte-order mark, which Jansson refuses.
-static json_t *read_json(const char *path) {
-  FILE *in = fopen(path, "re");
-  if (!in) job_fail(CHECK_CASES, "cannot read %s: %s", path, strerror(errno));
-  char start[4] = "";
-  if (fread(start, 1, 3, in) != 3 || strcmp(start, "\xEF\xBB\xBF") != 0) rewind(in);
-  json_error_t error;
-  json_t *root = json_loadf(in, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
-  fclose(in);
-  if (!root) job_fail(CHECK_CASES, "%s:%d: %s", path, error.line, error.text);
-  return root;
-}
-
-json_t *examples_read(const char *path) {
-  json_t *root = read_json(path), *examples;
-  const json_t *version = json_object_get(root, "version");
-  if (json_integer_value(version) != FORMAT_VERSION) {
-    job_fail(CHECK_CASES, "%s must have \"version\": %d, the only one that this opdock reads", path,
-             FORMAT_VERSION);
-  }
-  json_error_t error;
-  const char *comment;
-  if (json_unpack_ex(root, &error, JSON_STRICT, "{s:o, s:O, s?s}", "version", &version, "examples",
-                     &examples, "comment", &comment) != 0) {
-    job_fail(CHECK_CASES, "%s: %s", path, error.text);
-  }
-  json_decref(root);
-  if (!json_is_array(examples)) job_fail(CHECK_CASES, "%s has no array \"examples\"", path);
-  for (size_t i = 0; i < json_array_size(examples); i++) example_at(examples, i);
-  return examples;
 }
 
 const char *example_op(const json_t *examples, size_t index) {
@@ -245,5 +210,5 @@ void example_case(test_case *made, const json_t *examples, size_t index) {
   read_tensors(made, &self, false);
   read_tensors(made, &self, true);
   if (self.error) od_case_expect_error(&made->visible, code_named(&self));
-  made->tolerance = (tolerance){true, 1, 0, self.absolute, self.relative};
+  made->tolerance = (tolerance){.is_given = true, .ulps = 1, .absolute = self.absolute, .relative = self.relative};
 }

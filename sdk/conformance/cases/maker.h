@@ -7,24 +7,31 @@
 typedef enum case_source {
   SOURCE_STANDARD,  // The generator of a standard op, or else the search.
   SOURCE_AUTHOR,
-  SOURCE_EXAMPLES
+  SOURCE_EXAMPLES,
+  SOURCE_SHAPES,   // The search, with shapes that the user gave.
+  SOURCE_FORWARD,  // A case of an op whose gradient is to be checked.
 } case_source;
 
 typedef struct case_maker {
   rig *rig;
   od_case_fn standard;  // Each of these may be null.
   od_case_fn author;
-  json_t *examples;
+  const json_t *examples;
+  const json_t *shapes;
+  const struct case_maker *forward;
 } case_maker;
 
 // What a random case is to be. These are its first choices, so a script overrides them.
 typedef struct case_wish {
   case_source source;
   bool is_mutated;
-  bool is_thorough;
-  int64_t example;
+  case_depth depth;
+  variation variation;
+  int64_t variation_index;
+  int64_t index;  // Of the example or the shapes; for a forward case, its own source.
 } case_wish;
 
+// Fails the job if the op's domain names what the op lacks.
 case_maker case_maker_for(rig *setup);
 
 // `out` needs case_free, even if it is discarded.

@@ -37,14 +37,22 @@ static int64_t guess_integer(test_case *self, const od_attr_schema *attr) {
   return *attr->minimum > INT32_MAX ? *attr->minimum : *attr->minimum + value;
 }
 
+// An author with a generator of their own was never asked to refuse a negative epsilon, say.
+static double guess_real(test_case *self, const od_attr_schema *attr) {
+  static const double reals[] = {1, 0.5, 2, 0.001, 10, 0, -1.5};
+  enum { POSITIVE_COUNT = 5, COUNT = sizeof reals / sizeof *reals };
+  const bool stays_positive = attr->kind == OD_ATTR_FLOAT && attr->default_value &&
+                              attr->default_value->value.real > 0 && rig_generator(self->rig);
+  return reals[od_case_int(&self->visible, 0, (stays_positive ? POSITIVE_COUNT : COUNT) - 1)];
+}
+
 static attr_item guess_item(test_case *self, const od_attr_schema *attr) {
-  static const double reals[] = {1, 0.5, 2, 0.001, 0, -1.5};
   od_case *c = &self->visible;
   switch (attr->kind & ~OD_ATTR_LIST) {
     case OD_ATTR_INT:
       return (attr_item){.integer = guess_integer(self, attr)};
     case OD_ATTR_FLOAT:
-      return (attr_item){.real = reals[od_case_int(c, 0, sizeof reals / sizeof *reals - 1)]};
+      return (attr_item){.real = guess_real(self, attr)};
     case OD_ATTR_BOOL:
       return (attr_item){.boolean = od_case_chance(c, 50)};
     case OD_ATTR_TYPE:
@@ -66,11 +74,9 @@ static attr_item guess_item(test_case *self, const od_attr_schema *attr) {
   }
 }
 
-static void guess_attr(test_case *self, const od_attr_schema *schema) {
+void guess_attr(test_case *self, const od_attr_schema *schema) {
   od_case *c = &self->visible;
-  const bool is_type = (schema->kind & ~OD_ATTR_LIST) == OD_ATTR_TYPE;
   if (schema->kind == OD_ATTR_TYPE) return;
-  if (schema->default_value && !is_type && !od_case_chance(c, 40)) return;
   od_attr attr = od_attr_zero(schema->name, schema->kind);
   const size_t size = attr_item_size(schema->kind);
   char *items = (char *)&attr.value;
@@ -92,7 +98,7 @@ static int64_t guess_size(od_case *c, od_shape model) {
   const int64_t choice = od_case_int(c, 0, 9);
   if (choice < 6 && model.rank) return model.dims[od_case_int(c, 0, model.rank - 1)];
   if (choice == 8) return model.rank;
-  return choice == 9 ? od_case_int(c, 1, LARGEST_CONSTANT) : od_case_int(c, 1, 4);
+  return choice == 9 ? od_case_int(c, 1, LARGEST_CONSTANT) : od_case_size(c, 1, LARGEST_SIZE);
 }
 
 static od_dims guess_shape(od_case *c, const step *call) {
@@ -120,31 +126,64 @@ static od_dims guess_shape(od_case *c, const step *call) {
   return shape;
 }
 
-static bool is_too_large(const od_dims *shape) {
+static bool is_too_large(const test_case *self, const od_dims *shape) {
   double count = 1;
   for (int64_t axis = 0; axis < shape->rank; axis++)
     count *= (double)shape->dims[axis] + !shape->dims[axis];
-  return count > MAX_CASE_ELEMENTS / 16.0;
+  return count > (double)self->most_elements;
 }
 
-void search_case(test_case *self) {
+static void guess_attrs(test_case *self, const od_schema *schema) {
+  for (int64_t i = 0; i < schema->attr_count; i++) {
+    const od_attr_schema *attr = schema->attrs[i];
+    const bool is_type = (attr->kind & ~OD_ATTR_LIST) == OD_ATTR_TYPE;
+    if (is_type || !attr->default_value || od_case_chance(&self->visible, 40))
+      guess_attr(self, attr);
+  }
+}
+
+// settings_read has checked that each is an array of sizes, or null.
+static const json_t *given_shape(const json_t *shapes, const step *call, const char *name) {
+  const json_t *found = json_is_array(shapes) ? json_array_get(shapes, (size_t)call->input_count)
+                                              : json_object_get(shapes, name);
+  return json_is_array(found) ? found : NULL;
+}
+
+od_dims dims_from_json(const json_t *sizes) {
+  od_dims shape = {0};
+  for (size_t i = 0; i < json_array_size(sizes); i++)
+    must(od_dims_append(&shape, json_integer_value(json_array_get(sizes, i))));
+  return shape;
+}
+
+static bool uses_every_shape(const json_t *shapes, const step *call) {
+  if (json_is_array(shapes)) return json_array_size(shapes) <= (size_t)call->input_count;
+  size_t used = 0;
+  for (int64_t i = 0; i < call->schema->input_count; i++)
+    used += json_object_get(shapes, call->schema->inputs[i]->name) != NULL;
+  return used == json_object_size(shapes);
+}
+
+void search_case(test_case *self, const json_t *shapes) {
   od_case *c = &self->visible;
   const step *call = case_current_step(self);
-  for (int64_t i = 0; i < call->schema->attr_count; i++) guess_attr(self, call->schema->attrs[i]);
+  guess_attrs(self, call->schema);
   if (self->is_discarded) return;
+  if (shapes) self->most_elements = MAX_GIVEN_ELEMENTS;
   const signature_sizes sizes = signature_sizes_choose(self, call);
   od_dtype dtype;
   const od_arg_schema *argument;
   while (!self->is_discarded &&
          (argument = step_argument(call, false, call->input_count, &dtype))) {
-    if (argument->flags & OD_ARG_OPTIONAL && !od_case_chance(c, 60)) {
+    const json_t *given = given_shape(shapes, call, argument->name);
+    if (argument->flags & OD_ARG_OPTIONAL && (shapes ? !given : !od_case_chance(c, 60))) {
       od_case_input_tensor(c, NULL);
       continue;
     }
-    const od_dims shape = argument->shape
-                              ? signature_sizes_shape(self, call, &sizes, argument->shape)
-                              : guess_shape(c, call);
-    if (is_too_large(&shape) || call->input_count == MAX_TENSORS) {
+    const od_dims shape = shapes            ? dims_from_json(given)
+                          : argument->shape ? signature_sizes_shape(self, call, &sizes, argument->shape)
+                                            : guess_shape(c, call);
+    if ((shapes && !given) || is_too_large(self, &shape) || call->input_count == MAX_TENSORS) {
       od_case_discard(c);
     } else if (od_case_chance(c, dtype_is_integer(dtype) ? 70 : 20)) {
       // Indices, sizes and the arguments of logarithms.
@@ -155,4 +194,5 @@ void search_case(test_case *self) {
       od_case_input(c, od_dims_shape(&shape));
     }
   }
+  if (!uses_every_shape(shapes, call)) od_case_discard(c);
 }

@@ -52,6 +52,34 @@ static void round_dividends(const step *call, const od_shape_schema *shape, int6
   }
 }
 
+static bool is_inner(const od_schema *schema, int64_t named) {
+  for (int64_t i = 0; i < schema->input_count; i++) {
+    const od_shape_schema *shape = schema->inputs[i]->shape;
+    for (int64_t axis = 0; shape && axis < shape->axis_count; axis++) {
+      const od_size_expression *size = &shape->axes[axis];
+      for (int64_t term = 0; axis >= shape->axis_count - 2 && term < size->term_count; term++) {
+        if (size->terms[term].kind == OD_SIZE_NAME && size->terms[term].value == named) return true;
+      }
+    }
+  }
+  return false;
+}
+
+// The last axis of `...` is an inner one if an input has at most one axis after it.
+static void mark_outer_sizes(const od_schema *schema, int64_t batch_rank, size_plan *drawn,
+                             int first) {
+  int64_t fewest_after = 2;
+  for (int64_t i = 0; i < schema->input_count; i++) {
+    const od_shape_schema *shape = schema->inputs[i]->shape;
+    if (shape && shape->ellipsis >= 0 && shape->axis_count - shape->ellipsis < fewest_after)
+      fewest_after = shape->axis_count - shape->ellipsis;
+  }
+  for (int64_t i = 0; first + i < drawn->count; i++) {
+    drawn->slots[first + i].is_outer =
+        i < batch_rank ? batch_rank - i + fewest_after > 2 : !is_inner(schema, i - batch_rank);
+  }
+}
+
 signature_sizes signature_sizes_choose(test_case *made, const step *call) {
   od_case *c = &made->visible;
   const od_schema *schema = call->schema;
@@ -67,10 +95,12 @@ signature_sizes signature_sizes_choose(test_case *made, const step *call) {
   // They are drawn together, so that any of them can be the large or the empty one.
   const int64_t count = self.batch.rank + schema->size_count;
   int64_t *drawn = case_allocate(made, (size_t)count + 1, sizeof *drawn);
+  const int earlier_sizes = made->draw->drawn.count;
   for (int64_t first = 0; first < count; first += OD_DIMS_MAX_RANK) {
     c->sizes(c, 0, count - first < OD_DIMS_MAX_RANK ? count - first : OD_DIMS_MAX_RANK,
              drawn + first);
   }
+  mark_outer_sizes(schema, self.batch.rank, &made->draw->drawn, earlier_sizes);
   memcpy(self.batch.dims, drawn, (size_t)self.batch.rank * sizeof *drawn);
   memcpy(self.named, drawn + self.batch.rank, (size_t)schema->size_count * sizeof *drawn);
 

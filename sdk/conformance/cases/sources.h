@@ -7,13 +7,28 @@
 #include "sdk/conformance/cases/case.h"
 
 // Guesses a call from the signature. The shape function is to say whether the guess is any good.
-void search_case(test_case *self);
+// `shapes` is null, or gives the inputs' shapes as --shapes does.
+void search_case(test_case *self, const json_t *shapes);
+
+od_dims dims_from_json(const json_t *sizes);
+
+// Gives the attribute a value that it may have, unless it is a type.
+void guess_attr(test_case *self, const od_attr_schema *schema);
 
 // Changes one thing in a case of one step, in a way that is likely to make it invalid.
 void mutate_case(test_case *self);
 
-// The array of examples in a file, which is checked as far as it can be without the ops.
-json_t *examples_read(const char *path);
+// A change that is likely to leave a case valid. Its index picks a magnitude, or is that of an
+// attribute or an input.
+typedef enum variation { VARY_NOTHING, VARY_MAGNITUDE, VARY_ATTRIBUTE, VARY_PRESENCE } variation;
+
+enum { MAGNITUDE_COUNT = 9 };
+
+// Discards a case that does not allow the change.
+void vary_case(test_case *self, variation kind, int64_t index);
+
+// Moves the values of a case into the domain that its op's author has stated, or discards it.
+void confine_case(test_case *self);
 
 const char *example_op(const json_t *examples, size_t index);
 

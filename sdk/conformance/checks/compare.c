@@ -1,88 +1,30 @@
 #include "sdk/conformance/checks/compare.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 
-#include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/checks/bias.h"
 
-// How far a float may be from the value `want`: relative × |want| + absolute.
-typedef struct allowance {
-  od_dtype dtype;
-  double epsilon, highest, tiny;  // Of the dtype. Below `tiny`, a device may give zero.
-  double scale, relative, absolute;
-} allowance;
-
-static allowance limits_of(od_dtype dtype) {
-  const float_limits limits = float_limits_of(dtype);
-  return (allowance){dtype, limits.epsilon, limits.highest, limits.tiny, 0, 0, 0};
-}
-
-// With nothing known of the op, any output may be a plain sum over its largest input.
-static tolerance derived_tolerance(const test_case *c, const od_tensor *want, double epsilon) {
-  double terms = 1, largest = 0;
-  for (int number = 0; number < c->step_count; number++) {
-    const step *call = c->steps[number];
-    for (const step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
-      if (each->tensor) terms = fmax(terms, (double)each->tensor->count);
-    }
-  }
-  for (int64_t i = 0; i < want->count; i++) {
-    const double magnitude = fabs(od_tensor_real(want, i));
-    if (isfinite(magnitude)) largest = fmax(largest, magnitude);
-  }
-  const double scale = fmax(largest, fmax(1, sqrt(terms / (double)want->count)));
-  return (tolerance){.ulps = 64 + 2 * sqrt(terms), .scale = scale, .absolute = epsilon * scale};
-}
-
-tolerance tolerance_of(const test_case *c, const od_tensor *want) {
-  return c->tolerance.is_given ? c->tolerance
-                               : derived_tolerance(c, want, limits_of(want->dtype).epsilon);
-}
-
-// As a rule, the 16-bit floats are taken to be computed in float32, and then rounded.
-static allowance allowance_for(const test_case *c, od_dtype dtype, const od_tensor *want,
-                               strictness strict) {
-  allowance self = limits_of(dtype);
-  if (strict == SAME_BITS) return self;
-  const tolerance given =
-      c->tolerance.is_given ? c->tolerance : derived_tolerance(c, want, self.epsilon);
-  self.scale = given.scale;
-  if (given.ulps <= 0) return self;
-  const double error =
-      given.ulps * (c->keeps_dtypes ? self.epsilon : fmin(self.epsilon, FLT_EPSILON));
-  const double factor = strict == BOTH_ROUNDED ? 2 : 1;
-  self.relative = factor * (error + self.epsilon + given.relative);
-  self.absolute = factor * (error * given.scale + self.tiny + given.absolute);
-  return self;
-}
-
-static bool is_close(const allowance *self, double got, double want, comparison *result) {
-  if (got == want || (isnan(got) && isnan(want))) return true;
+static bool is_close_at_extremes(const allowance *self, double got, double want, double allowed) {
+  if (isnan(got) && (isnan(want) || (isinf(want) && self->allows_nan_for_infinity))) return true;
   // A narrow dtype may lack infinities or NaN, and then has something else in their place.
   const double rounded = od_round_to_dtype(want, self->dtype);
-  if (isnan(got)) return isnan(rounded);
-  if (!isfinite(want)) return got == rounded;
-  const double allowed = self->relative * fabs(want) + self->absolute;
-  const bool is_rounded = got == rounded;
-  if (isinf(got)) return is_rounded || copysign(1, got) * want + allowed > self->highest;
-  const double error = fabs(got - want);
-  if (!is_rounded && error > allowed && !(got == 0 && fabs(want) < self->tiny)) return false;
-  const double unit = self->epsilon * (fabs(want) + self->scale) + self->tiny;
-  if (error > result->error_ulps * unit) result->error_ulps = error / unit;
-  return true;
+  if (got == rounded || (isnan(got) && isnan(rounded)) || isinf(allowed)) return true;
+  return isinf(got) && isfinite(want) && copysign(1, got) * want + allowed > self->limits.highest;
 }
 
-static int64_t first_different_real(const test_case *c, const od_tensor *got, const od_tensor *want,
-                                    strictness strict, comparison *result) {
-  const od_tensor ours = as_reals(got), theirs = as_reals(want);
-  const allowance allowed = allowance_for(c, ours.dtype, &theirs, strict);
-  for (int64_t i = 0; i < ours.count; i++) {
-    if (!is_close(&allowed, od_tensor_real(&ours, i), od_tensor_real(&theirs, i), result)) {
-      return i / (ours.count / got->count);
-    }
+static bool is_close(const allowance *self, double got, double want, int64_t index,
+                     comparison *result) {
+  const double allowed = allowed_error(self, isfinite(want) ? want : 0, index);
+  if (!result->is_telling) result->is_telling = isfinite(want) && fabs(want) > allowed;
+  if (got == want) return true;
+  if (!isfinite(got) || !isfinite(want)) return is_close_at_extremes(self, got, want, allowed);
+  const double error = fabs(got - want), tiny = self->limits.tiny;
+  if (error > allowed && got != od_round_to_dtype(want, self->dtype) && !(got == 0 && fabs(want) < tiny)) {
+    return false;
   }
-  return -1;
+  const double unit = self->limits.epsilon * (fabs(want) + self->given_scale + scale_at(self, index)) + tiny;
+  if (error > result->error_ulps * unit) result->error_ulps = fmin(error, allowed + unit) / unit;
+  return true;
 }
 
 static bool same_element(const od_tensor *got, const od_tensor *want, int64_t index) {
@@ -98,18 +40,36 @@ static bool same_element(const od_tensor *got, const od_tensor *want, int64_t in
   return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
-static int64_t first_difference(const test_case *c, const od_tensor *got, const od_tensor *want,
-                                strictness strict, comparison *result) {
-  if (got->dtype == want->dtype && memcmp(got->data, want->data, od_tensor_bytes(got)) == 0) {
-    return -1;
+static bool is_same_or_near(const allowance *allowed, const od_tensor *got, const od_tensor *want,
+                            int64_t index, comparison *result) {
+  const bool is_text = want->dtype == OD_STRING;
+  if (!result->is_telling) {
+    result->is_telling = is_text ? ((const od_string *)want->data)[index].size : real_at(want, index) != 0;
   }
-  if (od_dtype_is_floating(as_reals(got).dtype)) {
-    return first_different_real(c, got, want, strict, result);
+  if (same_element(got, want, index)) return true;
+  return !is_text && allowed->per_scale > 0 &&
+         fabs(real_at(got, index) - real_at(want, index)) < 1.001 * allowed_error(allowed, 0, index);
+}
+
+// `result` gets the first element that is wrong and their number, or else any bias in `bias_text`.
+static void compare_elements(const test_case *c, const od_tensor *got, const od_tensor *want,
+                             strictness strict, const result_sensitivity *measured,
+                             comparison *result, char bias_text[200]) {
+  const bool is_identical = got->dtype == want->dtype && memcmp(got->data, want->data, od_tensor_bytes(got)) == 0;
+  if (is_identical && (strict == SAME_BITS || result->is_telling)) return;
+  const od_tensor ours = as_reals(got), theirs = as_reals(want);
+  const bool is_real = od_dtype_is_floating(ours.dtype);
+  const allowance allowed = allowance_for(c, ours.dtype, &theirs, strict, measured);
+  for (int64_t i = 0; i < ours.count && !(is_identical && result->is_telling); i++) {
+    if (is_real ? is_close(&allowed, real_at(&ours, i), real_at(&theirs, i), i, result)
+                : is_same_or_near(&allowed, got, want, i, result)) {
+      continue;
+    }
+    if (!result->wrong_count++) result->element = i / (ours.count / got->count);
   }
-  for (int64_t i = 0; i < got->count; i++) {
-    if (!same_element(got, want, i)) return i;
+  if (is_real && !is_identical && !result->wrong_count && (measured || strict == WITHIN_TOLERANCE)) {
+    result->wrong_count = find_bias(c, &allowed, &ours, &theirs, bias_text, 200);
   }
-  return -1;
 }
 
 static od_shape_text position_of(const od_tensor *tensor, int64_t index) {
@@ -120,25 +80,38 @@ static od_shape_text position_of(const od_tensor *tensor, int64_t index) {
   return tensor->rank ? od_shape_format(od_shape_of(tensor->rank, position)) : (od_shape_text){""};
 }
 
-void compare_tensors(const test_case *c, const od_tensor *got, const od_tensor *want,
-                     strictness strict, int number, int output, comparison *result) {
+void compare_measured(const test_case *c, const od_tensor *got, const od_tensor *want,
+                      strictness strict, const result_sensitivity *measured, int number, int output,
+                      comparison *result) {
   if (result->differs || !want) return;
   const bool is_alike = got && od_shapes_compatible(od_tensor_shape(got), od_tensor_shape(want)) &&
                         (got->dtype == want->dtype ||
                          (od_dtype_is_floating(got->dtype) && od_dtype_is_floating(want->dtype)));
-  const int64_t element = is_alike ? first_difference(c, got, want, strict, result) : -1;
-  if (is_alike && element < 0) return;
-  *result = (comparison){.differs = true, .step = number, .output = output, .element = element};
+  char bias_text[200] = "";
+  result->element = -1;
+  if (is_alike) compare_elements(c, got, want, strict, measured, result, bias_text);
+  if (is_alike && !result->wrong_count) return;
+  result->differs = true;
+  result->is_beyond_tolerance = is_alike;
+  result->step = number;
+  result->output = output;
+  const int64_t element = result->element;
   od_dtype dtype;
   const od_arg_schema *argument = step_result(c->steps[number], output, &dtype);
   char name[96], where[24] = "";
   if (c->step_count > 1) snprintf(where, sizeof where, "in step %d, ", number);
   snprintf(name, sizeof name, "%s%.40s", where, argument ? argument->name : "an output");
   if (argument && argument->count_attr) snprintf(name, sizeof name, "%soutput %d", where, output);
-  if (is_alike) {
-    snprintf(result->text, sizeof result->text, "%s%s is %s, not %s", name,
+  if (*bias_text) {
+    snprintf(result->text, sizeof result->text, "%s%s", name, bias_text);
+  } else if (is_alike) {
+    char others[48] = "";
+    if (result->wrong_count > 1) {
+      snprintf(others, sizeof others, ", and %" PRId64 " more differ", result->wrong_count - 1);
+    }
+    snprintf(result->text, sizeof result->text, "%s%s is %s, not %s%s", name,
              position_of(got, element).text, element_format(got, element).text,
-             element_format(want, element).text);
+             element_format(want, element).text, others);
   } else {
     snprintf(result->text, sizeof result->text, "%s is %s%s, not %s%s", name,
              got ? od_dtype_name(got->dtype) : "missing",
@@ -149,7 +122,7 @@ void compare_tensors(const test_case *c, const od_tensor *got, const od_tensor *
 
 comparison compare_outcomes(const test_case *c, const outcome *got, const outcome *want,
                             strictness strict) {
-  comparison result = {.element = -1};
+  comparison result = {.element = -1, .is_telling = true};  // Nobody asks, and it takes a pass.
   if (got->step_count != want->step_count) {
     const od_error *error = got->step_count < want->step_count ? got->error : want->error;
     result.differs = true;

@@ -245,7 +245,7 @@ static void check_lifetimes(bench *self) {
     require_no_leak(before, NULL, live_once, &life);
     job_enter(CHECK_ALLOCATIONS, "when an allocation of the device failed");
     job_blame(CHECK_ALLOCATIONS);
-  } while ((life.has_failed || !life.failing_allocation) &&
+  } while ((life.has_failed || !life.failing_allocation) && !job_waives(CHECK_ALLOCATIONS) &&
            ++life.failing_allocation <= MOST_FAILED_ALLOCATIONS);
   job_blame(CHECK_COUNT);
 }

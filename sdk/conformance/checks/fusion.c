@@ -6,7 +6,6 @@
 
 #include "opdock/sdk/elements.h"
 #include "sdk/conformance/checks/compare.h"
-#include "sdk/conformance/checks/reference.h"
 
 enum { MAX_FOLLOWERS = 2, MAX_ELEMENTS = 1 << 12, FOLLOWER_ULPS = 8 };
 
@@ -154,7 +153,7 @@ static bool is_suitable(const test_case *c, const od_tensor *result) {
   }
   // A device compiles a pipeline for each new group, so it gets few.
   return entry->fuse && !*entry->label && current_job->kind == JOB_KERNEL && case_is_pure(c) &&
-         (c->is_thorough || !c->rig->stream) && c->steps[0]->input_count && result &&
+         !c->is_rescaled && (c->depth == DEPTH_THOROUGH || !c->rig->stream) && c->steps[0]->input_count && result &&
          result->count <= MAX_ELEMENTS &&
          (result->dtype == OD_FLOAT32 || result->dtype == OD_FLOAT64);
 }

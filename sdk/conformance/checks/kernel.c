@@ -1,146 +1,174 @@
 // Takes one entry, or one shape function, through its dtypes and their cases.
-#include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/checks/gradient.h"
 #include "sdk/conformance/checks/jobs.h"
-#include "sdk/conformance/checks/one_case.h"
-#include "sdk/conformance/checks/shapes.h"
+#include "sdk/conformance/checks/large_cases.h"
+#include "sdk/conformance/generators/generators.h"
 
 enum {
   CASES_PER_KERNEL = 72,  // Shared among its combinations of dtypes; a device gets a third.
   MANY_COMBINATIONS = 40,
-  GUESSES_PER_CASE = 300,
-  GENERATIONS_PER_CASE = 10,
   TRIES_FOR_FIRST_CASE = 30,
-  EMPTIED_SIZES = 5,  // The first so many sizes of a case take turns to be zero.
-  SMALL_ELEMENTS = 1 << 9
+  TRIES_FOR_THOROUGH_CASE = 3,
+  CASES_PER_VARIATION = 3,
+  FORWARD_CASES = 12
 };
 
-typedef struct campaign {
-  case_maker maker;
-  combination types;
-  dtype_result *tally;
-  uint64_t random;
-  int64_t computed_count;  // For this combination.
-  uint64_t empty_count;
-  char last_refusal[512];
-} campaign;
-
-static void check_shape_function(campaign *self, const test_case *c, const od_tensor **inputs,
-                                 const od_prepared *inferred) {
-  if (c->origin == ORIGIN_MUTATION) return;
-  od_shape outputs[MAX_TENSORS];
-  for (int64_t i = 0; i < od_prepared_output_count(inferred); i++) {
-    outputs[i] = od_prepared_output(inferred, i).shape;
-  }
-  check_partial_shapes(c->rig, c->steps[0], inputs, outputs);
-  self->tally->cases++;
+// A dtype's budgets are shares of the time limit, so that one flag gives a slow kernel more.
+static int64_t large_budget_ns(const campaign *self) {
+  const combinations *all = self->types.all;
+  const int64_t limit = self->maker.rig->settings->time_limit_ns;
+  if (current_job->is_one_of_many) return limit / 60;
+  return limit / 4 / (all->count / all->per_dtype > 2 ? all->count / all->per_dtype : 2);
 }
 
-// Whether the shape function lets the case through. Without a kernel entry, that is all there is to
-// check.
-static bool is_worth_running(campaign *self, const test_case *c) {
-  if (c->is_discarded) return false;
-  case_describe(c, current_job->case_text, sizeof current_job->case_text);
-  current_job->has_case = true;
-  if (c->step_count > 1 || c->steps[0]->expected_error) return c->rig->entry;
-  const bool is_valid = c->origin == ORIGIN_GENERATOR || c->origin == ORIGIN_EXAMPLE;
-  job_enter(is_valid ? CHECK_SHAPES : CHECK_REFUSALS, "in its shape function");
-  const od_tensor *inputs[MAX_TENSORS];
-  first_inputs(c, inputs);
-  od_prepared *inferred;
-  od_status status = infer_outputs(c->rig, c->steps[0], inputs, &inferred);
-  if (status && is_valid) job_fail(CHECK_SHAPES, "it refused a valid case: %s", status->message);
-  if (status) snprintf(self->last_refusal, sizeof self->last_refusal, "%s", status->message);
-  od_status_free(status);
-  const bool is_accepted = inferred && !outputs_are_excessive(inferred);
-  if (is_accepted && !c->rig->entry) check_shape_function(self, c, inputs, inferred);
-  od_prepared_release(inferred);
-  return is_accepted;
+static bool is_out_of_time(const campaign *self, int64_t start_ns) {
+  if (effort_ns() - start_ns < self->maker.rig->settings->time_limit_ns / 3) return false;
+  job_note("It got fewer cases, for its speed: a higher --time-limit gives it more");
+  return true;
 }
 
-static bool try_case(campaign *self, draw *source, case_wish wish) {
-  test_case c;
-  current_job->case_text[0] = '\0';
-  case_make(&self->maker, &self->types, source, wish, &c);
-  const bool is_usable =
-      (!source->must_show_flavour || source->shows_flavour) && is_worth_running(self, &c);
-  const int64_t cases_before = self->tally->cases;
-  if (is_usable && c.rig->entry && !source->is_sketch) check_case(&self->maker, &c, self->tally);
-  self->computed_count += c.rig->entry ? self->tally->cases - cases_before : is_usable;
-  case_free(&c);
-  return is_usable;
+static bool starts_dtype(const campaign *self) {
+  return current_job->combination % self->types.all->per_dtype == 0;
 }
 
-static void try_script(campaign *self) {
-  const choices script = current_job->choices;
-  try_case(self, &(draw){.record = &current_job->choices, .script = &script}, (case_wish){0});
-}
-
-// Enough for several grains of a parallel loop, and to overflow 16 bits. That is too slow to have
-// everywhere, so it goes to the dtypes that matter most.
-static int64_t large_elements(const campaign *self) {
-  const od_dtype dtype = self->types.main;
-  if (dtype == OD_STRING) return 1 << 12;
-  if (self->maker.rig->stream || current_job->combination % self->types.all->per_dtype)
-    return 1 << 14;
-  return dtype == OD_FLOAT32 || self->types.all->count <= 4 ? 1 << 17 : 1 << 15;
-}
-
-static void try_random_case(campaign *self, flavour kind, case_wish wish) {
-  const uint64_t turn =
-      kind == FLAVOUR_EMPTY ? self->empty_count++ + self->maker.rig->settings->seed : 0;
-  const bool is_search = wish.source == SOURCE_STANDARD && !self->maker.standard;
-
-  for (int tried = 0; tried < (is_search ? GUESSES_PER_CASE : GENERATIONS_PER_CASE); tried++) {
-    draw source = {.record = &current_job->choices,
-                   .random = random_next(&self->random),
-                   .flavour = kind,
-                   .room = kind == FLAVOUR_LARGE ? large_elements(self) : SMALL_ELEMENTS,
-                   .is_sketch = is_search,
-                   .sizes_before_zero = (int)((turn + (uint64_t)tried) % EMPTIED_SIZES),
-                   .must_show_flavour = kind >= FLAVOUR_EMPTY && tried < GENERATIONS_PER_CASE / 2};
-    const bool is_usable = try_case(self, &source, wish);
-    if (is_usable && is_search) try_script(self);
-    // A mutation that the shape function refuses has done its work.
-    if (is_usable || (wish.is_mutated && !is_search)) return;
-  }
-}
-
-// It goes on past the plan while most cases have given the kernel nothing to compute.
-static bool needs_more(const campaign *self, int tried, int planned) {
+// It goes on past the plan while most cases have given the kernel nothing to compute, or none has
+// had a result that says anything.
+static bool needs_more(const campaign *self, int tried, int computed, int planned) {
   if (tried < planned) return true;
-  if (!self->computed_count) return tried < TRIES_FOR_FIRST_CASE;
-  return self->computed_count < planned / 2 && tried < 5 * planned;
+  if (!computed || (self->tally->compared_cases && !self->tally->telling_cases)) return tried < TRIES_FOR_FIRST_CASE + planned;
+  return computed < planned / 2 && tried < 5 * planned;
 }
 
-static void try_source(campaign *self, case_source source, int case_count) {
-  const int32_t index = current_job->combination;
-  const bool starts_dtype = index % self->types.all->per_dtype == 0;
-  self->computed_count = 0;
-  for (int i = 0; needs_more(self, i, case_count); i++) {
-    flavour kind = (index * case_count + i) % FLAVOUR_COUNT;
-    // Large cases take nearly all the time, so most rounds of the flavours go without.
-    if (kind == FLAVOUR_LARGE && i / FLAVOUR_COUNT % 3) kind = FLAVOUR_ODD;
-    const bool is_thorough =
-        starts_dtype && (!self->computed_count || (kind == FLAVOUR_LARGE && i < FLAVOUR_COUNT));
-    try_random_case(self, kind, (case_wish){.source = source, .is_thorough = is_thorough});
+// Says whether the kernel computed any.
+static bool try_small_cases(campaign *self, case_source source, int case_count) {
+  const int64_t start = effort_ns();
+  int computed = 0, thorough_tries = starts_dtype(self) ? TRIES_FOR_THOROUGH_CASE : 0;
+  for (int i = 0; needs_more(self, i, computed, case_count); i++) {
+    if (i >= FLAVOUR_COUNT && is_out_of_time(self, start)) return computed;
+    const flavour kind = (current_job->combination * case_count + i) % FLAVOUR_COUNT;
+    const case_result result = campaign_try_random(
+        self, kind, (case_wish){.source = source, .depth = thorough_tries ? DEPTH_THOROUGH : DEPTH_USUAL});
+    computed += result.is_computed;
+    if (result.is_computed && thorough_tries) thorough_tries = result.is_compared && !result.is_telling ? thorough_tries - 1 : 0;
   }
-  for (int i = 0; self->computed_count && i < case_count; i++) {
-    try_random_case(self, i % 2 ? FLAVOUR_ODD : FLAVOUR_SMALL,
-                    (case_wish){.source = source, .is_mutated = true});
+  for (int i = 0; computed && i < case_count && !is_out_of_time(self, start); i++) {
+    campaign_try_random(self, i % 2 ? FLAVOUR_ODD : FLAVOUR_SMALL, (case_wish){.source = source, .is_mutated = true});
   }
+  return computed;
+}
+
+static void try_variation(campaign *self, case_source source, variation kind, int64_t index) {
+  const int count = current_job->is_one_of_many ? 1 : CASES_PER_VARIATION;
+  for (int tried = 0, computed = 0; computed < count && tried < 2 * count; tried++) {
+    const case_wish wish = {.source = source, .depth = tried ? DEPTH_VALUES : DEPTH_USUAL, .variation = kind, .variation_index = index};
+    computed += campaign_try_random(self, tried % 2 ? FLAVOUR_SMALL : FLAVOUR_ODD, wish).is_computed;
+  }
+}
+
+static bool is_type(const od_attr_schema *attr) { return (attr->kind & ~OD_ATTR_LIST) == OD_ATTR_TYPE; }
+
+static void try_variations(campaign *self, case_source source) {
+  const od_schema *schema = self->maker.rig->schema;
+  const int64_t start = effort_ns();
+  if (schema->flags & OD_OP_STATEFUL) return;
+  for (int64_t i = 0; i < schema->attr_count && i < MAX_ATTRS; i++) {
+    if (schema->attrs[i]->default_value && !is_type(schema->attrs[i])) try_variation(self, source, VARY_ATTRIBUTE, i);
+  }
+  for (int64_t i = 0; i < schema->input_count && i < MAX_TENSORS; i++) {
+    if (schema->inputs[i]->flags & OD_ARG_OPTIONAL) try_variation(self, source, VARY_PRESENCE, i);
+  }
+  for (int64_t i = 0; i < MAGNITUDE_COUNT && !is_out_of_time(self, start); i++) {
+    try_variation(self, source, VARY_MAGNITUDE, i);
+  }
+}
+
+// Shapes that fit no case would otherwise be passed over without a word.
+static void try_given_shapes(campaign *self) {
+  for (size_t i = 0; i < json_array_size(self->maker.shapes); i++) {
+    const case_wish wish = {.source = SOURCE_SHAPES, .depth = DEPTH_USUAL, .index = (int64_t)i};
+    int computed = 0;
+    *self->last_refusal = '\0';
+    for (int tried = 0; computed < 2 && tried < 8; tried++) {
+      computed += campaign_try_random(self, tried % 2 ? FLAVOUR_SMALL : FLAVOUR_LEAST, wish).is_computed;
+    }
+    if (computed) continue;
+    char *text = json_dumps(json_array_get(self->maker.shapes, i), JSON_COMPACT);
+    if (campaign_sketch(self, &(draw){.flavour = FLAVOUR_LEAST}, wish) >= 0) {
+      job_note("It declined or refused some of the given shapes, such as: %s", text);
+      free(text);
+      continue;
+    }
+    current_job->has_case = false;
+    job_enter(CHECK_CASES, "");
+    job_fail(CHECK_CASES, "no valid call has the shapes %s: %s", text,
+             *self->last_refusal ? self->last_refusal
+                                 : "they are not one for each input, or have more than 2^27 elements");
+  }
+}
+
+static void try_gradient(campaign *self) {
+  const int64_t start = effort_ns();
+  for (int i = 0, telling = 0; telling < FORWARD_CASES && i < 4 * FORWARD_CASES && !is_out_of_time(self, start); i++) {
+    const case_wish wish = {.source = SOURCE_FORWARD, .index = i % 2 && self->maker.forward->author ? SOURCE_AUTHOR : SOURCE_STANDARD};
+    telling += campaign_try_random(self, i % 3 ? FLAVOUR_PLANNED : FLAVOUR_SMALL, wish).is_telling;
+  }
+}
+
+// Large cases take nearly all the time. Among many kernels, they go to the dtypes in which wrong
+// values would show, and to the first for the sake of bounds. A reference gets only a few.
+static void try_large(campaign *self, const case_source *sources, int source_count) {
+  const bool is_first = current_job->combination == 0, has_reference = self->tally->reference > REFERENCE_ITSELF;
+  const bool is_full = current_job->is_one_of_many
+                           ? is_first || (has_reference && od_dtype_is_floating(self->types.main))
+                           : has_reference || !entry_is_reference(self->maker.rig);
+  for (int i = 0; i < source_count; i++) {
+    try_large_cases(self, sources[i], is_full, large_budget_ns(self) / source_count);
+  }
+  const bool wants_repeats = self->maker.rig->settings->options->large && is_full && (is_first || !current_job->is_one_of_many);
+  if (wants_repeats && source_count) try_repeated_case(self, sources[0]);
 }
 
 static void try_combination(campaign *self) {
+  const rig *setup = self->maker.rig;
   const int32_t combination_count = self->types.all->count;
   const int least = combination_count > MANY_COMBINATIONS ? 2 : FLAVOUR_COUNT;
-  int case_count = CASES_PER_KERNEL / (self->maker.rig->stream ? 3 : 1) / combination_count;
+  int case_count = CASES_PER_KERNEL / (setup->stream ? 3 : 1) / combination_count;
   if (case_count < least) case_count = least;
   for (size_t i = 0; i < json_array_size(self->maker.examples); i++) {
-    try_case(self, &(draw){.record = &current_job->choices},
-             (case_wish){.source = SOURCE_EXAMPLES, .is_thorough = true, .example = (int64_t)i});
+    campaign_try_random(self, FLAVOUR_SMALL, (case_wish){.source = SOURCE_EXAMPLES, .depth = DEPTH_THOROUGH, .index = (int64_t)i});
   }
-  if (self->maker.author) try_source(self, SOURCE_AUTHOR, case_count);
-  try_source(self, SOURCE_STANDARD, case_count);
+  case_source sources[2];
+  int source_count = 0;
+  if (self->maker.author && try_small_cases(self, SOURCE_AUTHOR, case_count)) sources[source_count++] = SOURCE_AUTHOR;
+  if (!setup->domain.is_generated_only && try_small_cases(self, SOURCE_STANDARD, case_count)) sources[source_count++] = SOURCE_STANDARD;
+  if (!setup->entry) return;
+  if (self->maker.forward) try_gradient(self);
+  if (!starts_dtype(self)) return;
+  for (int i = 0; i < source_count && !setup->domain.is_generated_only; i++) try_variations(self, sources[i]);
+  try_large(self, sources, source_count);
+  if (self->tally->cases) try_given_shapes(self);
+}
+
+// Zeros are the right result of some standard ops, and there the runner has made the cases.
+static verdict verdict_of(const campaign *self, const dtype_result *tally) {
+  const rig *setup = self->maker.rig;
+  if (!tally->cases) return tally->verdict ? tally->verdict : VERDICT_UNTESTED;
+  if (!tally->has_values || tally->telling_cases || entry_is_reference(setup)) return VERDICT_PASSED;
+  return tally->compared_cases && self->maker.standard ? VERDICT_PASSED : VERDICT_UNVERIFIED;
+}
+
+static void note_gaps(const campaign *self) {
+  const od_schema *schema = self->maker.rig->schema;
+  if (!self->present_inputs || self->maker.standard) return;
+  for (int64_t i = 0; i < schema->attr_count && i < 64; i++) {
+    if (is_type(schema->attrs[i]) || self->varied_attrs >> i & 1) continue;
+    job_note("No compared case had another %s than the default: an example can give one", schema->attrs[i]->name);
+  }
+  for (int64_t i = 0; i < schema->input_count && i < 64 && !schema->inputs[i]->count_attr; i++) {
+    const bool has_both = (self->absent_inputs & self->present_inputs) >> i & 1;
+    if (has_both || !(schema->inputs[i]->flags & OD_ARG_OPTIONAL)) continue;
+    job_note("No compared case was %s %s: an example can be", self->absent_inputs >> i & 1 ? "with" : "without", schema->inputs[i]->name);
+  }
 }
 
 static void start_combination(campaign *self, const combinations *all, int32_t index) {
@@ -155,8 +183,27 @@ static void start_combination(campaign *self, const combinations *all, int32_t i
   self->random = random_next(&self->random) ^ (uint64_t)state->index << 32 ^ (uint64_t)index;
 }
 
+static void require_verified(void) {
+  for (od_dtype dtype = 0; dtype < OD_DTYPE_END; dtype++) {
+    const dtype_result *each = &current_job->dtypes[dtype];
+    if (each->verdict != VERDICT_UNVERIFIED) continue;
+    const char *name = dtype ? od_dtype_name(dtype) : "any dtype";
+    if (each->compared_cases) {
+      job_end(VERDICT_UNVERIFIED,
+              "in %s, zeros would have passed every case that was compared. Give cases with other "
+              "results, or a tighter tolerance",
+              name);
+    }
+    job_end(VERDICT_UNVERIFIED,
+            "in %s, its values were never compared%s. Give it a reference kernel, a function with "
+            "--reference, or expected values",
+            name, each->reference == REFERENCE_ITSELF ? " with other code than its own" : "");
+  }
+}
+
 static _Noreturn void conclude(const campaign *self) {
   bool has_declined = false;
+  require_verified();
   for (const dtype_result *each = current_job->dtypes; each < current_job->dtypes + OD_DTYPE_END;
        each++) {
     if (each->cases) job_pass();
@@ -180,23 +227,30 @@ void check_kernel(const settings *given) {
   rig setup;
   rig_open(given, &setup);
   campaign self = {.maker = case_maker_for(&setup)};
+  const char *forward_op = forward_op_of(&setup);
+  rig forward_setup;
+  case_maker forward_maker;
+  if (forward_op && setup.entry) {
+    forward_setup = rig_for_op(&setup, forward_op);
+    forward_maker = case_maker_for(&forward_setup);
+    self.maker.forward = &forward_maker;
+  }
   combinations all;
   combinations_of(&setup, &all);
   if (state->combination >= all.count) job_end(VERDICT_UNTESTED, "there is no such case");
   if (state->is_scripted) {
     start_combination(&self, &all, state->combination);
-    try_script(&self);
+    campaign_try_script(&self);
     job_pass();
   }
   for (int32_t index = state->combination; index < all.count; index++) {
     start_combination(&self, &all, index);
     try_combination(&self);
-    if (self.tally->cases) self.tally->verdict = VERDICT_PASSED;
-    if (!self.tally->verdict) self.tally->verdict = VERDICT_UNTESTED;
+    self.tally->verdict = verdict_of(&self, self.tally);
   }
+  note_gaps(&self);
   state->has_case = false;
   state->next_dtype_start = state->combination = 0;
-  json_decref(self.maker.examples);
   rig_close(&setup);
   conclude(&self);
 }

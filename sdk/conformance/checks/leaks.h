@@ -8,6 +8,7 @@ typedef struct holdings {
   heap_usage heap;
   int64_t host_tensors;
   uint64_t device_bytes;
+  int64_t threads;
 } holdings;
 
 // `stream` is where device memory is counted, and may be null.

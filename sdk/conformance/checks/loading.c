@@ -167,6 +167,7 @@ void check_init_failures(const settings *given) {
   holdings before = holdings_now(NULL);
   load_with_failure(&self);
   require_no_leak(before, NULL, load_with_failure, &self);
+  if (job_waives(CHECK_ALLOCATIONS)) return;
   job_blame(CHECK_ALLOCATIONS);
   do {
     char activity[64];
@@ -199,27 +200,35 @@ static bool takes_example(const settings *given, int32_t entry, const json_t *ex
   return is_taken;
 }
 
-// An example that no kernel takes would otherwise be passed over without a word.
+static void require_op(const subject *plugin, const char *op, const char *what, size_t index) {
+  for (int32_t i = 0; i < plugin->entry_count; i++) {
+    if (!op || strcmp(plugin->entries[i].op, op) == 0) return;
+  }
+  if (op) job_fail(CHECK_CASES, "%s %zu: the plugin has no kernel for '%s'", what, index + 1, op);
+}
+
+// What no kernel takes would otherwise be passed over without a word.
 void check_examples(const settings *given) {
   static subject plugin;
   job_enter(CHECK_CASES, "");
+  if (given->cases_error) job_fail(CHECK_CASES, "%s", given->cases_error->message);
   must(subject_open(given, &plugin));
-  json_t *examples = examples_read(given->examples);
+  for (size_t i = 0; i < json_array_size(given->cases.waivers); i++)
+    require_op(&plugin, cases_file_waiver(&given->cases, i).op, "waiver", i);
+  for (size_t i = 0; i < json_array_size(given->cases.domains); i++)
+    require_op(&plugin, cases_file_domain(&given->cases, i).op, "domain", i);
+  const json_t *examples = given->cases.examples;
   for (size_t index = 0; index < json_array_size(examples); index++) {
     const char *op = example_op(examples, index);
-    bool has_kernel = false, is_taken = false;
+    require_op(&plugin, op, "example", index);
+    bool is_taken = false;
     for (int32_t entry = 0; entry < plugin.entry_count && !is_taken; entry++) {
       const od_kernel_def *def = &plugin.entries[entry];
       if (strcmp(def->op, op) != 0 || strcmp(def->label, OD_LABEL_CASES) == 0) continue;
-      has_kernel = true;
       is_taken = takes_example(given, entry, examples, index);
-    }
-    if (!has_kernel) {
-      job_fail(CHECK_CASES, "example %zu: the plugin has no kernel for '%s'", index + 1, op);
     }
     if (!is_taken) {
       job_fail(CHECK_CASES, "example %zu: no kernel of the plugin takes its dtypes", index + 1);
     }
   }
-  json_decref(examples);
 }

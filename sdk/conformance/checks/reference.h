@@ -1,16 +1,32 @@
-// What a case should give: by the portable kernel of a standard op, or else by the author's.
+// What a case should give: by a function in Python, by the portable kernel of a standard op, or by
+// the author's reference kernel.
 #ifndef SDK_CONFORMANCE_CHECKS_REFERENCE_H_
 #define SDK_CONFORMANCE_CHECKS_REFERENCE_H_
 
 #include "sdk/conformance/checks/run.h"
 
-// Whether the case is one call of a stateless op, so that it can be repeated at will.
-bool case_is_pure(const test_case *c);
+typedef struct reference {
+  reference_kind kind;
+  const test_case *c;
+  step call;  // The case's, with dtypes as wide as the reference takes. It owns its inputs.
+  od_context *context;
+  const char *label;
+  outcome result;
+} reference;
 
-// A stateful op may give something else each time, unless its generator knows better.
-bool case_is_deterministic(const test_case *c);
+// Finds the reference and runs it. `out` needs reference_free, even if its kind is REFERENCE_NONE.
+void reference_run(const test_case *c, reference *out);
 
-// `out` needs outcome_free, and means nothing if the result is REFERENCE_NONE.
-reference_kind run_reference(const test_case *c, outcome *out);
+// The same, but an op that has no reference gets the kernel that a host would.
+void reference_or_kernel_run(const test_case *c, reference *out);
+
+// Runs it on a copy of its `call` that has other values. `out` needs outcome_free.
+void reference_run_again(const reference *self, const step *call, outcome *out);
+
+void reference_free(reference *self);
+
+// Whether the entry under test is itself what others are compared with: an author's reference
+// kernel, or a portable kernel of the installation.
+bool entry_is_reference(const rig *setup);
 
 #endif  // SDK_CONFORMANCE_CHECKS_REFERENCE_H_

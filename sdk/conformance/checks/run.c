@@ -4,6 +4,7 @@
 #include "sdk/conformance/checks/crowd.h"
 #include "sdk/conformance/checks/placement.h"
 #include "sdk/conformance/host/heap.h"
+#include "sdk/conformance/checks/contents.h"
 
 // One step that is being run.
 typedef struct trial {
@@ -99,15 +100,6 @@ static void place_outputs(trial *self, const od_prepared *inferred) {
   }
 }
 
-static od_status run_and_wait(od_prepared *prepared, od_stream *stream,
-                              const od_tensor *const *inputs, od_tensor **outputs) {
-  od_status status = od_prepared_run(prepared, inputs, outputs);
-  od_status deferred = od_stream_synchronize(stream);
-  if (!status) return deferred;
-  od_status_free(deferred);
-  return status;
-}
-
 static void run_and_forget(const trial *self, const od_tensor *const *inputs) {
   od_tensor *outputs[MAX_TENSORS] = {0}, *copies[MAX_TENSORS];
   const od_tensor *arguments[MAX_TENSORS];
@@ -148,7 +140,12 @@ static od_status call_subject(trial *self) {
                                   &self->prepared);
   if (!status) make_earlier_calls(self);
   const int64_t start = now_ns();
-  if (!status) status = run_and_wait(self->prepared, setup->stream, self->arguments, self->made);
+  if (!status && self->mode->other) {
+    const placed_call placed_as = {self->c, self->prepared, self->inputs, self->arguments, self->made};
+    status = run_with_other_contents(&placed_as, self->mode->other);
+  } else if (!status) {
+    status = run_and_wait(self->prepared, setup->stream, self->arguments, self->made);
+  }
   self->result->nanoseconds = now_ns() - start;
   heap_pause_failures(true);
   od_prepared_release(self->prepared);
@@ -186,13 +183,14 @@ static void verify_and_release(trial *self) {
 static od_status run_subject_step(trial *self) {
   od_prepared *inferred;
   OD_TRY(infer_outputs(self->c->rig, self->call, self->sources, &inferred));
-  if (outputs_are_excessive(inferred)) {
+  if (outputs_are_excessive(self->c, inferred)) {
     job_fail(CHECK_CASES, "step %d has too many outputs, or too large a one", self->number);
   }
   self->output_count = (int)od_prepared_output_count(inferred);
   place_inputs(self);
   place_outputs(self, inferred);
   od_prepared_release(inferred);
+  must(od_stream_synchronize(self->c->rig->stream));  // So that only OTHER_AROUND tries the order.
   od_status status = call_subject(self);
   keep_updated_inputs(self, self->arguments, status);
   verify_and_release(self);
@@ -210,7 +208,7 @@ static od_status run_other_step(trial *self) {
   specify_inputs(self->call, self->sources, KNOWS_SHAPE, specs);
   od_prepared *prepared;
   OD_TRY(prepare_step(setup->context, self->call, NULL, setup->stream, specs, &prepared));
-  if (outputs_are_excessive(prepared)) job_fail(CHECK_CASES, "step %d is too large", self->number);
+  if (outputs_are_excessive(self->c, prepared)) job_fail(CHECK_CASES, "step %d is too large", self->number);
   self->output_count = (int)od_prepared_output_count(prepared);
   od_tensor *copies[MAX_TENSORS];
   const int copy_count = copy_mutable_inputs(self->call, self->sources, copies);

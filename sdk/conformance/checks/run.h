@@ -2,7 +2,7 @@
 #ifndef SDK_CONFORMANCE_CHECKS_RUN_H_
 #define SDK_CONFORMANCE_CHECKS_RUN_H_
 
-#include "sdk/conformance/checks/shapes.h"
+#include "sdk/conformance/checks/contents.h"
 
 // All zeros is the plainest way.
 typedef struct run_mode {
@@ -18,6 +18,7 @@ typedef struct run_mode {
   // change the state, so calls that are expected to fail need not.
   int extra_calls;
   bool overlaps_extra_calls;
+  other_contents other;
   int64_t failing_allocation;
   bool checks_shapes;  // Only for the first run, since it leaves the job in CHECK_CRASH.
 } run_mode;

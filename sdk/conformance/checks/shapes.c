@@ -36,6 +36,15 @@ od_status prepare_step(od_context *context, const step *call, const char *label,
   return od_prepare(context, &described, specs, call->input_count, out_prepared);
 }
 
+od_status run_and_wait(od_prepared *prepared, od_stream *stream,
+                              const od_tensor *const *inputs, od_tensor **outputs) {
+  od_status status = od_prepared_run(prepared, inputs, outputs);
+  od_status deferred = od_stream_synchronize(stream);
+  if (!status) return deferred;
+  od_status_free(deferred);
+  return status;
+}
+
 od_status infer_outputs(const rig *setup, const step *call, const od_tensor *const *tensors,
                         od_prepared **out_inferred) {
   od_tensor_spec specs[MAX_TENSORS];
@@ -43,14 +52,14 @@ od_status infer_outputs(const rig *setup, const step *call, const od_tensor *con
   return prepare_step(setup->context, call, LABEL_SHAPES, NULL, specs, out_inferred);
 }
 
-bool outputs_are_excessive(const od_prepared *inferred) {
+bool outputs_are_excessive(const test_case *c, const od_prepared *inferred) {
   for (int64_t i = 0; i < od_prepared_output_count(inferred); i++) {
     const od_shape shape = od_prepared_output(inferred, i).shape;
     double count = 1;
     for (int64_t axis = 0; axis < shape.rank; axis++) {
       if (shape.dims[axis] > 0) count *= (double)shape.dims[axis];
     }
-    if (count > MAX_CASE_ELEMENTS || i == MAX_TENSORS) return true;
+    if (count > (double)c->most_elements || i == MAX_TENSORS) return true;
   }
   return false;
 }

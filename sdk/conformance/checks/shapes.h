@@ -15,12 +15,16 @@ void specify_inputs(const step *call, const od_tensor *const *tensors, knowledge
 od_status prepare_step(od_context *context, const step *call, const char *label, od_stream *stream,
                        const od_tensor_spec *specs, od_prepared **out_prepared);
 
+// Runs a prepared op, and waits for any error that its device defers.
+od_status run_and_wait(od_prepared *prepared, od_stream *stream, const od_tensor *const *inputs,
+                       od_tensor **outputs);
+
 // Runs the shape function alone, on all that can be known. The result has the outputs' specs.
 od_status infer_outputs(const rig *setup, const step *call, const od_tensor *const *tensors,
                         od_prepared **out_inferred);
 
 // Whether the outputs would be too many or too large to try.
-bool outputs_are_excessive(const od_prepared *inferred);
+bool outputs_are_excessive(const test_case *c, const od_prepared *inferred);
 
 // Tells the shape function less and less. It must accept that, and never contradict `outputs`.
 void check_partial_shapes(const rig *setup, const step *call, const od_tensor *const *tensors,

@@ -85,7 +85,7 @@ static void power(od_case *c) {
 
 // As in TensorFlow, each partial sum may be rounded to the dtype, even to a 16-bit one.
 static void tolerate_running_sum(od_case *c, double terms) {
-  tolerate_sum(c, terms, 4);
+  tolerate_sum(c, terms);
   if (od_dtype_size(od_case_type(c, "T")) != 2) return;
   od_case_keep_dtypes(c);
   od_case_tolerance(c, sqrt(terms), 4 * sqrt(terms));
@@ -136,8 +136,7 @@ static void give_reduced(od_case *c, const od_dims *shape, double length) {
     od_case_input_within(c, od_dims_shape(shape), -bound, bound);
   } else {
     od_case_input(c, od_dims_shape(shape));
-    if (is_op(c, "Sum")) tolerate_sum(c, length, 4);
-    if (is_op(c, "Mean")) tolerate_sum(c, length, 4 / fmax(length, 1));
+    if (is_op(c, "Sum") || is_op(c, "Mean")) tolerate_sum(c, length);
   }
 }
 
@@ -179,14 +178,12 @@ static void softmax(od_case *c) {
   const double middle = PICK(c, double, 0, 0, 200, -200), spread = PICK(c, double, 4, 20);
   od_case_sprinkle(
       c, od_case_input_within(c, od_dims_shape(&shape), middle - spread, middle + spread));
-  od_case_tolerance(c, 16 + 2 * spread + 2 * sqrt((double)shape.dims[shape.rank - 1]),
-                    is_op(c, "LogSoftmax"));
-}
-
-// At times long enough for several blocks of a tiled kernel.
-static int64_t draw_side(od_case *c, int64_t longest) {
-  const int64_t size = od_case_size(c, 0, 2 * longest);
-  return size && od_case_chance(c, 25) ? od_case_int(c, 1, longest) : size;
+  const double width = (double)shape.dims[shape.rank - 1];
+  if (is_op(c, "Softmax")) {
+    tolerate_sum(c, width);
+  } else {
+    od_case_tolerance(c, 16 + 2 * spread + 2 * sqrt(width) + width / 8, 1);
+  }
 }
 
 static void matmul(od_case *c) {
@@ -196,7 +193,7 @@ static void matmul(od_case *c) {
     append(&batch, od_case_size(c, 0, 3));
   }
   int64_t sides[3];
-  for (int i = 0; i < 3; i++) sides[i] = draw_side(c, is_batched ? 70 : 300);
+  for (int i = 0; i < 3; i++) sides[i] = draw_side(c, 0, is_batched ? 70 : 300);
   for (int i = 0; i < 2; i++) {
     const bool is_turned =
         give_flag(c, is_batched ? (i ? "adj_y" : "adj_x") : (i ? "transpose_b" : "transpose_a"));
@@ -205,7 +202,7 @@ static void matmul(od_case *c) {
     append(&shape, sides[i + !is_turned]);
     od_case_sprinkle(c, give_factor(c, od_dims_shape(&shape)));
   }
-  tolerate_sum(c, (double)sides[1], 1);
+  tolerate_sum(c, (double)sides[1]);
 }
 
 // The values are finite, because summing one operand first changes where infinities give NaN.
@@ -220,7 +217,7 @@ static void einsum(od_case *c) {
   int64_t sizes[5];
   double terms = 1;
   for (int i = 0; i < COUNT_OF(sizes); i++) {
-    sizes[i] = strchr(equation, 'a' + i) ? od_case_size(c, 0, 33) : 1;
+    sizes[i] = strchr(equation, 'a' + i) ? od_case_size(c, 0, 8192) : 1;
     if (!strchr(arrow, 'a' + i)) terms *= (double)sizes[i];
   }
   od_dims batch = {0}, shape = {0};
@@ -237,7 +234,7 @@ static void einsum(od_case *c) {
       append(&shape, sizes[*next - 'a']);
     }
   }
-  tolerate_sum(c, terms, 1);
+  tolerate_sum(c, terms);
 }
 
 const generator_entry arithmetic_generators[] = {

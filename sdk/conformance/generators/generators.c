@@ -1,6 +1,6 @@
 #include "sdk/conformance/generators/generators.h"
 
-#include "sdk/conformance/host/rig.h"
+#include "sdk/conformance/cases/case.h"
 
 od_case_fn standard_generator(const char *op) {
   static const generator_entry *const tables[] = {
@@ -75,9 +75,14 @@ od_dims draw_narrowed(od_case *c, const od_dims *shape) {
   return narrowed;
 }
 
-// Rounding errors add up like a random walk, and so do the partial sums that they are relative to.
-void tolerate_sum(od_case *c, double terms, double size) {
-  od_case_tolerance(c, 8 + 2 * sqrt(terms), size * sqrt(terms));
+void tolerate_sum(od_case *c, double terms) {
+  ((test_case *)c)->tolerance = (tolerance){.terms = fmax(terms, 1)};
+}
+
+void tolerate_rounding(od_case *c) { ((test_case *)c)->tolerance = (tolerance){0}; }
+
+int64_t draw_side(od_case *c, int64_t low, int64_t longest) {
+  return draw_ragged_size(((test_case *)c)->draw, low, longest);
 }
 
 od_tensor *give_factor(od_case *c, od_shape shape) {

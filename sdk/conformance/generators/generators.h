@@ -1,5 +1,4 @@
-// The generators of the standard ops. They use only what any author's generator can, and
-// their results must be exact unless they give a tolerance.
+// The generators of the standard ops. Their results must be exact unless they ask for a tolerance.
 #ifndef SDK_CONFORMANCE_GENERATORS_GENERATORS_H_
 #define SDK_CONFORMANCE_GENERATORS_GENERATORS_H_
 
@@ -56,8 +55,13 @@ od_dims draw_narrowed(od_case *c, const od_dims *shape);
 
 void append(od_dims *dims, int64_t value);
 
-// For sums of `terms` values of about this size, added in any order.
-void tolerate_sum(od_case *c, double terms, double size);
+// These two have the tolerance measured, as it is for a new op, so the runner also tries the case at
+// other magnitudes. The first is for sums of `terms` values, added in any order and rounded once.
+void tolerate_sum(od_case *c, double terms);
+void tolerate_rounding(od_case *c);
+
+// A size that is often anywhere up to `longest`, and in the large cases far more.
+int64_t draw_side(od_case *c, int64_t low, int64_t longest);
 
 // An operand of a sum of products, from -1 to 1; integers get a wider range.
 od_tensor *give_factor(od_case *c, od_shape shape);

@@ -5,7 +5,7 @@ enum { BRIGHTEST = 100 };
 
 static const od_tensor *give_images(od_case *c) {
   od_dims shape = {1, {od_case_size(c, 1, 3)}};
-  while (shape.rank < 4) append(&shape, od_case_size(c, 1, shape.rank < 3 ? 33 : 17));
+  while (shape.rank < 4) append(&shape, od_case_size(c, 1, shape.rank < 3 ? 640 : 256));
   return od_case_input_within(c, od_dims_shape(&shape), -BRIGHTEST, BRIGHTEST);
 }
 

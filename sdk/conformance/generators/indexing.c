@@ -131,6 +131,7 @@ static void band_part(od_case *c) {
 static void top_k(od_case *c) {
   const od_dims shape = indexable(c, indexable(c, od_case_shape(c, 1, 4), "index_type"), "Tk");
   const int64_t length = shape.dims[shape.rank - 1];
+  od_case_attr(c, od_attr_bool("sorted", true));  // Otherwise any order is right.
   od_case_input_within(c, od_dims_shape(&shape), -100, 100);
   od_case_input_scalar(c, (double)(od_case_chance(c, 20) ? length : od_case_int(c, 0, length)));
 }

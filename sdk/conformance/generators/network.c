@@ -34,7 +34,7 @@ static window give_window(od_case *c, padding last_padding, bool dilates) {
     if (is_op(c, "DepthwiseConv2dNative")) strides[i] = strides[0];
     dilations[i] = is_dilated ? od_case_int(c, 1, 3) : 1;
     const int64_t reach = (self.size[i] - 1) * dilations[i];
-    self.image[i] = od_case_size(c, 1, 33) + (kind == SAME ? 0 : reach);
+    self.image[i] = od_case_size(c, 1, 1200) + (kind == SAME ? 0 : reach);
     int64_t padded = self.image[i] + (kind == SAME ? reach : 0);
     for (int side = 0; kind == EXPLICIT && side < 2; side++) {
       padded += margins[2 * (i + 1 + self.channels_first) + side] =
@@ -50,9 +50,7 @@ static window give_window(od_case *c, padding last_padding, bool dilates) {
   return self;
 }
 
-static int64_t draw_channels(od_case *c) {
-  return od_case_chance(c, 40) ? od_case_int(c, 1, 40) : od_case_size(c, 1, 33);
-}
+static int64_t draw_channels(od_case *c) { return draw_side(c, 1, 40); }
 
 // Weights are finite, since it is not defined whether padding times infinity counts.
 static void convolution(od_case *c) {
@@ -73,7 +71,7 @@ static void convolution(od_case *c) {
     give_factor(c, od_dims_shape(&taps));
   }
   const int64_t widest = depth > filters ? depth : filters;
-  tolerate_sum(c, (double)(w.size[0] * w.size[1] * (is_depthwise ? 1 : widest)), 1);
+  tolerate_sum(c, (double)(w.size[0] * w.size[1] * (is_depthwise ? 1 : widest)));
 }
 
 static window give_channel_window(od_case *c, int64_t run) {
@@ -119,7 +117,8 @@ static void batch_norm(od_case *c) {
   }
   od_case_sprinkle(c, give_factor(c, od_dims_shape(&shape)));
   for (int i = 0; i < 4; i++) od_case_input_within(c, SHAPE(channels), i == 3 ? 0.25 : -2, 2);
-  od_case_tolerance(c, 32, 8);
+  const double samples = (double)od_shape_product(od_dims_shape(&shape), 0, shape.rank) / (double)channels;
+  od_case_tolerance(c, 32 + 2 * sqrt(samples), 8);
 }
 
 const generator_entry network_generators[] = {

@@ -106,8 +106,14 @@ static void forget(const void *memory) {
            freed.bytes + changed, freed.bytes);
 }
 
+EARLY bool heap_is_plugin_code(uintptr_t address) {
+  return address >= code_begin && address < code_end;
+}
+
+bool heap_watches_libraries(void) { return phase && !ignores_libraries; }
+
 static void *allocate_watched(uintptr_t caller, size_t alignment, size_t bytes, bool zeroes) {
-  const bool is_own = caller >= code_begin && caller < code_end;
+  const bool is_own = heap_is_plugin_code(caller);
   void *memory = NULL;
   if (bytes > PTRDIFF_MAX || (is_own && heap_next_fails()) ||
       next.posix_memalign(&memory, alignment < 16 ? 16 : alignment,
@@ -122,7 +128,7 @@ static void *allocate_watched(uintptr_t caller, size_t alignment, size_t bytes, 
 }
 
 EARLY static bool is_watched(uintptr_t caller) {
-  return phase && (!ignores_libraries || (caller >= code_begin && caller < code_end));
+  return phase && (!ignores_libraries || heap_is_plugin_code(caller));
 }
 
 // The C library's names for the parameters are reserved.

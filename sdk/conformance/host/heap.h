@@ -22,6 +22,11 @@ heap_phase heap_enter(heap_phase entered);
 // made to fail, since its libraries may not expect that.
 void heap_set_plugin_code(uintptr_t begin, uintptr_t end);
 
+bool heap_is_plugin_code(uintptr_t address);
+
+// Whether what a library does on this thread, just now, counts as the plugin's doing.
+bool heap_watches_libraries(void);
+
 // Leaves out of the books what libraries allocate for the plugin: drivers keep caches and queues.
 void heap_ignore_libraries(void);
 

@@ -1,6 +1,5 @@
 #include "sdk/conformance/host/rig.h"
 
-#include "opdock/sdk/cases.h"
 #include "sdk/conformance/host/heap.h"
 #include "sdk/conformance/host/simulated_device.h"
 
@@ -121,11 +120,12 @@ static od_status add_shapes_entry(rig *self, const od_schema *schema) {
 }
 
 od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
-  for (int i = 0; i < self->found_count; i++) {
-    *out_schema = self->found[i].schema;
-    if (strcmp(self->found[i].name, op) == 0) return OD_OK;
+  found_ops *found = self->found;
+  for (int i = 0; i < found->count; i++) {
+    *out_schema = found->schemas[i];
+    if (strcmp(found->names[i], op) == 0) return OD_OK;
   }
-  if (self->found_count == MAX_RIG_OPS) {
+  if (found->count == MAX_RIG_OPS) {
     return od_errorf(OD_OUT_OF_RANGE, "a generator may use at most %d ops", MAX_RIG_OPS);
   }
   OD_TRY(define_op(self, op, out_schema));
@@ -135,10 +135,30 @@ od_status rig_find_op(rig *self, const char *op, const od_schema **out_schema) {
     const od_kernel_def *entry = &self->plugin.entries[i];
     if (strcmp(entry->op, op) == 0) OD_TRY(add_entry(self, i, name, entry->label));
   }
-  self->found[self->found_count].name =
-      memcpy(must_allocate(strlen(op) + 1, 1), op, strlen(op) + 1);
-  self->found[self->found_count++].schema = *out_schema;
+  found->names[found->count] = memcpy(must_allocate(strlen(op) + 1, 1), op, strlen(op) + 1);
+  found->schemas[found->count++] = *out_schema;
   return OD_OK;
+}
+
+rig rig_for_op(rig *self, const char *op) {
+  rig other = *self;
+  other.op = op;
+  other.domain = cases_file_domain_of(&self->settings->cases, op);
+  must(rig_find_op(self, op, &other.schema));
+  return other;
+}
+
+od_case_fn rig_generator(const rig *self) {
+  for (int32_t i = 0; i < self->plugin.entry_count; i++) {
+    const od_kernel_def *entry = &self->plugin.entries[i];
+    if (strcmp(entry->label, OD_LABEL_CASES) != 0 || strcmp(entry->op, self->op) != 0) continue;
+    const od_case_source *source = entry->user_data;
+    if (!source || !OD_HAS_FIELD(od_case_source, source, generate)) {
+      job_fail(CHECK_CASES, "the label '" OD_LABEL_CASES "' is only for the entries of OD_CASES");
+    }
+    return source->generate;
+  }
+  return NULL;
 }
 
 // Only the core knows the CPU, so it is asked to prepare an op with a kernel entry of the same
@@ -158,7 +178,7 @@ static void require_cpu_features(rig *self, const char *features) {
 
 static void open_stream(rig *self, const char *kind) {
   current_job->may_print |= current_job->kind != JOB_SIMULATED;
-  if (current_job->may_print) heap_ignore_libraries();
+  if (current_job->kind != JOB_SIMULATED) heap_ignore_libraries();
   for (int32_t i = 0; i < self->plugin.device_count; i++) {
     od_device_def def = self->plugin.devices[i];
     def.release = NULL;
@@ -172,6 +192,8 @@ static void open_stream(rig *self, const char *kind) {
     job_end(VERDICT_UNAVAILABLE, "%s", status->message);
   }
   must(status);
+  if (current_job->kind == JOB_SIMULATED) return;
+  snprintf(current_job->device, sizeof current_job->device, "%s", self->stream->device->description);
 }
 
 // As for the CPU's features, the core is asked to prepare an op that has the same need.
@@ -208,13 +230,15 @@ static void describe_originals(rig *self) {
 }
 
 static void open_op(const settings *given, bool has_entry, int32_t index, rig *self) {
-  *self = (rig){.settings = given};
+  *self = (rig){.settings = given, .found = must_allocate(1, sizeof(found_ops))};
   must(subject_open(given, &self->plugin));
   if (index >= (has_entry ? self->plugin.entry_count : self->plugin.op_count)) {
     job_fail(CHECK_RELOAD, "it did not register %s %d", has_entry ? "kernel" : "op", index);
   }
   self->entry = has_entry ? &self->plugin.entries[index] : NULL;
   self->op = has_entry ? self->entry->op : self->plugin.ops[index].name;
+  self->domain = cases_file_domain_of(&given->cases, self->op);
+  job_waive(cases_file_waivers(&given->cases, self->op));
   describe_originals(self);
   must(open_host_context(given, NULL, &self->context));
   od_status status = rig_find_op(self, self->op, &self->schema);
@@ -254,6 +278,7 @@ void rig_close(rig *self) {
   od_context_release(self->standard);
   od_context_release(self->whole);
   subject_close(&self->plugin);
-  for (int i = 0; i < self->found_count; i++) free(self->found[i].name);
+  for (int i = 0; i < self->found->count; i++) free(self->found->names[i]);
+  free(self->found);
   free(self->originals);
 }

@@ -5,6 +5,7 @@
 #include "opdock/opdock.h"
 #include "sdk/conformance/host/proxy.h"
 #include "sdk/conformance/host/subject.h"
+#include "opdock/sdk/cases.h"
 
 // The labels of the entry under test, and of one that only lets the shape function run.
 #define LABEL_SUBJECT "check.subject"
@@ -12,6 +13,13 @@
 
 enum { MAX_RIG_OPS = 32 };
 
+typedef struct found_ops {
+  int count;
+  char *names[MAX_RIG_OPS];
+  const od_schema *schemas[MAX_RIG_OPS];
+} found_ops;
+
+// A copy may stand for another op or stream, until the original is closed.
 typedef struct rig {
   const settings *settings;
   subject plugin;
@@ -19,16 +27,13 @@ typedef struct rig {
   od_context *standard;  // Has the installation's plugins, and prefers the portable kernels.
   const char *op;
   const od_schema *schema;
+  domain domain;
   const od_kernel_def *entry;  // Null if only the shape function is under test.
   od_stream *stream;
   od_context *whole;  // Has loaded the plugin as a host does, and prefers it. See rig_whole_plugin.
 
   proxied *originals;  // For each op, and then each entry.
-  struct {
-    char *name;
-    const od_schema *schema;
-  } found[MAX_RIG_OPS];
-  int found_count;
+  found_ops *found;
 } rig;
 
 // A context as a host would make it, with `plugin` before those that the user named. It may be
@@ -42,6 +47,12 @@ void rig_open(const settings *given, rig *self);
 
 // Sets up enough to make cases for a kernel entry, but not to run them.
 void rig_describe(const settings *given, int32_t entry, rig *self);
+
+// A copy of the rig in which cases are of another op.
+rig rig_for_op(rig *self, const char *op);
+
+// The plugin's generator for the op; or null.
+od_case_fn rig_generator(const rig *self);
 
 // Makes `whole` on first use.
 od_context *rig_whole_plugin(rig *self);

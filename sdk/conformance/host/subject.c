@@ -3,11 +3,14 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/stat.h>
+#include <fenv.h>
+#include <float.h>
 
 #include "opdock/manifest.h"
 #include "sdk/conformance/host/elf_file.h"
 #include "sdk/conformance/host/heap.h"
 #include "sdk/conformance/host/proxy.h"
+#include "sdk/conformance/host/threads.h"
 
 typedef struct registration {
   subject *owner;
@@ -56,7 +59,11 @@ static void expect_driver(void *unused, const manifest_note *note) {
 
 od_plugin_entry_fn subject_map(const settings *given, void **out_library) {
   elf_file_visit(given->library, &(elf_visitor){.note = expect_driver});
+  // As the core does, this undoes what the constructor of -ffast-math sets.
+  fenv_t environment;
+  fegetenv(&environment);
   *out_library = dlopen(given->library, RTLD_NOW | RTLD_LOCAL);
+  fesetenv(&environment);
   od_plugin_entry_fn entry =
       *out_library ? (od_plugin_entry_fn)dlsym(*out_library, OD_PLUGIN_ENTRY_NAME) : NULL;
   struct link_map *map;
@@ -68,11 +75,48 @@ od_plugin_entry_fn subject_map(const settings *given, void **out_library) {
 }
 
 static od_guard_fn plugin_guard;
+static int open_count;
 
 od_guard_fn subject_guard(void) { return plugin_guard; }
 
+// What arithmetic shows of the thread's floating-point mode, on any processor.
+typedef struct float_mode {
+  int rounding, traps;
+  bool flushes_results, flushes_inputs;
+} float_mode;
+
+static float_mode float_mode_now(void) {
+  static const volatile float smallest_normal = FLT_MIN, subnormal = FLT_MIN / 2;
+  static const volatile float one = 1, nearly_epsilon = 0.75f * FLT_EPSILON;
+  float_mode mode = {.traps = fegetexcept()};
+  if (mode.traps) return mode;
+  const float halved = smallest_normal / 2;
+  uint32_t bits;
+  memcpy(&bits, &halved, sizeof bits);
+  mode.flushes_results = !bits;
+  mode.flushes_inputs = subnormal * 4 == 0;
+  mode.rounding = (one + nearly_epsilon == 1) + 2 * (-one - nearly_epsilon == -1);
+  return mode;
+}
+
+static void require_float_mode(float_mode before) {
+  const float_mode now = float_mode_now();
+  job_mark(CHECK_FLOAT_MODE);
+  const char *change = NULL;
+  if (now.rounding != before.rounding) change = "the direction of rounding";
+  if (now.flushes_inputs != before.flushes_inputs) change = "denormals-are-zero";
+  if (now.flushes_results != before.flushes_results) change = "flush-to-zero";
+  if (now.traps != before.traps) change = "which floating-point exceptions trap";
+  if (!change) return;
+  job_fail(CHECK_FLOAT_MODE, "it changed %s on its caller's thread, and did not restore that",
+           change);
+}
+
 od_status subject_call(od_status (*body)(void *argument), void *argument) {
-  return plugin_guard ? plugin_guard(body, argument) : body(argument);
+  const float_mode before = float_mode_now();
+  od_status status = plugin_guard ? plugin_guard(body, argument) : body(argument);
+  require_float_mode(before);
+  return status;
 }
 
 typedef struct cleanup_call {
@@ -194,6 +238,7 @@ static od_status call_init(void *untyped) {
 
 static od_status start(const settings *given, const char *source, subject *self) {
   const od_plugin *described = subject_map(given, &self->library)(OD_ABI_VERSION);
+  open_count++;
   if (!described) return od_errorf(OD_FAILED_PRECONDITION, "its entry point declined this ABI");
   read_sized(&self->plugin, sizeof self->plugin, described);
   plugin_guard = self->plugin.guard;
@@ -245,8 +290,10 @@ static void stop(subject *self) {
     subject_clean_up(each->release, each->user_data);
   }
   if (self->is_started) subject_clean_up(self->plugin.shutdown, self->state);
-  if (self->library && !(self->plugin.flags & OD_PLUGIN_STAYS_MAPPED) && !has_other_threads()) {
-    dlclose(self->library);
+  if (self->library && !(self->plugin.flags & OD_PLUGIN_STAYS_MAPPED)) {
+    // Contexts may share a pool of threads, which the last of them ends.
+    if (!--open_count) require_threads_ended();
+    if (!has_other_threads()) dlclose(self->library);
   }
   for (int32_t i = 0; i < self->string_count; i++) free(self->strings[i]);
   free(self->strings);

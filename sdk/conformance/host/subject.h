@@ -34,7 +34,8 @@ od_status subject_open(const settings *given, subject *self);
 void subject_close(subject *self);
 
 // Runs `body`, which calls the plugin, inside the plugin's guard, as the core would. An exception
-// from a plugin that has no guard ends the process, and so fails the check as a crash.
+// from a plugin that has no guard ends the process, and so fails the check as a crash. A changed
+// floating-point mode fails the job too.
 od_status subject_call(od_status (*body)(void *argument), void *argument);
 
 // The same for a callback that cannot fail, and may be null. An exception fails the check.

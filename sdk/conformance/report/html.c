@@ -19,7 +19,7 @@ static const char style[] =
     "small,.faint{color:var(--faint);font-weight:400}"
     ".tag{padding:.1em .55em;border-radius:.35em;white-space:nowrap}"
     ".passed{background:var(--passed)}.failed{background:var(--failed)}"
-    ".untested{background:var(--untested)}.unchecked{background:var(--unchecked)}"
+    ".untested,.unverified,.waived{background:var(--untested)}.unchecked{background:var(--unchecked)}"
     ".unavailable,.declined,.not{background:var(--panel);color:var(--faint)}"
     "article{border:1px solid var(--line);border-radius:.5em;padding:.8rem 1rem;margin:.7rem 0;"
     "overflow-wrap:anywhere}"
@@ -55,10 +55,17 @@ static void print_heading(FILE *out, const suite *results) {
   print_between(out, "<h1>", *name ? name : path, " ");
   print_between(out, "<small>", results->inventory->version, "</small> ");
   fprintf(out, "<span class=\"tag %s\">%s</span></h1>\n", result, result);
-  fprintf(out, "<p>%s. %" PRId64 " cases in %s, with seed %" PRIu64 ".</p>\n",
-          kernel_summary(&counted).text, counted.cases,
-          format_duration((double)results->nanoseconds).text, results->settings->seed);
-  print_between(out, "<p class=\"faint\">", path, "</p>\n");
+  fprintf(out, "<p>%s. %" PRId64 " cases in %s.</p>\n", kernel_summary(&counted).text, counted.cases,
+          format_duration((double)results->nanoseconds).text);
+  print_between(out, "<p class=\"faint\">", path, "<br>SHA-256 ");
+  print_between(out, results->settings->sha256, "", "<br>");
+  print_between(out, "", record_of(results).text, "</p>\n");
+  title stated;
+  const char *reason;
+  for (size_t i = 0; statement_at(results, i, &stated, &reason); i++) {
+    print_between(out, "<p><span class=\"tag waived\">stated</span> ", stated.text, ": ");
+    print_between(out, "<span class=\"faint\">", reason, "</span></p>\n");
+  }
 }
 
 static od_status print_failure(FILE *out, const suite *results, const finding *found) {
@@ -99,7 +106,7 @@ static void print_checks(FILE *out, const suite *results) {
         result == VERDICT_PASSED ? "&#10003;" : (result == VERDICT_FAILED ? "&#10007;" : "&ndash;"),
         info->name);
   }
-  fputs("</table>\n<p class=\"faint\">A check with a dash had nothing to apply to.</p>\n", out);
+  fputs("</table>\n<p class=\"faint\">A check with a dash was waived, or had nothing to apply to.</p>\n", out);
 }
 
 static void print_omissions(FILE *out, const suite *results) {
@@ -113,6 +120,17 @@ static void print_omissions(FILE *out, const suite *results) {
   }
 }
 
+static void print_notes(FILE *out, const suite *results) {
+  const char *heading = "<h2>Notes</h2>\n";
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    if (!*each->notes) continue;
+    fputs(heading, out);
+    heading = "";
+    print_between(out, "<p>", title_of(results, each).text, "</p>");
+    print_between(out, "<pre>", each->notes, "</pre>\n");
+  }
+}
+
 od_status report_html(const void *untyped, FILE *out) {
   const suite *results = untyped;
   print_heading(out, results);
@@ -123,6 +141,7 @@ od_status report_html(const void *untyped, FILE *out) {
     OD_TRY(print_failure(out, results, each));
   }
   print_matrix(out, results);
+  print_notes(out, results);
   fputs("</html>\n", out);
   return OD_OK;
 }

@@ -8,7 +8,8 @@ static const struct {
   od_dtype dtype;
   const char *heading;
 } columns[] = {{OD_FLOAT16, "f16"},       {OD_BFLOAT16, "bf16"},     {OD_FLOAT32, "f32"},
-               {OD_FLOAT64, "f64"},       {OD_INT8, "i8"},           {OD_INT16, "i16"},
+               {OD_FLOAT64, "f64"}, {OD_FLOAT8_E4M3FN, "e4m3"}, {OD_FLOAT8_E5M2, "e5m2"}, {OD_FLOAT8_E8M0FNU, "e8m0"},
+ {OD_FLOAT4_E2M1FN, "e2m1"}, {OD_INT4, "i4"}, {OD_UINT4, "u4"},      {OD_INT8, "i8"},           {OD_INT16, "i16"},
                {OD_INT32, "i32"},         {OD_INT64, "i64"},         {OD_UINT8, "u8"},
                {OD_UINT16, "u16"},        {OD_UINT32, "u32"},        {OD_UINT64, "u64"},
                {OD_BOOL, "bool"},         {OD_COMPLEX64, "c64"},     {OD_COMPLEX128, "c128"},
@@ -18,10 +19,10 @@ static const struct {
 enum { COLUMN_COUNT = sizeof columns / sizeof *columns };
 
 // A bit for each dtype that has a result.
-static uint32_t dtypes_of(const job *work) {
-  uint32_t dtypes = 0;
+static uint64_t dtypes_of(const job *work) {
+  uint64_t dtypes = 0;
   for (od_dtype dtype = 0; is_kernel_job(work) && dtype < OD_DTYPE_END; dtype++) {
-    if (work->dtypes[dtype].verdict) dtypes |= (uint32_t)1 << dtype;
+    if (work->dtypes[dtype].verdict) dtypes |= (uint64_t)1 << dtype;
   }
   return dtypes;
 }
@@ -66,11 +67,11 @@ static bool are_alike(const suite *results, const job *a, const job *b) {
 }
 
 // Returns the job after those that the line has taken.
-static const job *print_line(FILE *out, const suite *results, const job *first, uint32_t shown,
+static const job *print_line(FILE *out, const suite *results, const job *first, uint64_t shown,
                              bool names_op) {
   const job *end = first;
   int64_t cases = 0, nanoseconds = 0;
-  for (uint32_t taken = 0; end < results->jobs + results->job_count && dtypes_of(end) &&
+  for (uint64_t taken = 0; end < results->jobs + results->job_count && dtypes_of(end) &&
                            !(taken & dtypes_of(end)) && are_alike(results, first, end);
        end++) {
     taken |= dtypes_of(end);
@@ -100,16 +101,15 @@ static const job *print_line(FILE *out, const suite *results, const job *first, 
 
 void print_matrix(FILE *out, const suite *results) {
   const job *end = results->jobs + results->job_count;
-  uint32_t shown = 0;
+  uint64_t shown = 0;
   for (const job *each = results->jobs; each < end; each++) shown |= dtypes_of(each);
   if (!shown) return;
   fputs(
       "<h2>Kernels</h2>\n"
       "<p><span class=\"tag passed\">0.50</span> The largest error against the reference, in units "
       "of epsilon. <span class=\"tag passed\">&#10003;</span> A match.<br>"
-      "<span class=\"tag unchecked\">ran</span> It passed the other checks, but its values were "
-      "not "
-      "checked: it has no reference, or is its own.</p>\n"
+      "<span class=\"tag unchecked\">ran</span> It passed the other checks, and is itself the "
+      "reference, or gives no values.</p>\n"
       "<p class=\"faint\">A cell's time is that of one cold call of its largest case. Point at it "
       "for the size and the reference.</p>\n"
       "<table class=\"matrix\"><thead><tr><th>Op<th>Device",

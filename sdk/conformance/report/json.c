@@ -5,6 +5,8 @@
 #include "sdk/cli/text.h"
 #include "sdk/conformance/replay.h"
 #include "sdk/conformance/report/report.h"
+#include "opdock/context.h"
+#include "sdk/cli/processor.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -18,10 +20,21 @@ static void begin_item(FILE *out, int index, const char *key, const char *text) 
 static const char *or_null(const char *text) { return *text ? text : NULL; }
 
 static void print_result(FILE *out, const job *work) {
-  const bool has_reason = work->verdict == VERDICT_UNTESTED || work->verdict == VERDICT_UNAVAILABLE;
+  const bool has_reason = work->verdict >= VERDICT_UNAVAILABLE && work->verdict <= VERDICT_UNVERIFIED;
   print_json_member(out, "result", verdict_names[work->verdict]);
   print_json_member(out, "reason", has_reason ? work->message : NULL);
   fprintf(out, ", \"seconds\": %.6f", (double)work->nanoseconds / 1e9);
+}
+
+static void print_notes(FILE *out, const job *work) {
+  char notes[sizeof work->notes], *rest;
+  memcpy(notes, work->notes, sizeof notes);
+  fputs(", \"notes\": [", out);
+  for (const char *line = strtok_r(notes, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    fputs(separator(line != notes), out);
+    print_json_string(out, line);
+  }
+  fputc(']', out);
 }
 
 static void print_dtypes(FILE *out, const job *work) {
@@ -55,6 +68,7 @@ static void print_kernel(FILE *out, const suite *results, const job *work, int i
   print_json_member(out, "reference", reference_names[reference_of(work)]);
   fprintf(out, ", \"cases\": %" PRId64 ", \"compared_cases\": %" PRId64, case_count_of(work),
           compared_count_of(work));
+  print_notes(out, work);
   print_dtypes(out, work);
   fputc('}', out);
 }
@@ -90,6 +104,29 @@ static od_status print_failure(FILE *out, const suite *results, const finding *f
   return OD_OK;
 }
 
+static void print_stated(FILE *out, const char *key, const json_t *written) {
+  fprintf(out, ",\n  \"%s\": ", key);
+  if (!written || json_dumpf(written, out, JSON_REAL_PRECISION(15)) != 0) fputs("[]", out);
+}
+
+static void print_record(FILE *out, const suite *results) {
+  char processor[PROCESSOR_TEXT_SIZE];
+  print_json_member(out, "sha256", results->settings->sha256);
+  print_json_member(out, "op", results->settings->options->op);
+  print_json_member(out, "opdock_version", od_version());
+  print_json_member(out, "processor", describe_processor(processor).description);
+  fputs(", \"devices\": [", out);
+  int count = 0;
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    if (!new_device_at(results, each)) continue;
+    fputs(separator(count++), out);
+    print_json_string(out, each->device);
+  }
+  fputc(']', out);
+  print_stated(out, "waivers", results->settings->cases.waivers);
+  print_stated(out, "domains", results->settings->cases.domains);
+}
+
 od_status report_json(const void *untyped, FILE *out) {
   const suite *results = untyped;
   const totals counted = totals_of(results);
@@ -98,6 +135,7 @@ od_status report_json(const void *untyped, FILE *out) {
   print_json_member(out, "path", results->settings->options->operand);
   print_json_member(out, "name", or_null(results->inventory->name));
   print_json_member(out, "version", or_null(results->inventory->version));
+  print_record(out, results);
   fprintf(out, ", \"seed\": %" PRIu64 ", \"seconds\": %.3f,\n  \"counts\": {\"cases\": %" PRId64,
           results->settings->seed, (double)results->nanoseconds / 1e9, counted.cases);
   for (verdict each = VERDICT_UNAVAILABLE; each < VERDICT_COUNT; each++) {

@@ -53,6 +53,23 @@ static od_status print_case(FILE *out, const suite *results, const job *work) {
   return OD_OK;
 }
 
+static void print_property(FILE *out, const char *name, const char *value) {
+  fputs("      <property", out);
+  print_attribute(out, "name", name);
+  print_attribute(out, "value", value);
+  fputs("/>\n", out);
+}
+
+static void print_properties(FILE *out, const suite *results) {
+  fprintf(out, "    <properties>\n      <property name=\"seed\" value=\"%" PRIu64 "\"/>\n", results->settings->seed);
+  print_property(out, "sha256", results->settings->sha256);
+  print_property(out, "run", record_of(results).text);
+  title stated;
+  const char *reason;
+  for (size_t i = 0; statement_at(results, i, &stated, &reason); i++) print_property(out, stated.text, reason);
+  fputs("    </properties>\n", out);
+}
+
 od_status report_junit(const void *untyped, FILE *out) {
   const suite *results = untyped;
   const job *end = results->jobs + results->job_count;
@@ -63,11 +80,9 @@ od_status report_junit(const void *untyped, FILE *out) {
   }
   fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite", out);
   print_attribute(out, "name", results->settings->options->operand);
-  fprintf(out,
-          " tests=\"%d\" failures=\"%d\" errors=\"0\" skipped=\"%d\" time=\"%.3f\">\n"
-          "    <properties><property name=\"seed\" value=\"%" PRIu64 "\"/></properties>\n",
-          results->job_count, failures, skipped, (double)results->nanoseconds / 1e9,
-          results->settings->seed);
+  fprintf(out, " tests=\"%d\" failures=\"%d\" errors=\"0\" skipped=\"%d\" time=\"%.3f\">\n",
+          results->job_count, failures, skipped, (double)results->nanoseconds / 1e9);
+  print_properties(out, results);
   for (const job *each = results->jobs; each < end; each++) OD_TRY(print_case(out, results, each));
   fputs("  </testsuite>\n</testsuites>\n", out);
   return OD_OK;

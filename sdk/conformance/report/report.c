@@ -1,19 +1,25 @@
 #include "sdk/conformance/report/report.h"
 
+#include <inttypes.h>
+
+#include "opdock/context.h"
+#include "sdk/cli/processor.h"
 #include "sdk/cli/text.h"
 #include "sdk/conformance/host/simulated_device.h"
 
-const char *const verdict_names[VERDICT_COUNT] = {"not run",  "declined", "unavailable",
-                                                  "untested", "passed",   "failed"};
+const char *const verdict_names[VERDICT_COUNT] = {
+    "not run", "waived", "declined", "unavailable", "untested", "unverified", "passed", "failed"};
 
 const char *const reference_names[REFERENCE_KIND_COUNT] = {
-    "none", "itself", "expected values", "author's kernel", "portable", "portable in float64"};
+    "none", "itself", "finite differences", "expected values", "author's kernel", "Python function", "portable", "portable in float64"};
 
 const char *const reference_phrases[REFERENCE_KIND_COUNT] = {
-    "not checked: there is no reference kernel, and no expected values",
+    "not checked: there is no reference, and no expected values",
     "not checked: the kernel is its own reference",
+    "checked against finite differences",
     "checked against expected values",
     "checked against the author's reference kernel",
+    "checked against a Python function",
     "checked against the portable kernel",
     "checked against the portable kernel in float64"};
 
@@ -58,7 +64,7 @@ title title_of(const suite *results, const job *work) {
 }
 
 title omission_at(const suite *results, const job *work) {
-  if (work->verdict == VERDICT_UNTESTED) return title_of(results, work);
+  if (work->verdict == VERDICT_UNTESTED || work->verdict == VERDICT_UNVERIFIED) return title_of(results, work);
   if (work->verdict != VERDICT_UNAVAILABLE) return (title){""};
   int more = 0;
   for (const job *other = results->jobs; other < results->jobs + results->job_count; other++) {
@@ -85,7 +91,7 @@ title dtype_names(uint64_t dtypes) {
 reference_kind reference_of(const job *work) {
   reference_kind weakest = REFERENCE_KIND_COUNT;
   for (const dtype_result *each = work->dtypes; each < work->dtypes + OD_DTYPE_END; each++) {
-    if (each->verdict == VERDICT_PASSED && each->reference < weakest) weakest = each->reference;
+    if (has_run(each->verdict) && each->reference < weakest) weakest = each->reference;
   }
   return weakest == REFERENCE_KIND_COUNT ? REFERENCE_NONE : weakest;
 }
@@ -109,6 +115,10 @@ verdict verdict_of_check(const suite *results, check_id check) {
     if (each->state.check == check) return VERDICT_FAILED;
   }
   if (results->jobs[0].verdict == VERDICT_UNAVAILABLE) return VERDICT_NONE;
+  const cases_file *stated = &results->settings->cases;
+  for (size_t i = 0; i < json_array_size(stated->waivers); i++) {
+    if (cases_file_waiver(stated, i).check == check) return VERDICT_WAIVED;
+  }
   for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
     if (each->checks_run >> check & 1) return VERDICT_PASSED;
   }
@@ -124,14 +134,58 @@ totals totals_of(const suite *results) {
     counted.kernels++;
     counted.by_verdict[each->verdict]++;
     for (const dtype_result *cell = each->dtypes; cell < each->dtypes + OD_DTYPE_END; cell++) {
-      counted.by_reference[cell->reference] += cell->verdict == VERDICT_PASSED;
+      counted.by_reference[cell->reference] += has_run(cell->verdict);
     }
   }
   return counted;
 }
 
+static void append_limits(title *self, const json_t *written) {
+  json_t *limits = json_deep_copy(written);
+  json_object_del(limits, "op");
+  json_object_del(limits, "reason");
+  char *text = json_dumps(limits, JSON_REAL_PRECISION(9));
+  append(self, "%s", text ? text : "");
+  free(text);
+  json_decref(limits);
+}
+
+bool statement_at(const suite *results, size_t index, title *out_title, const char **out_reason) {
+  const cases_file *stated = &results->settings->cases;
+  const size_t waiver_count = json_array_size(stated->waivers);
+  *out_title = (title){""};
+  if (index < waiver_count) {
+    const waiver each = cases_file_waiver(stated, index);
+    append(out_title, "Its author waives '%s'%s%s", check_table[each.check].name, each.op ? " for " : "", each.op ? each.op : "");
+    *out_reason = each.reason;
+  } else if (index - waiver_count < json_array_size(stated->domains)) {
+    const domain each = cases_file_domain(stated, index - waiver_count);
+    append(out_title, "Its author narrows the domain of %s to ", each.op);
+    append_limits(out_title, json_array_get(stated->domains, index - waiver_count));
+    *out_reason = each.reason;
+  }
+  return *out_title->text;
+}
+
+const char *new_device_at(const suite *results, const job *work) {
+  for (const job *earlier = results->jobs; earlier < work; earlier++) {
+    if (strcmp(earlier->device, work->device) == 0) return NULL;
+  }
+  return *work->device ? work->device : NULL;
+}
+
+title record_of(const suite *results) {
+  char processor[PROCESSOR_TEXT_SIZE];
+  title out = {""};
+  append(&out, "opdock %s, seed %" PRIu64 ", on %s", od_version(), results->settings->seed, describe_processor(processor).description);
+  for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
+    if (new_device_at(results, each)) append(&out, " and %s", each->device);
+  }
+  return out;
+}
+
 title kernel_summary(const totals *counted) {
-  static const verdict order[] = {VERDICT_PASSED, VERDICT_FAILED, VERDICT_UNTESTED,
+  static const verdict order[] = {VERDICT_PASSED, VERDICT_FAILED, VERDICT_UNVERIFIED, VERDICT_UNTESTED,
                                   VERDICT_UNAVAILABLE};
   title out = {""};
   append(&out, "%d kernel%s", counted->kernels, counted->kernels == 1 ? "" : "s");

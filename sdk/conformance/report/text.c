@@ -44,11 +44,13 @@ static od_status print_finding(const suite *results, const finding *found, FILE 
 
 // The groups are contiguous in the table of checks.
 static od_status print_checks(const suite *results, FILE *out) {
+  static const verdict order[] = {VERDICT_PASSED, VERDICT_WAIVED, VERDICT_FAILED};
   text_table table = {.alignment = "lll", .indent = "  "};
   for (check_id first = 0, end = 0; first < CHECK_COUNT; first = end) {
     while (end < CHECK_COUNT && strcmp(check_table[end].group, check_table[first].group) == 0)
       end++;
-    for (verdict shown = VERDICT_PASSED; shown <= VERDICT_FAILED; shown++) {
+    for (size_t line = 0; line < sizeof order / sizeof *order; line++) {
+      const verdict shown = order[line];
       char names[256] = "";
       for (check_id check = first; check < end; check++) {
         if (verdict_of_check(results, check) != shown) continue;
@@ -58,7 +60,7 @@ static od_status print_checks(const suite *results, FILE *out) {
       }
       if (!*names) continue;
       table_cell(&table, "%s", check_table[first].group);
-      table_cell(&table, "%s", shown == VERDICT_FAILED ? "FAILED" : "passed");
+      table_cell(&table, "%s", shown == VERDICT_FAILED ? "FAILED" : verdict_names[shown]);
       table_cell(&table, "%s", names);
     }
   }
@@ -75,7 +77,7 @@ static od_status print_kernels(const suite *results, FILE *out) {
     table_cell(&table, "%" PRId64, case_count_of(each));
     table_cell(&table, "%" PRId64, compared_count_of(each));
     table_cell(&table, "%s",
-               each->verdict == VERDICT_PASSED ? reference_phrases[reference_of(each)] : "");
+               has_run(each->verdict) ? reference_phrases[reference_of(each)] : "");
   }
   fputc('\n', out);
   return table_finish(&table, out);
@@ -89,19 +91,40 @@ static void print_references(const totals *counted, FILE *out) {
   }
 }
 
-static void print_omissions(const suite *results, FILE *out) {
+static void print_statements(const suite *results, FILE *out) {
+  title stated;
+  const char *reason;
+  for (size_t i = 0; statement_at(results, i, &stated, &reason); i++) {
+    fputc('\n', out);
+    print_indented(out, "", stated.text);
+    print_indented(out, "  ", reason);
+  }
+}
+
+// Among many kernels, the notes of those that passed are left to the other reports.
+static void print_omissions(const suite *results, bool has_many, FILE *out) {
+  static const char *const headings[VERDICT_COUNT] = {[VERDICT_UNAVAILABLE] = "Unavailable here",
+                                                      [VERDICT_UNTESTED] = "UNTESTED",
+                                                      [VERDICT_UNVERIFIED] = "UNVERIFIED",
+                                                      [VERDICT_PASSED] = "A note on"};
+  int unlisted = 0;
   for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
-    const title omitted = omission_at(results, each);
-    if (!*omitted.text) continue;
-    fprintf(out, "\n%s: ", each->verdict == VERDICT_UNTESTED ? "UNTESTED" : "Unavailable here");
+    const bool has_notes = each->verdict == VERDICT_PASSED && *each->notes;
+    const title omitted = has_notes ? title_of(results, each) : omission_at(results, each);
+    unlisted += has_notes && has_many;
+    if (!*omitted.text || (has_notes && has_many)) continue;
+    fprintf(out, "\n%s%s", headings[each->verdict], has_notes ? " " : ": ");
     print_indented(out, "", omitted.text);
     print_indented(out, "  ", each->message);
+    print_indented(out, "  ", each->notes);
   }
+  if (unlisted) fprintf(out, "\n--json and --html have notes on %d of the kernels.\n", unlisted);
 }
 
 od_status report_text(const void *untyped, FILE *out) {
   static const char *const conclusions[VERDICT_COUNT] = {[VERDICT_UNAVAILABLE] = "NOT CHECKED",
                                                          [VERDICT_UNTESTED] = "INCOMPLETE",
+                                                         [VERDICT_UNVERIFIED] = "UNVERIFIED",
                                                          [VERDICT_PASSED] = "PASSED",
                                                          [VERDICT_FAILED] = "FAILED"};
   const suite *results = untyped;
@@ -113,14 +136,17 @@ od_status report_text(const void *untyped, FILE *out) {
     snprintf(identity, sizeof identity, ": %s %s", listed->name, listed->version);
     print_text(out, TEXT_LINE, identity);
   }
-  fprintf(out, ", seed %" PRIu64 "\n\n", results->settings->seed);
+  fprintf(out, "\n  SHA-256 %s\n", results->settings->sha256);
+  print_indented(out, "  ", record_of(results).text);
+  fputc('\n', out);
   OD_TRY(print_checks(results, out));
   if (counted.kernels > MOST_LISTED_KERNELS) {
     print_references(&counted, out);
   } else if (counted.kernels) {
     OD_TRY(print_kernels(results, out));
   }
-  print_omissions(results, out);
+  print_statements(results, out);
+  print_omissions(results, counted.kernels > MOST_LISTED_KERNELS, out);
   for (const finding *each = results->findings; each; each = each->next) {
     OD_TRY(print_finding(results, each, out));
   }

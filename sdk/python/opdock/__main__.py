@@ -11,7 +11,10 @@ def main() -> None:
     # Python ignores these, and the command would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
-    os.execve(command(), ["opdock", *sys.argv[1:]], command_environment())
+    words = sys.argv[1:]
+    if words[:1] == ["check"]:
+        words.insert(1, f"--python={sys.executable}")  # It has the packages that a reference needs.
+    os.execve(command(), ["opdock", *words], command_environment())
 
 
 if __name__ == "__main__":

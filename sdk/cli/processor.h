@@ -1,0 +1,12 @@
+// The host's processor, as a device.
+#ifndef SDK_CLI_PROCESSOR_H_
+#define SDK_CLI_PROCESSOR_H_
+
+#include "opdock/types.h"
+
+enum { PROCESSOR_TEXT_SIZE = 256 };
+
+// `line` holds the description.
+od_device describe_processor(char line[PROCESSOR_TEXT_SIZE]);
+
+#endif  // SDK_CLI_PROCESSOR_H_

@@ -1,0 +1,171 @@
+#include "sdk/conformance/checks/sensitivity.h"
+
+#include <math.h>
+
+#include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/checks/tolerance.h"
+
+// Nudges alone explain the errors of most sums.
+enum { ROUNDS_OF_NUDGES_ALONE = 3 };
+
+// The mean square of a nudge's size, which is from a half to one.
+static const double nudge_mean_square = 7.0 / 12;
+
+static od_tensor *floating_input(const step *call, int index) {
+  const od_tensor *tensor = call->inputs[index].tensor;
+  return tensor && od_dtype_is_floating(tensor->dtype) ? (od_tensor *)tensor : NULL;
+}
+
+static void copy_inputs(step *call) {
+  for (step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
+    if (each->tensor) each->tensor = tensor_copy_to_host(each->tensor);
+  }
+}
+
+void release_inputs(step *call) {
+  for (int i = 0; i < call->input_count; i++) od_tensor_release((od_tensor *)call->inputs[i].tensor);
+}
+
+static double nudged(double value, double nudge, uint64_t *random) {
+  const double share = (double)(int32_t)random_next(random) * 0x1p-32;
+  return value * (1 + nudge * (share + copysign(0.5, share)));
+}
+
+void nudge_step(step *call, double nudge, uint64_t *random) {
+  copy_inputs(call);
+  for (int i = 0; i < call->input_count; i++) {
+    od_tensor *tensor = floating_input(call, i);
+    for (int64_t at = 0; tensor && at < tensor->count; at++) {
+      set_real_at(tensor, at, nudged(real_at(tensor, at), nudge, random));
+    }
+  }
+  for (int64_t i = 0; i < call->schema->attr_count; i++) {
+    const od_attr_schema *schema = call->schema->attrs[i];
+    od_attr *attr = (od_attr *)step_attr(call, schema->name);
+    if (schema->kind != OD_ATTR_FLOAT || !attr) continue;
+    if (attr == schema->default_value) {
+      if (call->attr_count == MAX_ATTRS - 1) continue;
+      call->attrs[call->attr_count] = od_attr_float(schema->name, attr->value.real);
+      attr = &call->attrs[call->attr_count++];
+    }
+    attr->value.real = nudged(attr->value.real, nudge, random);
+  }
+}
+
+// Calls `note` for each result that the reference gives in the same shape as before. It releases
+// the step's inputs.
+static void probe(sensitivity *self, step *call, double amount,
+                  void (*note)(result_sensitivity *measured, const od_tensor *was,
+                               const od_tensor *now, double amount)) {
+  outcome changed;
+  reference_run_again(self->reference, call, &changed);
+  for (int i = 0; i < MAX_TENSORS; i++) {
+    const od_tensor *was = self->reference->result.outputs[0][i], *now = changed.outputs[0][i];
+    if (!was || !now || was->count != now->count || was->dtype == OD_STRING) continue;
+    const od_tensor old_reals = as_reals(was), new_reals = as_reals(now);
+    note(&self->results[i], &old_reals, &new_reals, amount);
+  }
+  outcome_free(&changed);
+  release_inputs(call);
+}
+
+static void note_changes(result_sensitivity *measured, const od_tensor *was, const od_tensor *now,
+                         double nudge) {
+  if (!measured->scale) measured->scale = must_allocate((size_t)was->count, sizeof(double));
+  for (int64_t i = 0; i < was->count; i++) {
+    const double before = real_at(was, i), after = real_at(now, i);
+    if (before == after || (isnan(before) && isnan(after))) continue;
+    const double scale = isfinite(before - after) ? fabs(after - before) / nudge : INFINITY;
+    if (scale > measured->scale[i]) measured->scale[i] = scale;
+    if (isfinite(scale)) measured->scale_squares += scale * scale / nudge_mean_square;
+  }
+}
+
+static void probe_nudged(sensitivity *self) {
+  step call = self->reference->call;
+  double nudge = NUDGE_ULPS * working_epsilon(self->reference->c);
+  for (int i = 0; i < call.input_count; i++) {
+    const od_tensor *tensor = floating_input(&call, i);
+    if (tensor) nudge = fmax(nudge, float_limits_of(tensor->dtype).epsilon);
+  }
+  nudge_step(&call, nudge, &self->random);
+  const double earlier = self->rounds;
+  for (int i = 0; i < MAX_TENSORS; i++) self->results[i].scale_squares *= earlier;
+  probe(self, &call, nudge, note_changes);
+  for (int i = 0; i < MAX_TENSORS; i++) self->results[i].scale_squares /= earlier + 1;
+}
+
+static void note_magnitudes(result_sensitivity *measured, const od_tensor *was,
+                            const od_tensor *now, double ceiling) {
+  if (!measured->mirrored) measured->mirrored = must_allocate((size_t)was->count, sizeof(double));
+  for (int64_t i = 0; i < was->count; i++) {
+    const double magnitude = fabs(real_at(now, i));
+    if (magnitude <= ceiling && magnitude > measured->mirrored[i]) measured->mirrored[i] = magnitude;
+  }
+}
+
+// An input without a negative element may not be allowed one, so that is tried only where nothing
+// else has a sign to change. What grows faster than a square, as exp does, has cancelled nothing.
+static void probe_mirrored(sensitivity *self, bool negates_all) {
+  step call = self->reference->call;
+  copy_inputs(&call);
+  double largest = 1;
+  for (int i = 0; i < call.input_count; i++) {
+    od_tensor *tensor = floating_input(&call, i);
+    if (!tensor) continue;
+    largest = fmax(largest, largest_magnitude(tensor));
+    bool has_signs = self->rounds % 2;
+    for (int64_t at = 0; !has_signs && at < tensor->count; at++) has_signs = real_at(tensor, at) < 0;
+    for (int64_t at = 0; has_signs && at < tensor->count; at++) {
+      if (negates_all || random_next(&self->random) & 1) set_real_at(tensor, at, -real_at(tensor, at));
+    }
+  }
+  probe(self, &call, 4 * largest * largest, note_magnitudes);
+}
+
+// If one of `input_count` elements reaches some of the results, each result takes about as large a
+// share of the input.
+static void note_reach(result_sensitivity *measured, const od_tensor *was, const od_tensor *now,
+                       double input_count) {
+  int64_t reached = 0, finite = 0;
+  for (int64_t i = 0; i < was->count; i++) {
+    const double before = real_at(was, i), after = real_at(now, i);
+    finite += isfinite(before) || isfinite(after);
+    reached += before != after && !(isnan(before) && isnan(after));
+  }
+  if (reached) measured->terms = fmax(measured->terms, input_count * (double)reached / fmax((double)finite, (double)reached));
+}
+
+static void probe_one_element(sensitivity *self) {
+  step call = self->reference->call;
+  od_tensor *tensor = NULL;
+  copy_inputs(&call);
+  for (int i = 0; !tensor && i < call.input_count; i++) {
+    tensor = floating_input(&call, (self->rounds - ROUNDS_OF_NUDGES_ALONE + i) % call.input_count);
+  }
+  if (!tensor || !tensor->count) {
+    release_inputs(&call);
+    return;
+  }
+  // A NaN reaches all that the element does, however small its weight.
+  const int64_t at = random_between(&self->random, 0, tensor->count - 1);
+  set_real_at(tensor, at, self->rounds % 2 ? NAN : 1.25 * largest_magnitude(tensor) + 1);
+  probe(self, &call, (double)tensor->count, note_reach);
+}
+
+void sensitivity_probe(sensitivity *self) {
+  const test_case *c = self->reference->c;
+  probe_nudged(self);
+  if (self->rounds >= ROUNDS_OF_NUDGES_ALONE && c->tolerance.terms == 0) {
+    probe_mirrored(self, self->rounds == ROUNDS_OF_NUDGES_ALONE);
+    probe_one_element(self);
+  }
+  self->rounds++;
+}
+
+void sensitivity_free(sensitivity *self) {
+  for (int i = 0; i < MAX_TENSORS; i++) {
+    free(self->results[i].scale);
+    free(self->results[i].mirrored);
+  }
+}
