@@ -6,8 +6,8 @@
 enum { LEAST_LINE = 16, LEAST_FOR_NOISE = 256, STANDARD_ERRORS = 5 };
 
 // In the dtype's epsilons. Truncation leans by 0.36. One factor that is rounded can take a whole
-// row with it, by up to 0.5. Three roundings have a root mean square of 0.26 of what went into them.
-static const double most_overall_lean = 0.2, most_lean = 0.75, most_noise = 0.35;
+// row with it, by up to 0.5. Two roundings before the last add 0.21 of what went into them.
+static const double most_overall_lean = 0.2, most_lean = 0.75, most_noise = 0.3;
 
 // Sums for the least-squares fit of error = slope × want.
 typedef struct fit {
@@ -49,7 +49,8 @@ static bool describe(const fit *line, const char *place, int64_t index, char *te
 
 typedef struct survey {
   fit whole, *columns;
-  double error_squares, arithmetic_squares;
+  double error_squares;  // Beyond those of the exact result's own rounding.
+  double arithmetic_squares;
 } survey;
 
 static bool is_noisy(const survey *self, const allowance *allowed, char *text, size_t capacity) {
@@ -60,7 +61,7 @@ static bool is_noisy(const survey *self, const allowance *allowed, char *text, s
   }
   const double epsilon = allowed->limits.epsilon;
   const double size = sqrt(whole->want_squares + allowed->measured->scale_squares);
-  if (sqrt(self->error_squares) <= most_noise * epsilon * size + sqrt(self->arithmetic_squares)) {
+  if (sqrt(fmax(self->error_squares, 0)) <= most_noise * epsilon * size + sqrt(self->arithmetic_squares)) {
     return false;
   }
   snprintf(text, capacity,
@@ -77,12 +78,12 @@ static bool survey_row(survey *self, const allowance *allowed, const od_tensor *
   for (int64_t i = first; i < first + width; i++) {
     const double ours = real_at(got, i), theirs = real_at(want, i);
     const double most = allowed_error(allowed, theirs, i), arithmetic = arithmetic_error(allowed, theirs, i);
-    const double error = ours - od_round_to_dtype(theirs, allowed->dtype);
+    const double rounded = od_round_to_dtype(theirs, allowed->dtype), error = ours - rounded;
     if (!isfinite(error) || !isfinite(most)) continue;
     add(&self->whole, error, theirs, arithmetic, most);
     add(out_row, error, theirs, arithmetic, most);
     if (self->columns) add(&self->columns[i - first], error, theirs, arithmetic, most);
-    self->error_squares += (ours - theirs) * (ours - theirs);
+    self->error_squares += (ours - theirs) * (ours - theirs) - (rounded - theirs) * (rounded - theirs);
     self->arithmetic_squares += arithmetic * arithmetic;
   }
   return width >= LEAST_LINE && leans(out_row, most_lean * allowed->limits.epsilon);
@@ -109,9 +110,10 @@ bool find_bias(const test_case *c, const allowance *allowed, const od_tensor *go
     }
   }
   free(self.columns);
-  const bool is_varied = rows >= LEAST_LINE && width >= LEAST_LINE && !c->coarse_fills;
+  // Elements that are much alike are rounded alike.
+  const bool is_varied = rows >= LEAST_LINE && width >= LEAST_LINE && !c->coarse_fills && !c->is_rescaled;
   if (leans(&self.whole, (is_varied ? most_overall_lean : most_lean) * epsilon)) {
     return describe(&self.whole, NULL, 0, text, capacity);
   }
-  return is_found || is_noisy(&self, allowed, text, capacity);
+  return is_found || (is_varied && is_noisy(&self, allowed, text, capacity));
 }

@@ -17,7 +17,7 @@ enum {
   MOST_ENDURANCE_CALLS = 70000,
   ENDURANCE_NS = 100000000,
   MOST_SMALL_ELEMENTS = 1 << 13,
-  SLOW_CALL_NS = 50000000
+  SLOW_CALL_NS = 10000000
 };
 
 // What the later runs of a case are held to.
@@ -242,8 +242,8 @@ static void check_thoroughly(const case_maker *maker, const baseline *base, bool
   mode.proxy.has_larger_structs = true;
   check_variation(base, CHECK_STRUCTS, "with the larger structs of a later host", mode);
   if (!job_waives(CHECK_ALLOCATIONS)) check_allocations(base);
-  if (is_small && case_is_pure(c)) check_endurance(maker, c);
   if (c->rig->stream && case_is_pure(c)) check_streams(base);
+  if (is_small && case_is_pure(c)) check_endurance(maker, c);
   if (c->rig->entry->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) check_concurrency(maker, c);
 }
 

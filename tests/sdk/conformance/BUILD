@@ -19,12 +19,15 @@ VARIANTS = [
             "fault.h",
         ],
         copts = (["-fvisibility=hidden"] if source == "throwing" else C_FLAGS) + [
-            "-O1",
+            "-O2" if source in ("habits", "numerics") else "-O1",
             "-fno-sanitize=all",
             "-DFAULT=\\\"%s\\\"" % fault,
             "-DFAULT_" + fault,
         ],
-        linkopts = ["-lm"],
+        linkopts = [
+            "-lm",
+            "-pthread",
+        ],
         linkshared = True,
         deps = ["//sdk/plugin:opdock_sdk"],
     )

@@ -151,7 +151,7 @@ static int64_t offset_of(const od_tensor *tensor, int64_t index) {
 
 static od_status negate(void *kernel, od_compute *call) {
   (void)kernel;
-  drain(call->stream->handle);
+  if (!HAS("kernel_jumps_the_queue")) drain(call->stream->handle);
   float *x = (float *)at(call->inputs[0]->span), *y = (float *)at(call->outputs[0]->span);
   const int64_t count = call->inputs[0]->count;
   for (int64_t i = 0; i < count; i++) {
