@@ -100,6 +100,7 @@ static void gather_nd(od_case *c) {
   append_picks(c, &picks);
   append(&picks, depth);
   od_case_attr(c, od_attr_string("bad_indices_policy", ignores ? "IGNORE" : ""));
+  if (ignores) od_case_keep_dtypes(c);  // What stands for zero in float8_e8m0fnu is not zero.
   give_any(c, &shape);
   od_tensor *indices = od_case_input_within(c, od_dims_shape(&picks), 0, 30000);
   for (int64_t i = 0; depth && i < indices->count; i++) {
