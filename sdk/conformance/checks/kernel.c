@@ -114,18 +114,26 @@ static void try_gradient(campaign *self) {
   }
 }
 
-// Large cases take nearly all the time. Among many kernels, they go to the dtypes in which wrong
-// values would show, and to the first for the sake of bounds. A reference gets only a few.
+// Large cases take nearly all the time. Where a kernel is a reference, or one of many, most of them
+// go to the dtypes that models use. An op with state moves few elements.
+static bool deserves_all_sizes(const campaign *self) {
+  const rig *setup = self->maker.rig;
+  const combinations *all = self->types.all;
+  const bool is_reference = entry_is_reference(setup);
+  if (!is_reference && !current_job->is_one_of_many) return true;
+  if (setup->schema->flags & OD_OP_STATEFUL || (is_reference && !self->maker.standard)) return false;
+  bool has_float32 = false;
+  for (int i = 0; all->attr_count && i < all->option_counts[0]; i++) has_float32 |= all->options[0][i] == OD_FLOAT32;
+  if (!has_float32) return current_job->combination == 0;
+  return self->types.dtypes[0] == OD_FLOAT32 || (!is_reference && self->types.main == OD_BFLOAT16);
+}
+
 static void try_large(campaign *self, const case_source *sources, int source_count) {
-  const bool is_first = current_job->combination == 0, has_reference = self->tally->reference > REFERENCE_ITSELF;
-  const bool is_full = current_job->is_one_of_many
-                           ? is_first || (has_reference && od_dtype_is_floating(self->types.main))
-                           : has_reference || !entry_is_reference(self->maker.rig);
+  const bool is_full = deserves_all_sizes(self);
   for (int i = 0; i < source_count; i++) {
     try_large_cases(self, sources[i], is_full, large_budget_ns(self) / source_count);
   }
-  const bool wants_repeats = self->maker.rig->settings->options->large && is_full && (is_first || !current_job->is_one_of_many);
-  if (wants_repeats && source_count) try_repeated_case(self, sources[0]);
+  if (self->maker.rig->settings->options->large && is_full && source_count) try_repeated_case(self, sources[0]);
 }
 
 static void try_combination(campaign *self) {

@@ -145,9 +145,9 @@ void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t 
     try_ragged(&self, 1 << 12, DEPTH_THOROUGH);
     return;
   }
-  try_ragged(&self, is_alone ? 1 << 17 : 1 << 15, DEPTH_THOROUGH);
+  try_ragged(&self, is_full ? 1 << 17 : 1 << 14, DEPTH_THOROUGH);
   if (!is_full) {
-    try_long(&self, draw_between(&self, 4097, 8192), turn);
+    if (owner->tally->reference > REFERENCE_EXPECTED) try_long(&self, draw_between(&self, 4097, 8192), turn);
     return;
   }
   for (int each = 0; each < MOST_TURNS; each++) {

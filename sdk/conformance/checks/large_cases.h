@@ -4,7 +4,7 @@
 
 #include "sdk/conformance/checks/campaign.h"
 
-// It spends about `budget_ns`. Without `is_full`, it tries only two of the kinds of size.
+// It spends about `budget_ns`. Without `is_full`, it tries only one or two kinds of size.
 void try_large_cases(campaign *self, case_source source, bool is_full, int64_t budget_ns);
 
 // For --large.

@@ -15,7 +15,7 @@ enum {
   MOST_FAILED_ALLOCATIONS = 200,
   LEAST_ENDURANCE_CALLS = 300,
   MOST_ENDURANCE_CALLS = 70000,
-  ENDURANCE_NS = 100000000,
+  ENDURANCE_NS = 50000000,
   MOST_SMALL_ELEMENTS = 1 << 13,
   SLOW_CALL_NS = 10000000
 };
@@ -200,17 +200,22 @@ static void check_streams(const baseline *base) {
   od_stream_release(elsewhere.stream);
 }
 
+// It makes hundreds of calls if that takes a fraction of the time limit, and many more if they are quick.
+static bool has_endured(const test_case *c, int calls, int64_t spent_ns) {
+  const int64_t limit = c->rig->settings->time_limit_ns;
+  if (calls < LEAST_ENDURANCE_CALLS) return spent_ns > limit / 4;
+  if (current_job->is_one_of_many || calls == MOST_ENDURANCE_CALLS) return true;
+  return spent_ns > (calls < 4 * LEAST_ENDURANCE_CALLS ? limit / 64 : ENDURANCE_NS);
+}
+
 // Two cases take turns, so that a result which has stopped changing shows too.
 static void check_endurance(const case_maker *maker, const test_case *c) {
   caller callers[2];
   job_enter(CHECK_ENDURANCE, "");
   callers_begin(maker, c, callers, 2);
   for (int i = 0; i < 2; i++) caller_call_first(&callers[i]);
-  const int64_t start = effort_ns(), patience = c->rig->settings->time_limit_ns / 4;
-  for (int calls = 2; calls < MOST_ENDURANCE_CALLS; calls++) {
-    const bool has_had_enough = calls >= LEAST_ENDURANCE_CALLS;
-    if (has_had_enough && current_job->is_one_of_many) break;
-    if ((!has_had_enough || calls % 64 == 0) && effort_ns() - start > (calls > 4 * LEAST_ENDURANCE_CALLS ? ENDURANCE_NS : has_had_enough ? patience / 16 : patience)) break;
+  const int64_t start = now_ns();
+  for (int calls = 2; !has_endured(c, calls, now_ns() - start); calls++) {
     char activity[48];
     snprintf(activity, sizeof activity, "in call %d of one kernel", calls + 1);
     job_enter(CHECK_ENDURANCE, activity);
@@ -242,8 +247,8 @@ static void check_thoroughly(const case_maker *maker, const baseline *base, bool
   mode.proxy.has_larger_structs = true;
   check_variation(base, CHECK_STRUCTS, "with the larger structs of a later host", mode);
   if (!job_waives(CHECK_ALLOCATIONS)) check_allocations(base);
-  if (c->rig->stream && case_is_pure(c)) check_streams(base);
-  if (is_small && case_is_pure(c)) check_endurance(maker, c);
+  if (current_job->kind == JOB_KERNEL && c->rig->stream && case_is_pure(c)) check_streams(base);
+  if (is_small && case_is_pure(c) && !entry_is_reference(c->rig)) check_endurance(maker, c);
   if (c->rig->entry->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) check_concurrency(maker, c);
 }
 

@@ -10,35 +10,26 @@ static void give_optional(od_case *c, od_shape shape, double low, double high) {
   }
 }
 
-// Statistics are only as accurate as the arithmetic of T, but a tolerance goes by their own dtype.
-static void limit_statistics(od_case *c) {
-  if (od_case_type(c, "U") == OD_FLOAT64 && od_case_type(c, "T") != OD_FLOAT64)
-    od_case_attr(c, od_attr_type("U", OD_FLOAT32));
-}
-
-// Epsilon is large enough to bound the factor by which a row of nearly equal values is scaled.
 static void norm(od_case *c) {
   const od_dims x = od_case_shape(c, 1, 4);
   const od_shape row = od_shape_of(1, &x.dims[x.rank - 1]);
-  limit_statistics(c);
-  od_case_attr(c, od_attr_float("epsilon", PICK(c, double, 0.25, 0.0625)));
+  od_case_attr(c, od_attr_float("epsilon", PICK(c, double, 1e-5, 0.25, 1e-12)));
   od_case_input(c, od_dims_shape(&x));
   give_optional(c, row, -2, 2);
   if (is_op(c, "std.LayerNorm")) give_optional(c, row, -2, 2);
-  od_case_tolerance(c, 16 + sqrt((double)*row.dims), is_op(c, "std.LayerNorm") ? 4 : 0);
+  tolerate_rounding(c);
 }
 
-// 1 + erf(x) cancels for a negative x, so the error may be that of a number near one.
 static void gelu(od_case *c) {
   const od_dims x = od_case_shape(c, 0, 4);
   od_case_attr(c, od_attr_string("approximate", PICK(c, const char *, "none", "tanh")));
   od_case_sprinkle(c, od_case_input_within(c, od_dims_shape(&x), -6, 6));
-  od_case_tolerance(c, 8, 1);
+  tolerate_rounding(c);
 }
 
 static void rotary_embedding(od_case *c) {
   const int64_t batch = od_case_size(c, 0, 3), heads = od_case_int(c, 1, 4);
-  const int64_t tokens = od_case_size(c, 0, 17), pairs = od_case_int(c, 1, 20);
+  const int64_t tokens = od_case_size(c, 0, 8192), pairs = draw_side(c, 1, 20);
   const int64_t unrotated = od_case_chance(c, 30) ? od_case_int(c, 1, 9) : 0;
   const int64_t head_size = 2 * pairs + unrotated;
   const int64_t cached_batch = od_case_chance(c, 20) ? 1 : batch;
@@ -55,17 +46,16 @@ static void rotary_embedding(od_case *c) {
     give_factor(c, positions ? SHAPE(positions, pairs) : SHAPE(cached_batch, tokens, pairs));
   }
   if (positions) od_case_input_within(c, SHAPE(cached_batch, tokens), 0, (double)positions - 1);
-  od_case_tolerance(c, 4, 4);
+  tolerate_rounding(c);
 }
 
 // Keys and values are finite, since it is not defined whether a hidden one reaches the output.
 static void attention(od_case *c) {
   const int64_t batch = od_case_size(c, 0, 2), groups = od_case_int(c, 1, 3);
   const int64_t heads = groups * PICK(c, int64_t, 1, 1, 2, 3);
-  const int64_t queries = od_case_size(c, 1, 70), keys = od_case_size(c, 1, 70);
-  const int64_t depth = od_case_size(c, 1, 40);
-  const int64_t value_depth = od_case_chance(c, 30) ? od_case_size(c, 1, 70) : depth;
-  limit_statistics(c);
+  const int64_t queries = draw_side(c, 1, 70), keys = draw_side(c, 1, 70);
+  const int64_t depth = od_case_size(c, 1, 256);
+  const int64_t value_depth = od_case_chance(c, 30) ? od_case_size(c, 1, 256) : depth;
   give_flag(c, "is_causal");
   if (od_case_chance(c, 40)) od_case_attr(c, od_attr_float("scale", PICK(c, double, 0.5, -0.25)));
   if (od_case_chance(c, 20)) od_case_attr(c, od_attr_float("softcap", PICK(c, double, 2, 0.5)));
@@ -85,7 +75,7 @@ static void attention(od_case *c) {
     if (is_bias && operand->count && od_case_chance(c, 30))
       od_case_set(c, operand, od_case_int(c, 0, operand->count - 1), -INFINITY);
   }
-  od_case_tolerance(c, 16 + 2 * sqrt((double)keys) + 2 * sqrt((double)depth), 1);
+  tolerate_rounding(c);
 }
 
 // The scale and the zero point of `x`. Those of floats and of int32 have a zero point of zero.
@@ -140,11 +130,11 @@ static void matmul_integer(od_case *c) {
   for (int64_t rank = PICK(c, int64_t, 0, 0, 1, 2); batch.rank < rank;)
     append(&batch, od_case_int(c, 1, 3));
   od_dims a = draw_narrowed(c, &batch), b = draw_narrowed(c, &batch);
-  const int64_t depth = od_case_size(c, 0, 300);
-  append(&a, od_case_size(c, 0, 33));
+  const int64_t depth = od_case_size(c, 0, 16384);  // The sum stays within int32.
+  append(&a, draw_side(c, 0, 33));
   append(&a, depth);
   append(&b, depth);
-  append(&b, od_case_size(c, 0, 70));
+  append(&b, draw_side(c, 0, 70));
   od_case_sprinkle(c, od_case_input_within(c, od_dims_shape(&a), -128, 255));
   od_case_sprinkle(c, od_case_input_within(c, od_dims_shape(&b), -128, 255));
   give_zero_point(c, a, 1);
@@ -152,12 +142,12 @@ static void matmul_integer(od_case *c) {
 }
 
 static void matmul_nbits(od_case *c) {
-  const int64_t block = PICK(c, int64_t, 32, 16, 64, 128), columns = od_case_size(c, 0, 70);
-  const int64_t depth =
-      od_case_chance(c, 60) ? block * od_case_int(c, 1, 3) : od_case_size(c, 0, 300);
+  const int64_t block = PICK(c, int64_t, 32, 16, 64, 128), columns = draw_side(c, 0, 70);
+  const int64_t drawn = draw_side(c, 0, 300);
+  const int64_t depth = od_case_chance(c, 60) ? (drawn + block - 1) / block * block : drawn;
   const int64_t blocks = (depth + block - 1) / block;
   od_dims a = {0};
-  for (int64_t rank = od_case_int(c, 0, 2); a.rank < rank;) append(&a, od_case_size(c, 0, 9));
+  for (int64_t rank = od_case_int(c, 0, 2); a.rank < rank;) append(&a, od_case_size(c, 0, 1024));
   append(&a, depth);
   give_int(c, "block_size", block);
   give_factor(c, od_dims_shape(&a));
@@ -165,7 +155,7 @@ static void matmul_nbits(od_case *c) {
   od_case_input_within(c, SHAPE(columns, blocks), -0.125, 0.125);
   give_optional(c, SHAPE(columns, (blocks + 1) / 2), 0, 255);
   give_optional(c, SHAPE(columns), -1, 1);
-  tolerate_sum(c, (double)depth + 1, 1);
+  tolerate_sum(c, (double)depth + 1);
 }
 
 const generator_entry transformer_generators[] = {{"std.LayerNorm, std.RmsNorm", norm},
