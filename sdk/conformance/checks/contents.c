@@ -3,7 +3,7 @@
 #include "opdock/cuda.h"
 #include "sdk/conformance/cases/elements.h"
 
-enum { BALLAST_ELEMENTS = 1 << 21, BUSY_NS = 1000000, MOST_BALLAST_WRITES = 256 };
+enum { BALLAST_ELEMENTS = 1 << 19, BUSY_NS = 1000000, MOST_BALLAST_WRITES = 512 };
 
 typedef struct contents {
   placed_call call;

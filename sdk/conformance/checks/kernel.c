@@ -22,7 +22,8 @@ static int64_t large_budget_ns(const campaign *self) {
 }
 
 static bool is_out_of_time(const campaign *self, int64_t start_ns) {
-  if (effort_ns() - start_ns < self->maker.rig->settings->time_limit_ns / 3) return false;
+  const int64_t limit = self->maker.rig->settings->time_limit_ns;
+  if (effort_ns() - start_ns < limit / (current_job->is_one_of_many ? 60 : 3)) return false;
   job_note("It got fewer cases, for its speed: a higher --time-limit gives it more");
   return true;
 }

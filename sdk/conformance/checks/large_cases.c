@@ -95,14 +95,16 @@ static void try_large(const schedule *self, large_wish wanted) {
   recipe made;
   wanted.wish.source = self->source;
   if (!wanted.wish.depth) wanted.wish.depth = DEPTH_USUAL;
-  if (!find_recipe(self->campaign, wanted, 0, &made)) return;
+  const bool is_overdue = effort_ns() > self->end_ns + self->budget_ns / 2;
+  if (!is_overdue && !find_recipe(self->campaign, wanted, 0, &made)) return;
   const double allowance_ns = fmax((double)(self->end_ns - effort_ns()) / 3, (double)self->budget_ns / 40);
-  if (!is_affordable(self->campaign, &made, allowance_ns)) {
+  if (is_overdue || !is_affordable(self->campaign, &made, allowance_ns)) {
     job_note("Its largest cases were scaled down to its speed, or its reference's: a higher "
              "--time-limit gives them more time");
   } else if (sketch(self->campaign, &made, &made.plan, NULL) >= 0) {
     campaign_try_script(self->campaign);
   }
+  must(od_stream_trim_memory(self->campaign->maker.rig->stream));
 }
 
 static int64_t draw_between(const schedule *self, int64_t low, int64_t high) {

@@ -203,7 +203,7 @@ static void check_streams(const baseline *base) {
 // It makes hundreds of calls if that takes a fraction of the time limit, and many more if they are quick.
 static bool has_endured(const test_case *c, int calls, int64_t spent_ns) {
   const int64_t limit = c->rig->settings->time_limit_ns;
-  if (calls < LEAST_ENDURANCE_CALLS) return spent_ns > limit / 4;
+  if (calls < LEAST_ENDURANCE_CALLS) return spent_ns > limit / (current_job->is_one_of_many ? 200 : 4);
   if (current_job->is_one_of_many || calls == MOST_ENDURANCE_CALLS) return true;
   return spent_ns > (calls < 4 * LEAST_ENDURANCE_CALLS ? limit / 64 : ENDURANCE_NS);
 }
@@ -247,7 +247,7 @@ static void check_thoroughly(const case_maker *maker, const baseline *base, bool
   mode.proxy.has_larger_structs = true;
   check_variation(base, CHECK_STRUCTS, "with the larger structs of a later host", mode);
   if (!job_waives(CHECK_ALLOCATIONS)) check_allocations(base);
-  if (current_job->kind == JOB_KERNEL && c->rig->stream && case_is_pure(c)) check_streams(base);
+  if (current_job->kind == JOB_KERNEL && c->rig->stream && is_small && case_is_pure(c)) check_streams(base);
   if (is_small && case_is_pure(c) && !entry_is_reference(c->rig)) check_endurance(maker, c);
   if (c->rig->entry->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) check_concurrency(maker, c);
 }

@@ -52,6 +52,21 @@ bool IsHostPointer(const void *pointer) {
   return pointer && !Containing(reinterpret_cast<CUdeviceptr>(pointer));
 }
 
+// Each wait changes the protection of all device memory, at a cost for each page.
+char *MapInHugePages(size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  void *mapping = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const auto start = reinterpret_cast<uintptr_t>(mapping);
+  const size_t skipped = RoundUp(start, kHugePage) - start;
+  char *pages = static_cast<char *>(mapping) + skipped;
+  if (skipped) munmap(mapping, skipped);
+  munmap(pages + bytes, kHugePage - skipped);
+  madvise(pages, bytes, MADV_HUGEPAGE);
+  return pages;
+}
+
 void Protect(int protection) {
   for (const auto &[address, block] : device_memory)
     mprotect(block.pages, block.page_bytes, protection);
@@ -86,10 +101,8 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
   if (const CUresult refusal = RequireNoStrictCapture()) return refusal;
   if (bytesize > kDeviceBytes - context->allocated_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   const size_t page_bytes = RoundUp(bytesize, PageBytes());
-  void *mapping = mmap(nullptr, page_bytes + PageBytes(), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapping == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
-  char *pages = static_cast<char *>(mapping);
+  char *pages = MapInHugePages(page_bytes + PageBytes());
+  if (!pages) return CUDA_ERROR_OUT_OF_MEMORY;
   memset(pages, 0xff, std::min(page_bytes, kPoisonedBytes));
   mprotect(pages, page_bytes + PageBytes(), PROT_NONE);
   *dptr = reinterpret_cast<CUdeviceptr>(pages + page_bytes - RoundUp(bytesize, kAlignment));
