@@ -1,9 +1,9 @@
 // `opdock check` hands over to the conformance runner, which is a program of its own.
 #include <dlfcn.h>
 #include <errno.h>
-#include <unistd.h>
 #include <spawn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "sdk/cli/commands.h"
 #include "sdk/cli/installation.h"

@@ -43,7 +43,8 @@ static const command commands[] = {
      "List the plugins, and why any cannot be used",
      "Plugins are found in --plugin, OPDOCK_PLUGIN_PATH, your data folder and the installation,\n"
      "in that order. Each is ready, unavailable (this machine lacks what it needs) or refused.\n"
-     "It is checked if a passing report from `opdock check --json` for that very file is in its folder."},
+     "It is checked if a passing report from `opdock check --json` for that very file is in its "
+     "folder."},
     {"devices", command_devices, FLAGS_CONTEXT | FLAGS_JSON, NO_OPERAND, "", "List the devices",
      "Each name is a value for --device."},
     {"ops", command_ops, FLAGS_CONTEXT | FLAGS_JSON, OPTIONAL_OPERAND, "[NAME]",

@@ -79,12 +79,12 @@ typedef struct job {
   choices choices;
   bool is_one_of_many;  // The plugin has so many kernels that each gets fewer large cases.
 
-  atomic_long steps_taken;  // The time limit starts again with each.
+  atomic_long steps_taken;   // The time limit starts again with each.
   atomic_bool is_long_step;  // Its limit is LONG_STEP_FACTOR times the usual one.
-  check_id check;           // The one in progress, or that failed.
-  uint64_t checks_run;      // A bit for each.
+  check_id check;            // The one in progress, or that failed.
+  uint64_t checks_run;       // A bit for each.
   uint64_t checks_waived;
-  bool may_print;           // A driver is loaded, and its output is not the plugin's.
+  bool may_print;  // A driver is loaded, and its output is not the plugin's.
   bool has_case;
   od_dtype dtype;            // Of the current combination.
   int32_t next_dtype_start;  // The first combination with another dtype; zero if there is none.

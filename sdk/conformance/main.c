@@ -4,10 +4,10 @@
 
 #include "sdk/cli/output_files.h"
 #include "sdk/cli/text.h"
+#include "sdk/conformance/host/python_server.h"
 #include "sdk/conformance/replay.h"
 #include "sdk/conformance/report/report.h"
 #include "sdk/conformance/supervisor.h"
-#include "sdk/conformance/host/python_server.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 // The runner catches crashes and leaks itself, and asks devices for absurd amounts of memory.
@@ -40,7 +40,8 @@ static od_status status_of(const suite *results) {
   }
   const char *missing = suite_missing_device(results);
   if (missing) {
-    return od_errorf(OD_UNAVAILABLE, "%s has no kernel for %s, or one that could not run here", options->operand, missing);
+    return od_errorf(OD_UNAVAILABLE, "%s has no kernel for %s, or one that could not run here",
+                     options->operand, missing);
   }
   if (result == VERDICT_PASSED || !options->strict) return OD_OK;
   return od_errorf(result == VERDICT_UNAVAILABLE ? OD_UNAVAILABLE : OD_FAILED_PRECONDITION,
@@ -65,7 +66,8 @@ static od_status check(const cli_options *options, const char *command) {
 int main(int argc, char **argv) {
   static cli_options options = {.seed = 1};
   // For `opdock plugins`.
-  if (argc == 3 && strcmp(argv[1], "--has-passing-report") == 0) return !record_says_passed(argv[2]);
+  if (argc == 3 && strcmp(argv[1], "--has-passing-report") == 0)
+    return !record_says_passed(argv[2]);
   signal(SIGPIPE, SIG_IGN);
   od_status status = options_parse(argc - 1, argv + 1, FLAGS_CHECK, &options);
   if (!status && !options.operand) status = od_errorf(OD_INVALID_ARGUMENT, "use 'opdock check'");

@@ -7,10 +7,10 @@
 
 #include "opdock/inspect.h"
 #include "opdock/manifest.h"
+#include "opdock/sdk/dims.h"
 #include "sdk/cli/installation.h"
 #include "sdk/cli/text.h"
 #include "sdk/conformance/host/elf_file.h"
-#include "opdock/sdk/dims.h"
 
 static const int64_t default_time_limit_ns = 30000000000;
 
@@ -79,9 +79,12 @@ static od_status make_absolute(const char *path, char out_path[PATH_MAX]) {
 
 static bool is_shape(const json_t *sizes) {
   for (size_t i = 0; i < json_array_size(sizes); i++) {
-    if (!json_is_integer(json_array_get(sizes, i)) || json_integer_value(json_array_get(sizes, i)) < 0) return false;
+    if (!json_is_integer(json_array_get(sizes, i)) ||
+        json_integer_value(json_array_get(sizes, i)) < 0)
+      return false;
   }
-  return json_is_null(sizes) || (json_is_array(sizes) && json_array_size(sizes) <= OD_DIMS_MAX_RANK);
+  return json_is_null(sizes) ||
+         (json_is_array(sizes) && json_array_size(sizes) <= OD_DIMS_MAX_RANK);
 }
 
 static bool are_shapes(json_t *call) {
@@ -104,9 +107,11 @@ static od_status read_shapes(const flag_list *given, json_t *by_op) {
                        "{\"x\":[8,768],\"gamma\":[768]}, not '%s'",
                        given->values[i]);
     }
-    if (!json_object_get(by_op, given->names[i])) json_object_set_new(by_op, given->names[i], json_array());
+    if (!json_object_get(by_op, given->names[i]))
+      json_object_set_new(by_op, given->names[i], json_array());
     if (json_array_append_new(json_object_get(by_op, given->names[i]), call) != 0) {
-      return od_errorf(OD_INVALID_ARGUMENT, "--shapes needs the name of an op, not '%s'", given->names[i]);
+      return od_errorf(OD_INVALID_ARGUMENT, "--shapes needs the name of an op, not '%s'",
+                       given->names[i]);
     }
   }
   return OD_OK;

@@ -10,8 +10,8 @@ typedef struct settings {
   const cli_options *options;
   uint64_t seed;
   int64_t time_limit_ns;
-  const char *library;    // The absolute path of the plugin, or of the file's provider.
-  const char *source;     // That of the file that it provides ops from; or null.
+  const char *library;            // The absolute path of the plugin, or of the file's provider.
+  const char *source;             // That of the file that it provides ops from; or null.
   char sha256[SHA256_TEXT_SIZE];  // Of `source`, or else of `library`.
   bool has_cases_file;
   cases_file cases;

@@ -4,8 +4,8 @@
 
 #include "opdock/sdk/cases.h"
 #include "sdk/cli/text.h"
-#include "sdk/conformance/supervisor.h"
 #include "sdk/conformance/host/python_server.h"
+#include "sdk/conformance/supervisor.h"
 
 enum { MAX_JOBS = JOB_KIND_COUNT + 4 * MAX_LISTED, MANY_KERNELS = 24 };
 
@@ -50,7 +50,8 @@ static bool on_end(void *untyped, job *ended, const char *output) {
     record_finding(self, ended, output);
     if (ended->has_case) ended->dtypes[ended->dtype].verdict = VERDICT_FAILED;
     self->is_stopped = self->settings->options->fail_fast;
-    if (!self->is_stopped && ended->has_case && ended->next_dtype_start && ended->check != CHECK_TIME_LIMIT) {
+    if (!self->is_stopped && ended->has_case && ended->next_dtype_start &&
+        ended->check != CHECK_TIME_LIMIT) {
       ended->combination = ended->next_dtype_start;
       ended->has_case = false;
       return true;
@@ -122,12 +123,14 @@ static od_status plan_ops(suite *self) {
 static od_status require_known_ops(const suite *self) {
   const inventory *listed = self->inventory;
   json_t *ops = json_array(), *reply, *calls;
-  for (int32_t i = 0; i < listed->entry_count; i++) json_array_append_new(ops, json_string(listed->entries[i].op));
+  for (int32_t i = 0; i < listed->entry_count; i++)
+    json_array_append_new(ops, json_string(listed->entries[i].op));
   const char *op;
   json_object_foreach(self->settings->shapes, op, calls) {
     int32_t i = 0;
     while (i < listed->entry_count && strcmp(listed->entries[i].op, op) != 0) i++;
-    if (i == listed->entry_count) return od_errorf(OD_NOT_FOUND, "--shapes: the plugin has no kernel for '%s'", op);
+    if (i == listed->entry_count)
+      return od_errorf(OD_NOT_FOUND, "--shapes: the plugin has no kernel for '%s'", op);
   }
   json_t *message = json_pack("{s:o}", "ops", ops);
   if (!python_server_exists()) {
@@ -187,7 +190,8 @@ const char *suite_missing_device(const suite *self) {
       if (each->kind != JOB_KERNEL && each->kind != JOB_DEVICE) continue;
       const char *device = each->kind == JOB_DEVICE ? self->inventory->devices[each->index].kind
                                                     : self->inventory->entries[each->index].device;
-      if (strcmp(strcmp(device, OD_DEVICE_ANY) ? device : OD_DEVICE_CPU, required->names[i]) != 0) continue;
+      if (strcmp(strcmp(device, OD_DEVICE_ANY) ? device : OD_DEVICE_CPU, required->names[i]) != 0)
+        continue;
       tried++;
       missed += each->verdict == VERDICT_UNAVAILABLE || each->verdict == VERDICT_UNTESTED;
     }
@@ -201,12 +205,15 @@ verdict suite_verdict(const suite *self) {
   int counts[VERDICT_COUNT] = {0};
   for (const job *each = self->jobs; each < self->jobs + self->job_count; each++) {
     if (each->verdict == VERDICT_FAILED) return VERDICT_FAILED;
-    const bool is_reference = each->kind == JOB_KERNEL && each->verdict == VERDICT_PASSED &&
-                              strcmp(self->inventory->entries[each->index].label, OD_LABEL_REFERENCE) == 0;
-    if ((each->kind >= JOB_DEVICE && !is_reference) || each->verdict == VERDICT_UNTESTED) counts[each->verdict]++;
+    const bool is_reference =
+        each->kind == JOB_KERNEL && each->verdict == VERDICT_PASSED &&
+        strcmp(self->inventory->entries[each->index].label, OD_LABEL_REFERENCE) == 0;
+    if ((each->kind >= JOB_DEVICE && !is_reference) || each->verdict == VERDICT_UNTESTED)
+      counts[each->verdict]++;
   }
   if (counts[VERDICT_UNTESTED]) return VERDICT_UNTESTED;
   if (counts[VERDICT_UNVERIFIED]) return VERDICT_UNVERIFIED;
   const bool has_run_nothing = counts[VERDICT_UNAVAILABLE] && !counts[VERDICT_PASSED];
-  return has_run_nothing || suite_missing_device(self) ? VERDICT_UNAVAILABLE : self->jobs[0].verdict;
+  return has_run_nothing || suite_missing_device(self) ? VERDICT_UNAVAILABLE
+                                                       : self->jobs[0].verdict;
 }

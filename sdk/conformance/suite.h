@@ -19,7 +19,7 @@ typedef struct suite {
   job *jobs;
   int job_count;
   int ended_count;
-  bool is_stopped;  // By --fail-fast.
+  bool is_stopped;    // By --fail-fast.
   finding *findings;  // In the order of their jobs.
   int64_t nanoseconds;
 } suite;

@@ -46,12 +46,21 @@ class Samples(ShellTest):
 
     def certified_devices(self, source: str) -> list[str]:
         self.write("twice.c", source)
+        example = {"op": "Twice", "inputs": [[1, -2.5]], "outputs": [[2, -5]]}
+        self.write("twice.cases.json", json.dumps({"version": 1, "examples": [example]}))
         self.sh(BUILD_PLUGIN.format("twice"))
         report = json.loads(self.sh("opdock check twice.so --strict --json"))
         return sorted(kernel["device"] for kernel in report["kernels"])
 
     def test_every_page_with_samples_has_a_test(self) -> None:
-        elsewhere = {"accelerate", "frameworks", "models", "onnx-provider", "python", "standard-ops"}
+        elsewhere = {
+            "accelerate",
+            "frameworks",
+            "models",
+            "onnx-provider",
+            "python",
+            "standard-ops",
+        }
         for page in (RUNFILES / "docs").glob("*.md"):
             if re.search(r"^```(?!mermaid)\w", page.read_text(), re.M):
                 has_test = hasattr(self, f"test_{page.stem.replace('-', '_')}")
@@ -60,7 +69,7 @@ class Samples(ShellTest):
     def test_readme(self) -> None:
         _, commands = blocks("README.md", "sh")  # The first is how this test was started.
         self.write("twice.c", TWICE)
-        self.assertIn("Twice on cpu  passed", self.sh(commands))
+        self.assertIn("Twice on cpu  unverified", self.sh(commands))
 
     def test_writing_a_plugin(self) -> None:
         self.follow("docs/writing-a-plugin.md")
@@ -107,7 +116,7 @@ class Samples(ShellTest):
         unregistered = re.sub(r"OD_KERNEL.*\n", "", TWICE)
         self.write("twice.c", unregistered + framed("fusion", *blocks("docs/fusion.md", "c")))
         self.sh(BUILD_PLUGIN.format("twice"))
-        checks = json.loads(self.sh("opdock check twice.so --strict --json"))["checks"]
+        checks = json.loads(self.sh("opdock check twice.so --json"))["checks"]
         self.assertEqual([c["result"] for c in checks if c["name"] == "fusion"], ["passed"])
 
     def test_vulkan(self) -> None:

@@ -63,7 +63,7 @@ typedef struct test_case {
   case_origin origin;
   case_depth depth;
   int64_t most_elements;  // In a tensor.
-  bool is_forward;  // See SOURCE_FORWARD.
+  bool is_forward;        // See SOURCE_FORWARD.
   bool is_rescaled;
   int coarse_fills, fine_fills;  // Of floating-point tensors. A coarse one has only halves.
   bool is_discarded;

@@ -2,8 +2,8 @@
 #ifndef SDK_CONFORMANCE_CASES_ELEMENTS_H_
 #define SDK_CONFORMANCE_CASES_ELEMENTS_H_
 
-#include "opdock/sdk/elements.h"
 #include "opdock/sdk/dims.h"
+#include "opdock/sdk/elements.h"
 
 static inline bool dtype_is_object(od_dtype dtype) {
   return dtype == OD_RESOURCE || dtype == OD_VARIANT;

@@ -210,5 +210,6 @@ void example_case(test_case *made, const json_t *examples, size_t index) {
   read_tensors(made, &self, false);
   read_tensors(made, &self, true);
   if (self.error) od_case_expect_error(&made->visible, code_named(&self));
-  made->tolerance = (tolerance){.is_given = true, .ulps = 1, .absolute = self.absolute, .relative = self.relative};
+  made->tolerance = (tolerance){
+      .is_given = true, .ulps = 1, .absolute = self.absolute, .relative = self.relative};
 }

@@ -8,7 +8,8 @@ static bool takes_range(const od_schema *schema, const char *name) {
   }
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const od_attr_schema *attr = schema->attrs[i];
-    if (strcmp(attr->name, name) == 0) return attr->kind == OD_ATTR_INT || attr->kind == OD_ATTR_FLOAT;
+    if (strcmp(attr->name, name) == 0)
+      return attr->kind == OD_ATTR_INT || attr->kind == OD_ATTR_FLOAT;
   }
   return false;
 }
@@ -24,8 +25,10 @@ static void require_sound_domain(const rig *setup) {
   json_t *range;
   json_object_foreach(setup->domain.ranges, name, range) {
     if (takes_range(setup->schema, name)) continue;
-    job_fail(CHECK_CASES, "the domain of %s has a range for '%s', which is not one of its inputs, ints or floats",
-             setup->op, name);
+    job_fail(
+        CHECK_CASES,
+        "the domain of %s has a range for '%s', which is not one of its inputs, ints or floats",
+        setup->op, name);
   }
 }
 
@@ -67,8 +70,9 @@ static void give_missing_types(test_case *self) {
   for (int64_t i = 0; i < call->schema->attr_count; i++) {
     const od_attr_schema *attr = call->schema->attrs[i];
     if (attr->kind != OD_ATTR_TYPE || step_attr(call, attr->name)) continue;
-    od_case_attr(&self->visible,
-                 od_attr_type(attr->name, attr_allows(attr, OD_FLOAT32) ? OD_FLOAT32 : attr->allowed->value.types[0]));
+    od_case_attr(&self->visible, od_attr_type(attr->name, attr_allows(attr, OD_FLOAT32)
+                                                              ? OD_FLOAT32
+                                                              : attr->allowed->value.types[0]));
   }
 }
 
@@ -107,7 +111,8 @@ void case_make(const case_maker *self, const combination *types, draw *source, c
   const bool is_mutated = draw_proposed(source, 0, 1, wish.is_mutated);
   out->depth = draw_proposed(source, 0, DEPTH_REPEATED, wish.depth);
   const variation varied = draw_proposed(source, 0, VARY_PRESENCE, wish.variation);
-  const int64_t varied_index = varied ? draw_proposed(source, 0, MAX_ATTRS, wish.variation_index) : 0;
+  const int64_t varied_index =
+      varied ? draw_proposed(source, 0, MAX_ATTRS, wish.variation_index) : 0;
   if (is_forward) give_missing_types(out);
   generate(self, chosen, wish.index, out);
   require_subject_step(out);

@@ -180,9 +180,10 @@ void search_case(test_case *self, const json_t *shapes) {
       od_case_input_tensor(c, NULL);
       continue;
     }
-    const od_dims shape = shapes            ? dims_from_json(given)
-                          : argument->shape ? signature_sizes_shape(self, call, &sizes, argument->shape)
-                                            : guess_shape(c, call);
+    const od_dims shape = shapes ? dims_from_json(given)
+                          : argument->shape
+                              ? signature_sizes_shape(self, call, &sizes, argument->shape)
+                              : guess_shape(c, call);
     if ((shapes && !given) || is_too_large(self, &shape) || call->input_count == MAX_TENSORS) {
       od_case_discard(c);
     } else if (od_case_chance(c, dtype_is_integer(dtype) ? 70 : 20)) {

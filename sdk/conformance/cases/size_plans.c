@@ -52,14 +52,16 @@ double plan_volume(const size_plan *plan) {
 static void share_volume(free_sizes *sizes, double volume, uint64_t *random) {
   shuffle(sizes->slots, sizes->count, random);
   for (int i = 0; i < sizes->count; i++) {
-    const double share = i == sizes->count - 1 ? 1 : (0.4 + 1.2 * random_fraction(random)) / (sizes->count - i);
+    const double share =
+        i == sizes->count - 1 ? 1 : (0.4 + 1.2 * random_fraction(random)) / (sizes->count - i);
     set_size(sizes->slots[i], (int64_t)ceil(pow(fmax(volume, 1), share)));
     volume /= (double)sizes->slots[i]->size;
   }
 }
 
 // Says whether every size has become a multiple of the tile.
-static bool tile(size_plan *plan, free_sizes *sizes, int64_t unit, int most_axes, uint64_t *random) {
+static bool tile(size_plan *plan, free_sizes *sizes, int64_t unit, int most_axes,
+                 uint64_t *random) {
   shuffle(sizes->slots, sizes->inner_count, random);
   int count = 0;
   for (; count < sizes->count && count < most_axes; count++) {
@@ -107,7 +109,8 @@ bool plan_sizes(size_plan *plan, size_wish wish, int attempt, uint64_t *random) 
       return true;
     case SIZES_PERIODIC:
       set_size(sizes.slots[0], SMALLEST_TILE);
-      set_size(sizes.slots[(sizes.count - 1 + attempt / DEMANDING_ATTEMPTS) % sizes.count], wish.size);
+      set_size(sizes.slots[(sizes.count - 1 + attempt / DEMANDING_ATTEMPTS) % sizes.count],
+               wish.size);
       return true;
     default:
       for (int i = 0; wish.size > 1 << 16 && i < sizes.count; i++) sizes.slots[i]->size = 1;

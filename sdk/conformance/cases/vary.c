@@ -1,6 +1,6 @@
 // Valid cases that no generator thought of, made from those that one did.
-#include <math.h>
 #include <float.h>
+#include <math.h>
 
 #include "sdk/conformance/cases/elements.h"
 #include "sdk/conformance/cases/sources.h"
@@ -15,9 +15,9 @@ typedef struct magnitude {
 // of int32, and still leave the cube of any value within float32. A power of two keeps signs, order
 // and ties.
 static const magnitude magnitudes[MAGNITUDE_COUNT] = {
-    {0x1p5, 0, true},    {0x1p11, 0, true},  {0x1p-10, 0, true},
-    {0x1p-20, 0, true},  {0x1p32, 0, false}, {0x1p-40, 0, false},
-    {0x1p7, 0, false},   {0x1p16, 0, false}, {1, 1024, false}};
+    {0x1p5, 0, true},   {0x1p11, 0, true},  {0x1p-10, 0, true},
+    {0x1p-20, 0, true}, {0x1p32, 0, false}, {0x1p-40, 0, false},
+    {0x1p7, 0, false},  {0x1p16, 0, false}, {1, 1024, false}};
 
 // Another input may have the same tensor, so a changed one is a copy.
 static od_tensor *replace_input(test_case *self, step_input *input) {
@@ -44,7 +44,8 @@ static void rescale(test_case *self, step_input *input, magnitude change) {
 static void vary_magnitude(test_case *self, step *call, magnitude change) {
   int floating_count = 0;
   for (int i = 0; i < call->input_count; i++) floating_count += is_floating(&call->inputs[i]);
-  int64_t left = od_case_chance(&self->visible, 50) ? od_case_int(&self->visible, 0, floating_count - 1) : 0;
+  int64_t left =
+      od_case_chance(&self->visible, 50) ? od_case_int(&self->visible, 0, floating_count - 1) : 0;
   for (step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
     if (is_floating(each) && (change.is_for_all || !left--)) rescale(self, each, change);
   }
@@ -88,7 +89,8 @@ static double confined(double value, double low, double high) {
   if (value >= low && value <= high) return value;
   if (!isfinite(value)) value = 1;
   const double excess = fabs(value - (value < low ? low : high));
-  if (high - low > FLT_MAX) return value < low ? low + excess : (value > high ? high - excess : value);
+  if (high - low > FLT_MAX)
+    return value < low ? low + excess : (value > high ? high - excess : value);
   return low + (high - low) * fmod(excess * 0.618, 1);
 }
 
@@ -98,7 +100,8 @@ static void confine_input(test_case *self, step_input *input, double low, double
     const double value = real_at(tensor, i);
     if (!(value >= low && value <= high)) element_set(tensor, i, confined(value, low, high));
     // Rounding to the dtype may take it out again.
-    for (int side = 0; side < 2 && !(real_at(tensor, i) >= low && real_at(tensor, i) <= high); side++)
+    for (int side = 0; side < 2 && !(real_at(tensor, i) >= low && real_at(tensor, i) <= high);
+         side++)
       element_set(tensor, i, confined(side ? (low + high) / 2 : 1, low, high));
     self->is_discarded |= !(real_at(tensor, i) >= low && real_at(tensor, i) <= high);
   }

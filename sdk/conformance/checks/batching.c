@@ -1,7 +1,7 @@
 #include "sdk/conformance/checks/batching.h"
 
-#include "sdk/conformance/checks/compare.h"
 #include "opdock/sdk/narrow.h"
+#include "sdk/conformance/checks/compare.h"
 
 // The axes of `tensor` that `...` stands for; none if its argument has no `...`.
 typedef struct batch_axes {
@@ -26,7 +26,8 @@ static od_tensor *item_of(const od_tensor *tensor, batch_axes axes, int64_t item
   od_tensor *part;
   must(od_tensor_allocate(NULL, tensor->dtype, od_dims_shape(&shape), &part));
   for (int64_t i = 0; i < outer * inner && od_dtype_is_packed(tensor->dtype); i++) {
-    od_set_nibble(part->data, i, od_nibble(tensor->data, (i / inner * items + item) * inner + i % inner));
+    od_set_nibble(part->data, i,
+                  od_nibble(tensor->data, (i / inner * items + item) * inner + i % inner));
   }
   for (int64_t i = 0; i < outer && !od_dtype_is_packed(tensor->dtype); i++) {
     must(od_tensor_copy_elements(part, i * inner, tensor, (i * items + item) * inner, inner));
@@ -62,7 +63,8 @@ static void check_item(const test_case *c, const outcome *whole, int64_t item) {
     compare_tensors(&alone, got.outputs[0][i], want, BOTH_ROUNDED, 0, i, &result);
     od_tensor_release(want);
   }
-  if (result.differs) job_fail(CHECK_BATCHING, "%s. The latter is its result in the batch", result.text);
+  if (result.differs)
+    job_fail(CHECK_BATCHING, "%s. The latter is its result in the batch", result.text);
   outcome_free(&got);
   release_inputs(&call);
 }
@@ -75,7 +77,8 @@ void check_batching(const test_case *c, const outcome *whole) {
     od_dtype dtype;
     const od_tensor *tensor = call->inputs[i].tensor;
     const batch_axes axes = axes_of(step_argument(call, false, i, &dtype), tensor);
-    if (axes.end > axes.begin) items = od_shape_product(od_tensor_shape(tensor), axes.begin, axes.end);
+    if (axes.end > axes.begin)
+      items = od_shape_product(od_tensor_shape(tensor), axes.begin, axes.end);
   }
   if (items < 2) return;
   check_item(c, whole, items - 1);

@@ -61,7 +61,8 @@ static bool is_noisy(const survey *self, const allowance *allowed, char *text, s
   }
   const double epsilon = allowed->limits.epsilon;
   const double size = sqrt(whole->want_squares + allowed->measured->scale_squares);
-  if (sqrt(fmax(self->error_squares, 0)) <= most_noise * epsilon * size + sqrt(self->arithmetic_squares)) {
+  if (sqrt(fmax(self->error_squares, 0)) <=
+      most_noise * epsilon * size + sqrt(self->arithmetic_squares)) {
     return false;
   }
   snprintf(text, capacity,
@@ -77,13 +78,15 @@ static bool survey_row(survey *self, const allowance *allowed, const od_tensor *
   *out_row = (fit){0};
   for (int64_t i = first; i < first + width; i++) {
     const double ours = real_at(got, i), theirs = real_at(want, i);
-    const double most = allowed_error(allowed, theirs, i), arithmetic = arithmetic_error(allowed, theirs, i);
+    const double most = allowed_error(allowed, theirs, i),
+                 arithmetic = arithmetic_error(allowed, theirs, i);
     const double rounded = od_round_to_dtype(theirs, allowed->dtype), error = ours - rounded;
     if (!isfinite(error) || !isfinite(most)) continue;
     add(&self->whole, error, theirs, arithmetic, most);
     add(out_row, error, theirs, arithmetic, most);
     if (self->columns) add(&self->columns[i - first], error, theirs, arithmetic, most);
-    self->error_squares += (ours - theirs) * (ours - theirs) - (rounded - theirs) * (rounded - theirs);
+    self->error_squares +=
+        (ours - theirs) * (ours - theirs) - (rounded - theirs) * (rounded - theirs);
     self->arithmetic_squares += arithmetic * arithmetic;
   }
   return width >= LEAST_LINE && leans(out_row, most_lean * allowed->limits.epsilon);
@@ -111,7 +114,8 @@ bool find_bias(const test_case *c, const allowance *allowed, const od_tensor *go
   }
   free(self.columns);
   // Elements that are much alike are rounded alike.
-  const bool is_varied = rows >= LEAST_LINE && width >= LEAST_LINE && !c->coarse_fills && !c->is_rescaled;
+  const bool is_varied =
+      rows >= LEAST_LINE && width >= LEAST_LINE && !c->coarse_fills && !c->is_rescaled;
   if (leans(&self.whole, (is_varied ? most_overall_lean : most_lean) * epsilon)) {
     return describe(&self.whole, NULL, 0, text, capacity);
   }

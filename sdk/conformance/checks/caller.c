@@ -14,7 +14,8 @@ void callers_begin(const case_maker *maker, const test_case *c, caller *callers,
   od_tensor_spec specs[MAX_TENSORS];
   first_inputs(c, inputs);
   specify_inputs(c->steps[0], inputs, KNOWS_SHAPE, specs);
-  must(prepare_step(c->rig->context, c->steps[0], LABEL_SUBJECT, c->rig->stream, specs, &callers->prepared));
+  must(prepare_step(c->rig->context, c->steps[0], LABEL_SUBJECT, c->rig->stream, specs,
+                    &callers->prepared));
   for (int i = 1; i < count; i++) callers[i].prepared = callers->prepared;
 }
 

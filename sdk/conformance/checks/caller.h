@@ -13,7 +13,8 @@ typedef struct caller {
   bool is_valid;
 } caller;
 
-// Gives each caller a relative of a pure case, with elements of its own, and all of them one kernel.
+// Gives each caller a relative of a pure case, with elements of its own, and all of them one
+// kernel.
 void callers_begin(const case_maker *maker, const test_case *c, caller *callers, int count);
 
 // The first call, whose result is kept.

@@ -33,8 +33,8 @@ static int64_t largest_tensor(const step *call, const od_prepared *inferred) {
   return largest;
 }
 
-// Gives the case to the shape function, and returns as campaign_sketch does. Without a kernel entry,
-// that is all there is to check.
+// Gives the case to the shape function, and returns as campaign_sketch does. Without a kernel
+// entry, that is all there is to check.
 static int64_t admit(campaign *self, const test_case *c) {
   if (c->is_discarded) return -1;
   case_describe(c, current_job->case_text, sizeof current_job->case_text);
@@ -81,7 +81,8 @@ static case_result check(campaign *self, const test_case *c) {
     self->tally->compared_cases++;
     self->tally->telling_cases += result.is_telling;
     self->tally->has_values = true;
-    if (self->tally->reference < REFERENCE_DIFFERENCES) self->tally->reference = REFERENCE_DIFFERENCES;
+    if (self->tally->reference < REFERENCE_DIFFERENCES)
+      self->tally->reference = REFERENCE_DIFFERENCES;
   }
   return result;
 }
@@ -93,7 +94,8 @@ static int64_t try_case(campaign *self, draw *source, case_wish wish, case_resul
   source->record = &current_job->choices;
   source->is_sketch = !out_result;
   case_make(&self->maker, &self->types, source, wish, &c);
-  const int64_t elements = !source->must_show_flavour || source->shows_flavour ? admit(self, &c) : -1;
+  const int64_t elements =
+      !source->must_show_flavour || source->shows_flavour ? admit(self, &c) : -1;
   if (out_result) *out_result = elements < 0 ? (case_result){0} : check(self, &c);
   case_free(&c);
   return elements;

@@ -19,10 +19,12 @@ static bool is_close(const allowance *self, double got, double want, int64_t ind
   if (got == want) return true;
   if (!isfinite(got) || !isfinite(want)) return is_close_at_extremes(self, got, want, allowed);
   const double error = fabs(got - want), tiny = self->limits.tiny;
-  if (error > allowed && got != od_round_to_dtype(want, self->dtype) && !(got == 0 && fabs(want) < tiny)) {
+  if (error > allowed && got != od_round_to_dtype(want, self->dtype) &&
+      !(got == 0 && fabs(want) < tiny)) {
     return false;
   }
-  const double unit = self->limits.epsilon * (fabs(want) + self->given_scale + scale_at(self, index)) + tiny;
+  const double unit =
+      self->limits.epsilon * (fabs(want) + self->given_scale + scale_at(self, index)) + tiny;
   if (error > result->error_ulps * unit) result->error_ulps = fmin(error, allowed + unit) / unit;
   return true;
 }
@@ -44,18 +46,21 @@ static bool is_same_or_near(const allowance *allowed, const od_tensor *got, cons
                             int64_t index, comparison *result) {
   const bool is_text = want->dtype == OD_STRING;
   if (!result->is_telling) {
-    result->is_telling = is_text ? ((const od_string *)want->data)[index].size : real_at(want, index) != 0;
+    result->is_telling =
+        is_text ? ((const od_string *)want->data)[index].size : real_at(want, index) != 0;
   }
   if (same_element(got, want, index)) return true;
   return !is_text && allowed->per_scale > 0 &&
-         fabs(real_at(got, index) - real_at(want, index)) < 1.001 * allowed_error(allowed, 0, index);
+         fabs(real_at(got, index) - real_at(want, index)) <
+             1.001 * allowed_error(allowed, 0, index);
 }
 
 // `result` gets the first element that is wrong and their number, or else any bias in `bias_text`.
 static void compare_elements(const test_case *c, const od_tensor *got, const od_tensor *want,
                              strictness strict, const result_sensitivity *measured,
                              comparison *result, char bias_text[200]) {
-  const bool is_identical = got->dtype == want->dtype && memcmp(got->data, want->data, od_tensor_bytes(got)) == 0;
+  const bool is_identical =
+      got->dtype == want->dtype && memcmp(got->data, want->data, od_tensor_bytes(got)) == 0;
   if (is_identical && (strict == SAME_BITS || result->is_telling)) return;
   const od_tensor ours = as_reals(got), theirs = as_reals(want);
   const bool is_real = od_dtype_is_floating(ours.dtype);
@@ -67,7 +72,8 @@ static void compare_elements(const test_case *c, const od_tensor *got, const od_
     }
     if (!result->wrong_count++) result->element = i / (ours.count / got->count);
   }
-  if (is_real && !is_identical && !result->wrong_count && (measured || strict == WITHIN_TOLERANCE)) {
+  if (is_real && !is_identical && !result->wrong_count &&
+      (measured || strict == WITHIN_TOLERANCE)) {
     result->wrong_count = find_bias(c, &allowed, &ours, &theirs, bias_text, 200);
   }
 }

@@ -16,8 +16,8 @@ typedef struct comparison {
   bool is_telling;    // Zeros would not have passed.
 } comparison;
 
-// `want` may be of a wider floating dtype, and `measured` null. Adds to `result`, unless that differs
-// already.
+// `want` may be of a wider floating dtype, and `measured` null. Adds to `result`, unless that
+// differs already.
 void compare_measured(const test_case *c, const od_tensor *got, const od_tensor *want,
                       strictness strict, const result_sensitivity *measured, int number, int output,
                       comparison *result);

@@ -19,7 +19,8 @@ static od_tensor *other_elements(const od_tensor *source, bool only_middle) {
   const int64_t margin = only_middle ? source->count / 3 : 0, count = source->count - 2 * margin;
   must(od_tensor_copy_elements(other, margin + 1, source, margin, count - 1));
   must(od_tensor_copy_elements(other, margin, source, margin + count - 1, 1));
-  if (count == 1 && od_dtype_is_floating(source->dtype)) set_real_at(other, margin, real_at(source, margin) / 2);
+  if (count == 1 && od_dtype_is_floating(source->dtype))
+    set_real_at(other, margin, real_at(source, margin) / 2);
   return other;
 }
 
@@ -35,7 +36,8 @@ static contents contents_of(const placed_call *call, bool only_middle) {
     const bool is_mutable = step_input_has(first, i, OD_ARG_MUTABLE);
     self.keeps_result_in_input |= is_mutable;
     if (!source || !source->count || !dtype_is_plain(source->dtype)) continue;
-    const bool is_index = (source->dtype == OD_INT32 || source->dtype == OD_INT64) && (i || source->count <= OD_DIMS_MAX_RANK);
+    const bool is_index = (source->dtype == OD_INT32 || source->dtype == OD_INT64) &&
+                          (i || source->count <= OD_DIMS_MAX_RANK);
     const bool stays = is_index || od_dtype_is_packed(source->dtype);
     if (stays && !is_mutable) continue;
     od_tensor *other = stays ? od_tensor_retain(source) : other_elements(source, only_middle);
@@ -49,7 +51,8 @@ static contents contents_of(const placed_call *call, bool only_middle) {
 static void write_inputs(const contents *self, od_tensor *const *elements, bool only_on_device) {
   for (int i = 0; i < self->input_count; i++) {
     if (!elements[i] || (only_on_device && !elements[i]->stream)) continue;
-    must(od_tensor_copy_elements(self->call.inputs[i].tensor, 0, elements[i], 0, elements[i]->count));
+    must(od_tensor_copy_elements(self->call.inputs[i].tensor, 0, elements[i], 0,
+                                 elements[i]->count));
   }
 }
 
@@ -74,7 +77,8 @@ static od_status run_after(const contents *self) {
 static void keep_busy(od_stream *stream) {
   static int writes;
   od_tensor *ballast;
-  od_status status = od_tensor_allocate(stream, OD_INT32, od_shape_of(1, &(int64_t){BALLAST_ELEMENTS}), &ballast);
+  od_status status =
+      od_tensor_allocate(stream, OD_INT32, od_shape_of(1, &(int64_t){BALLAST_ELEMENTS}), &ballast);
   od_status_free(status);
   if (status) return;
   for (int tried = 1; !writes; tried *= 2) {
@@ -104,7 +108,8 @@ static od_status run_between_on_lent_stream(contents *self) {
   if (!cuda) return run_between(self);
   od_stream *lender;
   must(od_stream_create(self->stream, &lender));
-  od_status status = cuda->with_native_stream(self->stream, cuda->native_stream(lender), run_between, self);
+  od_status status =
+      cuda->with_native_stream(self->stream, cuda->native_stream(lender), run_between, self);
   od_stream_release(lender);
   return status;
 }

@@ -153,8 +153,8 @@ static bool is_suitable(const test_case *c, const od_tensor *result) {
   }
   // A device compiles a pipeline for each new group, so it gets few.
   return entry->fuse && !*entry->label && current_job->kind == JOB_KERNEL && case_is_pure(c) &&
-         !c->is_rescaled && (c->depth == DEPTH_THOROUGH || !c->rig->stream) && c->steps[0]->input_count && result &&
-         result->count <= MAX_ELEMENTS &&
+         !c->is_rescaled && (c->depth == DEPTH_THOROUGH || !c->rig->stream) &&
+         c->steps[0]->input_count && result && result->count <= MAX_ELEMENTS &&
          (result->dtype == OD_FLOAT32 || result->dtype == OD_FLOAT64);
 }
 

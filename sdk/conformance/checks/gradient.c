@@ -37,8 +37,10 @@ static void require_matching_names(const od_schema *forward, const od_schema *ba
         (*name == 'd' && has_argument(forward, true, name + 1))) {
       continue;
     }
-    job_fail(CHECK_GRADIENT, "%s takes '%s', which is not an argument of %s, nor d and the name of one of its outputs",
-             backward->name, name, forward->name);
+    job_fail(
+        CHECK_GRADIENT,
+        "%s takes '%s', which is not an argument of %s, nor d and the name of one of its outputs",
+        backward->name, name, forward->name);
   }
   for (int64_t i = 0; i < backward->output_count; i++) {
     const char *name = backward->outputs[i]->name;
@@ -53,16 +55,19 @@ const char *forward_op_of(rig *setup) {
   const char *forward = NULL, *backward = setup->schema->gradient;
   bool has_kernel = false;
   if (job_waives(CHECK_GRADIENT)) return NULL;
-  for (int32_t i = 0; i < plugin->entry_count; i++) has_kernel |= strcmp(plugin->entries[i].op, backward) == 0;
+  for (int32_t i = 0; i < plugin->entry_count; i++)
+    has_kernel |= strcmp(plugin->entries[i].op, backward) == 0;
   if (*backward && !has_kernel) forward = setup->op;
   for (const od_op_def *op = plugin->ops; op < plugin->ops + plugin->op_count; op++) {
     if (strcmp(op->gradient, setup->op) == 0) forward = op->name;
   }
-  if (!forward || cases_file_waivers(&setup->settings->cases, forward) >> CHECK_GRADIENT & 1) return NULL;
+  if (!forward || cases_file_waivers(&setup->settings->cases, forward) >> CHECK_GRADIENT & 1)
+    return NULL;
   job_enter(CHECK_GRADIENT, "");
   const od_schema *declaring, *declared;
   must(rig_find_op(setup, forward, &declaring));
-  must(od_status_prefix(rig_find_op(setup, declaring->gradient, &declared), "the gradient of %s", forward));
+  must(od_status_prefix(rig_find_op(setup, declaring->gradient, &declared), "the gradient of %s",
+                        forward));
   require_matching_names(declaring, declared);
   return forward;
 }
@@ -83,7 +88,8 @@ static void choose_weights(audit *self) {
   for (int i = 0; i < MAX_TENSORS; i++) {
     const od_tensor *output = self->function.result.outputs[0][i];
     if (!output) continue;
-    self->weights[i] = od_case_tensor(&self->backward.visible, output->dtype, od_tensor_shape(output));
+    self->weights[i] =
+        od_case_tensor(&self->backward.visible, output->dtype, od_tensor_shape(output));
     for (int64_t at = 0; od_dtype_is_floating(output->dtype) && at < output->count; at++) {
       set_real_at(self->weights[i], at, (double)random_between(&self->random, -64, 64) / 32);
     }
@@ -170,7 +176,9 @@ static double jitter_of(audit *self, int output, int64_t element, double epsilon
   double jitter = 0;
   for (const outcome *each = self->jittered; each < self->jittered + JITTERS; each++) {
     const od_tensor *moved = each->outputs[0][output];
-    if (moved) jitter = fmax(jitter, fabs(real_at(moved, element) - real_at(self->gradients.outputs[0][output], element)));
+    if (moved)
+      jitter = fmax(jitter, fabs(real_at(moved, element) -
+                                 real_at(self->gradients.outputs[0][output], element)));
   }
   return jitter;
 }
@@ -178,21 +186,30 @@ static double jitter_of(audit *self, int output, int64_t element, double epsilon
 // The slopes on the two sides bracket a smooth gradient, and any that a kink may have. Two step
 // sizes show how far the function is from straight. Says whether a gradient of zero would fail.
 static bool check_element(audit *self, int input, int output, int64_t element, bool is_exact) {
-  const od_tensor *x = self->function.call.inputs[input].tensor, *dx = self->gradients.outputs[0][output];
+  const od_tensor *x = self->function.call.inputs[input].tensor,
+                  *dx = self->gradients.outputs[0][output];
   const double size = (is_exact ? 0x1p-18 : 0x1p-8) * fmax(1, fabs(real_at(x, element)));
-  const slope left = slope_along(self, input, element, -size), right = slope_along(self, input, element, size);
-  const double wider = slope_along(self, input, element, -4 * size).value + slope_along(self, input, element, 4 * size).value;
-  const double middle = (left.value + right.value) / 2, epsilon = float_limits_of(dx->dtype).epsilon;
-  const double allowed = fabs(right.value - left.value) / 2 + fabs(wider - 2 * middle) + left.noise + right.noise +
+  const slope left = slope_along(self, input, element, -size),
+              right = slope_along(self, input, element, size);
+  const double wider = slope_along(self, input, element, -4 * size).value +
+                       slope_along(self, input, element, 4 * size).value;
+  const double middle = (left.value + right.value) / 2,
+               epsilon = float_limits_of(dx->dtype).epsilon;
+  const double allowed = fabs(right.value - left.value) / 2 + fabs(wider - 2 * middle) +
+                         left.noise + right.noise +
                          (relative_tolerance + 2 * epsilon) * (left.terms + right.terms) / 2 +
-                         relative_tolerance / 100 + self->forward->rig->domain.absolute + self->forward->rig->domain.relative * left.terms;
+                         relative_tolerance / 100 + self->forward->rig->domain.absolute +
+                         self->forward->rig->domain.relative * left.terms;
   if (!isfinite(allowed) || fabs(middle) > float_limits_of(dx->dtype).highest / 2) return false;
   const double error = fabs(real_at(dx, element) - middle);
-  if (error <= allowed || error <= allowed + 2 * jitter_of(self, output, element, epsilon)) return fabs(middle) > allowed;
+  if (error <= allowed || error <= allowed + 2 * jitter_of(self, output, element, epsilon))
+    return fabs(middle) > allowed;
   od_dtype dtype;
-  job_fail(CHECK_GRADIENT, "%s gives %s for element %lld of %s, but finite differences of %s give %.6g",
+  job_fail(CHECK_GRADIENT,
+           "%s gives %s for element %lld of %s, but finite differences of %s give %.6g",
            self->backward.steps[0]->op, element_format(dx, element).text, (long long)element,
-           step_argument(self->backward.steps[0], true, output, &dtype)->name, self->forward->rig->op, middle);
+           step_argument(self->backward.steps[0], true, output, &dtype)->name,
+           self->forward->rig->op, middle);
 }
 
 // Zero if the outputs are too coarse, or not all finite. Otherwise the bits of the narrowest.
@@ -200,7 +217,8 @@ static uint64_t precision_of(const audit *self) {
   uint64_t bits = 64;
   for (int i = 0; i < MAX_TENSORS; i++) {
     const od_tensor *output = self->function.result.outputs[0][i];
-    const od_tensor *input = i < self->function.call.input_count ? self->function.call.inputs[i].tensor : NULL;
+    const od_tensor *input =
+        i < self->function.call.input_count ? self->function.call.inputs[i].tensor : NULL;
     if (step_input_has(&self->function.call, i, OD_ARG_MUTABLE)) return 0;
     for (int side = 0; side < 2; side++) {
       const od_tensor *tensor = side ? input : output;
@@ -220,15 +238,18 @@ static bool check_output(audit *self, int output, const char *name, int position
   const step *forward = self->forward->steps[0];
   const int input = find_argument(forward, false, name + 1).first + position;
   const od_tensor *x = forward->inputs[input].tensor, *dx = self->gradients.outputs[0][output];
-  if (!x || !dx || !od_dtype_is_floating(x->dtype) || !od_dtype_is_floating(dx->dtype)) return false;
+  if (!x || !dx || !od_dtype_is_floating(x->dtype) || !od_dtype_is_floating(dx->dtype))
+    return false;
   if (!od_shapes_compatible(od_tensor_shape(x), od_tensor_shape(dx))) {
     job_fail(CHECK_GRADIENT, "%s has the shape %s, but %s has %s", name,
-             od_shape_format(od_tensor_shape(dx)).text, name + 1, od_shape_format(od_tensor_shape(x)).text);
+             od_shape_format(od_tensor_shape(dx)).text, name + 1,
+             od_shape_format(od_tensor_shape(x)).text);
   }
   bool is_telling = false;
   for (int64_t i = 0; i < x->count && i < SAMPLES_PER_INPUT; i++) {
     const bool is_in_turn = x->count <= SAMPLES_PER_INPUT || !i;
-    const int64_t element = is_in_turn ? x->count - 1 - i : random_between(&self->random, 0, x->count - 1);
+    const int64_t element =
+        is_in_turn ? x->count - 1 - i : random_between(&self->random, 0, x->count - 1);
     is_telling |= check_element(self, input, output, element, is_exact);
   }
   return is_telling;
@@ -241,12 +262,13 @@ static case_result compare_with_slopes(audit *self, rig *setup, bool is_exact) {
   run_case(&self->backward, (run_mode){0}, &self->gradients);
   const od_code code = od_status_code(self->gradients.error);
   if (code && code != OD_NOT_FOUND && !self->gradients.is_declined) {
-    job_fail(CHECK_GRADIENT, "%s refuses the arguments of a valid call: %s", self->backward.steps[0]->op,
-             self->gradients.error->message);
+    job_fail(CHECK_GRADIENT, "%s refuses the arguments of a valid call: %s",
+             self->backward.steps[0]->op, self->gradients.error->message);
   }
   od_dtype dtype;
   const od_arg_schema *argument;
-  for (int i = 0; !code && (argument = step_argument(self->backward.steps[0], true, i, &dtype)); i++) {
+  for (int i = 0; !code && (argument = step_argument(self->backward.steps[0], true, i, &dtype));
+       i++) {
     const int position = i - find_argument(self->backward.steps[0], true, argument->name).first;
     result.is_telling |= check_output(self, i, argument->name, position, is_exact);
   }
@@ -261,7 +283,8 @@ case_result check_gradient(rig *setup, const test_case *forward) {
   audit *self = must_allocate(1, sizeof *self);
   self->forward = forward;
   reference_or_kernel_run(forward, &self->function);
-  const uint64_t bits = self->function.kind && !self->function.result.error ? precision_of(self) : 0;
+  const uint64_t bits =
+      self->function.kind && !self->function.result.error ? precision_of(self) : 0;
   const case_result result = bits ? compare_with_slopes(self, setup, bits == 64) : (case_result){0};
   reference_free(&self->function);
   free(self);

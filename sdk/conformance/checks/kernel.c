@@ -36,7 +36,8 @@ static bool starts_dtype(const campaign *self) {
 // had a result that says anything.
 static bool needs_more(const campaign *self, int tried, int computed, int planned) {
   if (tried < planned) return true;
-  if (!computed || (self->tally->compared_cases && !self->tally->telling_cases)) return tried < TRIES_FOR_FIRST_CASE + planned;
+  if (!computed || (self->tally->compared_cases && !self->tally->telling_cases))
+    return tried < TRIES_FOR_FIRST_CASE + planned;
   return computed < planned / 2 && tried < 5 * planned;
 }
 
@@ -48,12 +49,15 @@ static bool try_small_cases(campaign *self, case_source source, int case_count) 
     if (i >= FLAVOUR_COUNT && is_out_of_time(self, start)) return computed;
     const flavour kind = (current_job->combination * case_count + i) % FLAVOUR_COUNT;
     const case_result result = campaign_try_random(
-        self, kind, (case_wish){.source = source, .depth = thorough_tries ? DEPTH_THOROUGH : DEPTH_USUAL});
+        self, kind,
+        (case_wish){.source = source, .depth = thorough_tries ? DEPTH_THOROUGH : DEPTH_USUAL});
     computed += result.is_computed;
-    if (result.is_computed && thorough_tries) thorough_tries = result.is_compared && !result.is_telling ? thorough_tries - 1 : 0;
+    if (result.is_computed && thorough_tries)
+      thorough_tries = result.is_compared && !result.is_telling ? thorough_tries - 1 : 0;
   }
   for (int i = 0; computed && i < case_count && !is_out_of_time(self, start); i++) {
-    campaign_try_random(self, i % 2 ? FLAVOUR_ODD : FLAVOUR_SMALL, (case_wish){.source = source, .is_mutated = true});
+    campaign_try_random(self, i % 2 ? FLAVOUR_ODD : FLAVOUR_SMALL,
+                        (case_wish){.source = source, .is_mutated = true});
   }
   return computed;
 }
@@ -61,19 +65,26 @@ static bool try_small_cases(campaign *self, case_source source, int case_count) 
 static void try_variation(campaign *self, case_source source, variation kind, int64_t index) {
   const int count = current_job->is_one_of_many ? 1 : CASES_PER_VARIATION;
   for (int tried = 0, computed = 0; computed < count && tried < 2 * count; tried++) {
-    const case_wish wish = {.source = source, .depth = tried ? DEPTH_VALUES : DEPTH_USUAL, .variation = kind, .variation_index = index};
-    computed += campaign_try_random(self, tried % 2 ? FLAVOUR_SMALL : FLAVOUR_ODD, wish).is_computed;
+    const case_wish wish = {.source = source,
+                            .depth = tried ? DEPTH_VALUES : DEPTH_USUAL,
+                            .variation = kind,
+                            .variation_index = index};
+    computed +=
+        campaign_try_random(self, tried % 2 ? FLAVOUR_SMALL : FLAVOUR_ODD, wish).is_computed;
   }
 }
 
-static bool is_type(const od_attr_schema *attr) { return (attr->kind & ~OD_ATTR_LIST) == OD_ATTR_TYPE; }
+static bool is_type(const od_attr_schema *attr) {
+  return (attr->kind & ~OD_ATTR_LIST) == OD_ATTR_TYPE;
+}
 
 static void try_variations(campaign *self, case_source source) {
   const od_schema *schema = self->maker.rig->schema;
   const int64_t start = effort_ns();
   if (schema->flags & OD_OP_STATEFUL) return;
   for (int64_t i = 0; i < schema->attr_count && i < MAX_ATTRS; i++) {
-    if (schema->attrs[i]->default_value && !is_type(schema->attrs[i])) try_variation(self, source, VARY_ATTRIBUTE, i);
+    if (schema->attrs[i]->default_value && !is_type(schema->attrs[i]))
+      try_variation(self, source, VARY_ATTRIBUTE, i);
   }
   for (int64_t i = 0; i < schema->input_count && i < MAX_TENSORS; i++) {
     if (schema->inputs[i]->flags & OD_ARG_OPTIONAL) try_variation(self, source, VARY_PRESENCE, i);
@@ -90,7 +101,8 @@ static void try_given_shapes(campaign *self) {
     int computed = 0;
     *self->last_refusal = '\0';
     for (int tried = 0; computed < 2 && tried < 8; tried++) {
-      computed += campaign_try_random(self, tried % 2 ? FLAVOUR_SMALL : FLAVOUR_LEAST, wish).is_computed;
+      computed +=
+          campaign_try_random(self, tried % 2 ? FLAVOUR_SMALL : FLAVOUR_LEAST, wish).is_computed;
     }
     if (computed) continue;
     char *text = json_dumps(json_array_get(self->maker.shapes, i), JSON_COMPACT);
@@ -102,15 +114,19 @@ static void try_given_shapes(campaign *self) {
     current_job->has_case = false;
     job_enter(CHECK_CASES, "");
     job_fail(CHECK_CASES, "no valid call has the shapes %s: %s", text,
-             *self->last_refusal ? self->last_refusal
-                                 : "they are not one for each input, or have more than 2^27 elements");
+             *self->last_refusal
+                 ? self->last_refusal
+                 : "they are not one for each input, or have more than 2^27 elements");
   }
 }
 
 static void try_gradient(campaign *self) {
   const int64_t start = effort_ns();
-  for (int i = 0, telling = 0; telling < FORWARD_CASES && i < 4 * FORWARD_CASES && !is_out_of_time(self, start); i++) {
-    const case_wish wish = {.source = SOURCE_FORWARD, .index = i % 2 && self->maker.forward->author ? SOURCE_AUTHOR : SOURCE_STANDARD};
+  for (int i = 0, telling = 0;
+       telling < FORWARD_CASES && i < 4 * FORWARD_CASES && !is_out_of_time(self, start); i++) {
+    const case_wish wish = {
+        .source = SOURCE_FORWARD,
+        .index = i % 2 && self->maker.forward->author ? SOURCE_AUTHOR : SOURCE_STANDARD};
     telling += campaign_try_random(self, i % 3 ? FLAVOUR_PLANNED : FLAVOUR_SMALL, wish).is_telling;
   }
 }
@@ -122,9 +138,11 @@ static bool deserves_all_sizes(const campaign *self) {
   const combinations *all = self->types.all;
   const bool is_reference = entry_is_reference(setup);
   if (!is_reference && !current_job->is_one_of_many) return true;
-  if (setup->schema->flags & OD_OP_STATEFUL || (is_reference && !self->maker.standard)) return false;
+  if (setup->schema->flags & OD_OP_STATEFUL || (is_reference && !self->maker.standard))
+    return false;
   bool has_float32 = false;
-  for (int i = 0; all->attr_count && i < all->option_counts[0]; i++) has_float32 |= all->options[0][i] == OD_FLOAT32;
+  for (int i = 0; all->attr_count && i < all->option_counts[0]; i++)
+    has_float32 |= all->options[0][i] == OD_FLOAT32;
   if (!has_float32) return current_job->combination == 0;
   return self->types.dtypes[0] == OD_FLOAT32 || (!is_reference && self->types.main == OD_BFLOAT16);
 }
@@ -134,7 +152,8 @@ static void try_large(campaign *self, const case_source *sources, int source_cou
   for (int i = 0; i < source_count; i++) {
     try_large_cases(self, sources[i], is_full, large_budget_ns(self) / source_count);
   }
-  if (self->maker.rig->settings->options->large && is_full && source_count) try_repeated_case(self, sources[0]);
+  if (self->maker.rig->settings->options->large && is_full && source_count)
+    try_repeated_case(self, sources[0]);
 }
 
 static void try_combination(campaign *self) {
@@ -144,16 +163,21 @@ static void try_combination(campaign *self) {
   int case_count = CASES_PER_KERNEL / (setup->stream ? 3 : 1) / combination_count;
   if (case_count < least) case_count = least;
   for (size_t i = 0; i < json_array_size(self->maker.examples); i++) {
-    campaign_try_random(self, FLAVOUR_SMALL, (case_wish){.source = SOURCE_EXAMPLES, .depth = DEPTH_THOROUGH, .index = (int64_t)i});
+    campaign_try_random(
+        self, FLAVOUR_SMALL,
+        (case_wish){.source = SOURCE_EXAMPLES, .depth = DEPTH_THOROUGH, .index = (int64_t)i});
   }
   case_source sources[2];
   int source_count = 0;
-  if (self->maker.author && try_small_cases(self, SOURCE_AUTHOR, case_count)) sources[source_count++] = SOURCE_AUTHOR;
-  if (!setup->domain.is_generated_only && try_small_cases(self, SOURCE_STANDARD, case_count)) sources[source_count++] = SOURCE_STANDARD;
+  if (self->maker.author && try_small_cases(self, SOURCE_AUTHOR, case_count))
+    sources[source_count++] = SOURCE_AUTHOR;
+  if (!setup->domain.is_generated_only && try_small_cases(self, SOURCE_STANDARD, case_count))
+    sources[source_count++] = SOURCE_STANDARD;
   if (!setup->entry) return;
   if (self->maker.forward) try_gradient(self);
   if (!starts_dtype(self)) return;
-  for (int i = 0; i < source_count && !setup->domain.is_generated_only; i++) try_variations(self, sources[i]);
+  for (int i = 0; i < source_count && !setup->domain.is_generated_only; i++)
+    try_variations(self, sources[i]);
   try_large(self, sources, source_count);
   if (self->tally->cases) try_given_shapes(self);
 }
@@ -162,7 +186,8 @@ static void try_combination(campaign *self) {
 static verdict verdict_of(const campaign *self, const dtype_result *tally) {
   const rig *setup = self->maker.rig;
   if (!tally->cases) return tally->verdict ? tally->verdict : VERDICT_UNTESTED;
-  if (!tally->has_values || tally->telling_cases || entry_is_reference(setup)) return VERDICT_PASSED;
+  if (!tally->has_values || tally->telling_cases || entry_is_reference(setup))
+    return VERDICT_PASSED;
   return tally->compared_cases && self->maker.standard ? VERDICT_PASSED : VERDICT_UNVERIFIED;
 }
 
@@ -171,12 +196,14 @@ static void note_gaps(const campaign *self) {
   if (!self->present_inputs || self->maker.standard) return;
   for (int64_t i = 0; i < schema->attr_count && i < 64; i++) {
     if (is_type(schema->attrs[i]) || self->varied_attrs >> i & 1) continue;
-    job_note("No compared case had another %s than the default: an example can give one", schema->attrs[i]->name);
+    job_note("No compared case had another %s than the default: an example can give one",
+             schema->attrs[i]->name);
   }
   for (int64_t i = 0; i < schema->input_count && i < 64 && !schema->inputs[i]->count_attr; i++) {
     const bool has_both = (self->absent_inputs & self->present_inputs) >> i & 1;
     if (has_both || !(schema->inputs[i]->flags & OD_ARG_OPTIONAL)) continue;
-    job_note("No compared case was %s %s: an example can be", self->absent_inputs >> i & 1 ? "with" : "without", schema->inputs[i]->name);
+    job_note("No compared case was %s %s: an example can be",
+             self->absent_inputs >> i & 1 ? "with" : "without", schema->inputs[i]->name);
   }
 }
 

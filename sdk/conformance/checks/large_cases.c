@@ -26,7 +26,8 @@ typedef struct recipe {
   case_wish wish;
 } recipe;
 
-static int64_t sketch(campaign *self, const recipe *made, const size_plan *plan, size_plan *out_drawn) {
+static int64_t sketch(campaign *self, const recipe *made, const size_plan *plan,
+                      size_plan *out_drawn) {
   draw source = {.random = made->random, .flavour = FLAVOUR_PLANNED, .plan = plan};
   const int64_t elements = campaign_sketch(self, &source, made->wish);
   if (out_drawn) *out_drawn = source.drawn;
@@ -45,11 +46,14 @@ static bool find_small_case(campaign *self, recipe *out) {
 static bool find_recipe(campaign *self, large_wish wanted, int first_attempt, recipe *out) {
   out->wish = wanted.wish;
   for (int attempt = first_attempt; attempt < ATTEMPTS; attempt++) {
-    if (!find_small_case(self, out) || !plan_sizes(&out->plan, wanted.sizes, attempt, &self->random)) continue;
+    if (!find_small_case(self, out) ||
+        !plan_sizes(&out->plan, wanted.sizes, attempt, &self->random))
+      continue;
     // A generator's own limits may keep every case small.
     const double least = fmin((double)wanted.least_elements, plan_volume(&out->plan) / 32);
     const int64_t elements = sketch(self, out, &out->plan, NULL);
-    if (elements <= wanted.most_elements && (double)elements > (attempt < ATTEMPTS - 4 ? (double)wanted.least_elements : least)) {
+    if (elements <= wanted.most_elements &&
+        (double)elements > (attempt < ATTEMPTS - 4 ? (double)wanted.least_elements : least)) {
       return true;
     }
   }
@@ -69,12 +73,14 @@ static double rehearse(campaign *self, const recipe *whole, double volume) {
 // The cost is taken to grow at least as the volume does, and as fast as it has been seen to. A step
 // is also so short that it would end in time if the cost grew as the square.
 static bool is_affordable(campaign *self, const recipe *made, double allowance_ns) {
-  const double target = plan_volume(&made->plan), limit = (double)self->maker.rig->settings->time_limit_ns;
+  const double target = plan_volume(&made->plan),
+               limit = (double)self->maker.rig->settings->time_limit_ns;
   double volume = FIRST_VOLUME, power = 1;
   if (target <= 4 * volume) return true;
   for (double cost = rehearse(self, made, volume);;) {
     double ratio = target / volume;
-    while (ratio >= 2 && (cost * pow(ratio, power) > allowance_ns || cost * ratio * ratio > limit / 4)) {
+    while (ratio >= 2 &&
+           (cost * pow(ratio, power) > allowance_ns || cost * ratio * ratio > limit / 4)) {
       ratio = ratio > 32 ? 16 : ratio / 2;
     }
     if (ratio == target / volume) return true;
@@ -97,10 +103,12 @@ static void try_large(const schedule *self, large_wish wanted) {
   if (!wanted.wish.depth) wanted.wish.depth = DEPTH_USUAL;
   const bool is_overdue = effort_ns() > self->end_ns + self->budget_ns / 2;
   if (!is_overdue && !find_recipe(self->campaign, wanted, 0, &made)) return;
-  const double allowance_ns = fmax((double)(self->end_ns - effort_ns()) / 3, (double)self->budget_ns / 40);
+  const double allowance_ns =
+      fmax((double)(self->end_ns - effort_ns()) / 3, (double)self->budget_ns / 40);
   if (is_overdue || !is_affordable(self->campaign, &made, allowance_ns)) {
-    job_note("Its largest cases were scaled down to its speed, or its reference's: a higher "
-             "--time-limit gives them more time");
+    job_note(
+        "Its largest cases were scaled down to its speed, or its reference's: a higher "
+        "--time-limit gives them more time");
   } else if (sketch(self->campaign, &made, &made.plan, NULL) >= 0) {
     campaign_try_script(self->campaign);
   }
@@ -130,7 +138,8 @@ static void try_deep(const schedule *self, int turn) {
 // A negative `turn` shares the elements among the axes.
 static void try_huge(const schedule *self, int turn) {
   const int64_t size = HUGE_ELEMENTS + (draw_between(self, 1, HUGE_ELEMENTS / 8) | 1);
-  const size_wish sizes = turn < 0 ? (size_wish){SIZES_RAGGED, size, 0} : (size_wish){SIZES_LONG, size, turn};
+  const size_wish sizes =
+      turn < 0 ? (size_wish){SIZES_RAGGED, size, 0} : (size_wish){SIZES_LONG, size, turn};
   try_large(self, (large_wish){sizes, {0}, HUGE_ELEMENTS, 2 * HUGE_ELEMENTS});
 }
 
@@ -149,7 +158,8 @@ void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t 
   }
   try_ragged(&self, is_full ? 1 << 17 : 1 << 14, DEPTH_THOROUGH);
   if (!is_full) {
-    if (owner->tally->reference > REFERENCE_EXPECTED) try_long(&self, draw_between(&self, 4097, 8192), turn);
+    if (owner->tally->reference > REFERENCE_EXPECTED)
+      try_long(&self, draw_between(&self, 4097, 8192), turn);
     return;
   }
   for (int each = 0; each < MOST_TURNS; each++) {
@@ -171,10 +181,13 @@ void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t 
 }
 
 void try_repeated_case(campaign *self, case_source source) {
-  const large_wish wanted = {{SIZES_PERIODIC, REPEATED_SIZE, 0}, {.source = source, .depth = DEPTH_REPEATED}, 0, 1 << 18};
+  const large_wish wanted = {
+      {SIZES_PERIODIC, REPEATED_SIZE, 0}, {.source = source, .depth = DEPTH_REPEATED}, 0, 1 << 18};
   for (int tried = 0; tried < TRIES_FOR_REPEATS; tried++) {
     recipe made;
-    if (find_recipe(self, wanted, tried < 4 ? 0 : tried * 2, &made) && campaign_try_script(self).is_computed) return;
+    if (find_recipe(self, wanted, tried < 4 ? 0 : tried * 2, &made) &&
+        campaign_try_script(self).is_computed)
+      return;
   }
   job_note("It was not tried past 2^31 elements: no case could be repeated along an axis in time");
 }

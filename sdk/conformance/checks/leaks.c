@@ -36,7 +36,8 @@ static check_id describe_growth(const holdings *before, const holdings *after, c
              blocks, blocks == 1 ? "" : "s", callbacks[phase]);
     return check;
   }
-  if ((after->host_tensors <= before->host_tensors && after->device_bytes <= before->device_bytes) ||
+  if ((after->host_tensors <= before->host_tensors &&
+       after->device_bytes <= before->device_bytes) ||
       job_waives(CHECK_LEAKS)) {
     return CHECK_COUNT;
   }

@@ -181,7 +181,8 @@ static void check_hosts(const case_maker *maker, const baseline *base) {
 static void check_new_contents(const baseline *base) {
   run_mode mode = plain;
   mode.other = OTHER_BEFORE;
-  check_variation(base, CHECK_NEW_CONTENTS, "after a call with other elements at the same addresses", mode);
+  check_variation(base, CHECK_NEW_CONTENTS,
+                  "after a call with other elements at the same addresses", mode);
   if (current_job->is_one_of_many && base->c->depth != DEPTH_THOROUGH) return;
   mode.other = OTHER_BEFORE_IN_MIDDLE;
   check_variation(base, CHECK_NEW_CONTENTS,
@@ -200,10 +201,12 @@ static void check_streams(const baseline *base) {
   od_stream_release(elsewhere.stream);
 }
 
-// It makes hundreds of calls if that takes a fraction of the time limit, and many more if they are quick.
+// It makes hundreds of calls if that takes a fraction of the time limit, and many more if they are
+// quick.
 static bool has_endured(const test_case *c, int calls, int64_t spent_ns) {
   const int64_t limit = c->rig->settings->time_limit_ns;
-  if (calls < LEAST_ENDURANCE_CALLS) return spent_ns > limit / (current_job->is_one_of_many ? 200 : 4);
+  if (calls < LEAST_ENDURANCE_CALLS)
+    return spent_ns > limit / (current_job->is_one_of_many ? 200 : 4);
   if (current_job->is_one_of_many || calls == MOST_ENDURANCE_CALLS) return true;
   return spent_ns > (calls < 4 * LEAST_ENDURANCE_CALLS ? limit / 64 : ENDURANCE_NS);
 }
@@ -247,7 +250,8 @@ static void check_thoroughly(const case_maker *maker, const baseline *base, bool
   mode.proxy.has_larger_structs = true;
   check_variation(base, CHECK_STRUCTS, "with the larger structs of a later host", mode);
   if (!job_waives(CHECK_ALLOCATIONS)) check_allocations(base);
-  if (current_job->kind == JOB_KERNEL && c->rig->stream && is_small && case_is_pure(c)) check_streams(base);
+  if (current_job->kind == JOB_KERNEL && c->rig->stream && is_small && case_is_pure(c))
+    check_streams(base);
   if (is_small && case_is_pure(c) && !entry_is_reference(c->rig)) check_endurance(maker, c);
   if (c->rig->entry->flags & OD_KERNEL_CONCURRENT && !c->rig->stream) check_concurrency(maker, c);
 }
@@ -257,7 +261,8 @@ static void check_variations(const case_maker *maker, const baseline *base, int6
   const bool is_small = elements <= MOST_SMALL_ELEMENTS;
   // Without a reference, no tolerance is known to hold at such magnitudes.
   if (c->is_rescaled && !referee_has_values(base->referee)) return;
-  if (!is_small && base->first->nanoseconds > SLOW_CALL_NS * (current_job->is_one_of_many ? 1 : 4)) return;
+  if (!is_small && base->first->nanoseconds > SLOW_CALL_NS * (current_job->is_one_of_many ? 1 : 4))
+    return;
   check_layouts(base);
   check_hosts(maker, base);
   if (case_is_pure(c)) check_new_contents(base);

@@ -1,8 +1,8 @@
 #include "sdk/conformance/checks/python_reference.h"
 
 #include "sdk/conformance/cases/elements.h"
-#include "sdk/conformance/host/python_server.h"
 #include "sdk/conformance/cases/sources.h"
+#include "sdk/conformance/host/python_server.h"
 
 bool python_reference_exists(const rig *setup) {
   static json_t *answers;
@@ -18,7 +18,8 @@ bool python_reference_exists(const rig *setup) {
 
 static json_t *sizes_of(od_shape shape) {
   json_t *sizes = shape.rank < 0 ? json_null() : json_array();
-  for (int64_t axis = 0; axis < shape.rank; axis++) json_array_append_new(sizes, json_integer(shape.dims[axis]));
+  for (int64_t axis = 0; axis < shape.rank; axis++)
+    json_array_append_new(sizes, json_integer(shape.dims[axis]));
   return sizes;
 }
 
@@ -52,7 +53,8 @@ static json_t *attrs_of(const step *call) {
     const od_attr_kind kind = attr->kind & ~OD_ATTR_LIST;
     json_t *value = kind == attr->kind ? item_of(kind, &attr->value) : json_array();
     for (int64_t at = 0; kind != attr->kind && at < attr->count; at++) {
-      json_array_append_new(value, item_of(kind, (const char *)attr->value.items + (size_t)at * attr_item_size(kind)));
+      json_array_append_new(value, item_of(kind, (const char *)attr->value.items +
+                                                     (size_t)at * attr_item_size(kind)));
     }
     json_object_set_new(attrs, call->schema->attrs[i]->name, value);
   }
@@ -71,7 +73,8 @@ static od_tensor *with_integers_as(od_tensor *source, od_dtype dtype) {
   od_tensor *tensor;
   must(od_tensor_allocate(NULL, dtype, od_tensor_shape(source), &tensor));
   must(od_tensor_zero(tensor));
-  for (int64_t i = 0; i < source->count; i++) od_tensor_set_int(tensor, i, od_tensor_int(source, i));
+  for (int64_t i = 0; i < source->count; i++)
+    od_tensor_set_int(tensor, i, od_tensor_int(source, i));
   od_tensor_release(source);
   return tensor;
 }
@@ -87,12 +90,15 @@ static json_t *arguments_of(const step *call, bool is_output, od_tensor *const *
     json_t *tensors = json_array();
     for (od_dtype dtype; step_argument(call, is_output, next, &dtype) == argument; next++) {
       const od_tensor *input = is_output ? NULL : inputs[next];
-      json_array_append_new(tensors, json_pack("{s:s, s:o}", "dtype", od_dtype_name(sent_dtype(dtype)), "shape",
-                                               input ? sizes_of(od_tensor_shape(input)) : json_null()));
+      json_array_append_new(
+          tensors, json_pack("{s:s, s:o}", "dtype", od_dtype_name(sent_dtype(dtype)), "shape",
+                             input ? sizes_of(od_tensor_shape(input)) : json_null()));
     }
-    json_array_append_new(arguments, json_pack("{s:s, s:b, s:b, s:o}", "name", argument->name, "is_list",
-                                               argument->count_attr || (type && type->kind & OD_ATTR_LIST),
-                                               "is_mutable", (int)(argument->flags & OD_ARG_MUTABLE), "tensors", tensors));
+    json_array_append_new(
+        arguments,
+        json_pack("{s:s, s:b, s:b, s:o}", "name", argument->name, "is_list",
+                  argument->count_attr || (type && type->kind & OD_ATTR_LIST), "is_mutable",
+                  (int)(argument->flags & OD_ARG_MUTABLE), "tensors", tensors));
   }
   return arguments;
 }
@@ -132,12 +138,14 @@ void python_reference_run(const test_case *c, const step *call, outcome *out) {
   for (int i = 0; i < call->input_count; i++) {
     const od_tensor *input = call->inputs[i].tensor;
     if (input) inputs[i] = with_integers_as(od_tensor_retain(input), sent_dtype(input->dtype));
-    parts[i] = input ? (od_string){inputs[i]->data, od_tensor_bytes(inputs[i])} : (od_string){"", 0};
+    parts[i] =
+        input ? (od_string){inputs[i]->data, od_tensor_bytes(inputs[i])} : (od_string){"", 0};
   }
   json_t *reply;
-  must(python_server_ask(json_pack("{s:s, s:o, s:o, s:o}", "op", c->rig->op, "attrs", attrs_of(call), "inputs",
-                                   arguments_of(call, false, inputs), "outputs", arguments_of(call, true, NULL)),
-                         parts, call->input_count, &reply));
+  must(python_server_ask(
+      json_pack("{s:s, s:o, s:o, s:o}", "op", c->rig->op, "attrs", attrs_of(call), "inputs",
+                arguments_of(call, false, inputs), "outputs", arguments_of(call, true, NULL)),
+      parts, call->input_count, &reply));
   for (int i = 0; i < call->input_count; i++) od_tensor_release(inputs[i]);
   const char *error = json_string_value(json_object_get(reply, "error"));
   if (error) {

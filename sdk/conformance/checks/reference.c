@@ -1,7 +1,7 @@
 #include "sdk/conformance/checks/reference.h"
 
-#include <sys/stat.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "sdk/conformance/cases/elements.h"
 #include "sdk/conformance/checks/python_reference.h"
@@ -29,7 +29,8 @@ static void convert_inputs(step *call, od_dtype wide) {
   for (int i = 0; i < call->input_count; i++) {
     od_dtype dtype = wide;
     if (!wide) step_argument(call, false, i, &dtype);
-    if (call->inputs[i].tensor) call->inputs[i].tensor = tensor_converted(call->inputs[i].tensor, dtype);
+    if (call->inputs[i].tensor)
+      call->inputs[i].tensor = tensor_converted(call->inputs[i].tensor, dtype);
   }
 }
 
@@ -55,8 +56,8 @@ static bool is_installed(const rig *setup) {
 bool entry_is_reference(const rig *setup) {
   const od_kernel_def *entry = setup->entry;
   if (standard_generator(setup->op)) {
-    return entry->priority <= OD_PRIORITY_PORTABLE && !*entry->cpu_features && is_installed(setup) &&
-           (!setup->stream || current_job->kind == JOB_SIMULATED);
+    return entry->priority <= OD_PRIORITY_PORTABLE && !*entry->cpu_features &&
+           is_installed(setup) && (!setup->stream || current_job->kind == JOB_SIMULATED);
   }
   return strcmp(entry->label, OD_LABEL_REFERENCE) == 0;
 }
@@ -150,7 +151,8 @@ static reference_kind run_authors(reference *self, const char *label) {
   self->context = setup->context;
   self->label = label;
   if (!run_widest(self, setup->schema, &wide)) return REFERENCE_NONE;
-  const bool is_itself = !label || entry_is_reference(setup) || (!wide && shares_code_with_reference(setup));
+  const bool is_itself =
+      !label || entry_is_reference(setup) || (!wide && shares_code_with_reference(setup));
   return is_itself ? REFERENCE_ITSELF : REFERENCE_AUTHOR;
 }
 

@@ -13,7 +13,9 @@ static const int64_t wanted_elements = (int64_t)1 << 31;
 
 // The first axis that is longer than one, if that is the repeated one; otherwise -1.
 static int64_t repeated_axis(const od_tensor *tensor) {
-  if (!tensor || !tensor->count || !dtype_is_plain(tensor->dtype) || od_dtype_is_packed(tensor->dtype)) return -1;
+  if (!tensor || !tensor->count || !dtype_is_plain(tensor->dtype) ||
+      od_dtype_is_packed(tensor->dtype))
+    return -1;
   int64_t axis = 0;
   while (axis < tensor->rank && tensor->dims[axis] == 1) axis++;
   return axis < tensor->rank && tensor->dims[axis] == REPEATED_SIZE ? axis : -1;
@@ -28,7 +30,8 @@ static od_dims repeated_shape(const od_tensor *small, int64_t repeats) {
 
 static void *mapped(void *address, size_t bytes, int protection, int flags, int file) {
   void *memory = mmap(address, bytes, protection, flags | MAP_NORESERVE, file, 0);
-  if (memory == MAP_FAILED) job_fail(CHECK_LARGE, "the runner cannot map memory: %s", strerror(errno));
+  if (memory == MAP_FAILED)
+    job_fail(CHECK_LARGE, "the runner cannot map memory: %s", strerror(errno));
   return memory;
 }
 
@@ -38,7 +41,8 @@ static int chunk_file(const od_tensor *small, bool is_output, size_t bytes) {
   if (file < 0 || ftruncate(file, (off_t)bytes) != 0) {
     job_fail(CHECK_LARGE, "the runner cannot make a file in memory: %s", strerror(errno));
   }
-  char *memory = memset(mapped(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file), POISON, bytes);
+  char *memory =
+      memset(mapped(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file), POISON, bytes);
   for (size_t at = 0; !is_output && at < bytes; at += od_tensor_bytes(small)) {
     memcpy(memory + at, small->data, od_tensor_bytes(small));
   }
@@ -61,11 +65,13 @@ static void unmap(void *untyped) {
 static od_tensor *repeat_on_host(const od_tensor *small, od_shape shape, bool is_output) {
   size_t chunk = od_tensor_bytes(small);
   while (chunk % (size_t)getpagesize() || chunk < LEAST_CHUNK_BYTES) chunk *= 2;
-  const size_t chunks = od_dtype_bytes(small->dtype, od_shape_product(shape, 0, shape.rank)) / chunk + 1;
+  const size_t chunks =
+      od_dtype_bytes(small->dtype, od_shape_product(shape, 0, shape.rank)) / chunk + 1;
   mapping *whole = must_allocate(1, sizeof *whole);
   whole->bytes = chunks * chunk;
   whole->memory = mapped(NULL, whole->bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-  const int ends = chunk_file(small, is_output, chunk), middle = chunk_file(small, is_output, chunk);
+  const int ends = chunk_file(small, is_output, chunk),
+            middle = chunk_file(small, is_output, chunk);
   for (size_t i = 0; i < chunks; i++) {
     const bool is_end = i == 0 || i + 2 >= chunks;
     mapped(whole->memory + i * chunk, chunk, PROT_READ | PROT_WRITE,
@@ -74,8 +80,12 @@ static od_tensor *repeat_on_host(const od_tensor *small, od_shape shape, bool is
   close(ends);
   close(middle);
   od_tensor *tensor;
-  must(od_tensor_borrow(&(od_borrowed){.struct_size = sizeof(od_borrowed), .dtype = small->dtype, .shape = shape,
-                                       .data = whole->memory, .release = unmap, .user_data = whole},
+  must(od_tensor_borrow(&(od_borrowed){.struct_size = sizeof(od_borrowed),
+                                       .dtype = small->dtype,
+                                       .shape = shape,
+                                       .data = whole->memory,
+                                       .release = unmap,
+                                       .user_data = whole},
                         &tensor));
   return tensor;
 }
@@ -119,7 +129,8 @@ static od_status prepare(repetition *self) {
       self->inputs[i] = tensor_copy_to_host(small);
     }
     specs[i] = od_spec_like(self->inputs[i]);
-    const bool is_constant = small && repeated_axis(small) < 0 && !step_input_has(call, i, OD_ARG_MUTABLE);
+    const bool is_constant =
+        small && repeated_axis(small) < 0 && !step_input_has(call, i, OD_ARG_MUTABLE);
     if (is_constant && dtype_is_integer(small->dtype)) specs[i].value = self->inputs[i];
   }
   return prepare_step(setup->context, call, LABEL_SUBJECT, setup->stream, specs, &self->prepared);
@@ -132,18 +143,23 @@ static od_status run_repeated(repetition *self) {
   for (; count < od_prepared_output_count(self->prepared); count++) {
     const od_tensor *small = self->small->outputs[0][count];
     const od_shape shape = od_prepared_output(self->prepared, count).shape;
-    const od_dims wanted = repeated_axis(small) < 0 ? (od_dims){0} : repeated_shape(small, self->repeats);
-    if (!od_shape_is_known(shape) || (wanted.rank && !od_shapes_compatible(shape, od_dims_shape(&wanted)))) {
+    const od_dims wanted =
+        repeated_axis(small) < 0 ? (od_dims){0} : repeated_shape(small, self->repeats);
+    if (!od_shape_is_known(shape) ||
+        (wanted.rank && !od_shapes_compatible(shape, od_dims_shape(&wanted)))) {
       return od_errorf(OD_UNIMPLEMENTED, "an output does not grow with the inputs");
     }
-    if (wanted.rank) OD_TRY(repeat(small, self->repeats, self->c->rig->stream, true, &self->results[count]));
+    if (wanted.rank)
+      OD_TRY(repeat(small, self->repeats, self->c->rig->stream, true, &self->results[count]));
   }
   for (int i = 0; i < call->input_count; i++) {
-    if (step_input_has(call, i, OD_ARG_MUTABLE)) self->results[count++] = self->inputs[i] ? od_tensor_retain(self->inputs[i]) : NULL;
+    if (step_input_has(call, i, OD_ARG_MUTABLE))
+      self->results[count++] = self->inputs[i] ? od_tensor_retain(self->inputs[i]) : NULL;
   }
   proxy = (proxy_behaviour){.loops = LOOP_REAL};
   const int64_t start = now_ns();
-  od_status status = run_and_wait(self->prepared, self->c->rig->stream, (const od_tensor *const *)self->inputs, self->results);
+  od_status status = run_and_wait(self->prepared, self->c->rig->stream,
+                                  (const od_tensor *const *)self->inputs, self->results);
   self->nanoseconds = now_ns() - start;
   return status;
 }
@@ -155,7 +171,8 @@ static comparison compare_ends(const repetition *self) {
     const od_tensor *small = self->small->outputs[0][i];
     for (int is_last = 1; repeated_axis(small) >= 0 && is_last >= 0; is_last--) {
       od_tensor *view;
-      must(od_tensor_view(self->results[i], is_last * (self->repeats - 1) * small->count, od_tensor_shape(small), &view));
+      must(od_tensor_view(self->results[i], is_last * (self->repeats - 1) * small->count,
+                          od_tensor_shape(small), &view));
       od_tensor *got = tensor_copy_to_host(view);
       compare_tensors(self->c, got, small, BOTH_ROUNDED, 0, i, &result);
       od_tensor_release(got);
@@ -190,7 +207,8 @@ static int64_t largest_repeated(const test_case *c, const outcome *small) {
 static void limit_private_memory(void) {
   const rlim_t bytes = (rlim_t)sysconf(_SC_PHYS_PAGES) * (rlim_t)getpagesize() / 4;
   struct rlimit limit;
-  if (current_job->may_print || getrlimit(RLIMIT_DATA, &limit) != 0 || limit.rlim_cur <= bytes) return;
+  if (current_job->may_print || getrlimit(RLIMIT_DATA, &limit) != 0 || limit.rlim_cur <= bytes)
+    return;
   limit.rlim_cur = bytes;
   setrlimit(RLIMIT_DATA, &limit);
 }
@@ -207,7 +225,8 @@ bool check_repeated(const test_case *c, const outcome *small) {
     od_status_free(status);
     if (status || result.differs || !result.is_telling) return false;
   }
-  if (nanoseconds * (many / few) > c->rig->settings->time_limit_ns * LONG_STEP_FACTOR / 4) return false;
+  if (nanoseconds * (many / few) > c->rig->settings->time_limit_ns * LONG_STEP_FACTOR / 4)
+    return false;
 
   char activity[96];
   snprintf(activity, sizeof activity, "with its inputs repeated %lld times, for %lld elements",

@@ -1,10 +1,10 @@
 #include "sdk/conformance/checks/run.h"
 
 #include "sdk/conformance/cases/elements.h"
+#include "sdk/conformance/checks/contents.h"
 #include "sdk/conformance/checks/crowd.h"
 #include "sdk/conformance/checks/placement.h"
 #include "sdk/conformance/host/heap.h"
-#include "sdk/conformance/checks/contents.h"
 
 // One step that is being run.
 typedef struct trial {
@@ -141,7 +141,8 @@ static od_status call_subject(trial *self) {
   if (!status) make_earlier_calls(self);
   const int64_t start = now_ns();
   if (!status && self->mode->other) {
-    const placed_call placed_as = {self->c, self->prepared, self->inputs, self->arguments, self->made};
+    const placed_call placed_as = {self->c, self->prepared, self->inputs, self->arguments,
+                                   self->made};
     status = run_with_other_contents(&placed_as, self->mode->other);
   } else if (!status) {
     status = run_and_wait(self->prepared, setup->stream, self->arguments, self->made);
@@ -208,7 +209,8 @@ static od_status run_other_step(trial *self) {
   specify_inputs(self->call, self->sources, KNOWS_SHAPE, specs);
   od_prepared *prepared;
   OD_TRY(prepare_step(setup->context, self->call, NULL, setup->stream, specs, &prepared));
-  if (outputs_are_excessive(self->c, prepared)) job_fail(CHECK_CASES, "step %d is too large", self->number);
+  if (outputs_are_excessive(self->c, prepared))
+    job_fail(CHECK_CASES, "step %d is too large", self->number);
   self->output_count = (int)od_prepared_output_count(prepared);
   od_tensor *copies[MAX_TENSORS];
   const int copy_count = copy_mutable_inputs(self->call, self->sources, copies);

@@ -23,7 +23,8 @@ static void copy_inputs(step *call) {
 }
 
 void release_inputs(step *call) {
-  for (int i = 0; i < call->input_count; i++) od_tensor_release((od_tensor *)call->inputs[i].tensor);
+  for (int i = 0; i < call->input_count; i++)
+    od_tensor_release((od_tensor *)call->inputs[i].tensor);
 }
 
 static double nudged(double value, double nudge, uint64_t *random) {
@@ -100,7 +101,8 @@ static void note_magnitudes(result_sensitivity *measured, const od_tensor *was,
   if (!measured->mirrored) measured->mirrored = must_allocate((size_t)was->count, sizeof(double));
   for (int64_t i = 0; i < was->count; i++) {
     const double magnitude = fabs(real_at(now, i));
-    if (magnitude <= ceiling && magnitude > measured->mirrored[i]) measured->mirrored[i] = magnitude;
+    if (magnitude <= ceiling && magnitude > measured->mirrored[i])
+      measured->mirrored[i] = magnitude;
   }
 }
 
@@ -115,9 +117,11 @@ static void probe_mirrored(sensitivity *self, bool negates_all) {
     if (!tensor) continue;
     largest = fmax(largest, largest_magnitude(tensor));
     bool has_signs = self->rounds % 2;
-    for (int64_t at = 0; !has_signs && at < tensor->count; at++) has_signs = real_at(tensor, at) < 0;
+    for (int64_t at = 0; !has_signs && at < tensor->count; at++)
+      has_signs = real_at(tensor, at) < 0;
     for (int64_t at = 0; has_signs && at < tensor->count; at++) {
-      if (negates_all || random_next(&self->random) & 1) set_real_at(tensor, at, -real_at(tensor, at));
+      if (negates_all || random_next(&self->random) & 1)
+        set_real_at(tensor, at, -real_at(tensor, at));
     }
   }
   probe(self, &call, 4 * largest * largest, note_magnitudes);
@@ -133,7 +137,9 @@ static void note_reach(result_sensitivity *measured, const od_tensor *was, const
     finite += isfinite(before) || isfinite(after);
     reached += before != after && !(isnan(before) && isnan(after));
   }
-  if (reached) measured->terms = fmax(measured->terms, input_count * (double)reached / fmax((double)finite, (double)reached));
+  if (reached)
+    measured->terms = fmax(measured->terms,
+                           input_count * (double)reached / fmax((double)finite, (double)reached));
 }
 
 static void probe_one_element(sensitivity *self) {

@@ -14,7 +14,8 @@ typedef struct result_sensitivity {
   // terms. It is infinite where a nudge made a finite result otherwise, or the reverse.
   double *scale;
   double scale_squares;  // The sum over the elements, and the mean over the nudges.
-  // The largest result that inputs of other signs gave. An op such as GELU cancels that much inside.
+  // The largest result that inputs of other signs gave. An op such as GELU cancels that much
+  // inside.
   double *mirrored;
   double terms;  // About how many input elements go into one element.
 } result_sensitivity;

@@ -36,8 +36,8 @@ od_status prepare_step(od_context *context, const step *call, const char *label,
   return od_prepare(context, &described, specs, call->input_count, out_prepared);
 }
 
-od_status run_and_wait(od_prepared *prepared, od_stream *stream,
-                              const od_tensor *const *inputs, od_tensor **outputs) {
+od_status run_and_wait(od_prepared *prepared, od_stream *stream, const od_tensor *const *inputs,
+                       od_tensor **outputs) {
   od_status status = od_prepared_run(prepared, inputs, outputs);
   od_status deferred = od_stream_synchronize(stream);
   if (!status) return deferred;

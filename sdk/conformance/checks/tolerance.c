@@ -13,7 +13,8 @@ double working_epsilon(const test_case *c) {
   od_dtype dtype;
   for (int is_output = 0; is_output < 2; is_output++) {
     for (int64_t i = 0; step_argument(c->steps[0], is_output, i, &dtype); i++) {
-      if (dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128) dtype = dtype == OD_COMPLEX64 ? OD_FLOAT32 : OD_FLOAT64;
+      if (dtype == OD_COMPLEX64 || dtype == OD_COMPLEX128)
+        dtype = dtype == OD_COMPLEX64 ? OD_FLOAT32 : OD_FLOAT64;
       if (od_dtype_is_floating(dtype)) epsilon = fmax(epsilon, float_limits_of(dtype).epsilon);
     }
   }
@@ -43,7 +44,8 @@ static double largest_input(const test_case *c) {
   double largest = 0;
   for (int i = 0; i < c->steps[0]->input_count; i++) {
     const od_tensor *input = c->steps[0]->inputs[i].tensor;
-    if (input && od_dtype_is_floating(input->dtype)) largest = fmax(largest, largest_magnitude(input));
+    if (input && od_dtype_is_floating(input->dtype))
+      largest = fmax(largest, largest_magnitude(input));
   }
   return largest;
 }
@@ -83,7 +85,8 @@ static double terms_in(const test_case *c, const od_tensor *want,
 static void allow_measured(allowance *self, const test_case *c, const od_tensor *want,
                            double factor) {
   const double epsilon = working_epsilon(c), terms = terms_in(c, want, self->measured);
-  const double walk = factor * epsilon * (NUDGE_ULPS + 2 * sqrt(terms)), drift = epsilon * terms / 8;
+  const double walk = factor * epsilon * (NUDGE_ULPS + 2 * sqrt(terms)),
+               drift = epsilon * terms / 8;
   const double largest = largest_magnitude(want);
   const double underflow = epsilon > DBL_EPSILON ? FLT_MIN / FLT_EPSILON : DBL_MIN / DBL_EPSILON;
   const bool is_plain_sum = c->tolerance.terms > 0;
@@ -99,7 +102,8 @@ static void allow_measured(allowance *self, const test_case *c, const od_tensor 
   self->allows_nan_for_infinity = !is_plain_sum && terms > 1;
   // A nudge takes an exact tie either way, but there the kernel must do as the reference does.
   if (!c->fine_fills && !is_plain_sum) {
-    self->most_from_scale = fmax(0.01, 8 * self->rounding_per_scale) * fmax(largest, largest_input(c));
+    self->most_from_scale =
+        fmax(0.01, 8 * self->rounding_per_scale) * fmax(largest, largest_input(c));
   }
 }
 

@@ -32,8 +32,11 @@ comparison referee_compare(referee *self, const outcome *got) {
   comparison result = compare_once(self, got), best = result;
   const test_case *c = self->reference.c;
   int best_round = self->measured.rounds + (c->tolerance.terms == 0 ? ROUNDS_OF_PATIENCE : 0);
-  while (result.is_beyond_tolerance && !c->tolerance.is_given && self->measured.rounds < MOST_ROUNDS) {
-    if (result.wrong_count > MANY_ERRORS && self->measured.rounds >= best_round + ROUNDS_OF_PATIENCE) break;
+  while (result.is_beyond_tolerance && !c->tolerance.is_given &&
+         self->measured.rounds < MOST_ROUNDS) {
+    if (result.wrong_count > MANY_ERRORS &&
+        self->measured.rounds >= best_round + ROUNDS_OF_PATIENCE)
+      break;
     sensitivity_probe(&self->measured);
     result = compare_once(self, got);
     if (result.output == best.output && 4 * result.wrong_count > 3 * best.wrong_count) continue;
@@ -44,8 +47,10 @@ comparison referee_compare(referee *self, const outcome *got) {
 }
 
 static const char *advice_for(const test_case *c) {
-  if (c->origin != ORIGIN_SEARCH || standard_generator(c->rig->op) || !rig_generator(c->rig)) return "";
-  return ". This case is not from the op's generator. If the op is not meant for it, state the op's "
+  if (c->origin != ORIGIN_SEARCH || standard_generator(c->rig->op) || !rig_generator(c->rig))
+    return "";
+  return ". This case is not from the op's generator. If the op is not meant for it, state the "
+         "op's "
          "domain in the plugin's .cases.json";
 }
 
@@ -57,7 +62,8 @@ static bool is_refusal(const od_error *error) {
 void require_refused_alike(const outcome *got, const outcome *reference_result) {
   job_mark(CHECK_REFUSALS);
   if (got->error || !is_refusal(reference_result->error)) return;
-  job_fail(CHECK_REFUSALS, "it accepted what the reference refuses: %s", reference_result->error->message);
+  job_fail(CHECK_REFUSALS, "it accepted what the reference refuses: %s",
+           reference_result->error->message);
 }
 
 static void judge_error(const test_case *c, const outcome *got, const reference *right) {
@@ -95,21 +101,25 @@ static void check_mutable_inputs(const reference *right, const outcome *got) {
   for (int i = 0; i < call->input_count && result < MAX_TENSORS; i++) {
     if (!step_input_has(call, i, OD_ARG_MUTABLE)) continue;
     const od_tensor *before = call->inputs[i].tensor, *ours = got->outputs[0][result];
-    const od_tensor *theirs = right->result.outputs[0][result++], *wide = right->call.inputs[i].tensor;
+    const od_tensor *theirs = right->result.outputs[0][result++],
+                    *wide = right->call.inputs[i].tensor;
     if (!before || !ours || !theirs || !dtype_is_plain(before->dtype) ||
         theirs->count != before->count || theirs->dtype != wide->dtype) {
       continue;
     }
     job_mark(CHECK_MUTABLE);
     // Arithmetic can give an element its old value by chance, but hardly its neighbours too.
-    for (int64_t at = 0; at < before->count && right->c->fine_fills && !right->c->is_rescaled; at++) {
+    for (int64_t at = 0; at < before->count && right->c->fine_fills && !right->c->is_rescaled;
+         at++) {
       if (element_equals(ours, before, at) || !element_equals(theirs, wide, at)) continue;
-      bool is_left_alone = before->count >= 8 && real_at(ours, at) != real_at(before, at) && !isnan(real_at(before, at));
+      bool is_left_alone = before->count >= 8 && real_at(ours, at) != real_at(before, at) &&
+                           !isnan(real_at(before, at));
       const int64_t first = at < 8 ? 0 : at - 7;
       for (int64_t near = first; is_left_alone && near < first + 8; near++)
         is_left_alone = element_equals(theirs, wide, near);
       if (!is_left_alone) continue;
-      job_fail(CHECK_MUTABLE, "it changed element %lld of %s from %s to %s, where the reference changes nothing",
+      job_fail(CHECK_MUTABLE,
+               "it changed element %lld of %s from %s to %s, where the reference changes nothing",
                (long long)at, step_argument(call, false, i, &dtype)->name,
                element_format(before, at).text, element_format(ours, at).text);
     }
@@ -127,7 +137,8 @@ case_result check_values(referee *self, const outcome *got, dtype_result *tally)
   if (kind && !result.differs) check_mutable_inputs(&self->reference, got);
   const double error_ulps = result.error_ulps;
   result.is_telling &= kind > REFERENCE_ITSELF;
-  if (compare_with_expected(c, got, &result) && kind < REFERENCE_EXPECTED) kind = REFERENCE_EXPECTED;
+  if (compare_with_expected(c, got, &result) && kind < REFERENCE_EXPECTED)
+    kind = REFERENCE_EXPECTED;
   if (kind > REFERENCE_ITSELF) job_mark(CHECK_VALUES);
   if (result.differs) job_fail(CHECK_VALUES, "%s%s", result.text, advice_for(c));
   if (kind > tally->reference) tally->reference = kind;

@@ -55,8 +55,9 @@ od_dims draw_narrowed(od_case *c, const od_dims *shape);
 
 void append(od_dims *dims, int64_t value);
 
-// These two have the tolerance measured, as it is for a new op, so the runner also tries the case at
-// other magnitudes. The first is for sums of `terms` values, added in any order and rounded once.
+// These two have the tolerance measured, as it is for a new op, so the runner also tries the case
+// at other magnitudes. The first is for sums of `terms` values, added in any order and rounded
+// once.
 void tolerate_sum(od_case *c, double terms);
 void tolerate_rounding(od_case *c);
 

@@ -117,7 +117,8 @@ static void batch_norm(od_case *c) {
   }
   od_case_sprinkle(c, give_factor(c, od_dims_shape(&shape)));
   for (int i = 0; i < 4; i++) od_case_input_within(c, SHAPE(channels), i == 3 ? 0.25 : -2, 2);
-  const double samples = (double)od_shape_product(od_dims_shape(&shape), 0, shape.rank) / (double)channels;
+  const double samples =
+      (double)od_shape_product(od_dims_shape(&shape), 0, shape.rank) / (double)channels;
   od_case_tolerance(c, 32 + 2 * sqrt(samples), 8);
 }
 

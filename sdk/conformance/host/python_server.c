@@ -28,7 +28,8 @@ static _Noreturn void be_server(const cli_options *options, const char *script, 
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(STDERR_FILENO, STDOUT_FILENO);  // What a reference prints must not get into the report.
   execvp(words[0], (char **)words);
-  _exit(exit_code_of(od_status_prefix(file_error(errno, "start", words[0]), "--python names another Python")));
+  _exit(exit_code_of(
+      od_status_prefix(file_error(errno, "start", words[0]), "--python names another Python")));
 }
 
 od_status python_server_start(const cli_options *options) {
@@ -77,13 +78,15 @@ static od_status connect_once(void) {
 od_status python_server_ask(json_t *message, const od_string *parts, int part_count,
                             json_t **out_reply) {
   od_status status = connect_once();
-  const bool is_sent = !status && json_dumpf(message, requests, JSON_COMPACT) == 0 && fputc('\n', requests) != EOF;
+  const bool is_sent =
+      !status && json_dumpf(message, requests, JSON_COMPACT) == 0 && fputc('\n', requests) != EOF;
   json_decref(message);
   OD_TRY(status);
   for (int i = 0; is_sent && i < part_count; i++) fwrite(parts[i].data, 1, parts[i].size, requests);
   char *line = NULL;
   size_t capacity = 0;
-  const bool is_answered = is_sent && fflush(requests) == 0 && getline(&line, &capacity, replies) > 0;
+  const bool is_answered =
+      is_sent && fflush(requests) == 0 && getline(&line, &capacity, replies) > 0;
   *out_reply = is_answered ? json_loads(line, 0, NULL) : NULL;
   free(line);
   return *out_reply ? OD_OK : lost();

@@ -193,7 +193,8 @@ static void open_stream(rig *self, const char *kind) {
   }
   must(status);
   if (current_job->kind == JOB_SIMULATED) return;
-  snprintf(current_job->device, sizeof current_job->device, "%s", self->stream->device->description);
+  snprintf(current_job->device, sizeof current_job->device, "%s",
+           self->stream->device->description);
 }
 
 // As for the CPU's features, the core is asked to prepare an op that has the same need.

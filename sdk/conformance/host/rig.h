@@ -3,9 +3,9 @@
 #define SDK_CONFORMANCE_HOST_RIG_H_
 
 #include "opdock/opdock.h"
+#include "opdock/sdk/cases.h"
 #include "sdk/conformance/host/proxy.h"
 #include "sdk/conformance/host/subject.h"
-#include "opdock/sdk/cases.h"
 
 // The labels of the entry under test, and of one that only lets the shape function run.
 #define LABEL_SUBJECT "check.subject"

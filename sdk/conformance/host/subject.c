@@ -1,10 +1,10 @@
 #include "sdk/conformance/host/subject.h"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <sys/stat.h>
 #include <fenv.h>
 #include <float.h>
+#include <link.h>
+#include <sys/stat.h>
 
 #include "opdock/manifest.h"
 #include "sdk/conformance/host/elf_file.h"

@@ -30,7 +30,8 @@ static void *run_counted(void *untyped) {
   void *result;
   pthread_cleanup_push(count_end, untyped);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): thrd_join reads an int from the pointer.
-  result = start->posix ? start->posix(start->argument) : (void *)(intptr_t)start->standard(start->argument);
+  result = start->posix ? start->posix(start->argument)
+                        : (void *)(intptr_t)start->standard(start->argument);
   pthread_cleanup_pop(1);
   return result;
 }
@@ -68,9 +69,11 @@ OD_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 
 OD_EXPORT int thrd_create(thrd_t *thread, thrd_start_t function, void *argument) {
   if (!heap_is_plugin_code((uintptr_t)function)) {
-    return ((int (*)(thrd_t *, thrd_start_t, void *))dlsym(RTLD_NEXT, "thrd_create"))(thread, function, argument);
+    return ((int (*)(thrd_t *, thrd_start_t, void *))dlsym(RTLD_NEXT, "thrd_create"))(
+        thread, function, argument);
   }
-  return start_counted(thread, NULL, (thread_start){NULL, function, argument}) ? thrd_error : thrd_success;
+  return start_counted(thread, NULL, (thread_start){NULL, function, argument}) ? thrd_error
+                                                                               : thrd_success;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

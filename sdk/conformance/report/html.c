@@ -19,7 +19,8 @@ static const char style[] =
     "small,.faint{color:var(--faint);font-weight:400}"
     ".tag{padding:.1em .55em;border-radius:.35em;white-space:nowrap}"
     ".passed{background:var(--passed)}.failed{background:var(--failed)}"
-    ".untested,.unverified,.waived{background:var(--untested)}.unchecked{background:var(--unchecked)}"
+    ".untested,.unverified,.waived{background:var(--untested)}.unchecked{background:var(--"
+    "unchecked)}"
     ".unavailable,.declined,.not{background:var(--panel);color:var(--faint)}"
     "article{border:1px solid var(--line);border-radius:.5em;padding:.8rem 1rem;margin:.7rem 0;"
     "overflow-wrap:anywhere}"
@@ -55,8 +56,8 @@ static void print_heading(FILE *out, const suite *results) {
   print_between(out, "<h1>", *name ? name : path, " ");
   print_between(out, "<small>", results->inventory->version, "</small> ");
   fprintf(out, "<span class=\"tag %s\">%s</span></h1>\n", result, result);
-  fprintf(out, "<p>%s. %" PRId64 " cases in %s.</p>\n", kernel_summary(&counted).text, counted.cases,
-          format_duration((double)results->nanoseconds).text);
+  fprintf(out, "<p>%s. %" PRId64 " cases in %s.</p>\n", kernel_summary(&counted).text,
+          counted.cases, format_duration((double)results->nanoseconds).text);
   print_between(out, "<p class=\"faint\">", path, "<br>SHA-256 ");
   print_between(out, results->settings->sha256, "", "<br>");
   print_between(out, "", record_of(results).text, "</p>\n");
@@ -106,7 +107,10 @@ static void print_checks(FILE *out, const suite *results) {
         result == VERDICT_PASSED ? "&#10003;" : (result == VERDICT_FAILED ? "&#10007;" : "&ndash;"),
         info->name);
   }
-  fputs("</table>\n<p class=\"faint\">A check with a dash was waived, or had nothing to apply to.</p>\n", out);
+  fputs(
+      "</table>\n<p class=\"faint\">A check with a dash was waived, or had nothing to apply "
+      "to.</p>\n",
+      out);
 }
 
 static void print_omissions(FILE *out, const suite *results) {

@@ -7,13 +7,30 @@
 static const struct {
   od_dtype dtype;
   const char *heading;
-} columns[] = {{OD_FLOAT16, "f16"},       {OD_BFLOAT16, "bf16"},     {OD_FLOAT32, "f32"},
-               {OD_FLOAT64, "f64"}, {OD_FLOAT8_E4M3FN, "e4m3"}, {OD_FLOAT8_E5M2, "e5m2"}, {OD_FLOAT8_E8M0FNU, "e8m0"},
- {OD_FLOAT4_E2M1FN, "e2m1"}, {OD_INT4, "i4"}, {OD_UINT4, "u4"},      {OD_INT8, "i8"},           {OD_INT16, "i16"},
-               {OD_INT32, "i32"},         {OD_INT64, "i64"},         {OD_UINT8, "u8"},
-               {OD_UINT16, "u16"},        {OD_UINT32, "u32"},        {OD_UINT64, "u64"},
-               {OD_BOOL, "bool"},         {OD_COMPLEX64, "c64"},     {OD_COMPLEX128, "c128"},
-               {OD_STRING, "string"},     {OD_RESOURCE, "resource"}, {OD_VARIANT, "variant"},
+} columns[] = {{OD_FLOAT16, "f16"},
+               {OD_BFLOAT16, "bf16"},
+               {OD_FLOAT32, "f32"},
+               {OD_FLOAT64, "f64"},
+               {OD_FLOAT8_E4M3FN, "e4m3"},
+               {OD_FLOAT8_E5M2, "e5m2"},
+               {OD_FLOAT8_E8M0FNU, "e8m0"},
+               {OD_FLOAT4_E2M1FN, "e2m1"},
+               {OD_INT4, "i4"},
+               {OD_UINT4, "u4"},
+               {OD_INT8, "i8"},
+               {OD_INT16, "i16"},
+               {OD_INT32, "i32"},
+               {OD_INT64, "i64"},
+               {OD_UINT8, "u8"},
+               {OD_UINT16, "u16"},
+               {OD_UINT32, "u32"},
+               {OD_UINT64, "u64"},
+               {OD_BOOL, "bool"},
+               {OD_COMPLEX64, "c64"},
+               {OD_COMPLEX128, "c128"},
+               {OD_STRING, "string"},
+               {OD_RESOURCE, "resource"},
+               {OD_VARIANT, "variant"},
                {OD_DTYPE_UNKNOWN, "none"}};
 
 enum { COLUMN_COUNT = sizeof columns / sizeof *columns };

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "opdock/context.h"
+#include "sdk/cli/processor.h"
 #include "sdk/cli/text.h"
 #include "sdk/conformance/replay.h"
 #include "sdk/conformance/report/report.h"
-#include "opdock/context.h"
-#include "sdk/cli/processor.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -20,7 +20,8 @@ static void begin_item(FILE *out, int index, const char *key, const char *text) 
 static const char *or_null(const char *text) { return *text ? text : NULL; }
 
 static void print_result(FILE *out, const job *work) {
-  const bool has_reason = work->verdict >= VERDICT_UNAVAILABLE && work->verdict <= VERDICT_UNVERIFIED;
+  const bool has_reason =
+      work->verdict >= VERDICT_UNAVAILABLE && work->verdict <= VERDICT_UNVERIFIED;
   print_json_member(out, "result", verdict_names[work->verdict]);
   print_json_member(out, "reason", has_reason ? work->message : NULL);
   fprintf(out, ", \"seconds\": %.6f", (double)work->nanoseconds / 1e9);

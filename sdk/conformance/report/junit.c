@@ -61,12 +61,14 @@ static void print_property(FILE *out, const char *name, const char *value) {
 }
 
 static void print_properties(FILE *out, const suite *results) {
-  fprintf(out, "    <properties>\n      <property name=\"seed\" value=\"%" PRIu64 "\"/>\n", results->settings->seed);
+  fprintf(out, "    <properties>\n      <property name=\"seed\" value=\"%" PRIu64 "\"/>\n",
+          results->settings->seed);
   print_property(out, "sha256", results->settings->sha256);
   print_property(out, "run", record_of(results).text);
   title stated;
   const char *reason;
-  for (size_t i = 0; statement_at(results, i, &stated, &reason); i++) print_property(out, stated.text, reason);
+  for (size_t i = 0; statement_at(results, i, &stated, &reason); i++)
+    print_property(out, stated.text, reason);
   fputs("    </properties>\n", out);
 }
 

@@ -10,8 +10,14 @@
 const char *const verdict_names[VERDICT_COUNT] = {
     "not run", "waived", "declined", "unavailable", "untested", "unverified", "passed", "failed"};
 
-const char *const reference_names[REFERENCE_KIND_COUNT] = {
-    "none", "itself", "finite differences", "expected values", "author's kernel", "Python function", "portable", "portable in float64"};
+const char *const reference_names[REFERENCE_KIND_COUNT] = {"none",
+                                                           "itself",
+                                                           "finite differences",
+                                                           "expected values",
+                                                           "author's kernel",
+                                                           "Python function",
+                                                           "portable",
+                                                           "portable in float64"};
 
 const char *const reference_phrases[REFERENCE_KIND_COUNT] = {
     "not checked: there is no reference, and no expected values",
@@ -64,7 +70,8 @@ title title_of(const suite *results, const job *work) {
 }
 
 title omission_at(const suite *results, const job *work) {
-  if (work->verdict == VERDICT_UNTESTED || work->verdict == VERDICT_UNVERIFIED) return title_of(results, work);
+  if (work->verdict == VERDICT_UNTESTED || work->verdict == VERDICT_UNVERIFIED)
+    return title_of(results, work);
   if (work->verdict != VERDICT_UNAVAILABLE) return (title){""};
   int more = 0;
   for (const job *other = results->jobs; other < results->jobs + results->job_count; other++) {
@@ -156,7 +163,8 @@ bool statement_at(const suite *results, size_t index, title *out_title, const ch
   *out_title = (title){""};
   if (index < waiver_count) {
     const waiver each = cases_file_waiver(stated, index);
-    append(out_title, "Its author waives '%s'%s%s", check_table[each.check].name, each.op ? " for " : "", each.op ? each.op : "");
+    append(out_title, "Its author waives '%s'%s%s", check_table[each.check].name,
+           each.op ? " for " : "", each.op ? each.op : "");
     *out_reason = each.reason;
   } else if (index - waiver_count < json_array_size(stated->domains)) {
     const domain each = cases_file_domain(stated, index - waiver_count);
@@ -177,7 +185,8 @@ const char *new_device_at(const suite *results, const job *work) {
 title record_of(const suite *results) {
   char processor[PROCESSOR_TEXT_SIZE];
   title out = {""};
-  append(&out, "opdock %s, seed %" PRIu64 ", on %s", od_version(), results->settings->seed, describe_processor(processor).description);
+  append(&out, "opdock %s, seed %" PRIu64 ", on %s", od_version(), results->settings->seed,
+         describe_processor(processor).description);
   for (const job *each = results->jobs; each < results->jobs + results->job_count; each++) {
     if (new_device_at(results, each)) append(&out, " and %s", each->device);
   }
@@ -185,8 +194,8 @@ title record_of(const suite *results) {
 }
 
 title kernel_summary(const totals *counted) {
-  static const verdict order[] = {VERDICT_PASSED, VERDICT_FAILED, VERDICT_UNVERIFIED, VERDICT_UNTESTED,
-                                  VERDICT_UNAVAILABLE};
+  static const verdict order[] = {VERDICT_PASSED, VERDICT_FAILED, VERDICT_UNVERIFIED,
+                                  VERDICT_UNTESTED, VERDICT_UNAVAILABLE};
   title out = {""};
   append(&out, "%d kernel%s", counted->kernels, counted->kernels == 1 ? "" : "s");
   const char *before = ": ";

@@ -18,7 +18,9 @@ extern const char *const reference_phrases[REFERENCE_KIND_COUNT];
 static inline bool is_kernel_job(const job *work) { return work->kind >= JOB_KERNEL; }
 
 // Whether cases were computed, and none failed.
-static inline bool has_run(verdict result) { return result == VERDICT_PASSED || result == VERDICT_UNVERIFIED; }
+static inline bool has_run(verdict result) {
+  return result == VERDICT_PASSED || result == VERDICT_UNVERIFIED;
+}
 
 const listed_entry *entry_of(const suite *results, const job *work);
 
@@ -32,8 +34,8 @@ typedef struct title {
 // "MatMul on cpu with avx2,fma for T: float32"
 title title_of(const suite *results, const job *work);
 
-// The title of a job that was untested, unverified or unavailable; otherwise "". Of those that are unavailable
-// for one reason, the first stands for all.
+// The title of a job that was untested, unverified or unavailable; otherwise "". Of those that are
+// unavailable for one reason, the first stands for all.
 title omission_at(const suite *results, const job *work);
 
 // "float32, float64", from a finding's bits.

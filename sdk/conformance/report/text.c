@@ -76,8 +76,7 @@ static od_status print_kernels(const suite *results, FILE *out) {
     table_cell(&table, "%s", verdict_names[each->verdict]);
     table_cell(&table, "%" PRId64, case_count_of(each));
     table_cell(&table, "%" PRId64, compared_count_of(each));
-    table_cell(&table, "%s",
-               has_run(each->verdict) ? reference_phrases[reference_of(each)] : "");
+    table_cell(&table, "%s", has_run(each->verdict) ? reference_phrases[reference_of(each)] : "");
   }
   fputc('\n', out);
   return table_finish(&table, out);

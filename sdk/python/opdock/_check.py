@@ -114,12 +114,16 @@ def check(
     arguments = [os.fspath(command()), "check", os.path.abspath(path), "--json", f"--seed={seed}"]
     arguments += ["--strict"] * strict + ["--large"] * large + list(_shape_flags(shapes or {}))
     arguments += [f"--plugin={os.fspath(each)}" for each in plugins]
-    arguments += [f"--require={each}" for each in ([require] if isinstance(require, str) else require)]
+    arguments += [
+        f"--require={each}" for each in ([require] if isinstance(require, str) else require)
+    ]
     values = {"op": op, "time-limit": time_limit, "replay": replay}
     arguments += [f"--{flag}={value}" for flag, value in values.items() if value is not None]
     with _serving(references) as served:
         environment = command_environment() | served
-        done = subprocess.run(arguments, capture_output=True, text=True, errors="replace", env=environment)
+        done = subprocess.run(
+            arguments, capture_output=True, text=True, errors="replace", env=environment
+        )
     message = done.stderr.strip().removeprefix("opdock: ")
     if replay and (done.returncode == 0 or "the check '" in message):
         if done.returncode:
@@ -132,7 +136,9 @@ def check(
     for failure in report["failures"]:
         case = failure["replay"].rpartition(" ")[2]
         advice = f"# To replay with the references, give opdock.check replay={case!r}"
-        failure["replay"] = " ".join([failure["replay"], *([advice] if words is None else map(shlex.quote, words))])
+        failure["replay"] = " ".join(
+            [failure["replay"], *([advice] if words is None else map(shlex.quote, words))]
+        )
     if done.returncode:
         raise CheckFailed(report, message)
     return report

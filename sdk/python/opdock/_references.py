@@ -35,7 +35,9 @@ def _attr_value(sent: Any) -> Any:
 
 def _keywords(function: Function, attrs: Message) -> dict[str, Any]:
     """The attributes that `function` names; all of them, if it takes any keyword."""
-    named = {name + "_" * keyword.iskeyword(name): _attr_value(sent) for name, sent in attrs.items()}
+    named = {
+        name + "_" * keyword.iskeyword(name): _attr_value(sent) for name, sent in attrs.items()
+    }
     try:
         parameters = inspect.signature(function).parameters
     except ValueError:  # A built-in function.
@@ -184,7 +186,9 @@ def main() -> None:
     for word in sys.argv[2:]:
         if not os.path.exists(word) and (match := re.fullmatch(r"([\w.]+)=(.+):(\w+)", word)):
             op, path, name = match.groups()
-            functions[op] = _load(path).get(name) or sys.exit(f"opdock: NOT_FOUND: {path} has no {name}")
+            functions[op] = _load(path).get(name) or sys.exit(
+                f"opdock: NOT_FOUND: {path} has no {name}"
+            )
         else:
             others.update(_load(word))
     Server(functions, others).serve(socket.socket(fileno=int(sys.argv[1])))

@@ -34,16 +34,21 @@ VARIANTS = [
     for source, fault in VARIANTS
 ]
 
-sh_test(
-    name = "check_test",
-    size = "medium",
-    timeout = "long",
-    srcs = ["check_test.py"],
-    data = ["%s-%s.so" % variant for variant in VARIANTS] + [
-        "faults.bzl",
-        "//:docs",
-        "//:prefix",
-        "//sdk/conformance:generators",
-    ],
-    tags = ["slow-under-sanitizer"],
-)
+[
+    sh_test(
+        name = name,
+        size = "medium",
+        timeout = "long",
+        srcs = [name + ".py"],
+        data = ["%s-%s.so" % variant for variant in VARIANTS] + [
+            "checking.py",
+            "faults.bzl",
+            "//:docs",
+            "//:prefix",
+            "//sdk/conformance:generators",
+        ],
+        env = {"PYTHONPATH": package_name()},
+        tags = ["slow-under-sanitizer"],
+    )
+    for name in ("check_test", "faults_test", "verdicts_test")
+]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the installed `opdock check` on plugins that are sound, and on ones with one fault each."""
+"""`opdock check` on sound plugins, with examples, and its reports."""
 
 from __future__ import annotations
 
@@ -8,102 +8,26 @@ import json
 import os
 import pty
 import re
-import runpy
 import shutil
 import subprocess
-import tempfile
 import unittest
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
-HERE = Path("tests/sdk/conformance").absolute()
-OPDOCK = Path("prefix/bin/opdock").absolute()
-MANUAL = Path("docs/conformance.md").read_text()
-FAULTS = runpy.run_path(str(HERE / "faults.bzl"))["FAULTS"]
-
-# The op that each of these faults is in, which saves checking the others.
-STANDARD_OPS = {
-    "Gather": ["clamps_index", "trusts_index"],
-    "MatMul": ["forgets_empty_sum", "ignores_attribute", "reads_empty_input"],
-    "Relu": ["drops_nan", "mishandles_scalar"],
-    "Size": ["reads_device_memory", "wrong_output_shape"],
-    "Softmax": ["overflows"],
-}
-
-
-def plugin(name: str) -> Path:
-    return HERE / f"{name}.so"
-
-
-class Case(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(dir=os.environ.get("TEST_TMPDIR")))
-        self.addCleanup(shutil.rmtree, self.folder)
-        os.environ["XDG_CACHE_HOME"] = os.environ["XDG_DATA_HOME"] = str(self.folder)
-
-    def check(self, code: int, *words: object) -> subprocess.CompletedProcess[str]:
-        command = [str(word) for word in (OPDOCK, "check", *words)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
-        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
-        return done
-
-    def report(self, code: int, *words: object) -> dict:
-        return json.loads(self.check(code, *words, "--json").stdout)
-
-    def shell(self, command: str) -> subprocess.CompletedProcess[str]:
-        words = ["sh", "-c", "ulimit -c 0; exec " + command]
-        return subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
-
-
-class Faults(Case):
-    def test_each_is_caught_by_its_own_check_and_by_no_other(self) -> None:
-        for source, faults in FAULTS.items():
-            for fault, expected in faults.items():
-                with self.subTest(fault):
-                    self.assert_caught(source, fault, *expected.split(": ", 1))
-
-    def assert_caught(self, source: str, fault: str, check: str, message: str) -> None:
-        flags = ["--time-limit", "2"] if fault == "hangs" else []
-        flags += [f"--op={op}" for op, faults in STANDARD_OPS.items() if fault in faults]
-        report = self.report(1, plugin(f"{source}-{fault}"), *flags)
-        self.assertEqual(report["result"], "failed")
-        self.assertEqual(
-            {each["check"] for each in report["failures"]}, {check}, report["failures"]
-        )
-        first = report["failures"][0]
-        self.assertIn(message, first["message"])
-        # A replay has no supervisor to see these three, and a race need not show twice.
-        if fault not in ("hangs", "exits", "prints", "shares_state", "counter_races"):
-            replay = self.shell(first["replay"])
-            self.assertNotEqual(replay.returncode, 0)
-            self.assertIn(f"the check '{check}' failed", replay.stderr)
-
-    def test_every_check_has_a_fault_and_a_line_in_the_manual(self) -> None:
-        checks = {each["name"] for each in self.report(0, plugin("loading-none"))["checks"]}
-        caught = {text.split(":")[0] for faults in FAULTS.values() for text in faults.values()}
-        self.assertEqual(checks, caught)
-        self.assertEqual([name for name in checks if f"`{name}`" not in MANUAL], [])
-
-    def test_a_case_is_shrunk_to_the_least_that_fails(self) -> None:
-        failure = self.report(1, plugin("weigh-crashes_on_rank_3"))["failures"][0]
-        least = "Weigh(T=float32)\n  x = float32[1,1,1] {1}\n  gamma = float32[1] {1}"
-        self.assertEqual(failure["case"], least)
-        self.assertEqual(self.shell(failure["replay"]).returncode, -11)
-        fixed = self.shell(failure["replay"].replace("crashes_on_rank_3", "none"))
-        self.assertEqual((fixed.returncode, fixed.stderr), (0, "It passed.\n"))
+from checking import OPDOCK, Case, plugin
 
 
 class SoundPlugins(Case):
     def test_they_pass(self) -> None:
-        for name in ("weigh", "standard", "device", "loading", "throwing", "arguments"):
+        for name in ("weigh", "standard", "device", "arguments", "habits", "numerics"):
             with self.subTest(name):
                 report = self.report(0, plugin(f"{name}-none"), "--strict", "--seed", 0)
                 self.assertEqual({each["result"] for each in report["kernels"]}, {"passed"})
 
     def test_fusion_counts_as_checked_only_if_something_was_fused(self) -> None:
         for name, expected in (("fusing", "passed"), ("weigh", "not run")):
-            checks = self.report(0, plugin(f"{name}-none"), "--strict")["checks"]
+            checks = self.report(0, plugin(f"{name}-none"))["checks"]
             self.assertEqual({each["name"]: each["result"] for each in checks}["fusion"], expected)
 
     def test_the_report_says_what_values_were_compared_with(self) -> None:
@@ -113,7 +37,7 @@ class SoundPlugins(Case):
         self.assertEqual(references("weigh-none"), ["author's kernel", "itself"])
         self.assertEqual(references("standard-none", "--op=Relu"), ["portable in float64"])
         self.assertEqual(references("authored-none", "--op=CountUp"), ["expected values"])
-        self.assertIn("not checked: there is no", self.check(0, plugin("loading-none")).stdout)
+        self.assertEqual(references("habits-none", "--op=SquaresGrad"), ["finite differences"])
 
     def test_every_standard_op_has_a_generator(self) -> None:
         listing = subprocess.run([OPDOCK, "ops", "--json"], capture_output=True, check=True).stdout

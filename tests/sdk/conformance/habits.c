@@ -86,7 +86,8 @@ static od_status square(void *kernel, od_compute *call) {
   if (!HAS("leaves_rounding_changed")) fesetround(rounding);
   if (seems_the_same(self, call->inputs[0]->data, count)) return OD_OK;
   square_plainly(call, count);
-  if (HAS("skips_call_256") && self->calls == 256) memset(call->outputs[0]->data, 0, (size_t)count * sizeof(float));
+  if (HAS("skips_call_256") && self->calls == 256)
+    memset(call->outputs[0]->data, 0, (size_t)count * sizeof(float));
   return OD_OK;
 }
 
@@ -98,13 +99,15 @@ static od_status square_reference(void *kernel, od_compute *call) {
 
 static od_status gradient(void *kernel, od_compute *call) {
   (void)kernel;
-  const float *x = call->inputs[0]->data, *gain = call->inputs[1]->data, *dy = call->inputs[2]->data;
+  const float *x = call->inputs[0]->data, *gain = call->inputs[1]->data,
+              *dy = call->inputs[2]->data;
   float *dx = call->outputs[0]->data, *dgain = call->outputs[1]->data;
   const int64_t width = call->inputs[1]->count;
   memset(dgain, 0, (size_t)width * sizeof *dgain);
   for (int64_t i = 0; i < call->inputs[0]->count; i++) {
     dx[i] = (HAS("gradient_is_high") ? 2.1f : 2) * gain[i % width] * x[i] * dy[i];
-    dgain[i % width] = (HAS("gradient_keeps_last_row") ? 0 : dgain[i % width]) + x[i] * x[i] * dy[i];
+    dgain[i % width] =
+        (HAS("gradient_keeps_last_row") ? 0 : dgain[i % width]) + x[i] * x[i] * dy[i];
   }
   return OD_OK;
 }
@@ -113,8 +116,10 @@ static od_status gradient(void *kernel, od_compute *call) {
 static od_status add_to_first_row(void *is_reference, od_compute *call) {
   float *table = call->inputs[0]->data;
   const int64_t width = call->inputs[1]->count, count = call->inputs[0]->count;
-  for (int64_t i = 0; i < count && i < width; i++) table[i] += ((const float *)call->inputs[1]->data)[i];
-  for (int64_t i = width; !is_reference && HAS("touches_other_rows") && i < count; i++) table[i] = table[i] * 3 / 3;
+  for (int64_t i = 0; i < count && i < width; i++)
+    table[i] += ((const float *)call->inputs[1]->data)[i];
+  for (int64_t i = width; !is_reference && HAS("touches_other_rows") && i < count; i++)
+    table[i] = table[i] * 3 / 3;
   return OD_OK;
 }
 
@@ -128,10 +133,12 @@ static char reference_mark;
 
 OD_OP("Squares", "(x: float32[..., d], gain: float32[d]) -> (y: float32[..., d])",
       .flags = OD_OP_BATCHABLE, .gradient = "SquaresGrad");
-OD_KERNEL("Squares", "cpu", "", OD_PRIORITY_DEFAULT, .compute = square, .create = create, .destroy = destroy);
+OD_KERNEL("Squares", "cpu", "", OD_PRIORITY_DEFAULT, .compute = square, .create = create,
+          .destroy = destroy);
 OD_REFERENCE("Squares", "", .compute = square_reference);
 OD_OP("SquaresGrad",
-      "(x: float32[..., d], gain: float32[d], " DY ": float32[..., d]) -> (dx: float32[..., d], dgain: float32[d])",
+      "(x: float32[..., d], gain: float32[d], " DY
+      ": float32[..., d]) -> (dx: float32[..., d], dgain: float32[d])",
       .doc = "");
 OD_KERNEL("SquaresGrad", "cpu", "", OD_PRIORITY_DEFAULT, .compute = gradient);
 OD_OP("AddToFirstRow", "(table: mut float32[n, d], row: float32[d]) -> ()", .doc = "");

@@ -10,12 +10,14 @@
 #define IN(input, index) ((float)od_tensor_real(call->inputs[input], index))
 #define WIDE(input, index) ((const double *)call->inputs[input]->data)[index]
 #define WIDE_OUT ((double *)call->outputs[0]->data)
-#define KERNELS(op, name, ...)                                                                \
+#define KERNELS(op, name, ...)                                                                  \
   OD_KERNEL(op, "cpu", "T: {bfloat16, float16, float32}", OD_PRIORITY_DEFAULT, .compute = name, \
             __VA_ARGS__)
 #define T_ATTR "T: floating"
 
-static int64_t dim(const od_tensor *tensor, int64_t from_end) { return tensor->dims[tensor->rank - from_end]; }
+static int64_t dim(const od_tensor *tensor, int64_t from_end) {
+  return tensor->dims[tensor->rank - from_end];
+}
 
 static float rounded(const od_compute *call, float value) {
   return (float)od_round_to_dtype(value, call->inputs[0]->dtype);
@@ -36,9 +38,11 @@ static void store(const od_compute *call, int64_t index, float value) {
 static float fast_exp(float x) {
   x = x < -87 ? -87 : (x > 88 ? 88 : x);
   if (isnan(x)) return x;
-  const float whole = rintf(x * 1.44269504f), rest = x - whole * 0.693359375f + whole * 2.12194440e-4f;
+  const float whole = rintf(x * 1.44269504f),
+              rest = x - whole * 0.693359375f + whole * 2.12194440e-4f;
   float sum = 1;
-  for (int degree = HAS("rough_polynomial") ? 3 : 6; degree > 0; degree--) sum = 1 + sum * rest / (float)degree;
+  for (int degree = HAS("rough_polynomial") ? 3 : 6; degree > 0; degree--)
+    sum = 1 + sum * rest / (float)degree;
   return ldexpf(sum, (int)whole);
 }
 
@@ -97,7 +101,8 @@ static void softmax_row(const double *x, int64_t width, double *y) {
 static od_status softmax_plainly(void *kernel, od_compute *call) {
   (void)kernel;
   const int64_t width = dim(call->inputs[0], 1);
-  for (int64_t i = 0; i < call->inputs[0]->count; i += width) softmax_row(&WIDE(0, i), width, WIDE_OUT + i);
+  for (int64_t i = 0; i < call->inputs[0]->count; i += width)
+    softmax_row(&WIDE(0, i), width, WIDE_OUT + i);
   return OD_OK;
 }
 
@@ -121,7 +126,8 @@ static od_status layer_norm(void *kernel, od_compute *call) {
     for (int64_t i = first; i < first + width; i++) mean += IN(0, i);
     mean /= (float)width;
     const float centre = HAS("subtracts_squares") ? 0 : mean;
-    for (int64_t i = first; i < first + width; i++) variance += (IN(0, i) - centre) * (IN(0, i) - centre);
+    for (int64_t i = first; i < first + width; i++)
+      variance += (IN(0, i) - centre) * (IN(0, i) - centre);
     variance = variance / (float)width - (mean - centre) * (mean - centre);
     for (int64_t i = 0; i < width; i++) {
       float y = rounded(call, (IN(0, first + i) - mean) / sqrtf(variance + epsilon)) * IN(1, i);
@@ -139,9 +145,11 @@ static od_status layer_norm_plainly(void *epsilon, od_compute *call) {
     double mean = 0, variance = 0;
     for (int64_t i = first; i < first + width; i++) mean += WIDE(0, i);
     mean /= (double)width;
-    for (int64_t i = first; i < first + width; i++) variance += (WIDE(0, i) - mean) * (WIDE(0, i) - mean);
+    for (int64_t i = first; i < first + width; i++)
+      variance += (WIDE(0, i) - mean) * (WIDE(0, i) - mean);
     const double deviation = sqrt(variance / (double)width + *(double *)epsilon);
-    for (int64_t i = 0; i < width; i++) WIDE_OUT[first + i] = (WIDE(0, first + i) - mean) / deviation * WIDE(1, i);
+    for (int64_t i = 0; i < width; i++)
+      WIDE_OUT[first + i] = (WIDE(0, first + i) - mean) / deviation * WIDE(1, i);
   }
   return OD_OK;
 }
@@ -153,9 +161,11 @@ static void layer_norm_cases(od_case *c) {
   od_case_input_within(c, od_shape_of(1, &x.dims[x.rank - 1]), 0.5, 2);
 }
 
-OD_OP("Norm", "(x: T[..., d], gamma: T[d]; " T_ATTR ", epsilon: float = 1e-5) -> (y: T[..., d])", .doc = "");
+OD_OP("Norm", "(x: T[..., d], gamma: T[d]; " T_ATTR ", epsilon: float = 1e-5) -> (y: T[..., d])",
+      .doc = "");
 KERNELS("Norm", layer_norm, .create = read_epsilon, .destroy = free);
-OD_REFERENCE("Norm", "T: float64", .compute = layer_norm_plainly, .create = read_epsilon, .destroy = free);
+OD_REFERENCE("Norm", "T: float64", .compute = layer_norm_plainly, .create = read_epsilon,
+             .destroy = free);
 OD_CASES("Norm", layer_norm_cases);
 
 static float *floats_of(const od_tensor *tensor, float *memory) {
@@ -170,7 +180,8 @@ static float dot(const od_compute *call, const float *a, const float *b, int64_t
   for (int64_t block = (depth - 1) / BLOCK * BLOCK; block >= 0; block -= BLOCK) {
     float part = 0;
     for (int64_t k = block; k < block + BLOCK && k < depth; k++) part += a[k] * b[k];
-    if (HAS("float16_parts_when_deep") && depth > 2048) part = (float)od_round_to_dtype(part, OD_FLOAT16);
+    if (HAS("float16_parts_when_deep") && depth > 2048)
+      part = (float)od_round_to_dtype(part, OD_FLOAT16);
     sum += part;
     if (HAS("sums_blocks_in_its_dtype")) sum = rounded(call, sum);
   }
@@ -179,10 +190,12 @@ static float dot(const od_compute *call, const float *a, const float *b, int64_t
 
 static od_status linear(void *kernel, od_compute *call) {
   (void)kernel;
-  const int64_t rows = dim(call->inputs[0], 2), columns = dim(call->inputs[1], 2), depth = dim(call->inputs[0], 1);
+  const int64_t rows = dim(call->inputs[0], 2), columns = dim(call->inputs[1], 2),
+                depth = dim(call->inputs[0], 1);
   void *scratch;
   OD_TRY(od_compute_scratch(call, (uint64_t)((rows + columns) * depth) * sizeof(float), &scratch));
-  const float *x = floats_of(call->inputs[0], scratch), *w = floats_of(call->inputs[1], (float *)scratch + rows * depth);
+  const float *x = floats_of(call->inputs[0], scratch),
+              *w = floats_of(call->inputs[1], (float *)scratch + rows * depth);
   const bool skips = HAS("wrong_in_whole_tiles") && (rows | columns | depth) % 256 == 0;
   for (int64_t i = 0; i < rows * columns; i++) {
     store(call, i, dot(call, x + i / columns * depth, w + i % columns * depth, depth - skips));
@@ -214,7 +227,8 @@ static od_status attend(void *kernel, od_compute *call) {
   (void)kernel;
   const int64_t keys = dim(call->inputs[0], 1), width = dim(call->inputs[1], 1);
   void *scratch;
-  OD_TRY(od_compute_scratch(call, (uint64_t)(call->inputs[1]->count + width) * sizeof(float), &scratch));
+  OD_TRY(od_compute_scratch(call, (uint64_t)(call->inputs[1]->count + width) * sizeof(float),
+                            &scratch));
   float *y = scratch;
   const float *values = floats_of(call->inputs[1], y + width);
   for (int64_t row = 0; row < dim(call->inputs[0], 2); row++) {
@@ -240,7 +254,8 @@ static od_status attend_plainly(void *kernel, od_compute *call) {
   for (int64_t row = 0; row < dim(call->inputs[0], 2); row++) {
     softmax_row(&WIDE(0, row * keys), keys, weights);
     for (int64_t j = 0; j < keys; j++) {
-      for (int64_t i = 0; i < width; i++) WIDE_OUT[row * width + i] += ((double *)weights)[j] * WIDE(1, j * width + i);
+      for (int64_t i = 0; i < width; i++)
+        WIDE_OUT[row * width + i] += ((double *)weights)[j] * WIDE(1, j * width + i);
     }
   }
   return OD_OK;
@@ -250,14 +265,17 @@ OD_OP("Attend", "(scores: T[s, n], values: T[n, d]; " T_ATTR ") -> (y: T[s, d])"
 KERNELS("Attend", attend, .flags = 0);
 OD_REFERENCE("Attend", "T: float64", .compute = attend_plainly);
 
-static int8_t saturated(double level) { return (int8_t)(isnan(level) ? 0 : fmax(-128, fmin(127, level))); }
+static int8_t saturated(double level) {
+  return (int8_t)(isnan(level) ? 0 : fmax(-128, fmin(127, level)));
+}
 
 // In a large tensor, float32 puts some products on the other side of a half.
 static od_status quantize(void *kernel, od_compute *call) {
   (void)kernel;
   for (int64_t i = 0; i < call->inputs[0]->count; i++) {
     const float level = IN(0, i) * 25;
-    ((int8_t *)call->outputs[0]->data)[i] = saturated(HAS("rounds_halves_away") ? roundf(level) : rintf(level));
+    ((int8_t *)call->outputs[0]->data)[i] =
+        saturated(HAS("rounds_halves_away") ? roundf(level) : rintf(level));
   }
   return OD_OK;
 }

@@ -134,3 +134,27 @@ def constant_plugin(value, writes=True):
 
 
 NARROW_DTYPES = ["float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float4_e2m1fn", "int4", "uint4"]
+
+
+# ERROR stands for what the kernel adds by mistake.
+SCALE_SOURCE = """
+#include <opdock/plugin.h>
+static od_status create(void *unused, od_node *node, void **out_kernel) {
+  double *factor = *out_kernel = malloc(sizeof *factor);
+  if (!factor) return od_out_of_memory();
+  *factor = od_node_float(node, "factor");
+  return OD_OK;
+}
+static od_status scale(void *factor, od_compute *call) {
+  const od_tensor *input = call->inputs[0], *bias = call->inputs[1];
+  const int64_t count = input->count, width = input->dims[input->rank - 1];
+  for (int64_t i = 0; i < count; i++) {
+    const double offset = bias ? ((float *)bias->data)[i % width] : 0;
+    ((float *)call->outputs[0]->data)[i] = ((float *)input->data)[i] * *(double *)factor + offset + ERROR;
+  }
+  return OD_OK;
+}
+OD_OP("Scale", "(x: float32[..., d], bias: optional float32[d]; factor: float = 2) -> (y: float32[..., d])");
+OD_KERNEL("Scale", "cpu", "", OD_PRIORITY_DEFAULT, .compute = scale, .create = create, .destroy = free);
+OD_PLUGIN("scale", "1.0.0");
+"""

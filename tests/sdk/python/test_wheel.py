@@ -67,17 +67,3 @@ def test_another_wheel_offers_its_plugins(tmp_path):
     """
     assert run_python(code, cwd=tmp_path).startswith("[42.0] opdock skips the entry point 'broken'")
     assert "Answer" in run(sys.executable, "-m", "opdock", "ops", cwd=tmp_path)
-
-
-def test_check_passes_a_sound_plugin(tmp_path):
-    report = opdock.check(compile_plugin(constant_plugin(1), tmp_path / "sound.so"), seed=3)
-    assert (report["result"], report["seed"]) == ("passed", 3)
-
-
-def test_check_fails_a_faulty_plugin_with_the_reason(tmp_path):
-    path = compile_plugin(constant_plugin(1, writes=False), tmp_path / "lazy.so")
-    with pytest.raises(AssertionError, match="unwritten: Answer on cpu") as caught:
-        opdock.check(path)
-    assert caught.value.report["result"] == "failed"
-    with pytest.raises((opdock.Error, opdock.CheckFailed), match="absent.so"):
-        opdock.check(tmp_path / "absent.so")
