@@ -83,8 +83,9 @@ void contract_plainly(const contraction *product) {
 
 od_status contract(od_compute *call, const gemm_routines *gemm, const contraction *product) {
   const double row_cost = (double)product->columns * (double)product->depth.count;
+  const double cost = row_cost * (double)product->rows.count;
   if (gemm && product->batch.count > 0 &&
-      row_cost * (double)product->rows.count >= LEAST_FOR_GEMM) {
+      cost >= (contraction_is_packed(product) ? 1 : LEAST_FOR_GEMM)) {
     return gemm_contract(call, gemm, product);
   }
   OD_TRY(parallel_items(call, product->batch.count * product->rows.count, row_cost, 0, plain_items,

@@ -4,13 +4,14 @@
 
 #include "opdock/sdk/loops.h"
 #include "plugins/cpu/common/finish.h"
+#include "plugins/cpu/common/weights.h"
 #include "plugins/cpu/common/wide.h"
 
 enum { OPERAND_A, OPERAND_B, OPERAND_C };
 
 // A constant B in the order that the vectorised tiles read it.
 typedef struct packed_matrices {
-  void *data;             // Null if nothing was packed.
+  packed_weight panels;
   int64_t source_stride;  // Between the matrices in the unpacked B.
   int64_t packed_stride;
 } packed_matrices;
@@ -29,11 +30,15 @@ typedef struct contraction {
   od_loops depth;
   int64_t columns;  // Contiguous in C.
   int64_t b_column_stride;
-  const packed_matrices *packed_b;  // The same values as `b`; or null.
+  const packed_matrices *packed_b;  // Or null. If it has panels, `b` is not read.
   // The epilogue, or null. Its output is the whole of C, and the rows of C start at multiples of
   // its channels.
   const finish *finish;
 } contraction;
+
+static inline bool contraction_is_packed(const contraction *product) {
+  return product->packed_b && product->packed_b->panels.data;
+}
 
 // Starts with one position in every loop.
 void contraction_init(contraction *product, wide_type type, const void *a, const void *b, void *c);

@@ -23,7 +23,7 @@ static od_status new_kernel(void *user_data, od_node *node, void **out_kernel) {
 }
 
 void conv_destroy(void *kernel) {
-  free(((conv_kernel *)kernel)->packed_filter.data);
+  packed_weight_release(&((conv_kernel *)kernel)->packed_filter.panels);
   od_epilogue_free(&((conv_kernel *)kernel)->epilogue);
   free(kernel);
 }
@@ -32,10 +32,11 @@ static bool is_depthwise(const od_window *window) {
   return window->groups > 1 && window->groups == window->input_channels;
 }
 
-static od_status pack_filter(conv_kernel *self, od_shape input, const od_tensor *filter) {
+static od_status pack_filter(conv_kernel *self, od_node *node) {
+  const od_tensor *filter = od_node_input_value(node, 1);
   if (!filter || filter->count == 0 || !dtype_is_wide(filter->dtype)) return OD_OK;
   od_window window = self->window;
-  OD_TRY(od_window_fit_conv(&window, input, od_tensor_shape(filter)));
+  OD_TRY(od_window_fit_conv(&window, od_node_input_shape(node, 0), od_tensor_shape(filter)));
   if (is_depthwise(&window)) return OD_OK;
   self->packed_groups = max_int(window.groups, 1);  // If it is unknown, the usual case.
   const int64_t channels = window.output_channels;
@@ -45,13 +46,13 @@ static od_status pack_filter(conv_kernel *self, od_shape input, const od_tensor 
   product.b_column_stride = 1;
   od_loops_append(&product.batch, self->packed_groups, 0, product.columns, 0);
   od_loops_append(&product.depth, filter->count / channels, 0, channels, 0);
-  return gemm_pack_constant(self->routines->gemm, &product, &self->packed_filter);
+  const weight_source source = {node, 1, .is_still_read = window.groups < 1};
+  return gemm_pack_constant(self->routines->gemm, source, &product, &self->packed_filter);
 }
 
 od_status conv_create(void *user_data, od_node *node, void **out_kernel) {
   OD_TRY(new_kernel(user_data, node, out_kernel));
-  od_status status =
-      pack_filter(*out_kernel, od_node_input_shape(node, 0), od_node_input_value(node, 1));
+  od_status status = pack_filter(*out_kernel, node);
   if (status) conv_destroy(*out_kernel);
   return status;
 }
@@ -72,7 +73,7 @@ static od_status match_group(od_fusion *fusion, conv_kernel *self, od_epilogue_m
   od_window padded = self->window;
   absorb_pad(fusion, match, &padded);
   if (match->node_count == 1) return od_errorf(OD_UNIMPLEMENTED, "there is nothing to fuse");
-  OD_TRY(pack_filter(self, od_node_input_shape(node, 0), od_node_input_value(node, 1)));
+  OD_TRY(pack_filter(self, node));
   self->window = padded;
   return OD_OK;
 }

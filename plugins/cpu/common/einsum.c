@@ -69,7 +69,6 @@ static od_status multiply(const einsum_job *job, const od_einsum *plan, const vo
   contraction product;
   const int b = lower(plan, job->type, inputs, output, &product);
   const bool is_as_planned = product.columns == self->packed_columns &&
-                             inputs[1] == call->inputs[1]->data &&
                              is_dense_layer(&product, b, call->inputs[1]->count);
   if (is_as_planned) product.packed_b = &self->packed_b;
   finish terms;
@@ -87,13 +86,17 @@ static bool is_private(const od_einsum_label *label, int input) {
          label->size != 1;
 }
 
+static bool has_private_label(const od_einsum *plan, int input) {
+  for (int64_t i = 0; i < plan->label_count; i++) {
+    if (is_private(&plan->labels[i], input)) return true;
+  }
+  return false;
+}
+
 // Sums an input over the labels that only it has, so that the product does not repeat that work.
 static od_status sum_private_labels(const einsum_job *job, od_einsum *plan, int input,
                                     const void **data) {
-  bool has_private = false;
-  for (int64_t i = 0; i < plan->label_count; i++)
-    has_private |= is_private(&plan->labels[i], input);
-  if (!has_private) return OD_OK;
+  if (!has_private_label(plan, input)) return OD_OK;
   od_einsum sum;
   sum.label_count = plan->label_count;
   int64_t count = 1;
@@ -195,7 +198,7 @@ static void lower_dense_layer(od_node *node, contraction *product) {
     const od_tensor *weights = od_node_input_value(node, 1);
     const int b = lower(&plan, WIDE_FLOAT32, (const void *[]){NULL, weights ? weights->data : NULL},
                         NULL, product);
-    if (!is_dense_layer(product, b, counts[1]) ||
+    if (!is_dense_layer(product, b, counts[1]) || has_private_label(&plan, 1) ||
         product->rows.count * product->columns != counts[2])
       product->columns = 0;
   }
@@ -212,16 +215,18 @@ od_status einsum_create(void *user_data, od_node *node, void **out_kernel) {
   contraction product;
   lower_dense_layer(node, &product);
   kernel->packed_columns = product.columns;
-  od_status status = product.columns && product.b
-                         ? gemm_pack_constant(kernel->routines->gemm, &product, &kernel->packed_b)
-                         : OD_OK;
+  od_status status =
+      product.columns && product.b
+          ? gemm_pack_constant(kernel->routines->gemm, (weight_source){node, 1, false}, &product,
+                               &kernel->packed_b)
+          : OD_OK;
   if (status) free(kernel);
   *out_kernel = status ? NULL : kernel;
   return status;
 }
 
 void einsum_destroy(void *kernel) {
-  free(((einsum_kernel *)kernel)->packed_b.data);
+  packed_weight_release(&((einsum_kernel *)kernel)->packed_b.panels);
   od_epilogue_free(&((einsum_kernel *)kernel)->epilogue);
   free(kernel);
 }

@@ -18,7 +18,7 @@ typedef struct expansion_kernel {
 
 static void destroy(void *kernel) {
   expansion_kernel *self = kernel;
-  free(self->weights.data);
+  packed_weight_release(&self->weights.panels);
   od_epilogue_free(&self->epilogues[0]);
   od_epilogue_free(&self->epilogues[1]);
   free(self);
@@ -52,9 +52,10 @@ static void expand_part(const expansion_job *job, int64_t image, int64_t begin, 
       gemm_multiply_dense(
           self->routines->gemm,
           &(dense_product){job->input + (image * down->input + made) * width * self->input_channels,
-                           self->weights.data, ring + made % job->kept_rows * width * channels,
-                           rows * width, self->input_channels, channels, sizeof(float), true,
-                           job->first_epilogue, 0, 0});
+                           self->weights.panels.data,
+                           ring + made % job->kept_rows * width * channels, rows * width,
+                           self->input_channels, channels, sizeof(float), true, job->first_epilogue,
+                           0, 0});
       made += rows;
     }
     depthwise_row(&job->depthwise, (const char *)ring, job->kept_rows, image * down->output + y,
@@ -150,14 +151,16 @@ static od_status find_depthwise(od_fusion *fusion, od_epilogue_match *first, od_
   return OD_OK;
 }
 
-static od_status pack_weights(expansion_kernel *self, const od_tensor *filter) {
+static od_status pack_weights(expansion_kernel *self, od_node *node) {
+  const od_tensor *filter = od_node_input_value(node, 1);
   contraction product;
   contraction_init(&product, WIDE_FLOAT32, NULL, filter->data, NULL);
   self->input_channels = filter->dims[2];
   product.columns = filter->dims[3];
   product.b_column_stride = 1;
   od_loops_append(&product.depth, self->input_channels, 0, product.columns, 0);
-  return gemm_pack_constant(self->routines->gemm, &product, &self->weights);
+  return gemm_pack_constant(self->routines->gemm, (weight_source){node, 1, false}, &product,
+                            &self->weights);
 }
 
 static od_status match_pair(od_fusion *fusion, expansion_kernel *self, od_epilogue_match *matches) {
@@ -170,7 +173,7 @@ static od_status match_pair(od_fusion *fusion, expansion_kernel *self, od_epilog
   OD_TRY(
       od_epilogue_find(fusion, depthwise, weights->dims[3], CPU_CONSTANT_ABILITIES, &matches[1]));
   self->epilogues[1] = matches[1].epilogue;
-  return matches[1].input_count > 2 ? no_pair() : pack_weights(self, weights);
+  return matches[1].input_count > 2 ? no_pair() : pack_weights(self, fusion->anchor);
 }
 
 od_status expansion_fuse(const product_routines *routines, od_fusion *fusion) {

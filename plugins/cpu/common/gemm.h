@@ -100,8 +100,9 @@ void gemm_pack_matrix(const gemm_routines *gemm, strided_matrix b, int64_t depth
                       int64_t size, void *packed);
 
 // For a Create_fn: packs the B of `product`, whose batch must have one axis and whose A and C are
-// ignored. The caller frees `out->data`, which is null if `gemm` is, or packing would not pay.
-od_status gemm_pack_constant(const gemm_routines *gemm, const contraction *product,
-                             packed_matrices *out);
+// ignored. The caller releases `out->panels`, of which there are none if `gemm` is null or packing
+// would not pay.
+od_status gemm_pack_constant(const gemm_routines *gemm, weight_source source,
+                             const contraction *product, packed_matrices *out);
 
 #endif  // PLUGINS_CPU_COMMON_GEMM_H_

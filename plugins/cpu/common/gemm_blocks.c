@@ -1,5 +1,4 @@
 // Packs the blocks of B, and leads the tiles over them.
-#include "opdock/sdk/pages.h"
 #include "plugins/cpu/common/gemm_job.h"
 
 // A block of one B. Columns from `packed_from` on are read from panels of `packed_depth` rows.
@@ -57,7 +56,7 @@ static void prepare_block(const gemm_job *job, int64_t b_offset, int64_t rows, b
   const packed_matrices *packed = job->packed_b;
   if (packed) {
     const int64_t matrix = b_offset ? b_offset / packed->source_stride : 0;
-    block->panels = element_at(packed->data, matrix * packed->packed_stride, job->size);
+    block->panels = element_at(packed->panels.data, matrix * packed->packed_stride, job->size);
     block->packed_from = 0;
     block->packed_depth = job->product->depth.count;
     block->first_packed_row = block->first_depth;
@@ -246,7 +245,9 @@ void gemm_items(const void *context, int64_t begin, int64_t end, void *scratch) 
     walk.first_channel = job->finish ? batch.offsets[OPERAND_C] % job->finish->channels : 0;
     const int64_t first_row = item / job->column_blocks % job->row_blocks * job->item_rows;
     const int64_t rows = min_int(job->item_rows, product->rows.count - first_row);
-    b_block block = {.matrix = element_at(product->b, batch.offsets[OPERAND_B], job->size),
+    b_block block = {.matrix = job->packed_b
+                                   ? NULL
+                                   : element_at(product->b, batch.offsets[OPERAND_B], job->size),
                      .first_column = item % job->column_blocks * job->block_columns};
     block.end_column = min_int(block.first_column + job->block_columns, product->columns);
     if (job->tile == job->gemm->panel_tile)
@@ -262,25 +263,44 @@ void gemm_items(const void *context, int64_t begin, int64_t end, void *scratch) 
   }
 }
 
-od_status gemm_pack_constant(const gemm_routines *gemm, const contraction *product,
-                             packed_matrices *out) {
-  out->data = NULL;
-  const int64_t depth = product->depth.count;
-  if (!gemm || gemm_is_narrow(gemm, product->columns) || depth == 0 || product->batch.count == 0)
+static int64_t packed_matrix_elements(const gemm_job *job) {
+  // Under twice the size of a tensor that exists, so this does not overflow.
+  return round_up(job->product->columns, job->lanes) * job->product->depth.count;
+}
+
+static void pack_matrices_of(const void *context, void *packed) {
+  const gemm_job *job = context;
+  const contraction *product = job->product;
+  const int64_t stride = od_loops_inner_stride(&product->batch, OPERAND_B);
+  for (int64_t i = 0; i < product->batch.count; i++) {
+    const b_block whole = {.matrix = element_at(product->b, i * stride, job->size),
+                           .depth = product->depth.count,
+                           .end_column = product->columns};
+    pack_panels(job, &whole,
+                mutable_element_at(packed, i * packed_matrix_elements(job), job->size));
+  }
+}
+
+od_status gemm_pack_constant(const gemm_routines *gemm, weight_source source,
+                             const contraction *product, packed_matrices *out) {
+  *out = (packed_matrices){0};
+  const od_loops *depth = &product->depth;
+  if (!gemm || gemm_is_narrow(gemm, product->columns) || !depth->count || !product->batch.count)
     return OD_OK;
   const gemm_job job = gemm_new_job(gemm, product);
-  // Under twice the size of a tensor that exists, so none of this overflows.
   out->source_stride = od_loops_inner_stride(&product->batch, OPERAND_B);
-  out->packed_stride = round_up(product->columns, gemm->lanes) * depth;
-  const int64_t bytes = product->batch.count * out->packed_stride * job.size;
-  out->data = aligned_alloc(CACHE_LINE, (size_t)round_up(bytes, CACHE_LINE));
-  if (!out->data) return od_out_of_memory();
-  od_pages_will_fill(out->data, (uint64_t)bytes);
-  for (int64_t i = 0; i < product->batch.count; i++) {
-    const b_block whole = {.matrix = element_at(product->b, i * out->source_stride, job.size),
-                           .depth = depth,
-                           .end_column = product->columns};
-    pack_panels(&job, &whole, mutable_element_at(out->data, i * out->packed_stride, job.size));
+  out->packed_stride = packed_matrix_elements(&job);
+  enum { FIXED_SIZES = 6 };
+  int64_t sizes[FIXED_SIZES + 2 * OD_DIMS_MAX_RANK] = {
+      gemm->lanes,        gemm->panel_columns, product->batch.count,
+      out->source_stride, product->columns,    product->b_column_stride};
+  int64_t count = FIXED_SIZES;
+  for (int64_t axis = 0; axis < depth->rank; axis++) {
+    sizes[count++] = depth->dims[axis];
+    sizes[count++] = depth->strides[axis][OPERAND_B];
   }
-  return OD_OK;
+  const int64_t bytes = product->batch.count * out->packed_stride * job.size;
+  return pack_weight(source,
+                     &(weight_layout){"float panels", sizes, count, bytes, pack_matrices_of, &job},
+                     &out->panels);
 }

@@ -65,7 +65,7 @@ void gemm_pack_matrix(const gemm_routines *gemm, strided_matrix b, int64_t depth
 bool gemm_multiply_if_small(const gemm_routines *gemm, const contraction *product) {
   const od_loops *rows = &product->rows, *depth = &product->depth;
   const int64_t columns = product->columns, size = wide_size(product->type);
-  const bool is_packed = product->packed_b && product->packed_b->data;
+  const bool is_packed = contraction_is_packed(product);
   const bool is_small =
       depth->count * columns * size <= SMALL_B_BYTES &&
       rows->count * columns < (int64_t)LEAST_SHARED_COST * MULTIPLICATIONS_PER_COST / depth->count;
@@ -79,8 +79,8 @@ bool gemm_multiply_if_small(const gemm_routines *gemm, const contraction *produc
     return false;
   }
   gemm_multiply_dense(
-      gemm,
-      &(dense_product){product->a, is_packed ? product->packed_b->data : product->b, product->c,
-                       rows->count, depth->count, columns, size, is_packed, product->finish, 0, 0});
+      gemm, &(dense_product){product->a, is_packed ? product->packed_b->panels.data : product->b,
+                             product->c, rows->count, depth->count, columns, size, is_packed,
+                             product->finish, 0, 0});
   return true;
 }

@@ -26,8 +26,10 @@ static void choose_method(gemm_job *job) {
   const bool is_small = depth->count * b_row_stride * job->size <= SMALL_B_BYTES;
   const bool is_wide = is_row_major && !is_small && product->columns > 4 * job->panel_columns;
   int64_t deepest = job->gemm->block_depth;
-  if (gemm_is_narrow(job->gemm, product->columns) && run >= job->lanes &&
-      depth->count >= 4 * job->lanes) {
+  if (contraction_is_packed(product)) {
+    job->packed_b = product->packed_b;
+  } else if (gemm_is_narrow(job->gemm, product->columns) && run >= job->lanes &&
+             depth->count >= 4 * job->lanes) {
     job->tile = job->gemm->dot_tile;
     job->lanes = job->panel_columns = 1;
     job->reads_b_in_place = depth->rank == 1 && b_row_stride == 1;
@@ -38,8 +40,6 @@ static void choose_method(gemm_job *job) {
     job->lanes = 1;
     job->panel_columns = min_int(product->columns, ROW_TILE_BYTES / job->size);
     deepest = DOT_BLOCK_DEPTH;
-  } else if (product->packed_b && product->packed_b->data) {
-    job->packed_b = product->packed_b;
   } else if (job->gemm->tall_tile && product->rows.count <= GEMM_TALL_ROWS && is_wide &&
              !job->gathers_a) {
     job->tile = job->gemm->tall_tile;
@@ -95,11 +95,9 @@ static void divide_work(gemm_job *job, int64_t least_items) {
 // Whether that takes the transposed product, B' A'.
 static bool prefers_transposed(const contraction *product) {
   const od_loops *rows = &product->rows;
-  if (rows->count == 1) {
-    const bool is_packed = product->packed_b && product->packed_b->data;
-    return !is_packed && product->columns > 1 &&
-           od_loops_inner_stride(&product->depth, OPERAND_B) == 1;
-  }
+  if (contraction_is_packed(product)) return false;
+  if (rows->count == 1)
+    return product->columns > 1 && od_loops_inner_stride(&product->depth, OPERAND_B) == 1;
   return product->columns == 1 && rows->rank == 1 && rows->strides[0][OPERAND_A] == 1 &&
          rows->strides[0][OPERAND_C] == 1 && od_loops_inner_stride(&product->depth, OPERAND_A) != 1;
 }

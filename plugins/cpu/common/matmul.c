@@ -19,7 +19,8 @@ static void set_matrices(contraction *product, od_matmul_attrs attrs, int64_t ro
   product->b_column_stride = attrs.transpose_b ? depth : 1;
 }
 
-static od_status pack_b(matmul_kernel *self, const od_tensor *b) {
+static od_status pack_b(matmul_kernel *self, od_node *node) {
+  const od_tensor *b = od_node_input_value(node, 1);
   if (!b || b->rank < 2 || !dtype_is_wide(b->dtype)) return OD_OK;
   const int64_t columns = b->dims[b->rank - (self->attrs.transpose_b ? 2 : 1)];
   const int64_t depth = b->dims[b->rank - (self->attrs.transpose_b ? 1 : 2)];
@@ -28,20 +29,20 @@ static od_status pack_b(matmul_kernel *self, const od_tensor *b) {
   od_loops_append(&product.batch, od_shape_product(od_tensor_shape(b), 0, b->rank - 2), 0,
                   depth * columns, 0);
   set_matrices(&product, self->attrs, 1, columns, depth);
-  return gemm_pack_constant(self->gemm, &product, &self->packed_b);
+  return gemm_pack_constant(self->gemm, (weight_source){node, 1, false}, &product, &self->packed_b);
 }
 
 od_status matmul_create(void *user_data, od_node *node, void **out_kernel) {
   const matmul_kernel kernel = {.gemm = ((const product_routines *)user_data)->gemm,
                                 .attrs = od_matmul_read_attrs(node)};
   OD_TRY(od_kernel_from_state(&kernel, sizeof kernel, out_kernel));
-  od_status status = pack_b(*out_kernel, od_node_input_value(node, 1));
+  od_status status = pack_b(*out_kernel, node);
   if (status) free(*out_kernel);
   return status;
 }
 
 void matmul_destroy(void *kernel) {
-  free(((matmul_kernel *)kernel)->packed_b.data);
+  packed_weight_release(&((matmul_kernel *)kernel)->packed_b.panels);
   od_epilogue_free(&((matmul_kernel *)kernel)->epilogue);
   free(kernel);
 }
