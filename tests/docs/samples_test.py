@@ -58,7 +58,7 @@ class Samples(ShellTest):
             "frameworks",
             "models",
             "onnx-provider",
-            "python",
+            "python", "references",
             "standard-ops",
         }
         for page in (RUNFILES / "docs").glob("*.md"):
@@ -78,6 +78,7 @@ class Samples(ShellTest):
         (source,) = blocks("docs/cxx.md", "cpp")
         self.assertLessEqual(len(source.splitlines()), 30)
         self.write("norm.cc", source)
+        self.write("norm.cases.json", *blocks("docs/cxx.md", "json"))
         self.assertIn("PASSED. 1 kernel", self.sh(*blocks("docs/cxx.md", "sh")))
 
     def test_ffi(self) -> None:
@@ -99,8 +100,8 @@ class Samples(ShellTest):
         self.assertEqual(self.sh(commands), "6\n")
 
     def test_conformance(self) -> None:
-        page = "docs/conformance.md"
-        (command,), (examples,) = blocks(page, "sh"), blocks(page, "json")
+        page = "docs/references.md"
+        (command,), (examples, stated) = blocks("docs/conformance.md", "sh"), blocks(page, "json")
         shutil.copy(self.examples / "rms_norm/rms_norm.c", self.folder)
         self.write("reference.c", framed("conformance", *blocks(page, "c")))
         self.write("rms_norm.cases.json", examples)
@@ -108,6 +109,8 @@ class Samples(ShellTest):
         self.assertIn("RmsNorm on cpu  passed", self.sh(command))
         self.assertIn("RmsNorm", (self.folder / "report.html").read_text())
         self.assertEqual(len(self.certified("rms_norm.so")), 1)
+        self.write("rms_norm.cases.json", stated)
+        self.assertIn("activations are clipped", self.sh(command))
 
     def test_fusion(self) -> None:
         (command,) = blocks("docs/fusion.md", "sh")

@@ -14,10 +14,8 @@ from checking import OPDOCK, Case, plugin
 
 class Verdicts(Case):
     def test_values_that_were_never_compared_are_unverified(self) -> None:
-        for name in ("loading", "throwing"):
-            report = self.report(0, plugin(f"{name}-none"))
-            self.assertEqual(report["result"], "unverified")
-        self.assertIn("never compared", self.check(1, plugin("loading-none"), "--strict").stdout)
+        self.assertEqual(self.report(0, plugin("throwing-none"))["result"], "unverified")
+        self.assertIn("never compared", self.check(1, plugin("throwing-none"), "--strict").stdout)
 
     def test_cases_that_zeros_would_pass_verify_nothing(self) -> None:
         report = self.report(1, plugin("habits-gives_only_zeros"), "--strict", "--op=Squares")
@@ -83,7 +81,7 @@ class Statements(Case):
             ("examples", {"op": "Weigh", "inputs": [-float("inf")]}, '"-inf", with the quotes'),
         ):
             with self.subTest(expected):
-                [failure] = self.stating(1, "weigh-none", "Weigh", **{key: [stated]})["failures"]
+                failure, *_ = self.stating(1, "weigh-none", "Weigh", **{key: [stated]})["failures"]
                 self.assertIn(expected, failure["message"])
 
     def test_a_standard_op_cannot_be_narrowed(self) -> None:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import SCALE_SOURCE, compile_plugin, constant_plugin, run
+from support import RMS_NORM, SCALE_SOURCE, compile_plugin, constant_plugin, doc_samples, run, run_python
 
 import opdock
 
@@ -86,3 +86,8 @@ def test_the_command_takes_a_file(build, tmp_path):
         done = subprocess.run([*command, reference], capture_output=True, text=True)
         assert done.returncode == 1
         assert expected in done.stderr
+
+
+def test_the_manual():
+    function, test = doc_samples("references.md")
+    run_python(f"import opdock\n{function}{test}test_plugin()", cwd=RMS_NORM.parent)

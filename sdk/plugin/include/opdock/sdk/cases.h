@@ -1,5 +1,5 @@
 // Gives `opdock check` a reference kernel and a generator of cases. Both are kernel entries with a
-// label, so no ordinary call chooses them. It needs no library; docs/conformance.md has the rules.
+// label, so no ordinary call chooses them. It needs no library; docs/references.md has the rules.
 //
 //   static void norm_cases(od_case *c) {
 //     const od_dims x = od_case_shape(c, 1, 4);
@@ -171,8 +171,9 @@ static inline void od_case_expect(od_case *c, int64_t output, const od_tensor *t
 // Says that the call is invalid, and must fail with this code.
 static inline void od_case_expect_error(od_case *c, od_code code) { c->expect_error(c, code); }
 
-// A float may be off by ulps × epsilon × (|expected| + scale). For a sum, `scale` is the size of
-// the partial sums. Zero `ulps` asks for the correctly rounded result.
+// Replaces the tolerance that the runner would measure. A float may be off by ulps × epsilon ×
+// (|expected| + scale). For a sum, `scale` is the size of the partial sums. Zero `ulps` asks for the
+// correctly rounded result.
 static inline void od_case_tolerance(od_case *c, double ulps, double scale) {
   c->tolerance(c, ulps, scale);
 }
