@@ -58,7 +58,8 @@ class Samples(ShellTest):
             "frameworks",
             "models",
             "onnx-provider",
-            "python", "references",
+            "python",
+            "references",
             "standard-ops",
         }
         for page in (RUNFILES / "docs").glob("*.md"):

@@ -140,7 +140,7 @@ static void try_huge(const schedule *self, int turn) {
   const int64_t size = HUGE_ELEMENTS + (draw_between(self, 1, HUGE_ELEMENTS / 8) | 1);
   const size_wish sizes =
       turn < 0 ? (size_wish){SIZES_RAGGED, size, 0} : (size_wish){SIZES_LONG, size, turn};
-  try_large(self, (large_wish){sizes, {0}, HUGE_ELEMENTS, 2 * HUGE_ELEMENTS});
+  try_large(self, (large_wish){sizes, {0}, HUGE_ELEMENTS, (int64_t)2 * HUGE_ELEMENTS});
 }
 
 // Enough for several grains of a parallel loop, and to overflow 16 bits.

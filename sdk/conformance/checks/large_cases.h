@@ -5,7 +5,7 @@
 #include "sdk/conformance/checks/campaign.h"
 
 // It spends about `budget_ns`. Without `is_full`, it tries only one or two kinds of size.
-void try_large_cases(campaign *self, case_source source, bool is_full, int64_t budget_ns);
+void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t budget_ns);
 
 // For --large.
 void try_repeated_case(campaign *self, case_source source);

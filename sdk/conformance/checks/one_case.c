@@ -261,8 +261,8 @@ static void check_variations(const case_maker *maker, const baseline *base, int6
   const bool is_small = elements <= MOST_SMALL_ELEMENTS;
   // Without a reference, no tolerance is known to hold at such magnitudes.
   if (c->is_rescaled && !referee_has_values(base->referee)) return;
-  if (!is_small && base->first->nanoseconds > SLOW_CALL_NS * (current_job->is_one_of_many ? 1 : 4))
-    return;
+  const int64_t patience = current_job->is_one_of_many ? 1 : 4;
+  if (!is_small && base->first->nanoseconds > patience * SLOW_CALL_NS) return;
   check_layouts(base);
   check_hosts(maker, base);
   if (case_is_pure(c)) check_new_contents(base);

@@ -29,9 +29,12 @@ static void *run_counted(void *untyped) {
   const thread_start *start = untyped;
   void *result;
   pthread_cleanup_push(count_end, untyped);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): thrd_join reads an int from the pointer.
-  result = start->posix ? start->posix(start->argument)
-                        : (void *)(intptr_t)start->standard(start->argument);
+  if (start->posix) {
+    result = start->posix(start->argument);
+  } else {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): thrd_join reads an int from the pointer.
+    result = (void *)(intptr_t)start->standard(start->argument);
+  }
   pthread_cleanup_pop(1);
   return result;
 }

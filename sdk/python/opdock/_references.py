@@ -3,7 +3,7 @@
 It needs only NumPy, because the runner also starts it as a script, for `--reference`.
 
 A message is a line of JSON, and then the bytes of the tensors that it lists. `{"ops": [...]}` names
-the plugin's ops, `{"has": op}` asks for one, and any other is a call. A reply may be `{"error": ...}`.
+the plugin's ops, `{"has": op}` asks for one, and any other is a call. A reply may have `"error"`.
 """
 
 import inspect
@@ -159,7 +159,7 @@ class Server:
             pass  # The child has crashed or been stopped, which the runner reports.
 
     def serve(self, listener: socket.socket) -> None:
-        """Returns when the listener is shut down. Any user could connect, so others are turned away."""
+        """Returns when the listener is shut down. Other users can connect, and are turned away."""
         while True:
             try:
                 connection, _ = listener.accept()

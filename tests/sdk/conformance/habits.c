@@ -52,8 +52,7 @@ static void destroy(void *kernel) {
 // Whether the kernel takes the input for that of its last call.
 static bool seems_the_same(squarer *self, const float *x, int64_t count) {
   const bool has_same_ends = self->first == x[0] && self->last == x[count - 1];
-  const bool is_same = self->address == x && self->count == count &&
-                       (HAS("caches_by_address") || (HAS("caches_by_ends") && has_same_ends));
+  const bool is_same = self->address == x && self->count == count && ((has_same_ends && HAS("caches_by_ends")) || HAS("caches_by_address"));
   self->address = x;
   self->count = count;
   self->first = x[0];
@@ -118,7 +117,7 @@ static od_status add_to_first_row(void *is_reference, od_compute *call) {
   const int64_t width = call->inputs[1]->count, count = call->inputs[0]->count;
   for (int64_t i = 0; i < count && i < width; i++)
     table[i] += ((const float *)call->inputs[1]->data)[i];
-  for (int64_t i = width; !is_reference && HAS("touches_other_rows") && i < count; i++)
+  for (int64_t i = width; i < count && !is_reference && HAS("touches_other_rows"); i++)
     table[i] = table[i] * 3 / 3;
   return OD_OK;
 }

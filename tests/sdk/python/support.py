@@ -150,11 +150,14 @@ static od_status scale(void *factor, od_compute *call) {
   const int64_t count = input->count, width = input->dims[input->rank - 1];
   for (int64_t i = 0; i < count; i++) {
     const double offset = bias ? ((float *)bias->data)[i % width] : 0;
-    ((float *)call->outputs[0]->data)[i] = ((float *)input->data)[i] * *(double *)factor + offset + ERROR;
+    const double y = ((float *)input->data)[i] * *(double *)factor + offset;
+    ((float *)call->outputs[0]->data)[i] = y + ERROR;
   }
   return OD_OK;
 }
-OD_OP("Scale", "(x: float32[..., d], bias: optional float32[d]; factor: float = 2) -> (y: float32[..., d])");
-OD_KERNEL("Scale", "cpu", "", OD_PRIORITY_DEFAULT, .compute = scale, .create = create, .destroy = free);
+OD_OP("Scale", "(x: float32[..., d], bias: optional float32[d]; factor: float = 2)"
+      " -> (y: float32[..., d])");
+OD_KERNEL("Scale", "cpu", "", OD_PRIORITY_DEFAULT, .compute = scale, .create = create,
+          .destroy = free);
 OD_PLUGIN("scale", "1.0.0");
 """

@@ -5,7 +5,15 @@ import subprocess
 import sys
 
 import pytest
-from support import RMS_NORM, SCALE_SOURCE, compile_plugin, constant_plugin, doc_samples, run, run_python
+from support import (
+    RMS_NORM,
+    SCALE_SOURCE,
+    compile_plugin,
+    constant_plugin,
+    doc_samples,
+    run,
+    run_python,
+)
 
 import opdock
 

@@ -15,8 +15,6 @@ from support import (
     run_python,
 )
 
-import opdock
-
 (WHEEL,) = STAGE.glob("*.whl")
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 CLASSIFY = """

@@ -47,7 +47,12 @@ class Builder:
         others = {path for pattern in subject.others for path in ROOT.glob(pattern)} - {own}
         libraries = [self.folder / "common.a", opdock.prefix() / "lib/libopdock_sdk.a"]
         command = [*COMPILE, "-shared", f"-I{own.parent}", "-xc", "-", "-xnone", "-o", plugin]
-        command += [*map(self.object_of, sorted(others)), *libraries, "-Wl,--exclude-libs,ALL,-zdefs", "-lm"]
+        command += [
+            *map(self.object_of, sorted(others)),
+            *libraries,
+            "-Wl,--exclude-libs,ALL,-zdefs",
+            "-lm",
+        ]
         self.folder.joinpath("mutant.cases.json").unlink(missing_ok=True)
         for stated in own.parent.glob("*.cases.json"):
             shutil.copyfile(stated, self.folder / "mutant.cases.json")
@@ -130,7 +135,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         builder = Builder(Path(folder))
         subjects = [subject for subject in SUBJECTS if flags.only in subject.path]
-        verdicts = [v for each in subjects for v in try_subject(builder, each, flags.seed, flags.each)]
+        verdicts = [
+            v for each in subjects for v in try_subject(builder, each, flags.seed, flags.each)
+        ]
     print(f"{sum(verdicts)} of {len(verdicts)} mutants caught")
     return 0 if verdicts and sum(verdicts) >= LEAST_SHARE * len(verdicts) else 1
 

@@ -78,7 +78,11 @@ def cache_write(d: Draw) -> list[Call]:
 
 def spectrogram(d: Draw) -> list[Call]:
     samples = d.values(np.float32, d.pick(100, 700), d.pick(1, 2))
-    attrs = {"window_size": d.pick(7, 32, 90), "stride": d.pick(5, 16), "magnitude_squared": d.flag()}
+    attrs = {
+        "window_size": d.pick(7, 32, 90),
+        "stride": d.pick(5, 16),
+        "magnitude_squared": d.flag(),
+    }
     return [("AudioSpectrogram", [samples], attrs)]
 
 

@@ -172,8 +172,8 @@ static inline void od_case_expect(od_case *c, int64_t output, const od_tensor *t
 static inline void od_case_expect_error(od_case *c, od_code code) { c->expect_error(c, code); }
 
 // Replaces the tolerance that the runner would measure. A float may be off by ulps × epsilon ×
-// (|expected| + scale). For a sum, `scale` is the size of the partial sums. Zero `ulps` asks for the
-// correctly rounded result.
+// (|expected| + scale). For a sum, `scale` is the size of the partial sums. Zero `ulps` asks for
+// the correctly rounded result.
 static inline void od_case_tolerance(od_case *c, double ulps, double scale) {
   c->tolerance(c, ulps, scale);
 }
