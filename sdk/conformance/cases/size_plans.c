@@ -92,7 +92,8 @@ static void deepen(size_plan *plan, free_sizes *sizes, size_wish wish, int most_
 bool plan_sizes(size_plan *plan, size_wish wish, int attempt, uint64_t *random) {
   free_sizes sizes = free_sizes_of(plan);
   const bool is_demanding = attempt < DEMANDING_ATTEMPTS;
-  if (!sizes.count || sizes.count <= wish.turn || (is_demanding && wish.style != SIZES_LONG && sizes.count < 2)) {
+  if (!sizes.count || sizes.count <= wish.turn ||
+      (is_demanding && wish.style != SIZES_LONG && sizes.count < 2)) {
     return false;
   }
   // A tensor may turn out too large, or the op may tie two sizes together.

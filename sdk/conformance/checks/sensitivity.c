@@ -1,5 +1,6 @@
 #include "sdk/conformance/checks/sensitivity.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "sdk/conformance/cases/elements.h"
@@ -53,6 +54,10 @@ void nudge_step(step *call, double nudge, uint64_t *random) {
   }
 }
 
+static bool is_alike(const od_tensor *was, const od_tensor *now) {
+  return was && now && was->count == now->count && was->dtype != OD_STRING;
+}
+
 // Calls `note` for each result that the reference gives in the same shape as before. It releases
 // the step's inputs.
 static void probe(sensitivity *self, step *call, double amount,
@@ -62,7 +67,7 @@ static void probe(sensitivity *self, step *call, double amount,
   reference_run_again(self->reference, call, &changed);
   for (int i = 0; i < MAX_TENSORS; i++) {
     const od_tensor *was = self->reference->result.outputs[0][i], *now = changed.outputs[0][i];
-    if (!was || !now || was->count != now->count || was->dtype == OD_STRING) continue;
+    if (!is_alike(was, now)) continue;
     const od_tensor old_reals = as_reals(was), new_reals = as_reals(now);
     note(&self->results[i], &old_reals, &new_reals, amount);
   }
@@ -98,16 +103,25 @@ static void probe_nudged(sensitivity *self) {
 
 static void note_magnitudes(result_sensitivity *measured, const od_tensor *was,
                             const od_tensor *now, double ceiling) {
-  if (!measured->mirrored) measured->mirrored = must_allocate((size_t)was->count, sizeof(double));
+  if (!measured->cancelled) measured->cancelled = must_allocate((size_t)was->count, sizeof(double));
   for (int64_t i = 0; i < was->count; i++) {
     const double magnitude = fabs(real_at(now, i));
-    if (magnitude <= ceiling && magnitude > measured->mirrored[i])
-      measured->mirrored[i] = magnitude;
+    if (magnitude <= ceiling && magnitude > measured->cancelled[i])
+      measured->cancelled[i] = magnitude;
   }
 }
 
-// An input without a negative element may not be allowed one, so that is tried only where nothing
-// else has a sign to change. What grows faster than a square, as exp does, has cancelled nothing.
+// An input without a negative element may not be allowed one, so it gets them every other round.
+static void change_signs(sensitivity *self, od_tensor *tensor, bool negates_all) {
+  bool has_signs = self->rounds % 2;
+  for (int64_t at = 0; !has_signs && at < tensor->count; at++) has_signs = real_at(tensor, at) < 0;
+  for (int64_t at = 0; has_signs && at < tensor->count; at++) {
+    if (negates_all || random_next(&self->random) & 1)
+      set_real_at(tensor, at, -real_at(tensor, at));
+  }
+}
+
+// What grows faster than a square, as exp does, has cancelled nothing.
 static void probe_mirrored(sensitivity *self, bool negates_all) {
   step call = self->reference->call;
   copy_inputs(&call);
@@ -116,15 +130,76 @@ static void probe_mirrored(sensitivity *self, bool negates_all) {
     od_tensor *tensor = floating_input(&call, i);
     if (!tensor) continue;
     largest = fmax(largest, largest_magnitude(tensor));
-    bool has_signs = self->rounds % 2;
-    for (int64_t at = 0; !has_signs && at < tensor->count; at++)
-      has_signs = real_at(tensor, at) < 0;
-    for (int64_t at = 0; has_signs && at < tensor->count; at++) {
-      if (negates_all || random_next(&self->random) & 1)
-        set_real_at(tensor, at, -real_at(tensor, at));
-    }
+    change_signs(self, tensor, negates_all);
   }
   probe(self, &call, 4 * largest * largest, note_magnitudes);
+}
+
+// A gradient that is saturated has terms that cancel whatever the signs. With one input smaller,
+// they do not.
+static void probe_shrunk(sensitivity *self) {
+  step call = self->reference->call;
+  od_tensor *tensors[MAX_TENSORS];
+  int count = 0;
+  double largest = 1;
+  copy_inputs(&call);
+  for (int i = 0; i < call.input_count; i++) {
+    tensors[count] = floating_input(&call, i);
+    if (!tensors[count]) continue;
+    largest = fmax(largest, largest_magnitude(tensors[count]));
+    change_signs(self, tensors[count++], false);
+  }
+  if (count < 2) {
+    release_inputs(&call);
+    return;
+  }
+  od_tensor *shrunk = tensors[self->rounds / 2 % count];
+  const double factor = 1 / (largest * largest * (double)random_between(&self->random, 1, 4));
+  for (int64_t at = 0; at < shrunk->count; at++)
+    set_real_at(shrunk, at, real_at(shrunk, at) * factor);
+  probe(self, &call, largest * largest, note_magnitudes);
+}
+
+// A change far beyond any result is a jump, such as at a tie.
+static void note_roundings(result_sensitivity *measured, const od_tensor *middle,
+                           const od_tensor *above, const od_tensor *below, double epsilon) {
+  if (!measured->cancelled)
+    measured->cancelled = must_allocate((size_t)middle->count, sizeof(double));
+  const double ceiling = 0x1p24 * largest_magnitude(middle);
+  for (int64_t i = 0; i < middle->count; i++) {
+    const double value = real_at(middle, i);
+    const double terms = fabs((real_at(above, i) - value) + (real_at(below, i) - value)) / epsilon;
+    if (terms <= ceiling && terms > measured->cancelled[i]) measured->cancelled[i] = terms;
+  }
+}
+
+// A short step each way leaves, in the second difference, only the reference's rounding errors.
+// Those are an epsilon of the largest terms on the way, as in the gradient of a norm.
+static void probe_roundings(sensitivity *self) {
+  double epsilon = 0;
+  for (int i = 0; i < self->reference->call.input_count; i++) {
+    const od_tensor *tensor = floating_input(&self->reference->call, i);
+    if (tensor) epsilon = fmax(epsilon, float_limits_of(tensor->dtype).epsilon);
+  }
+  if (epsilon == 0 || epsilon > FLT_EPSILON) return;
+  outcome sides[2];
+  const uint64_t seed = random_next(&self->random);
+  for (int side = 0; side < 2; side++) {
+    step call = self->reference->call;
+    nudge_step(&call, sqrt(epsilon) / (side ? -16 : 16), &(uint64_t){seed});
+    reference_run_again(self->reference, &call, &sides[side]);
+    release_inputs(&call);
+  }
+  for (int i = 0; i < MAX_TENSORS; i++) {
+    const od_tensor *was = self->reference->result.outputs[0][i];
+    const od_tensor *above = sides[0].outputs[0][i], *below = sides[1].outputs[0][i];
+    if (!is_alike(was, above) || !is_alike(was, below) || !od_dtype_is_floating(was->dtype))
+      continue;
+    note_roundings(&self->results[i], was, above, below,
+                   fmax(epsilon, float_limits_of(was->dtype).epsilon));
+  }
+  outcome_free(&sides[0]);
+  outcome_free(&sides[1]);
 }
 
 // If one of `input_count` elements reaches some of the results, each result takes about as large a
@@ -165,6 +240,8 @@ void sensitivity_probe(sensitivity *self) {
   if (self->rounds >= ROUNDS_OF_NUDGES_ALONE && c->tolerance.terms == 0) {
     probe_mirrored(self, self->rounds == ROUNDS_OF_NUDGES_ALONE);
     probe_one_element(self);
+    probe_shrunk(self);
+    probe_roundings(self);
   }
   self->rounds++;
 }
@@ -172,6 +249,6 @@ void sensitivity_probe(sensitivity *self) {
 void sensitivity_free(sensitivity *self) {
   for (int i = 0; i < MAX_TENSORS; i++) {
     free(self->results[i].scale);
-    free(self->results[i].mirrored);
+    free(self->results[i].cancelled);
   }
 }

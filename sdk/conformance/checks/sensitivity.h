@@ -14,9 +14,9 @@ typedef struct result_sensitivity {
   // terms. It is infinite where a nudge made a finite result otherwise, or the reverse.
   double *scale;
   double scale_squares;  // The sum over the elements, and the mean over the nudges.
-  // The largest result that inputs of other signs gave. An op such as GELU cancels that much
-  // inside.
-  double *mirrored;
+  // The size of terms that cancel inside the op, whatever the inputs: the largest result that
+  // inputs of other signs or smaller ones gave, as in GELU, or what the reference's own rounding errors show.
+  double *cancelled;
   double terms;  // About how many input elements go into one element.
 } result_sensitivity;
 
@@ -27,7 +27,7 @@ typedef struct sensitivity {
   result_sensitivity results[MAX_TENSORS];
 } sensitivity;
 
-// Runs the reference up to three more times.
+// Runs the reference up to six more times.
 void sensitivity_probe(sensitivity *self);
 
 void sensitivity_free(sensitivity *self);

@@ -3,7 +3,7 @@
 #include <float.h>
 
 enum {
-  MIRRORED_ULPS = 16,
+  CANCELLED_ULPS = 16,
   // Past about this many terms, a running sum drops enough low bits to shift what is centred on it.
   DRIFTING_TERMS = 1 << 16
 };
@@ -92,8 +92,8 @@ static void allow_measured(allowance *self, const test_case *c, const od_tensor 
   const bool is_plain_sum = c->tolerance.terms > 0;
   self->relative = walk + drift + c->rig->domain.relative;
   self->per_scale = walk + drift * fmin(1, terms / DRIFTING_TERMS);
-  self->per_mirrored = MIRRORED_ULPS * epsilon;
-  self->absolute = self->limits.tiny + underflow + epsilon * epsilon * fmin(1, largest) +
+  self->per_cancelled = CANCELLED_ULPS * epsilon;
+  self->absolute = self->limits.tiny + underflow + epsilon * epsilon * fmin(1024, largest) +
                    c->rig->domain.absolute;
   self->rounding_relative = self->limits.epsilon;
   if (od_dtype_bits(self->dtype) == 16 && !is_plain_sum) {

@@ -17,7 +17,7 @@ typedef struct allowance {
   od_dtype dtype;
   float_limits limits;
   // For the arithmetic, which is in float32 or wider.
-  double relative, absolute, per_scale, per_mirrored;
+  double relative, absolute, per_scale, per_cancelled;
   // For rounding to a narrower dtype, at the end and perhaps on the way.
   double rounding_relative, rounding_per_scale;
   double most_from_scale;
@@ -47,9 +47,9 @@ static inline double from_scale(const allowance *self, double factor, int64_t in
 }
 
 static inline double arithmetic_error(const allowance *self, double want, int64_t index) {
-  const double *mirrored = self->measured ? self->measured->mirrored : NULL;
+  const double *cancelled = self->measured ? self->measured->cancelled : NULL;
   return self->relative * fabs(want) + self->absolute + from_scale(self, self->per_scale, index) +
-         (mirrored ? self->per_mirrored * mirrored[index] : 0);
+         (cancelled ? self->per_cancelled * cancelled[index] : 0);
 }
 
 static inline double allowed_error(const allowance *self, double want, int64_t index) {

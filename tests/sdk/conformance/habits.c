@@ -52,7 +52,8 @@ static void destroy(void *kernel) {
 // Whether the kernel takes the input for that of its last call.
 static bool seems_the_same(squarer *self, const float *x, int64_t count) {
   const bool has_same_ends = self->first == x[0] && self->last == x[count - 1];
-  const bool is_same = self->address == x && self->count == count && ((has_same_ends && HAS("caches_by_ends")) || HAS("caches_by_address"));
+  const bool is_same = self->address == x && self->count == count &&
+                       ((has_same_ends && HAS("caches_by_ends")) || HAS("caches_by_address"));
   self->address = x;
   self->count = count;
   self->first = x[0];

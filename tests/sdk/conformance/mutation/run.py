@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -132,6 +133,7 @@ def main() -> int:
     parser.add_argument("--each", type=int, default=22, help="the most mutants of one file")
     parser.add_argument("--only", default="", help="a part of a file's path")
     flags = parser.parse_args()
+    warnings.simplefilter("ignore", RuntimeWarning)  # Mutants give signalling NaNs.
     with tempfile.TemporaryDirectory() as folder:
         builder = Builder(Path(folder))
         subjects = [subject for subject in SUBJECTS if flags.only in subject.path]
