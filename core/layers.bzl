@@ -16,6 +16,9 @@ LAYERS = [
     "api",
 ]
 
+# No call passes through these once it is set up, so they are compiled for size.
+SET_UP_LAYERS = ["registry", "loader", "graph", "planner"]
+
 def core_layer(name, deps):
     """The library of one layer, with all the sources of its folder.
 
@@ -31,7 +34,7 @@ def core_layer(name, deps):
         name = name,
         srcs = native.glob(["*.c"]),
         hdrs = native.glob(["*.h"]),
-        copts = ABI_FLAGS,
+        copts = ABI_FLAGS + (["-Os"] if name in SET_UP_LAYERS else []),
         visibility = ["//core/%s:__pkg__" % layer for layer in later] + ["//core:__pkg__"],
         deps = ["//core/" + layer for layer in deps] + ["//include:host"],
         # Nothing in the core refers to most of the public functions.

@@ -28,6 +28,7 @@ static void destroy(dispatcher *head) {
 
 static od_status set_up(od_context *self, const od_context_options *options) {
   dispatcher *head = &self->dispatcher;
+  scratch_pool_init(&head->scratch);
   head->thread_count = options->thread_count ? options->thread_count : machine_processor_count();
   if (head->thread_count > MAX_THREADS) head->thread_count = MAX_THREADS;
   OD_TRY(thread_pool_create(head->thread_count, &head->pool));

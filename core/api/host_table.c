@@ -53,4 +53,5 @@ const od_host host_table = {
     .compute_workspace = host_compute_workspace,
     .fusion_add = host_fusion_add,
     .fusion_replace = host_fusion_replace,
+    .node_pack = host_node_pack,
 };

@@ -1,21 +1,17 @@
 // A session: a plan that is made again after a reload, and a pool of executors for it.
 #include "core/device/stream.h"
 #include "core/dispatch/reloadable.h"
-#include "core/executor/executor.h"
+#include "core/executor/executor_pool.h"
 #include "core/graph/graph.h"
 #include "core/planner/planner.h"
 #include "core/tensor/store.h"
-
-// The size of the pool. A run that finds no idle executor makes one, which is destroyed if the pool
-// is full.
-enum { KEPT_EXECUTORS = 64 };
 
 // Each run holds a reference, so that it finishes on the plan that it began with.
 typedef struct shared_plan {
   reloadable_version version;
   plan plan;
   refcount references;
-  _Atomic(executor *) idle_executors[KEPT_EXECUTORS];
+  executor_pool executors;
 } shared_plan;
 
 struct od_session {
@@ -29,7 +25,7 @@ struct od_session {
 static void release_plan(void *untyped) {
   shared_plan *self = untyped;
   if (!self || !refcount_drop(&self->references)) return;
-  for (int i = 0; i < KEPT_EXECUTORS; i++) executor_destroy(atomic_load(&self->idle_executors[i]));
+  executor_pool_free(&self->executors);
   list_free(&self->version.op_entries);
   arena_free(&self->plan.memory);
   free(self);
@@ -44,6 +40,7 @@ static od_status make_plan(reloadable *plans, const void *first, reloadable_vers
   if (!self) return od_out_of_memory();
   atomic_init(&self->references, 1);
   self->version.release = release_plan;
+  executor_pool_init(&self->executors, &self->plan);
   *out_version = &self->version;
   od_status status = plan_create(source->graph, &source->options, &self->plan,
                                  &self->version.op_entries, first ? &session->source : NULL);
@@ -101,23 +98,6 @@ static od_status take_plan(od_session *session, shared_plan **out_plan) {
   return OD_OK;
 }
 
-static executor *take_executor(shared_plan *self) {
-  for (int i = 0; i < KEPT_EXECUTORS; i++) {
-    if (!atomic_load_explicit(&self->idle_executors[i], memory_order_relaxed)) continue;
-    executor *idle = atomic_exchange(&self->idle_executors[i], NULL);
-    if (idle) return idle;
-  }
-  return executor_create(&self->plan);
-}
-
-static void put_back(shared_plan *self, executor *runner) {
-  for (int i = 0; i < KEPT_EXECUTORS; i++) {
-    executor *empty = NULL;
-    if (atomic_compare_exchange_strong(&self->idle_executors[i], &empty, runner)) return;
-  }
-  executor_destroy(runner);
-}
-
 od_status od_session_run(od_session *session, const od_run_options *given,
                          const od_tensor *const *feeds, od_tensor **fetches) {
   const od_session_options *ends = &session->source.options;
@@ -133,13 +113,7 @@ od_status od_session_run(od_session *session, const od_run_options *given,
   // A run may be long, and must not hold up the unmapping of plugins that it does not use.
   rcu_leave(section.is_outermost);
   section.is_outermost = false;
-  executor *runner = status ? NULL : take_executor(taken);
-  if (runner) {
-    status = executor_run(runner, &options, feeds, fetches);
-    put_back(taken, runner);
-  } else if (!status) {
-    status = od_out_of_memory();
-  }
+  if (!status) status = executor_pool_run(&taken->executors, &options, feeds, fetches);
   release_plan(taken);
   return dispatch_leave(section, status);
 }

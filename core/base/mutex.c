@@ -49,3 +49,9 @@ void mutex_unlock_briefly(mutex *self) {
   mutex_unlock(self);
   fork_guard_end();
 }
+
+bool mutex_lock_unless_abandoned(mutex *self) {
+  od_status abandoned = mutex_lock_briefly(self, "");
+  od_status_free(abandoned);
+  return !abandoned;
+}

@@ -25,4 +25,7 @@ void mutex_unlock(mutex *self);
 OD_MUST_USE od_status mutex_lock_briefly(mutex *self, const char *guarded);
 void mutex_unlock_briefly(mutex *self);
 
+// As mutex_lock_briefly, for a caller that can do without what it guards.
+bool mutex_lock_unless_abandoned(mutex *self);
+
 #endif  // CORE_BASE_MUTEX_H_

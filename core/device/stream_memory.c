@@ -1,6 +1,7 @@
 // A stream's device memory: the blocks that it takes from the device, and the chunks it gives out.
 #include <inttypes.h>
 
+#include "core/base/host_memory.h"
 #include "core/device/stream.h"
 
 // A new block is half as large as all that the stream has reserved, within these bounds. Devices
@@ -21,7 +22,7 @@ void stream_free_unused_blocks(od_stream *stream) {
 }
 
 od_status od_stream_trim_memory(od_stream *stream) {
-  if (!stream) return OD_OK;
+  if (!stream) return host_memory_trim();
   OD_TRY(stream_lock(stream));
   od_status status = stream_drain(stream);
   if (!status) stream_free_unused_blocks(stream);
@@ -87,7 +88,7 @@ void stream_free(od_stream *stream, device_chunk *chunk) {
 }
 
 void od_stream_memory_stats(od_stream *stream, od_memory_stats *stats) {
-  od_memory_stats current = {0};
+  od_memory_stats current = stream ? (od_memory_stats){0} : host_memory_stats();
   if (stream && !device_is_inherited(stream_core(stream)->device)) {
     pthread_mutex_lock(&stream_core(stream)->allocator_lock);
     current = stream_core(stream)->allocator.stats;

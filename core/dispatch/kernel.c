@@ -124,11 +124,12 @@ static od_status call_create_fn(void *untyped) {
   return def->create(def->user_data, &call->view.visible, &call->kernel->state);
 }
 
-static od_status run_create_fn(kernel *self) {
+static od_status run_create_fn(arena *memory, kernel *self) {
   const od_kernel_def *def = &self->entry->def;
   self->state = def->create ? NULL : def->user_data;
   if (!def->create) return OD_OK;
   create_call call = {self, node_view_for_create(&self->node, kernel_owner(self), self->stream)};
+  call.view.memory = memory;
   // A Create_fn may open a library, which may change the floating-point mode as it loads.
   const float_mode mode = float_mode_get();
   od_status status = owner_call(kernel_owner(self), call_create_fn, &call);
@@ -173,7 +174,7 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
   place_inputs(self);
   place_outputs(self);
   OD_TRY(plan_fast_path(memory, self));
-  OD_TRY(run_create_fn(self));
+  OD_TRY(run_create_fn(memory, self));
   stream_retain(stream);
   owner_retain(bound->op->owner);
   owner_retain(kernel_owner(self));

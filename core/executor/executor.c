@@ -7,14 +7,15 @@
 
 executor *executor_create(const plan *planned) {
   const int64_t slot_count = planned->slot_count;
-  executor *self = calloc(
-      1, sizeof *self + (size_t)(2 * (slot_count + planned->widest_step)) * sizeof(od_tensor *));
+  const int64_t pointer_count = 2 * (slot_count + planned->widest_step);
+  executor *self = calloc(1, sizeof *self + (size_t)pointer_count * sizeof(od_tensor *) + (size_t)slot_count + 1);
   if (!self) return NULL;
   self->options = (call_options){.recycler = &self->recycler,
                                  .run = &self->watch,
                                  .taken_input = &self->taken_input,
                                  .move_input = move_step_input};
   self->plan = planned;
+  self->recycler.large.site_escapes = (bool *)(self->storage + pointer_count);
   self->tensors = self->storage;
   self->device_copies = self->storage + slot_count;
   self->arguments = (const od_tensor **)self->storage + 2 * slot_count;
@@ -31,6 +32,8 @@ void executor_destroy(executor *self) {
   free(self->frames);
   free(self);
 }
+
+bool executor_decay(executor *self) { return activations_decay(&self->recycler.large); }
 
 static od_status take_feeds(executor *self, const od_tensor *const *feeds) {
   for (int64_t i = 0; i < self->plan->feed_count; i++) {
@@ -116,5 +119,6 @@ od_status executor_run(executor *self, const od_run_options *options, const od_t
     }
     if (!planned->slots[planned->fetches[i]].constant) release_slot(self, planned->fetches[i]);
   }
+  if (self->recycler.large.first) activations_end_run(&self->recycler.large);
   return status;
 }

@@ -62,6 +62,7 @@ static inline od_status run_kernel_step(executor *self, const plan_step *step,
     self->arguments[i] = self->tensors[step->inputs[i]];
   }
   self->step = step;
+  self->recycler.large.site = step->output_count ? step->outputs[0] : 0;
   self->step_start_ns = run_watch_now(&self->watch);
   self->options.is_last_use = step->is_last_use;
   self->taken_input = -1;

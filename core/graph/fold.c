@@ -2,6 +2,7 @@
 
 #include "core/dispatch/call.h"
 #include "core/dispatch/select.h"
+#include "core/tensor/page_out.h"
 #include "core/tensor/store.h"
 
 // A folded tensor is kept for the session's whole life, so ops such as Fill and Tile are folded
@@ -88,6 +89,16 @@ static od_status keep_constant(arena *memory, const od_tensor *result, od_tensor
   return tensor_release_with(memory, constant);
 }
 
+// Runs will read the result instead of an input that it is a rearrangement of.
+static void page_out_inputs(const bound_node *bound, const od_tensor *result) {
+  for (int64_t i = 0; i < bound->input_count; i++) {
+    const od_tensor *input = bound->inputs[i].value;
+    if (input && input->count == result->count && tensor_root(input) != tensor_root(result)) {
+      tensor_page_out(input);
+    }
+  }
+}
+
 static od_status fold(dispatcher *source, arena *memory, const bound_node *bound, bool views_only,
                       od_tensor_spec *specs) {
   arena temporary = {0};
@@ -96,6 +107,7 @@ static od_status fold(dispatcher *source, arena *memory, const bound_node *bound
   od_status_free(evaluate(source, &temporary, bound, views_only, results));
   bool is_constant = true;
   for (int64_t i = 0; i < bound->output_count; i++) is_constant &= !is_changeable(results[i]);
+  if (results[0]) page_out_inputs(bound, results[0]);
   od_status status = OD_OK;
   for (int64_t i = 0; i < bound->output_count && results[i]; i++) {
     if (!status && is_constant) status = keep_constant(memory, results[i], &specs[i]);

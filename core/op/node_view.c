@@ -7,6 +7,9 @@
 #include "core/op/attr.h"
 #include "core/op/schema.h"
 #include "core/op/signature_shapes.h"
+#include "core/tensor/budget.h"
+#include "core/tensor/packed_weights.h"
+#include "core/tensor/page_out.h"
 #include "core/tensor/store.h"
 #include "core/tensor/tensor.h"
 
@@ -143,6 +146,34 @@ od_status host_node_share_resource(od_node *visible, const char *name, const od_
   od_status status = store_share(view->node->store, name, offered, out_tensor);
   od_tensor_release(offered);
   return status;
+}
+
+typedef struct pack_call {
+  od_pack_fn pack;
+  void *user_data, *packed;
+} pack_call;
+
+static od_status call_pack(void *untyped) {
+  const pack_call *call = untyped;
+  call->pack(call->user_data, call->packed);
+  return OD_OK;
+}
+
+od_status host_node_pack(od_node *visible, int64_t input, uint64_t bytes, od_pack_fn pack,
+                         void *user_data, const void **out_packed) {
+  node_view *view = (node_view *)visible;
+  *out_packed = NULL;
+  if (view->inferred) return od_errorf(OD_FAILED_PRECONDITION, "a shape function cannot pack a weight");
+  packed_weight *weight = packed_weight_new(bytes);
+  if (!weight) return budget_error(NULL, "a packed weight");
+  od_status status = owner_call(view->owner, call_pack, &(pack_call){pack, user_data, packed_weight_data(weight)});
+  weight = packed_weight_share(weight);
+  keep_first_error(&status, arena_defer(view->memory, packed_weight_release, weight));
+  OD_TRY(status);
+  *out_packed = packed_weight_data(weight);
+  const od_tensor *original = input < 0 ? NULL : host_node_input_value(visible, input);
+  if (original) tensor_page_out(original);
+  return OD_OK;
 }
 
 static od_status call_shape_function(void *untyped) {

@@ -101,6 +101,7 @@ static od_node *view_of(fusion_pass *self, fusion_site *site) {
   }
   site->view = node_view_for_create(&site->step->node, self->callee,
                                     self->is_rewriting ? NULL : anchor->stream);
+  site->view.memory = self->draft->kept;
   site->view_round = self->round;
   site->next_viewed = self->viewed;
   self->viewed = site;

@@ -1,6 +1,7 @@
 // Where each step of a plan runs, and with which kernel.
 #include "core/device/stream.h"
 #include "core/dispatch/select.h"
+#include "core/tensor/page_out.h"
 #include "core/graph/fold.h"
 #include "core/planner/draft.h"
 #include "core/planner/shared_state.h"
@@ -151,6 +152,7 @@ static od_status upload_constant(draft *self, draft_value *value) {
   OD_TRY(od_status_prefix(od_tensor_move_to(value->constant, self->stream, &copy),
                           "uploading the constant '%s'", value->producer));
   copy->flags |= OD_TENSOR_READ_ONLY;
+  tensor_page_out(value->constant);
   OD_TRY(tensor_release_with(self->kept, copy));
   OD_TRY(draft_add_value(self, value->producer, value->index, &value->uploaded));
   value->uploaded->spec = value->spec;

@@ -1,5 +1,6 @@
 #include "core/tensor/recycler.h"
 
+#include "core/base/host_memory.h"
 #include "core/base/poison.h"
 #include "core/tensor/budget.h"
 
@@ -7,7 +8,7 @@
 enum { RECYCLED_RANK = 8, CLASSES_SEARCHED = 9 };
 
 // A spare tensor counts against the budget, so with a budget only small ones are kept.
-enum { LARGEST_BUDGETED_SPARE = 1024 };
+enum { LARGEST_BUDGETED_SPARE = 1024, LARGEST_SPARE = LARGE_BYTES / 8 * 7 };
 
 static uint64_t class_bytes(int size_class) {
   return (uint64_t)(4 + size_class % 4) << (4 + size_class / 4);
@@ -34,8 +35,16 @@ static bool is_recycled(uint64_t bytes) {
   return !current_budget || bytes <= LARGEST_BUDGETED_SPARE;
 }
 
+static core_tensor *make_large(recycler *bins, uint64_t bytes) {
+  core_tensor *tensor = activations_place(&bins->large, RECYCLED_RANK, bytes);
+  if (!tensor) tensor = tensor_new_host(RECYCLED_RANK, bytes);
+  if (tensor) tensor->layout_key = 0;
+  return tensor;
+}
+
 // A spare tensor keeps the layout that it had. Null when out of memory.
 static inline core_tensor *take_or_make(recycler *bins, uint64_t bytes) {
+  if (bytes > LARGEST_SPARE) return make_large(bins, bytes);
   const int size_class = class_for(bytes);
   core_tensor *tensor = take_spare(bins, size_class);
   if (!tensor) {
@@ -100,6 +109,7 @@ void recycler_release(recycler *bins, od_tensor *tensor) {
 }
 
 void recycler_free(recycler *bins) {
+  activations_free(&bins->large);
   for (int size_class = 0; size_class < SIZE_CLASS_COUNT; size_class++) {
     while (bins->spares[size_class]) od_tensor_release(&take_spare(bins, size_class)->visible);
   }

@@ -1,16 +1,17 @@
 // Keeps the host tensors that a graph run has finished with, and hands them out again, the most
 // recently used first. A tensor that leaves the run is an ordinary one, so nothing outlives or
-// pins the recycler. Not thread-safe.
+// pins the recycler. Large tensors go in its activation arena instead. Not thread-safe.
 #ifndef CORE_TENSOR_RECYCLER_H_
 #define CORE_TENSOR_RECYCLER_H_
 
-#include "core/tensor/tensor.h"
+#include "core/tensor/activations.h"
 
-// There are four size classes for each power of two, from 64 bytes to past the largest tensor.
-enum { SIZE_CLASS_COUNT = 176 };
+// There are four size classes for each power of two, from 64 bytes to past LARGE_BYTES.
+enum { SIZE_CLASS_COUNT = 52 };
 
-// All zeros is empty.
+// All zeros is empty, but for what activations.h says.
 typedef struct recycler {
+  activations large;
   core_tensor *spares[SIZE_CLASS_COUNT];  // Linked through `backing`.
   uint8_t spare_counts[SIZE_CLASS_COUNT];
 } recycler;

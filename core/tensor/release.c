@@ -1,7 +1,8 @@
 // Dropping references to tensors, and freeing what the last one held.
+#include "core/base/host_memory.h"
 #include "core/device/stream.h"
 #include "core/tensor/budget.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/page_out.h"
 
 // An object may hold tensors that hold objects, to any depth. Past this depth they are queued, and
 // destroyed by the outermost release, so that the stack stays small.
@@ -48,6 +49,11 @@ static core_tensor *destroy(core_tensor *tensor) {
   od_stream *stream = tensor->visible.stream;
   if (tensor->storage == STORAGE_DEVICE && tensor->backing) stream_free(stream, tensor->backing);
   if (tensor->storage == STORAGE_BORROWED) return_borrowed_memory(tensor);
+  if (tensor->storage == STORAGE_PLACED) tensor->release(tensor->backing);
+  if (tensor->large_bytes) {
+    const int64_t counted = (int64_t)(tensor->large_bytes - undo_page_out(tensor));
+    host_memory_count(-counted, -counted);
+  }
   if (stream) fault_record_release(atomic_load(&tensor->faults));
   if (!root) stream_release(stream);
   if (tensor->budget) budget_release(tensor->budget, tensor->charged_bytes);
@@ -63,7 +69,7 @@ __attribute__((noinline)) static void release_in_general(core_tensor *core) {
 void od_tensor_release(od_tensor *tensor) {
   core_tensor *core = tensor_core(tensor);
   if (!core) return;
-  if (core->storage == STORAGE_HOST && !core->budget && !core->string_bytes.cleanups &&
+  if (core->storage == STORAGE_HOST && !core->budget && !core->large_bytes && !core->string_bytes.cleanups &&
       refcount_is_one(&core->references)) {
     free(core);
   } else {

@@ -32,11 +32,7 @@ void od_store_release(od_store *store) {
 }
 
 void od_store_freeze(od_store *store) {
-  od_status abandoned = mutex_lock_briefly(&store->lock, "this store");
-  if (abandoned) {
-    od_status_free(abandoned);  // Every later use of the store fails.
-    return;
-  }
+  if (!mutex_lock_unless_abandoned(&store->lock)) return;  // Every later use of the store fails.
   for (int64_t i = 0; !store->is_frozen && i < store->resources.capacity; i++) {
     od_tensor *resource = store->resources.slots[i].value;
     if (resource) resource->flags |= OD_TENSOR_READ_ONLY;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/base/boundary.h"
+#include "core/base/host_memory.h"
 #include "core/base/limits.h"
 #include "core/base/machine.h"
 #include "core/base/poison.h"
@@ -99,12 +100,20 @@ static inline core_tensor *new_header(tensor_storage storage, int64_t rank, size
   atomic_init(&tensor->faults, NULL);
   tensor->owns_all_strings = false;
   tensor->budget = NULL;
+  tensor->large_bytes = 0;
   tensor->string_bytes = (arena){0};
   return tensor;
 }
 
 core_tensor *tensor_new_header(tensor_storage storage, int64_t rank) {
   return new_header(storage, rank, 0);
+}
+
+static void note_large(core_tensor *tensor, uint64_t bytes) {
+  if (bytes >= 2 * HUGE_PAGE_BYTES) machine_prefer_huge_pages(tensor, bytes);
+  tensor->large_bytes = bytes;
+  atomic_init(&tensor->paged_out_bytes, 0);
+  host_memory_count((int64_t)bytes, (int64_t)bytes);
 }
 
 // Aligning by hand is much faster than aligned_alloc.
@@ -119,7 +128,7 @@ __attribute__((always_inline)) static inline core_tensor *new_host(int64_t rank,
     budget_release(budget, charge);
     return NULL;
   }
-  if (bytes >= 2 * HUGE_PAGE_BYTES) machine_prefer_huge_pages(tensor, bytes);
+  if (bytes >= LARGE_BYTES) note_large(tensor, bytes);
   tensor->budget = budget;
   tensor->charged_bytes = charge;
   tensor->charged_string_bytes = 0;

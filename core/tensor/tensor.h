@@ -11,6 +11,7 @@ enum { TENSOR_ALIGNMENT = 64, NOT_RECYCLABLE = -1 };
 
 typedef enum tensor_storage {
   STORAGE_HOST,      // In the same allocation as the header.
+  STORAGE_PLACED,    // In a session's activation arena. `release` gives `backing` back.
   STORAGE_DEVICE,    // `backing` is a chunk of the stream's allocator.
   STORAGE_BORROWED,  // `release` frees `backing`.
   STORAGE_OBJECT,    // The same, and `backing` is the object.
@@ -33,6 +34,8 @@ typedef struct core_tensor {
     struct core_tensor *next_to_destroy;    // Of an object whose last reference has gone.
   };
   struct memory_budget *budget;  // The budget that it is charged to, or null.
+  uint64_t large_bytes;          // What it adds to the counts of host_memory.h; or zero.
+  _Atomic uint64_t paged_out_bytes;  // See page_out.h.
   uint64_t charged_bytes;
   uint64_t charged_string_bytes;  // The part of `charged_bytes` that is for strings.
   arena string_bytes;

@@ -191,6 +191,9 @@ typedef struct od_kernel_def {
 typedef void (*od_task_fn)(void *user_data, int64_t begin, int64_t end, int64_t worker,
                            void *scratch);
 
+// Fills `packed` for od_node_pack.
+typedef void (*od_pack_fn)(void *user_data, void *packed);
+
 // Everything that the core does for a plugin. Each function is documented at its inline wrapper,
 // in opdock/plugin.h, opdock/device.h or opdock/fusion.h. The table lives as long as the process.
 struct od_host {
@@ -255,6 +258,8 @@ struct od_host {
                           od_tensor_id *out_tensor);
   od_status (*fusion_replace)(od_fusion *fusion, od_node *const *nodes, int64_t node_count,
                               od_tensor_id principal, uint32_t flags);
+  od_status (*node_pack)(od_node *node, int64_t input, uint64_t bytes, od_pack_fn pack,
+                         void *user_data, const void **out_packed);
 };
 
 enum {

@@ -119,6 +119,16 @@ static inline od_status od_node_share_resource(od_node *node, const char *name,
   return node->host->node_share_resource(node, name, type, object, out_tensor);
 }
 
+// Create_fn and `fuse` only. Gives host memory that holds a weight in the kernel's own layout.
+// `pack` runs at once, on `bytes` of zeros that are aligned to 64. The result is read-only, and the
+// core frees it after the kernel; kernels whose results have the same bytes share them. `input` is
+// the constant of which `compute` will no longer read the elements, or -1. The core may then page
+// that constant out, though it can still be read. Call this after whatever may decline.
+static inline od_status od_node_pack(od_node *node, int64_t input, uint64_t bytes, od_pack_fn pack,
+                                     void *user_data, const void **out_packed) {
+  return node->host->node_pack(node, input, bytes, pack, user_data, out_packed);
+}
+
 // A shape function: every output has the shape of the first input.
 static inline od_status od_shape_like_first_input(void *user_data, od_node *node) {
   (void)user_data;

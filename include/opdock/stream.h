@@ -35,16 +35,18 @@ OD_EXPORT const void *od_stream_extension(od_stream *stream, const char *name, u
 // The caller sets `struct_size`.
 typedef struct od_memory_stats {
   uint32_t struct_size;
-  uint64_t used_bytes;      // By live tensors, and by those that sessions keep for reuse.
+  uint64_t used_bytes;      // By live tensors.
   uint64_t reserved_bytes;  // Taken from the device.
   uint64_t peak_used_bytes;
   uint64_t device_allocations;  // How often the device has been asked for memory.
 } od_memory_stats;
 
-// Of this stream's memory alone. All zeros for the CPU.
+// Of this stream's memory alone. For the CPU, it is of the whole process: tensors of 64 KiB or more,
+// packed weights, and the memory that sessions and contexts keep for reuse.
 OD_EXPORT void od_stream_memory_stats(od_stream *stream, od_memory_stats *stats);
 
-// Waits for the stream's work, and gives its unused blocks of memory back to the device.
+// Waits for the stream's work, and gives its unused blocks of memory back to the device. For the
+// CPU, every session and context in the process gives back what it keeps for reuse.
 OD_EXPORT OD_MUST_USE od_status od_stream_trim_memory(od_stream *stream);
 
 // A new event, which is reached when the work queued on `stream` so far has finished. It keeps the

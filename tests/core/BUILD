@@ -81,6 +81,12 @@ od_test(
 ]
 
 od_test(
+    name = "host_memory_test",
+    srcs = ["host_memory_test.cc"],
+    tags = ["threads"],
+)
+
+od_test(
     name = "outputs_test",
     srcs = ["outputs_test.cc"],
 )

@@ -76,6 +76,29 @@ static od_status node_share_resource(od_node *node, const char *name, const od_o
   return od_out_of_memory();
 }
 
+typedef struct packing {
+  guarded *memory;
+  uint64_t bytes;
+} packing;
+
+static void copy_packed(void *untyped, void *packed) {
+  const packing *self = untyped;
+  memcpy(packed, guard_data(self->memory), self->bytes);
+}
+
+// The plugin packs between guards, and the core gets a copy.
+static od_status node_pack(od_node *node, int64_t input, uint64_t bytes, od_pack_fn pack,
+                           void *user_data, const void **out_packed) {
+  *out_packed = NULL;
+  if (heap_next_fails()) return od_out_of_memory();
+  guarded *memory = guard_take((guard_request){bytes, 64, proxy.poison, CHECK_BOUNDS, "a packed weight", -1});
+  pack(user_data, memset(guard_data(memory), 0, bytes));
+  guard_verify(memory);
+  od_status status = real(node)->host->node_pack(real(node), input, bytes, copy_packed, &(packing){memory, bytes}, out_packed);
+  guard_release(memory);
+  return status;
+}
+
 static od_status tensor_allocate(od_stream *stream, od_dtype dtype, od_shape shape,
                                  od_tensor **out_tensor) {
   *out_tensor = NULL;
@@ -118,6 +141,7 @@ const od_host *proxy_host(void) {
                       .node_declare_fault = node_declare_fault,
                       .node_extension = node_extension,
                       .node_share_resource = node_share_resource,
+                      .node_pack = node_pack,
                       .tensor_allocate = tensor_allocate,
                       .tensor_view = tensor_view,
                       .tensor_move_to = tensor_move_to,
@@ -206,6 +230,7 @@ od_op_def proxy_op(proxied *original) {
   def.shape = def.shape ? infer_shapes : NULL;
   def.user_data = original;
   def.release = NULL;
+  def.rewrite = NULL;
   return def;
 }
 

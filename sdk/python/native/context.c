@@ -162,6 +162,18 @@ static od_status synchronize_device(od_context *context, const char *device) {
   return od_stream_synchronize(stream);
 }
 
+static od_status trim_device(od_context *context, const char *device) {
+  od_stream *stream;
+  OD_TRY(od_context_stream(context, device, &stream));
+  return od_stream_trim_memory(stream);
+}
+
+static PyObject *trim_memory(context_object *self, PyObject *name) {
+  const char *device;
+  if (!PyArg_Parse(name, "s", &device)) return NULL;
+  return IN_CONTEXT(self, trim_device(self->context, device)) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *synchronize(context_object *self, PyObject *name) {
   const char *device;
   if (!PyArg_Parse(name, "s", &device)) return NULL;
@@ -208,6 +220,7 @@ static PyMethodDef methods[] = {
     {"register_op", (PyCFunction)context_register_op, METH_VARARGS, NULL},
     {"reload_plugin", (PyCFunction)reload_plugin, METH_O, NULL},
     {"synchronize", (PyCFunction)synchronize, METH_O, NULL},
+    {"trim_memory", (PyCFunction)trim_memory, METH_O, NULL},
     {"unload_plugin", (PyCFunction)unload_plugin, METH_O, NULL},
     {0}};
 

@@ -168,6 +168,10 @@ class Context:
         """Waits for a device's work, and raises the first error that a kernel deferred."""
         self._handle.synchronize(device or self._device)
 
+    def trim_memory(self, device: str | None = None) -> None:
+        """Gives back the memory that is kept for reuse. For the CPU, that is the whole process's."""
+        self._handle.trim_memory(device or self._device)
+
     def tensor(self, value: Any, dtype: Any = None, device: str | None = None) -> Tensor:
         """Makes a tensor that shares an array's memory, unless it must be cast or moved.
 

@@ -97,18 +97,22 @@ def differs(got: Any, want: Any) -> bool:
     return got.shape != want.shape or not np.allclose(got, want, 0, allowed, equal_nan=True)
 
 
-def is_caught(plugin: Path, op: str, seed: int) -> bool:
+def objection(plugin: Path, op: str, seed: int) -> str:
+    """The report, if the check fails."""
     command = [opdock.prefix() / "bin/opdock", "check", plugin, "--strict", "--fail-fast"]
-    done = subprocess.run([*command, f"--op={op}", f"--seed={seed}"], capture_output=True)
-    return done.returncode == 1
+    command += [f"--op={op}", f"--seed={seed}"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    return done.stdout if done.returncode == 1 else ""
 
 
 def try_subject(builder: Builder, subject: Subject, seed: int, most: int) -> list[bool]:
     source = (ROOT / subject.path).read_text()
     plugin = builder.build(subject, source)
     original = plugin and compute_apart(subject, plugin)
-    if not plugin or not original or any(is_caught(plugin, op, seed) for op in dict(original)):
-        sys.exit(f"{subject.path} does not build, run and pass as it is")
+    if not plugin or not original:
+        sys.exit(f"{subject.path} does not build and run as it is")
+    if report := "".join(objection(plugin, op, seed) for op in dict(original)):
+        sys.exit(f"{subject.path} fails as it is:\n{report}")
     mutants, verdicts = list(mutants_of(source)), []
     random.Random(f"{seed} {subject.path}").shuffle(mutants)
     for mutant in mutants:
@@ -118,7 +122,7 @@ def try_subject(builder: Builder, subject: Subject, seed: int, most: int) -> lis
             continue
         pairs = zip(results, original, strict=True)
         if changed := {op for (op, got), (_, want) in pairs if differs(got, want)}:
-            verdicts.append(any(is_caught(plugin, op, seed) for op in sorted(changed)))
+            verdicts.append(any(objection(plugin, op, seed) for op in sorted(changed)))
             if not verdicts[-1]:
                 print(f"  survived: {subject.path}:{mutant.describe(source)}")
         if len(verdicts) == most:
