@@ -191,7 +191,7 @@ TEST_F(Activations, OrdinaryRunsGiveBackTheMemoryOfABurst) {
       const Tensor feed = Filled(kMiB / 2 + i, static_cast<float>(i));
       for (int run = 0; run < 3; run++) {
         EXPECT_EQ(*Data(session.Run({feed})[0].get()), i + 9);
-        if (i == 0 && run == 0) EXPECT_OK(od_stream_trim_memory(nullptr));
+        if (i == 0 && run == 0) Require(od_stream_trim_memory(nullptr));
       }
     });
   }
@@ -206,7 +206,7 @@ TEST(Scratch, ItIsKeptOnlyWhileItIsModestAndNeeded) {
   Require(AddOp(context, "Need", "(mib: int32[]) -> ()", {}, OD_OP_STATEFUL));
   Require(AddKernel(context, "Need", [](od_compute *call) {
     void *memory = nullptr;
-    return od_compute_scratch(call, static_cast<uint64_t>(od_tensor_int(call->inputs[0], 0) * kMiB), &memory);
+    return od_compute_scratch(call, static_cast<uint64_t>(*static_cast<int32_t *>(call->inputs[0]->data) * kMiB), &memory);
   }));
   const auto need = [&](int mib) { Require(TryRun(context, "Need", {Ints({}, {mib})})); };
   need(100);
