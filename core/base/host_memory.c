@@ -14,7 +14,7 @@ static memory_cache *caches;
 void host_memory_count(int64_t used, int64_t reserved) {
   if (reserved) reserved_bytes += reserved;
   if (reserved > 0) allocations++;
-  const int64_t now = used_bytes += used;
+  const int64_t now = atomic_fetch_add(&used_bytes, used) + used;
   int64_t peak = peak_used_bytes;
   while (now > peak && !atomic_compare_exchange_weak(&peak_used_bytes, &peak, now)) continue;
 }

@@ -8,7 +8,8 @@
 executor *executor_create(const plan *planned) {
   const int64_t slot_count = planned->slot_count;
   const int64_t pointer_count = 2 * (slot_count + planned->widest_step);
-  executor *self = calloc(1, sizeof *self + (size_t)pointer_count * sizeof(od_tensor *) + (size_t)slot_count + 1);
+  executor *self = calloc(
+      1, sizeof *self + (size_t)pointer_count * sizeof(od_tensor *) + (size_t)slot_count + 1);
   if (!self) return NULL;
   self->options = (call_options){.recycler = &self->recycler,
                                  .run = &self->watch,

@@ -163,10 +163,12 @@ od_status host_node_pack(od_node *visible, int64_t input, uint64_t bytes, od_pac
                          void *user_data, const void **out_packed) {
   node_view *view = (node_view *)visible;
   *out_packed = NULL;
-  if (view->inferred) return od_errorf(OD_FAILED_PRECONDITION, "a shape function cannot pack a weight");
+  if (view->inferred)
+    return od_errorf(OD_FAILED_PRECONDITION, "a shape function cannot pack a weight");
   packed_weight *weight = packed_weight_new(bytes);
   if (!weight) return budget_error(NULL, "a packed weight");
-  od_status status = owner_call(view->owner, call_pack, &(pack_call){pack, user_data, packed_weight_data(weight)});
+  od_status status =
+      owner_call(view->owner, call_pack, &(pack_call){pack, user_data, packed_weight_data(weight)});
   weight = packed_weight_share(weight);
   keep_first_error(&status, arena_defer(view->memory, packed_weight_release, weight));
   OD_TRY(status);

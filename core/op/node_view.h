@@ -13,8 +13,8 @@ typedef struct node_view {
   od_shape *inferred;        // Where a shape function's results go; null in a Create_fn.
   const od_shape *declared;  // The output shapes that the signature gives; or null.
   arena *memory;             // A shape function's; or the kernel's, which outlives a Create_fn.
-  od_status first_error;  // From the first request that could not be met.
-  bool lacked_a_value;    // The callback asked for the value of an input that is not a constant.
+  od_status first_error;     // From the first request that could not be met.
+  bool lacked_a_value;       // The callback asked for the value of an input that is not a constant.
   bool declared_a_fault;
 } node_view;
 
@@ -42,7 +42,8 @@ od_shape host_node_output_shape(od_node *visible, int64_t index);
 od_status host_node_set_output_shape(od_node *visible, int64_t index, od_shape shape);
 od_status host_node_declare_fault(od_node *visible, od_code code, const char *message,
                                   uint32_t *out_fault);
-od_status host_node_pack(od_node *visible, int64_t input, uint64_t bytes, od_pack_fn pack, void *user_data, const void **out_packed);
+od_status host_node_pack(od_node *visible, int64_t input, uint64_t bytes, od_pack_fn pack,
+                         void *user_data, const void **out_packed);
 const void *host_node_extension(od_node *visible, const char *name, uint32_t revision);
 od_status host_node_share_resource(od_node *visible, const char *name, const od_object_type *type,
                                    void *object, od_tensor **out_tensor);

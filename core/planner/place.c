@@ -1,10 +1,10 @@
 // Where each step of a plan runs, and with which kernel.
 #include "core/device/stream.h"
 #include "core/dispatch/select.h"
-#include "core/tensor/page_out.h"
 #include "core/graph/fold.h"
 #include "core/planner/draft.h"
 #include "core/planner/shared_state.h"
+#include "core/tensor/page_out.h"
 #include "core/tensor/tensor.h"
 
 // Each pass follows values around the loops once more. Stopping early only costs an extra copy in a

@@ -2,7 +2,8 @@
 // region is about as large as what is live at once, and runs of the same shapes repeat one layout.
 // Shapes need not be known beforehand. It is not thread-safe, but any thread may release a tensor.
 //
-// A tensor that outlives its run keeps its own pages, and its site allocates elsewhere from then on.
+// A tensor that outlives its run keeps its own pages, and its site allocates elsewhere from then
+// on.
 #ifndef CORE_TENSOR_ACTIVATIONS_H_
 #define CORE_TENSOR_ACTIVATIONS_H_
 
@@ -14,7 +15,7 @@ typedef struct activations {
   bool *site_escapes;  // By site.
   char *pages;
   uint64_t capacity;
-  uint64_t touched;         // The pages before this offset have been used.
+  uint64_t touched;          // The pages before this offset have been used.
   uint64_t recently_needed;  // The same, since the last decay.
   struct placement *first;   // In the order of their offsets.
 } activations;

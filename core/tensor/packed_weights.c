@@ -51,7 +51,8 @@ static void destroy(packed_weight *self) {
 
 static uint64_t sampled_hash(const packed_weight *self) {
   uint64_t hash = self->bytes, word;
-  for (uint64_t at = 0; at + sizeof word <= self->bytes; at += sizeof word + self->bytes / SAMPLES) {
+  for (uint64_t at = 0; at + sizeof word <= self->bytes;
+       at += sizeof word + self->bytes / SAMPLES) {
     memcpy(&word, self->data + at, sizeof word);
     hash = ((hash ^ word) + (hash >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
   }

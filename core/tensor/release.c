@@ -69,8 +69,8 @@ __attribute__((noinline)) static void release_in_general(core_tensor *core) {
 void od_tensor_release(od_tensor *tensor) {
   core_tensor *core = tensor_core(tensor);
   if (!core) return;
-  if (core->storage == STORAGE_HOST && !core->budget && !core->large_bytes && !core->string_bytes.cleanups &&
-      refcount_is_one(&core->references)) {
+  if (core->storage == STORAGE_HOST && !core->budget && !core->large_bytes &&
+      !core->string_bytes.cleanups && refcount_is_one(&core->references)) {
     free(core);
   } else {
     release_in_general(core);

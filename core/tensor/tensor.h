@@ -33,8 +33,8 @@ typedef struct core_tensor {
     _Atomic(struct fault_record *) faults;  // On a device. See deferred_errors.h.
     struct core_tensor *next_to_destroy;    // Of an object whose last reference has gone.
   };
-  struct memory_budget *budget;  // The budget that it is charged to, or null.
-  uint64_t large_bytes;          // What it adds to the counts of host_memory.h; or zero.
+  struct memory_budget *budget;      // The budget that it is charged to, or null.
+  uint64_t large_bytes;              // What it adds to the counts of host_memory.h; or zero.
   _Atomic uint64_t paged_out_bytes;  // See page_out.h.
   uint64_t charged_bytes;
   uint64_t charged_string_bytes;  // The part of `charged_bytes` that is for strings.

@@ -41,8 +41,8 @@ typedef struct od_memory_stats {
   uint64_t device_allocations;  // How often the device has been asked for memory.
 } od_memory_stats;
 
-// Of this stream's memory alone. For the CPU, it is of the whole process: tensors of 64 KiB or more,
-// packed weights, and the memory that sessions and contexts keep for reuse.
+// Of this stream's memory alone. For the CPU, it is of the whole process: tensors of 64 KiB or
+// more, packed weights, and the memory that sessions and contexts keep for reuse.
 OD_EXPORT void od_stream_memory_stats(od_stream *stream, od_memory_stats *stats);
 
 // Waits for the stream's work, and gives its unused blocks of memory back to the device. For the

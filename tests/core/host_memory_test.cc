@@ -21,7 +21,9 @@ od_memory_stats Stats() {
 }
 
 int64_t UsedMiB() { return static_cast<int64_t>(Stats().used_bytes + kMiB / 2) / kMiB; }
-int64_t IdleMiB() { return static_cast<int64_t>(Stats().reserved_bytes - Stats().used_bytes) / kMiB; }
+int64_t IdleMiB() {
+  return static_cast<int64_t>(Stats().reserved_bytes - Stats().used_bytes) / kMiB;
+}
 
 Tensor Filled(int64_t count, float value) {
   return Floats({count}, std::vector<float>(static_cast<size_t>(count), value));
@@ -44,7 +46,8 @@ class PackedWeights : public testing::Test {
     Require(AddKernelFactory(context, "Last", [this](od_node *node, ComputeFn *compute) {
       const od_tensor *w = od_node_input_value(node, 1);
       const void *packed = nullptr;
-      OD_TRY(od_node_pack(node, 1, od_tensor_bytes(w), Reverse, const_cast<od_tensor *>(w), &packed));
+      OD_TRY(
+          od_node_pack(node, 1, od_tensor_bytes(w), Reverse, const_cast<od_tensor *>(w), &packed));
       addresses.push_back(packed);
       *compute = [packed](od_compute *call) {
         *Data(call->outputs[0]) = *Data(call->inputs[0]) + *static_cast<const float *>(packed);
@@ -70,7 +73,9 @@ class PackedWeights : public testing::Test {
     return Session(graph, {x}, {y});
   }
 
-  static float Result(const Session &session) { return *Data(session.Run({Floats({}, {0})})[0].get()); }
+  static float Result(const Session &session) {
+    return *Data(session.Run({Floats({}, {0})})[0].get());
+  }
 
   const Context context = MakeContext({});
   std::vector<const void *> addresses;
@@ -206,7 +211,9 @@ TEST(Scratch, ItIsKeptOnlyWhileItIsModestAndNeeded) {
   Require(AddOp(context, "Need", "(mib: int32[]) -> ()", {}, OD_OP_STATEFUL));
   Require(AddKernel(context, "Need", [](od_compute *call) {
     void *memory = nullptr;
-    return od_compute_scratch(call, static_cast<uint64_t>(*static_cast<int32_t *>(call->inputs[0]->data) * kMiB), &memory);
+    return od_compute_scratch(
+        call, static_cast<uint64_t>(*static_cast<int32_t *>(call->inputs[0]->data) * kMiB),
+        &memory);
   }));
   const auto need = [&](int mib) { Require(TryRun(context, "Need", {Ints({}, {mib})})); };
   need(100);

@@ -91,10 +91,12 @@ static od_status node_pack(od_node *node, int64_t input, uint64_t bytes, od_pack
                            void *user_data, const void **out_packed) {
   *out_packed = NULL;
   if (heap_next_fails()) return od_out_of_memory();
-  guarded *memory = guard_take((guard_request){bytes, 64, proxy.poison, CHECK_BOUNDS, "a packed weight", -1});
+  guarded *memory =
+      guard_take((guard_request){bytes, 64, proxy.poison, CHECK_BOUNDS, "a packed weight", -1});
   pack(user_data, memset(guard_data(memory), 0, bytes));
   guard_verify(memory);
-  od_status status = real(node)->host->node_pack(real(node), input, bytes, copy_packed, &(packing){memory, bytes}, out_packed);
+  od_status status = real(node)->host->node_pack(real(node), input, bytes, copy_packed,
+                                                 &(packing){memory, bytes}, out_packed);
   guard_release(memory);
   return status;
 }

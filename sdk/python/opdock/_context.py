@@ -169,7 +169,7 @@ class Context:
         self._handle.synchronize(device or self._device)
 
     def trim_memory(self, device: str | None = None) -> None:
-        """Gives back the memory that is kept for reuse. For the CPU, that is the whole process's."""
+        """Gives back the memory that is kept for reuse. On the CPU, that is the whole process's."""
         self._handle.trim_memory(device or self._device)
 
     def tensor(self, value: Any, dtype: Any = None, device: str | None = None) -> Tensor:
