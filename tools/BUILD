@@ -30,6 +30,11 @@ exports_files([
 ])
 
 config_setting(
+    name = "aarch64",
+    constraint_values = ["@platforms//cpu:aarch64"],
+)
+
+config_setting(
     name = "x86_64",
     constraint_values = ["@platforms//cpu:x86_64"],
 )

@@ -3,7 +3,7 @@
 
 BUILDIFIER_VERSION=8.5.1
 FAST_CLANG_VERSION=22.1.0
-export READS_FRAMEWORKS='tests/sdk/frameworks/benchmark/|tests/benchmarks/peers/.*(_calls|_once)'
+export READS_FRAMEWORKS='tests/sdk/frameworks/benchmark/|tests/benchmarks/peers/.*(_calls|_once|onednn_product[.]cc)'
 
 # of_kind PATTERN COMMAND...: runs the command on those of FILES that match, if any do.
 of_kind() {

@@ -1,6 +1,6 @@
 load("//sdk/plugin:plugin.bzl", "opdock_plugin")
 load("//tools:rules.bzl", "C_FLAGS", "od_c_library")
-load(":levels.bzl", "vector_level")
+load(":levels.bzl", "AVX2_FLAGS", "AVX512_FLAGS", "vector_level")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -19,8 +19,12 @@ opdock_plugin(
     ],
     deps = [
         ":avx2",
+        ":avx2_dot",
         ":avx512",
+        ":avx512_float_dot",
+        ":avx512_integer_dot",
         ":common",
+        ":neon",
         "//sdk/plugin:opdock_sdk",
     ],
 )
@@ -55,21 +59,49 @@ filegroup(
     ],
 )
 
-vector_level(
-    name = "avx2",
-    copts = [
-        "-mavx2",
-        "-mfma",
+filegroup(
+    name = "vector_vnni_sources",
+    srcs = ["vector/integer_products.c"],
+)
+
+filegroup(
+    name = "vector_bf16_sources",
+    srcs = [
+        "vector/attention.c",
+        "vector/bfloat16_products.c",
     ],
 )
 
 vector_level(
+    name = "avx2",
+    copts = AVX2_FLAGS,
+)
+
+vector_level(
+    name = "avx2_dot",
+    copts = AVX2_FLAGS + ["-mavxvnni"],
+    groups = ["vnni"],
+)
+
+vector_level(
     name = "avx512",
-    copts = [
-        "-DSIMD_AVX512",
-        "-mavx512f",
-        "-mavx512dq",
-        "-mavx512vl",
-        "-mfma",
-    ],
+    copts = AVX512_FLAGS,
+)
+
+vector_level(
+    name = "avx512_integer_dot",
+    copts = AVX512_FLAGS + ["-mavx512vnni"],
+    groups = ["vnni"],
+)
+
+vector_level(
+    name = "avx512_float_dot",
+    copts = AVX512_FLAGS + ["-mavx512bf16"],
+    groups = ["bf16"],
+)
+
+vector_level(
+    name = "neon",
+    copts = [],
+    cpu = "aarch64",
 )

@@ -2,13 +2,11 @@
 
 #include <math.h>
 
-#include "opdock/sdk/elements.h"
-
-enum { AXIS_BATCH, AXIS_HEAD, AXIS_QUERY, AXIS_KEY, AXIS_COUNT };
+#include "plugins/cpu/common/attention_job.h"
 
 enum {
   BLOCK_ROWS = 8 * GEMM_TILE_ROWS,  // The queries whose scores exist at once.
-  ITEM_ROWS = 8 * BLOCK_ROWS,       // They share one packing of the keys and values.
+  LEAST_FLASH_QUERIES = 4,          // Fewer would leave too many lanes idle.
   SCORE_COST = 4
 };
 
@@ -43,12 +41,6 @@ od_status attention_create(void *user_data, od_node *node, void **out_kernel) {
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
-// A tensor in the wide type, or the mask. Its strides are in the order of the scores' axes.
-typedef struct operand {
-  const void *data;  // Null if the call has none.
-  int64_t strides[AXIS_COUNT];
-} operand;
-
 static void find_broadcast_strides(const od_tensor *tensor, operand *out) {
   for (int64_t axis = 0; tensor && axis < tensor->rank; axis++) {
     out->strides[AXIS_COUNT - tensor->rank + axis] =
@@ -56,36 +48,10 @@ static void find_broadcast_strides(const od_tensor *tensor, operand *out) {
   }
 }
 
-static operand operand_of(const od_tensor *tensor, head_axes axes, const void *wide) {
+static operand operand_of(const od_tensor *tensor, head_axes axes, const void *data) {
   int64_t strides[AXIS_COUNT];
   od_dense_strides(od_tensor_shape(tensor), strides);
-  return (operand){wide, {strides[axes.batch], strides[axes.head], strides[axes.token], 1}};
-}
-
-typedef struct attention_job {
-  const attention_kernel *kernel;
-  int64_t size;  // Of a wide element.
-  int64_t batch, heads, group_size, queries, keys, depth, value_depth;
-  double scale;
-  operand query, key, value, mask, bias, output;
-  od_tensor *log_sum_exp;  // Null for a fused kernel.
-  bool packs;              // The keys and values. One query reads them where they lie.
-  int64_t keys_bytes, values_bytes,
-      bias_bytes;  // The parts of a thread's scratch before the scores.
-} attention_job;
-
-// Where a row of the scores is.
-typedef struct position {
-  int64_t batch, head, query;
-} position;
-
-static const void *row_at(const operand *self, position at, int64_t size) {
-  if (!self->data) return NULL;
-  const int64_t *strides = self->strides;
-  return element_at(self->data,
-                    at.batch * strides[AXIS_BATCH] + at.head * strides[AXIS_HEAD] +
-                        at.query * strides[AXIS_QUERY],
-                    size);
+  return (operand){data, {strides[axes.batch], strides[axes.head], strides[axes.token], 1}};
 }
 
 // Gives the mask's value to each key from `visible` on, and to those before it that `mask` hides.
@@ -122,8 +88,7 @@ static void weigh_row(const attention_job *job, position at, void *scores, void 
   }
   const softmax_sums sums = self->routines.softmax(scores, scores, job->keys, false);
   if (!job->log_sum_exp) return;
-  od_tensor_set_real(job->log_sum_exp, (at.batch * job->heads + at.head) * job->queries + at.query,
-                     lowest == job->keys ? -INFINITY : sums.largest + log(sums.total));
+  set_log_sum_exp(job, at, lowest == job->keys ? -INFINITY : sums.largest + log(sums.total));
 }
 
 // The product's own B is the packed form of `b`.
@@ -148,20 +113,19 @@ static void multiply(const attention_job *job, dense_product product, strided_ma
 static void attention_items(const void *context, int64_t begin, int64_t end, void *scratch) {
   const attention_job *job = context;
   const gemm_routines *gemm = job->kernel->routines.gemm;
-  const int64_t size = job->size, items_per_head = divide_up(job->queries, ITEM_ROWS);
+  const int64_t size = job->size;
   char *packed_keys = scratch, *packed_values = packed_keys + job->keys_bytes;
   char *spread_bias = packed_values + job->values_bytes, *scores = spread_bias + job->bias_bytes;
   for (int64_t item = begin, packed_group = -1; item < end; item++) {
-    const int64_t head = item / items_per_head;  // Among those of every batch.
-    position at = {head / job->heads, head % job->heads, item % items_per_head * ITEM_ROWS};
+    position at = item_position(job, item);
     const position group = {at.batch, at.head / job->group_size, 0};
     const strided_matrix keys = {row_at(&job->key, group, size), 1, job->key.strides[AXIS_QUERY]};
     const strided_matrix values = {row_at(&job->value, group, size), job->value.strides[AXIS_QUERY],
                                    1};
-    if (job->packs && head / job->group_size != packed_group) {
+    if (job->packs && group_number(job, at) != packed_group) {
       gemm_pack_matrix(gemm, keys, job->depth, job->keys, size, packed_keys);
       gemm_pack_matrix(gemm, values, job->keys, job->value_depth, size, packed_values);
-      packed_group = head / job->group_size;
+      packed_group = group_number(job, at);
     }
     for (const int64_t last = min_int(at.query + ITEM_ROWS, job->queries); at.query < last;) {
       const int64_t rows = min_int(BLOCK_ROWS, last - at.query);
@@ -193,7 +157,17 @@ static od_status matrix_bytes(int64_t rows, int64_t columns, int64_t size, int64
   return OD_OK;
 }
 
-static od_status attend(od_compute *call, attention_job *job) {
+static od_status run_items(od_compute *call, const attention_job *job, int64_t scratch_bytes,
+                           items_fn run) {
+  const double products = (double)(job->depth + job->value_depth);
+  const double score_cost =
+      SCORE_COST + products / (job->kernel->routines.gemm ? MULTIPLICATIONS_PER_COST : 1);
+  return parallel_items(call, job->batch * job->heads * divide_up(job->queries, ITEM_ROWS),
+                        (double)min_int(ITEM_ROWS, job->queries) * (double)job->keys * score_cost,
+                        scratch_bytes, run, job);
+}
+
+static od_status attend_by_rows(od_compute *call, attention_job *job) {
   const gemm_routines *gemm = job->kernel->routines.gemm;
   job->packs = gemm && job->queries > 1;
   int64_t scores_bytes;
@@ -204,26 +178,24 @@ static od_status attend(od_compute *call, attention_job *job) {
     OD_TRY(matrix_bytes(job->keys, round_up(job->value_depth, gemm->lanes), job->size,
                         &job->values_bytes));
   }
-  const double products = (double)(job->depth + job->value_depth);
-  const double item_cost = (double)min_int(ITEM_ROWS, job->queries) * (double)job->keys *
-                           (SCORE_COST + products / (gemm ? MULTIPLICATIONS_PER_COST : 1));
-  return parallel_items(
-      call, job->batch * job->heads * divide_up(job->queries, ITEM_ROWS), item_cost,
-      job->keys_bytes + job->values_bytes + job->bias_bytes + scores_bytes, attention_items, job);
+  return run_items(call, job, job->keys_bytes + job->values_bytes + job->bias_bytes + scores_bytes,
+                   attention_items);
 }
 
 static od_status read_inputs(od_compute *call, attention_job *job) {
+  const half_routines *halves = job->kernel->routines.halves;
   operand *const operands[] = {&job->query, &job->key, &job->value};
   for (int i = INPUT_QUERY; i <= INPUT_VALUE; i++) {
-    const void *wide;
-    OD_TRY(widen_input(call, call->inputs[i], &wide));
-    *operands[i] = operand_of(call->inputs[i], job->kernel->input_axes[i], wide);
+    const void *data = call->inputs[i]->data;
+    if (job->dtype != call->inputs[i]->dtype)
+      OD_TRY(widen_input(call, halves, call->inputs[i], &data));
+    *operands[i] = operand_of(call->inputs[i], job->kernel->input_axes[i], data);
   }
   const od_tensor *mask = call->inputs[INPUT_MASK], *bias = call->inputs[INPUT_BIAS];
   job->mask.data = mask ? mask->data : NULL;
   find_broadcast_strides(mask, &job->mask);
   find_broadcast_strides(bias, &job->bias);
-  return widen_optional_input(call, bias, &job->bias.data);
+  return widen_optional_input(call, halves, bias, &job->bias.data);
 }
 
 od_status attention_compute(void *kernel, od_compute *call) {
@@ -232,7 +204,6 @@ od_status attention_compute(void *kernel, od_compute *call) {
   const head_axes of_query = self->input_axes[INPUT_QUERY],
                   of_value = self->input_axes[INPUT_VALUE];
   attention_job job = {.kernel = self,
-                       .size = wide_size(self->type),
                        .batch = query[of_query.batch],
                        .heads = query[of_query.head],
                        .group_size = query[of_query.head] / value[of_value.head],
@@ -247,11 +218,19 @@ od_status attention_compute(void *kernel, od_compute *call) {
     return call->host->tensor_zero(call->outputs[0]);
   }
   job.scale = self->scale != 0 ? self->scale : 1 / sqrt((double)max_int(job.depth, 1));
-  void *output;
+  const bool is_flash = self->routines.flash && job.queries >= LEAST_FLASH_QUERIES;
+  od_tensor *y = call->outputs[0];
+  job.dtype = is_flash || dtype_is_wide(y->dtype) ? y->dtype : OD_FLOAT32;
+  job.size = (int64_t)od_dtype_size(job.dtype);
+  void *output = y->data;
   OD_TRY(read_inputs(call, &job));
-  OD_TRY(widen_output(call, call->outputs[0], &output));
-  job.output = operand_of(call->outputs[0], self->output_axes, output);
-  OD_TRY(attend(call, &job));
-  narrow_output(call->outputs[0], output);
+  if (!is_flash) OD_TRY(widen_output(call, y, &output));
+  job.output = operand_of(y, self->output_axes, output);
+  if (is_flash) {
+    const flash_routines *flash = self->routines.flash;
+    return run_items(call, &job, flash->scratch_bytes(&job), flash->items);
+  }
+  OD_TRY(attend_by_rows(call, &job));
+  narrow_output(self->routines.halves, y, output);
   return OD_OK;
 }

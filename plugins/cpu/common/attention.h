@@ -11,11 +11,21 @@
 typedef void (*adjust_scores_fn)(void *scores, int64_t count, double scale, double softcap,
                                  const void *bias);
 
+struct attention_job;
+
+// Flash attention: it takes the keys a block at a time too, so no whole row of scores ever exists.
+typedef struct flash_routines {
+  int64_t (*scratch_bytes)(const struct attention_job *job);
+  items_fn items;
+} flash_routines;
+
 // A kernel entry's `user_data`: one level's routines for one wide type. Null gives plain loops.
 typedef struct attention_routines {
   const gemm_routines *gemm;
   adjust_scores_fn adjust;
   softmax_row_fn softmax;
+  const half_routines *halves;
+  const flash_routines *flash;
 } attention_routines;
 
 // The fields of a kernel entry. The arguments initialise its routines.

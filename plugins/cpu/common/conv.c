@@ -131,8 +131,8 @@ od_status conv_compute(void *kernel, od_compute *call) {
   staged_images staged;
   const void *filter;
   OD_TRY(stage_images(call, call->inputs[0], window.channels_first, self->routines->transpose,
-                      &staged));
-  OD_TRY(widen_input(call, call->inputs[1], &filter));
+                      self->routines->halves, &staged));
+  OD_TRY(widen_input(call, self->routines->halves, call->inputs[1], &filter));
   if (self->routines->depthwise && is_depthwise(&window)) {
     OD_TRY(convolve_depthwise(call, self->routines, &window, &staged, filter, epilogue));
   } else {

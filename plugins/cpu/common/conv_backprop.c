@@ -147,8 +147,8 @@ od_status conv_backprop_compute(void *kernel, od_compute *call) {
   const od_window_axis *axes = job.window.axes;
   const od_window_axis padding[] = {gradient_padding(&axes[0]), gradient_padding(&axes[1])};
   OD_TRY(stage_images(call, call->inputs[2], job.window.channels_first, self->routines->transpose,
-                      &job.staged));
-  OD_TRY(widen_input(call, filter, &job.filter));
+                      self->routines->halves, &job.staged));
+  OD_TRY(widen_input(call, self->routines->halves, filter, &job.filter));
   job.is_padded = all_finite(job.staged.type, job.filter, filter->count);
   if (job.is_padded) OD_TRY(pad_images(call, padding, &job.staged));
   for (int64_t y = 0; y < min_int(axes[0].stride, axes[0].input); y++) {

@@ -137,7 +137,7 @@ static od_status evaluate(const einsum_job *job, od_einsum *plan, bool fills_out
   od_compute *call = job->call;
   const void *inputs[2] = {NULL, NULL};
   for (int i = 0; i < job->input_count; i++) {
-    OD_TRY(widen_input(call, call->inputs[i], &inputs[i]));
+    OD_TRY(widen_input(call, job->kernel->routines->halves, call->inputs[i], &inputs[i]));
     OD_TRY(sum_private_labels(job, plan, i, &inputs[i]));
   }
   if (job->input_count == 1) return rearrange(job, plan, inputs[0], fills_output, output);
@@ -168,7 +168,7 @@ od_status einsum_compute(void *kernel, od_compute *call) {
   if (written < output->count && !self->epilogue.channels)
     memset(wide, 0, (size_t)(output->count * wide_size(job.type)));
   OD_TRY(evaluate(&job, &plan, written == output->count, wide));
-  narrow_output(output, wide);
+  narrow_output(self->routines->halves, output, wide);
   return OD_OK;
 }
 

@@ -13,6 +13,10 @@ static bool is_stored_as_computed(od_dtype result) {
   return result == OD_BOOL || dtype_is_wide(result);
 }
 
+static bool needs_widening(bool is_direct, const half_routines *halves, od_dtype dtype) {
+  return !dtype_is_wide(dtype) && (!is_direct || halves);
+}
+
 od_status require_divisors(const od_tensor *divisors) {
   for (int64_t i = 0; i < divisors->count; i++) {
     if (od_tensor_int(divisors, i) == 0)
@@ -33,16 +37,16 @@ static void unary_items(const void *context, int64_t begin, int64_t end, void *s
   const unary_op *op = job->op;
   const od_dtype dtype = job->x->dtype;
   const unary_row_fn row = op->direct ? op->direct : op->wide[wide_type_of(dtype)];
-  const bool widens = !op->direct && !dtype_is_wide(dtype);
+  const bool widens = needs_widening(op->direct, op->halves, dtype);
   const bool narrows = widens && !is_stored_as_computed(job->y->dtype);
   wide_block block;
   for (int64_t count; begin < end; begin += count) {
     count = widens ? min_int(WIDE_BLOCK, end - begin) : end - begin;
     const void *x = element_at(job->x->data, begin, (int64_t)od_dtype_size(dtype));
     void *y = mutable_element_at(job->y->data, begin, (int64_t)od_dtype_size(job->y->dtype));
-    if (widens) widen(dtype, x, &block, count);
+    if (widens) widen_with(op->halves, dtype, x, &block, count);
     row(widens ? &block : x, narrows ? &block : y, count, op->alpha);
-    if (narrows) narrow(dtype, &block, y, count);
+    if (narrows) narrow_with(op->halves, dtype, &block, y, count);
   }
 }
 
@@ -64,7 +68,9 @@ static void streamed_unary_items(const void *context, int64_t begin, int64_t end
 
 od_status unary_compute(void *kernel, od_compute *call) {
   const unary_job job = {kernel, call->inputs[0], call->outputs[0]};
-  const bool streams = job.y->count > TASK_COST && job.op->direct && is_worth_streaming(call);
+  const bool streams = job.y->count > TASK_COST && job.op->direct &&
+                       !needs_widening(true, job.op->halves, job.x->dtype) &&
+                       is_worth_streaming(call);
   return parallel_items(call, job.y->count, job.op->direct ? 1 : SCALAR_COST, 0,
                         streams ? streamed_unary_items : unary_items, &job);
 }
@@ -86,6 +92,7 @@ od_status gelu_create(void *user_data, od_node *node, void **out_kernel) {
 
 typedef struct binary_job {
   binary_row_fn row;
+  const half_routines *halves;
   bool widens;
   bool streams;
   bool is_whole[2];  // The input is not broadcast.
@@ -102,10 +109,10 @@ static void widened_row(const binary_job *job, const void *x, int64_t x_step, co
   wide_block x_block;
   wide_block y_block;
   wide_block z_block;
-  widen(dtype, x, &x_block, x_step ? count : 1);
-  widen(dtype, y, &y_block, y_step ? count : 1);
+  widen_with(job->halves, dtype, x, &x_block, x_step ? count : 1);
+  widen_with(job->halves, dtype, y, &y_block, y_step ? count : 1);
   job->row(&x_block, x_step, &y_block, y_step, narrows ? &z_block : z, count);
-  if (narrows) narrow(dtype, &z_block, z, count);
+  if (narrows) narrow_with(job->halves, dtype, &z_block, z, count);
 }
 
 static void streamed_row(const binary_job *job, const char *x, int64_t x_step, const char *y,
@@ -173,7 +180,8 @@ __attribute__((noinline)) static od_status broadcast(od_compute *call, const bin
                                                      od_shape y_shape) {
   binary_job job;
   job.row = op->direct ? op->direct : op->wide[wide_type_of(x->dtype)];
-  job.widens = !op->direct && !dtype_is_wide(x->dtype);
+  job.halves = op->halves;
+  job.widens = needs_widening(op->direct, op->halves, x->dtype);
   job.dtype = x->dtype;
   job.inputs[0] = x->data;
   job.inputs[1] = y->data;
@@ -184,8 +192,8 @@ __attribute__((noinline)) static od_status broadcast(od_compute *call, const bin
   od_broadcast_plan(shapes, 2, od_tensor_shape(job.z), &job.loops);
   wide_block pattern;
   lengthen_rows(&job, &pattern);
-  job.streams = op->direct && od_loops_inner_size(&job.loops) >= STREAMED_PIECE_BYTES &&
-                is_worth_streaming(call);
+  job.streams = op->direct && !job.widens &&
+                od_loops_inner_size(&job.loops) >= STREAMED_PIECE_BYTES && is_worth_streaming(call);
   return parallel_items(call, job.z->count, op->direct ? 1 : SCALAR_COST, 0, binary_items, &job);
 }
 
@@ -195,11 +203,11 @@ od_status binary_compute(void *kernel, od_compute *call) {
   const od_tensor *y = call->inputs[1];
   const od_tensor *z = call->outputs[0];
   const int64_t count = z->count;
-  binary_row_fn row = op->direct;
-  if (!row && dtype_is_wide(x->dtype)) row = op->wide[wide_type_of(x->dtype)];
-  if (!row || x->count != count || y->count != count || count > TASK_COST) {
+  if (needs_widening(op->direct, op->halves, x->dtype) || x->count != count || y->count != count ||
+      count > TASK_COST) {
     return broadcast(call, op, x, y, od_tensor_shape(y));
   }
+  const binary_row_fn row = op->direct ? op->direct : op->wide[wide_type_of(x->dtype)];
   row(x->data, 1, y->data, 1, z->data, count);
   return OD_OK;
 }

@@ -21,16 +21,19 @@ typedef void (*binary_row_fn)(const void *x, int64_t x_step, const void *y, int6
                               int64_t count);
 
 // An op has either a `direct` loop, for elements as they are stored, or a loop for each wide type
-// (see wide.h). A result of dtype bool is always written as it is stored.
+// (see wide.h). A result of dtype bool is always written as it is stored. With `halves`, a direct
+// loop for float32 serves the 16-bit floats too.
 typedef struct unary_op {
   unary_row_fn direct;
   unary_row_fn wide[WIDE_TYPE_COUNT];
   float alpha;  // LeakyRelu's slope.
+  const half_routines *halves;
 } unary_op;
 
 typedef struct binary_op {
   binary_row_fn direct;
   binary_row_fn wide[WIDE_TYPE_COUNT];
+  const half_routines *halves;
 } binary_op;
 
 // The fields of a kernel entry. The arguments initialise its unary_op or binary_op.

@@ -1,5 +1,6 @@
 #include "plugins/cpu/common/expansion.h"
 
+#include "plugins/cpu/common/caches.h"
 #include "plugins/cpu/common/depthwise.h"
 
 enum {
@@ -120,7 +121,7 @@ static od_status require_pointwise(const gemm_routines *gemm, od_node *node) {
   }
   const bool suits = !window.channels_first && window.groups <= 1 &&
                      filter->dims[3] >= gemm->lanes && filter->dims[2] <= gemm->block_depth &&
-                     (int64_t)od_tensor_bytes(filter) <= gemm->block_bytes;
+                     (int64_t)od_tensor_bytes(filter) <= cache_block_bytes();
   return suits ? OD_OK : no_pair();
 }
 

@@ -46,7 +46,6 @@ typedef struct gemm_routines {
   int64_t lanes;          // Elements in a vector.
   int64_t panel_columns;  // A multiple of `lanes`.
   int64_t block_depth;
-  int64_t block_bytes;      // Of B.
   gemm_tile_fn panel_tile;  // Its vectors run along the columns.
   gemm_tile_fn dot_tile;    // Its vectors run along the depth, and its panel is one dense column.
   // For one row of A, with one run, and any number of columns of a B that is read where it lies.

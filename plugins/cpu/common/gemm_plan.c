@@ -1,4 +1,5 @@
 // Chooses how a product is blocked, packed and shared among threads.
+#include "plugins/cpu/common/caches.h"
 #include "plugins/cpu/common/gemm_job.h"
 
 enum {
@@ -7,13 +8,6 @@ enum {
   PASSING_DEPTH = 64,  // A panel that is packed in passing then stays in the L1 cache.
   ROW_TILE_BYTES = 16 << 10
 };
-
-// The size of the fewest equal blocks, of `most` at most and a multiple of `unit`, that cover
-// `count`.
-static int64_t even_block(int64_t count, int64_t most, int64_t unit) {
-  const int64_t blocks = divide_up(count, max_int(most / unit, 1) * unit);
-  return round_up(divide_up(count, blocks), unit);
-}
 
 // Chooses the tile, the source of B and the depth of a block: all that decides the order of a sum.
 static void choose_method(gemm_job *job) {
@@ -53,7 +47,7 @@ static void choose_method(gemm_job *job) {
     job->reads_b_in_place = is_small || rows <= GEMM_TILE_ROWS;
     job->packs_in_passing =
         !job->reads_b_in_place &&
-        (rows <= GROUP_ROWS || depth->count * b_row_stride * job->size <= job->gemm->block_bytes);
+        (rows <= GROUP_ROWS || depth->count * b_row_stride * job->size <= cache_block_bytes());
     if (is_wide && rows <= GROUP_ROWS)
       deepest = rows <= GEMM_TILE_ROWS ? STREAMED_ROWS : PASSING_DEPTH;
   }
@@ -68,7 +62,7 @@ static void divide_work(gemm_job *job, int64_t least_items) {
   const int64_t rows = product->rows.count;
   const bool is_tall = job->tile == job->gemm->tall_tile;
   int64_t columns =
-      is_tall ? job->panel_columns : job->gemm->block_bytes / (job->block_depth * job->size);
+      is_tall ? job->panel_columns : cache_block_bytes() / (job->block_depth * job->size);
   int64_t item_rows = MOST_ITEM_ROWS;
   const int64_t wanted = divide_up(least_items, product->batch.count);
   if (wanted > 1 && rows < product->columns) {

@@ -10,12 +10,13 @@ static od_status reorder(od_compute *call, const staged_images *staged, const in
 }
 
 od_status stage_images(od_compute *call, const od_tensor *input, bool channels_first,
-                       transpose_fn transpose, staged_images *out) {
+                       transpose_fn transpose, const half_routines *halves, staged_images *out) {
   const int64_t *dims = input->dims;
   const void *wide;
-  OD_TRY(widen_input(call, input, &wide));
+  OD_TRY(widen_input(call, halves, input, &wide));
   *out = (staged_images){channels_first,
                          transpose,
+                         halves,
                          wide_type_of(input->dtype),
                          {wide, dims[0], dims[1], dims[2], dims[3]},
                          NULL};
@@ -35,7 +36,7 @@ od_status unstage_images(od_compute *call, const staged_images *staged) {
     OD_TRY(widen_output(call, output, &wide));
     OD_TRY(reorder(call, staged, dims, (const int64_t[]){0, 3, 1, 2}, wide, staged->output));
   }
-  narrow_output(output, wide);
+  narrow_output(staged->halves, output, wide);
   return OD_OK;
 }
 

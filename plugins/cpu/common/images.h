@@ -16,13 +16,14 @@ typedef struct images {
 typedef struct staged_images {
   bool channels_first;
   transpose_fn transpose;  // For the wide type; may be null.
+  const half_routines *halves;
   wide_type type;
   images input;
   void *output;
 } staged_images;
 
 od_status stage_images(od_compute *call, const od_tensor *input, bool channels_first,
-                       transpose_fn transpose, staged_images *out);
+                       transpose_fn transpose, const half_routines *halves, staged_images *out);
 
 // Converts the staged output into the call's first output.
 od_status unstage_images(od_compute *call, const staged_images *staged);

@@ -23,6 +23,13 @@ static inline int64_t round_up(int64_t a, int64_t multiple) {
   return divide_up(a, multiple) * multiple;
 }
 
+// The size of the fewest equal blocks, of `most` at most and a multiple of `unit`, that cover
+// `count`.
+static inline int64_t even_block(int64_t count, int64_t most, int64_t unit) {
+  const int64_t blocks = divide_up(count, max_int(most / unit, 1) * unit);
+  return round_up(divide_up(count, blocks), unit);
+}
+
 // The address of an element, given the size of one.
 static inline const void *element_at(const void *first, int64_t index, int64_t size) {
   return (const char *)first + index * size;

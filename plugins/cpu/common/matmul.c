@@ -4,7 +4,7 @@
 #include "plugins/cpu/common/products.h"
 
 typedef struct matmul_kernel {
-  const gemm_routines *gemm;
+  const product_routines *routines;
   od_matmul_attrs attrs;
   packed_matrices packed_b;
   od_epilogue epilogue;
@@ -29,12 +29,12 @@ static od_status pack_b(matmul_kernel *self, od_node *node) {
   od_loops_append(&product.batch, od_shape_product(od_tensor_shape(b), 0, b->rank - 2), 0,
                   depth * columns, 0);
   set_matrices(&product, self->attrs, 1, columns, depth);
-  return gemm_pack_constant(self->gemm, (weight_source){node, 1, false}, &product, &self->packed_b);
+  return gemm_pack_constant(self->routines->gemm, (weight_source){node, 1, false}, &product,
+                            &self->packed_b);
 }
 
 od_status matmul_create(void *user_data, od_node *node, void **out_kernel) {
-  const matmul_kernel kernel = {.gemm = ((const product_routines *)user_data)->gemm,
-                                .attrs = od_matmul_read_attrs(node)};
+  const matmul_kernel kernel = {.routines = user_data, .attrs = od_matmul_read_attrs(node)};
   OD_TRY(od_kernel_from_state(&kernel, sizeof kernel, out_kernel));
   od_status status = pack_b(*out_kernel, node);
   if (status) free(*out_kernel);
@@ -63,8 +63,8 @@ od_status matmul_compute(void *kernel, od_compute *call) {
   contraction_init(&product, wide_type_of(output->dtype), NULL, NULL, NULL);
   finish terms;
   OD_TRY(finish_for_call(&self->epilogue, call, od_matmul_count(&plan), &terms, &product.finish));
-  OD_TRY(widen_input(call, call->inputs[0], &product.a));
-  OD_TRY(widen_input(call, call->inputs[1], &product.b));
+  OD_TRY(widen_input(call, self->routines->halves, call->inputs[0], &product.a));
+  OD_TRY(widen_input(call, self->routines->halves, call->inputs[1], &product.b));
   OD_TRY(widen_output(call, output, &product.c));
   int64_t c_stride = output->count;
   for (int64_t axis = 0; axis < plan.batch.rank; axis++) {
@@ -74,7 +74,7 @@ od_status matmul_compute(void *kernel, od_compute *call) {
   }
   set_matrices(&product, self->attrs, plan.rows, plan.columns, plan.depth);
   product.packed_b = &self->packed_b;
-  OD_TRY(contract(call, self->gemm, &product));
-  narrow_output(output, product.c);
+  OD_TRY(contract(call, self->routines->gemm, &product));
+  narrow_output(self->routines->halves, output, product.c);
   return OD_OK;
 }

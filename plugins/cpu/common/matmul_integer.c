@@ -1,135 +1,118 @@
-// MatMulInteger. Each term is at most 255², so float32 holds a sum of EXACT_DEPTH of them exactly.
-#include "opdock/sdk/matmul.h"
-#include "plugins/cpu/common/quantized_products.h"
+#include "plugins/cpu/common/matmul_integer.h"
 
-enum { EXACT_DEPTH = 256, SLAB_COLUMNS = 256, SLAB_ROWS = 512 };
+#include "opdock/fusion.h"
 
-// An operand, as unsigned bytes: flipping the top bit of an int8 adds 128 to it.
-typedef struct byte_matrix {
-  const uint8_t *data;
-  uint8_t flip;
-  const od_tensor *zero_points;  // Or null.
-  int64_t first_line;            // The index of its first row or column, among those of its batch.
-} byte_matrix;
+enum { INPUT_A_POINTS = 2, INPUT_B_POINTS, FIRST_TERM };
 
-static byte_matrix operand_at(const od_compute *call, int index, int64_t offset, int64_t depth) {
-  const od_tensor *tensor = call->inputs[index];
-  return (byte_matrix){(const uint8_t *)tensor->data + offset, tensor->dtype == OD_INT8 ? 0x80 : 0,
-                       call->inputs[2 + index], offset / depth};
+typedef struct integer_kernel {
+  const integer_routines *routines;
+  packed_weight packed_b;
+  int term_count;  // These two are as in integer_output.
+  unary_row_fn activation;
+} integer_kernel;
+
+static uint8_t flip_of_b(od_dtype dtype) { return dtype == OD_UINT8 ? 0x80 : 0; }
+
+static od_status new_kernel(integer_kernel kernel, od_node *node, void **out_kernel) {
+  OD_TRY(lowp_pack_constant(kernel.routines->products, node, false,
+                            flip_of_b(node->input_dtypes[1]), &kernel.packed_b));
+  od_status status = od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+  if (status) packed_weight_release(&kernel.packed_b);
+  return status;
 }
 
-static float zero_point_of(const byte_matrix *matrix, int64_t line) {
-  const od_tensor *points = matrix->zero_points;
-  if (!points) return matrix->flip;
-  return (float)(((const uint8_t *)points->data)[(matrix->first_line + line) % points->count] ^
-                 matrix->flip);
+od_status matmul_integer_create(void *user_data, od_node *node, void **out_kernel) {
+  return new_kernel((integer_kernel){.routines = user_data}, node, out_kernel);
 }
 
-// Some rows of A and C, and some columns of B and C, over at most EXACT_DEPTH of the depth.
-typedef struct slab {
-  const quantized_routines *routines;
-  od_matmul plan;
-  byte_matrix a, b;
-  uint32_t *c;  // Unsigned, so that a sum that is too large wraps.
-  int64_t first_row, rows, first_depth, depth, first_column, columns;
-  float *decoded_a, *decoded_b, *sums;
-  float column_zero_points[SLAB_COLUMNS];
-} slab;
+void matmul_integer_destroy(void *kernel) {
+  packed_weight_release(&((integer_kernel *)kernel)->packed_b);
+  free(kernel);
+}
 
-static void decode_a(const void *context, int64_t begin, int64_t end, void *scratch) {
-  (void)scratch;
-  const slab *self = context;
-  for (int64_t i = begin; i < end; i++) {
-    const int64_t row = self->first_row + i;
-    const float zero_point = zero_point_of(&self->a, row);
-    self->routines->decode_bytes(self->a.data + row * self->plan.depth + self->first_depth,
-                                 self->a.flip, &zero_point, 0, self->decoded_a + i * self->depth,
-                                 self->depth);
+// With no more elements at the end than in the product, no term has enlarged it.
+static od_status read_terms(const od_compute *call, integer_output *output) {
+  const od_matmul *plan = &output->product->plan;
+  const int64_t count = od_matmul_count(plan);
+  bool fits = plan->depth && call->outputs[0]->count == count;
+  for (int i = 0; fits && i < output->term_count; i++) {
+    const od_tensor *term = call->inputs[FIRST_TERM + i];
+    const int64_t columns = term->rank ? term->dims[term->rank - 1] : 1;
+    output->terms[i] = (float_term){term->data, term->count > columns, columns > 1};
+    fits = term->count == columns || term->count / columns == count / plan->columns;
   }
-}
-
-static void decode_b(const void *context, int64_t begin, int64_t end, void *scratch) {
-  (void)scratch;
-  const slab *self = context;
-  for (int64_t i = begin; i < end; i++) {
-    self->routines->decode_bytes(
-        self->b.data + (self->first_depth + i) * self->plan.columns + self->first_column,
-        self->b.flip, self->column_zero_points, 1, self->decoded_b + i * self->columns,
-        self->columns);
-  }
-}
-
-static void add_sums(const void *context, int64_t begin, int64_t end, void *scratch) {
-  (void)scratch;
-  const slab *self = context;
-  const int64_t columns = self->columns;
-  for (int64_t i = begin; i < end; i++) {
-    uint32_t *c = self->c + (self->first_row + i) * self->plan.columns + self->first_column;
-    const float *sums = self->sums + i * columns;
-    for (int64_t j = 0; j < columns; j++) c[j] += (uint32_t)(int32_t)sums[j];
-  }
-}
-
-static od_status multiply_slab(od_compute *call, slab *self) {
-  for (int64_t j = 0; j < self->columns; j++)
-    self->column_zero_points[j] = zero_point_of(&self->b, self->first_column + j);
-  OD_TRY(parallel_items(call, self->depth, (double)self->columns, 0, decode_b, self));
-  contraction product;
-  contraction_init(&product, WIDE_FLOAT32, self->decoded_a, self->decoded_b, self->sums);
-  od_loops_append(&product.rows, self->rows, self->depth, 0, self->columns);
-  od_loops_append(&product.depth, self->depth, 1, self->columns, 0);
-  product.columns = self->columns;
-  product.b_column_stride = 1;
-  OD_TRY(contract(call, self->routines->gemm, &product));
-  return parallel_items(call, self->rows, (double)self->columns, 0, add_sums, self);
-}
-
-static od_status multiply_rows(od_compute *call, slab *self) {
-  const od_matmul *plan = &self->plan;
-  for (self->first_depth = 0; self->first_depth < plan->depth; self->first_depth += EXACT_DEPTH) {
-    self->depth = min_int(EXACT_DEPTH, plan->depth - self->first_depth);
-    OD_TRY(od_compute_check_cancelled(call));
-    OD_TRY(parallel_items(call, self->rows, (double)self->depth, 0, decode_a, self));
-    for (self->first_column = 0; self->first_column < plan->columns;
-         self->first_column += SLAB_COLUMNS) {
-      self->columns = min_int(SLAB_COLUMNS, plan->columns - self->first_column);
-      OD_TRY(multiply_slab(call, self));
-    }
-  }
-  return OD_OK;
-}
-
-static od_status reserve_slab(od_compute *call, slab *self) {
-  const int64_t rows = min_int(SLAB_ROWS, self->plan.rows);
-  const int64_t depth = min_int(EXACT_DEPTH, self->plan.depth);
-  const int64_t columns = min_int(SLAB_COLUMNS, self->plan.columns);
-  OD_TRY(scratch_elements(call, rows * depth, sizeof(float), (void **)&self->decoded_a));
-  OD_TRY(scratch_elements(call, depth * columns, sizeof(float), (void **)&self->decoded_b));
-  return scratch_elements(call, rows * columns, sizeof(float), (void **)&self->sums);
+  return fits ? OD_OK : od_errorf(OD_UNIMPLEMENTED, "it is empty, or a term broadcasts otherwise");
 }
 
 od_status matmul_integer_compute(void *kernel, od_compute *call) {
-  slab self = {.routines = kernel};
-  od_matmul *plan = &self.plan;
-  OD_TRY(od_matmul_plan_call((od_matmul_attrs){0}, call, plan));
-  OD_TRY(call->host->tensor_zero(call->outputs[0]));
-  if (!plan->depth) return OD_OK;
-  // With one B, the matrices of A are one tall matrix.
-  if (call->inputs[1]->count == plan->depth * plan->columns) {
-    plan->rows *= plan->batch.count;
-    od_loops_init(&plan->batch);
+  const integer_kernel *self = kernel;
+  lowp_product product;
+  OD_TRY(lowp_plan_call(self->routines->products, (od_matmul_attrs){0}, call, &product));
+  integer_output output = {.product = &product,
+                           .a_points = call->inputs[INPUT_A_POINTS],
+                           .b_points = call->inputs[INPUT_B_POINTS],
+                           .term_count = self->term_count,
+                           .activation = self->activation,
+                           .elements = call->outputs[0]->data};
+  if (self->term_count) OD_TRY(read_terms(call, &output));
+  if (!product.plan.depth) return call->host->tensor_zero(call->outputs[0]);
+  product.a.flip = call->inputs[0]->dtype == OD_INT8 ? 0x80 : 0;
+  product.b.flip = flip_of_b(call->inputs[1]->dtype);
+  product.packed_b = self->packed_b.data;
+  product.needs_column_sums = output.a_points || product.a.flip;
+  product.store = self->routines->store;
+  product.context = &output;
+  return lowp_multiply(call, &product);
+}
+
+typedef struct integer_match {
+  od_fusion *fusion;
+  od_node *nodes[INTEGER_MOST_TERMS + 3];
+  int64_t node_count;
+  od_tensor_id inputs[FIRST_TERM + INTEGER_MOST_TERMS];
+  int term_count;
+  od_tensor_id output;
+} integer_match;
+
+// Adds the only reader of the match's output, if it is such an op and gives float32; or is null.
+static od_node *take(integer_match *match, const char *op) {
+  od_fusion *fusion = match->fusion;
+  od_node *reader = od_fusion_reader(fusion, match->output, 0);
+  if (od_fusion_reader_count(fusion, match->output) != 1 || !reader ||
+      strcmp(reader->op, op) != 0 || reader->output_dtypes[0] != OD_FLOAT32) {
+    return NULL;
   }
-  OD_TRY(reserve_slab(call, &self));
-  for (int64_t matrix = 0; matrix < plan->batch.count; matrix++) {
-    od_cursor batch;
-    od_cursor_seek(&batch, &plan->batch, matrix);
-    self.a = operand_at(call, 0, batch.offsets[0], plan->depth);
-    self.b = operand_at(call, 1, batch.offsets[1], plan->depth);
-    self.c = (uint32_t *)call->outputs[0]->data + matrix * plan->rows * plan->columns;
-    for (self.first_row = 0; self.first_row < plan->rows; self.first_row += SLAB_ROWS) {
-      self.rows = min_int(SLAB_ROWS, plan->rows - self.first_row);
-      OD_TRY(multiply_rows(call, &self));
-    }
+  if (reader->input_count == 2) {
+    const int other = od_fusion_input(fusion, reader, 0) == match->output;
+    match->inputs[FIRST_TERM + match->term_count++] = od_fusion_input(fusion, reader, other);
   }
-  return OD_OK;
+  match->nodes[match->node_count++] = reader;
+  match->output = od_fusion_output(fusion, reader, 0);
+  return reader;
+}
+
+od_status matmul_integer_fuse(void *user_data, od_fusion *fusion) {
+  od_node *anchor = fusion->anchor;
+  integer_match match = {fusion, {anchor}, 1, .output = od_fusion_output(fusion, anchor, 0)};
+  for (int i = 0; i < FIRST_TERM; i++) match.inputs[i] = od_fusion_input(fusion, anchor, i);
+  if (!take(&match, "Cast") || !take(&match, "Mul")) return OD_OK;
+  while (match.term_count < INTEGER_MOST_TERMS && (take(&match, "AddV2") || take(&match, "Add")))
+    continue;
+  const integer_routines *routines = user_data;
+  integer_kernel fused = {.routines = routines, .term_count = match.term_count};
+  od_node *gelu = take(&match, "std.Gelu");
+  if (gelu) fused.activation = gelu_is_approximate(gelu) ? routines->gelu_by_tanh : routines->gelu;
+  void *kernel;
+  OD_TRY(new_kernel(fused, anchor, &kernel));
+  return od_fusion_claim(fusion, &(od_group){.struct_size = sizeof(od_group),
+                                             .nodes = match.nodes,
+                                             .node_count = match.node_count,
+                                             .inputs = match.inputs,
+                                             .input_count = FIRST_TERM + match.term_count,
+                                             .outputs = &match.output,
+                                             .output_count = 1,
+                                             .compute = matmul_integer_compute,
+                                             .kernel = kernel,
+                                             .destroy = matmul_integer_destroy,
+                                             .flags = OD_KERNEL_CONCURRENT});
 }

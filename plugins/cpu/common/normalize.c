@@ -8,37 +8,37 @@ enum { SOFTMAX_ELEMENT_COST = 4 };
 
 typedef struct softmax_job {
   const softmax_op *op;
-  wide_type type;
-  int64_t row_size;
-  const void *x;
-  void *y;
+  const od_tensor *x;
+  od_tensor *y;
 } softmax_job;
 
+// A row of 16-bit floats is widened into `scratch`.
 static void softmax_items(const void *context, int64_t begin, int64_t end, void *scratch) {
-  (void)scratch;
   const softmax_job *job = context;
-  const int64_t row_bytes = job->row_size * wide_size(job->type);
+  const softmax_op *op = job->op;
+  const od_dtype dtype = job->x->dtype;
+  const int64_t count = job->x->dims[job->x->rank - 1];
+  const int64_t row_bytes = count * (int64_t)od_dtype_size(dtype);
+  const bool widens = !dtype_is_wide(dtype);
   for (int64_t row = begin; row < end; row++) {
-    job->op->rows[job->type](element_at(job->x, row, row_bytes),
-                             mutable_element_at(job->y, row, row_bytes), job->row_size,
-                             job->op->takes_log);
+    const void *x = element_at(job->x->data, row, row_bytes);
+    void *y = mutable_element_at(job->y->data, row, row_bytes);
+    if (widens) widen_with(op->halves, dtype, x, scratch, count);
+    op->rows[wide_type_of(dtype)](widens ? scratch : x, widens ? scratch : y, count, op->takes_log);
+    if (widens) narrow_with(op->halves, dtype, scratch, y, count);
   }
 }
 
 od_status softmax_compute(void *kernel, od_compute *call) {
   const od_tensor *x = call->inputs[0];
-  softmax_job job = {
-      .op = kernel, .type = wide_type_of(x->dtype), .row_size = x->dims[x->rank - 1]};
-  OD_TRY(widen_input(call, x, &job.x));
-  OD_TRY(widen_output(call, call->outputs[0], &job.y));
-  OD_TRY(parallel_items(call, x->count / job.row_size, SOFTMAX_ELEMENT_COST * (double)job.row_size,
-                        0, softmax_items, &job));
-  narrow_output(call->outputs[0], job.y);
-  return OD_OK;
+  const int64_t count = x->dims[x->rank - 1];
+  return parallel_items(call, x->count / count, SOFTMAX_ELEMENT_COST * (double)count,
+                        dtype_is_wide(x->dtype) ? 0 : count * (int64_t)sizeof(float), softmax_items,
+                        &(softmax_job){kernel, x, call->outputs[0]});
 }
 
 typedef struct batch_norm_kernel {
-  batch_norm_row_fn row;
+  batch_norm_op op;
   bool channels_first;
   bool is_training;
   float epsilon;
@@ -46,8 +46,8 @@ typedef struct batch_norm_kernel {
 } batch_norm_kernel;
 
 od_status batch_norm_create(void *user_data, od_node *node, void **out_kernel) {
-  const batch_norm_kernel kernel = {((const batch_norm_op *)user_data)->row,
-                                    od_node_channels_first(node), od_node_bool(node, "is_training"),
+  const batch_norm_kernel kernel = {*(const batch_norm_op *)user_data, od_node_channels_first(node),
+                                    od_node_bool(node, "is_training"),
                                     (float)od_node_float(node, "epsilon"),
                                     (float)od_node_float(node, "exponential_avg_factor")};
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
@@ -173,15 +173,15 @@ od_status batch_norm_compute(void *kernel, od_compute *call) {
   const void *offset;
   void *y;
   void *vectors;
-  OD_TRY(widen_input(call, call->inputs[0], &x));
-  OD_TRY(widen_input(call, call->inputs[INPUT_SCALE], &scale));
-  OD_TRY(widen_input(call, call->inputs[INPUT_OFFSET], &offset));
+  OD_TRY(widen_input(call, self->op.halves, call->inputs[0], &x));
+  OD_TRY(widen_input(call, self->op.halves, call->inputs[INPUT_SCALE], &scale));
+  OD_TRY(widen_input(call, self->op.halves, call->inputs[INPUT_OFFSET], &offset));
   OD_TRY(widen_output(call, call->outputs[0], &y));
   OD_TRY(scratch_elements(call, channels, 3 * sizeof(float), &vectors));
   float *mean = vectors;
   float *variance = mean + channels;
   float *factor = variance + channels;
-  const batch_norm_job job = {.row = self->row,
+  const batch_norm_job job = {.row = self->op.row,
                               .outer = od_shape_product(shape, 0, axis),
                               .channels = channels,
                               .inner = od_shape_product(shape, axis + 1, shape.rank),
@@ -197,6 +197,6 @@ od_status batch_norm_compute(void *kernel, od_compute *call) {
   const int64_t row_size = max_int(1, job.inner == 1 ? channels : job.inner);
   OD_TRY(parallel_items(call, call->inputs[0]->count / row_size, (double)row_size, 0,
                         normalize_items, &job));
-  narrow_output(call->outputs[0], y);
+  narrow_output(self->op.halves, call->outputs[0], y);
   return OD_OK;
 }

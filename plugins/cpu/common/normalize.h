@@ -18,6 +18,7 @@ softmax_sums plain_softmax_float64(const void *input, void *output, int64_t coun
 typedef struct softmax_op {
   softmax_row_fn rows[WIDE_TYPE_COUNT];
   bool takes_log;
+  const half_routines *halves;
 } softmax_op;
 
 // Indexed by channel. The mean is kept apart from the offset, to avoid cancellation.
@@ -34,6 +35,7 @@ typedef void (*batch_norm_row_fn)(const float *x, channel_terms terms, int64_t s
 
 typedef struct batch_norm_op {
   batch_norm_row_fn row;
+  const half_routines *halves;
 } batch_norm_op;
 
 // The fields of a kernel entry. The arguments initialise the struct above.

@@ -67,7 +67,8 @@ od_status pool_compute(void *kernel, od_compute *call) {
                   .lowest = wide_constant(input->dtype, CONSTANT_LOWEST_FINITE)};
   od_window *window = &job.window;
   OD_TRY(od_window_fit_pool(window, od_tensor_shape(input)));
-  OD_TRY(stage_images(call, input, window->channels_first, self->op->transpose, &job.staged));
+  OD_TRY(stage_images(call, input, window->channels_first, self->op->transpose, self->op->halves,
+                      &job.staged));
   if (window->channel_window > 1) channels_as_columns(window);
   const double row_cost = (double)(window->axes[1].output * window->input_channels) *
                           (double)(window->axes[0].size * window->axes[1].size);

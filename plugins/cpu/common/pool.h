@@ -20,6 +20,7 @@ typedef struct pool_op {
   od_window_kind kind;
   pool_pixel_fn pixel[WIDE_TYPE_COUNT];
   transpose_fn transpose;  // May be null.
+  const half_routines *halves;
 } pool_op;
 
 // The fields of a kernel entry. The arguments initialise the struct above.

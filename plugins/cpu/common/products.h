@@ -28,6 +28,7 @@ typedef struct product_routines {
   const gemm_routines *gemm;
   transpose_fn transpose;
   void (*depthwise)(const depthwise_work *work);
+  const half_routines *halves;
 } product_routines;
 
 // The fields of a kernel entry.

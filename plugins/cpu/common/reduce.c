@@ -64,7 +64,7 @@ static void fold_stored(const reduce_job *job, void *totals, const void *x, int6
   wide_block block;
   if (width_stride == 1) {
     for (int64_t i = 0; i < count; i++) {
-      widen(dtype, element_at(x, i * stride, size), &block, width);
+      widen_with(job->op->halves, dtype, element_at(x, i * stride, size), &block, width);
       job->fold(totals, &block, width, 1, 1, 0);
     }
     return;
@@ -72,7 +72,7 @@ static void fold_stored(const reduce_job *job, void *totals, const void *x, int6
   for (int64_t j = 0; j < width; j++) {
     for (int64_t i = 0; i < count; i += WIDE_BLOCK) {
       const int64_t length = min_int(WIDE_BLOCK, count - i);
-      widen(dtype, element_at(x, j * width_stride + i, size), &block, length);
+      widen_with(job->op->halves, dtype, element_at(x, j * width_stride + i, size), &block, length);
       job->fold(mutable_element_at(totals, j, wide_size(job->type)), &block, 1, 0, length, 1);
     }
   }
@@ -120,9 +120,10 @@ static void divide_totals(wide_type type, void *totals, int64_t width, int64_t c
 static void write_strip(const reduce_job *job, const strip *part, void *totals) {
   if (job->op->averages) divide_totals(job->type, totals, part->width, job->plan.reduced.count);
   const od_dtype dtype = job->output->dtype;
-  narrow(dtype, totals,
-         mutable_element_at(job->output->data, part->first_output, (int64_t)od_dtype_size(dtype)),
-         part->width);
+  narrow_with(
+      job->op->halves, dtype, totals,
+      mutable_element_at(job->output->data, part->first_output, (int64_t)od_dtype_size(dtype)),
+      part->width);
 }
 
 static void reduce_items(const void *context, int64_t begin, int64_t end, void *scratch) {

@@ -14,6 +14,7 @@ typedef struct reduce_op {
   wide_constant_kind identity;
   fold_fn fold[WIDE_TYPE_COUNT];
   bool averages;
+  const half_routines *halves;
 } reduce_op;
 
 // The fields of a kernel entry. The arguments initialise the struct above.

@@ -23,13 +23,14 @@ typedef row_statistics (*norm_row_fn)(const row_terms *terms, const void *x, voi
 
 typedef struct row_norm_op {
   norm_row_fn rows[WIDE_TYPE_COUNT];
+  const half_routines *halves;
 } row_norm_op;
 
-// The fields of a kernel entry for either op. The arguments are its loops.
+// The fields of a kernel entry for either op. The arguments initialise the struct above.
 #define ROW_NORM(...)                                                                       \
   .compute = row_norm_compute, .create = row_norm_create, .destroy = free, .in_place = "x", \
   .user_data = &(row_norm_op) {                                                             \
-    { __VA_ARGS__ }                                                                         \
+    __VA_ARGS__                                                                             \
   }
 
 od_status row_norm_create(void *user_data, od_node *node, void **out_kernel);

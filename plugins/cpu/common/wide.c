@@ -67,16 +67,37 @@ void narrow(od_dtype dtype, const void *wide, void *target, int64_t count) {
   }
 }
 
+static bool is_half(od_dtype dtype) { return dtype == OD_FLOAT16 || dtype == OD_BFLOAT16; }
+
+void widen_with(const half_routines *halves, od_dtype dtype, const void *source, void *wide,
+                int64_t count) {
+  if (halves && is_half(dtype)) {
+    halves->widen(dtype, source, wide, count);
+  } else {
+    widen(dtype, source, wide, count);
+  }
+}
+
+void narrow_with(const half_routines *halves, od_dtype dtype, const void *wide, void *target,
+                 int64_t count) {
+  if (halves && is_half(dtype)) {
+    halves->narrow(dtype, wide, target, count);
+  } else {
+    narrow(dtype, wide, target, count);
+  }
+}
+
 static od_status wide_memory(od_compute *call, const od_tensor *tensor, void **out_wide) {
   *out_wide = tensor->data;
   if (dtype_is_wide(tensor->dtype)) return OD_OK;
   return scratch_elements(call, tensor->count, wide_size(wide_type_of(tensor->dtype)), out_wide);
 }
 
-od_status widen_input(od_compute *call, const od_tensor *input, const void **out_wide) {
+od_status widen_input(od_compute *call, const half_routines *halves, const od_tensor *input,
+                      const void **out_wide) {
   void *wide;
   OD_TRY(wide_memory(call, input, &wide));
-  if (wide != input->data) widen(input->dtype, input->data, wide, input->count);
+  if (wide != input->data) widen_with(halves, input->dtype, input->data, wide, input->count);
   *out_wide = wide;
   return OD_OK;
 }
@@ -85,6 +106,6 @@ od_status widen_output(od_compute *call, od_tensor *output, void **out_wide) {
   return wide_memory(call, output, out_wide);
 }
 
-void narrow_output(od_tensor *output, const void *wide) {
-  if (wide != output->data) narrow(output->dtype, wide, output->data, output->count);
+void narrow_output(const half_routines *halves, od_tensor *output, const void *wide) {
+  if (wide != output->data) narrow_with(halves, output->dtype, wide, output->data, output->count);
 }

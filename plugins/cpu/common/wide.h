@@ -58,17 +58,30 @@ wide_value wide_constant(od_dtype dtype, wide_constant_kind kind);
 void widen(od_dtype dtype, const void *source, void *wide, int64_t count);
 void narrow(od_dtype dtype, const void *wide, void *target, int64_t count);
 
+// A level's conversions of float16 and bfloat16. Wherever they are asked for, null gives plain
+// loops.
+typedef struct half_routines {
+  void (*widen)(od_dtype dtype, const uint16_t *source, float *target, int64_t count);
+  void (*narrow)(od_dtype dtype, const float *source, uint16_t *target, int64_t count);
+} half_routines;
+
+void widen_with(const half_routines *halves, od_dtype dtype, const void *source, void *wide,
+                int64_t count);
+void narrow_with(const half_routines *halves, od_dtype dtype, const void *wide, void *target,
+                 int64_t count);
+
 // A whole tensor in its wide type: its own memory if it is wide already, otherwise scratch memory.
 // For an output, narrow_output then copies the results into the tensor.
-od_status widen_input(od_compute *call, const od_tensor *input, const void **out_wide);
+od_status widen_input(od_compute *call, const half_routines *halves, const od_tensor *input,
+                      const void **out_wide);
 od_status widen_output(od_compute *call, od_tensor *output, void **out_wide);
-void narrow_output(od_tensor *output, const void *wide);
+void narrow_output(const half_routines *halves, od_tensor *output, const void *wide);
 
 // Gives null for an input that is left out.
-static inline od_status widen_optional_input(od_compute *call, const od_tensor *input,
-                                             const void **out_wide) {
+static inline od_status widen_optional_input(od_compute *call, const half_routines *halves,
+                                             const od_tensor *input, const void **out_wide) {
   *out_wide = NULL;
-  return input ? widen_input(call, input, out_wide) : OD_OK;
+  return input ? widen_input(call, halves, input, out_wide) : OD_OK;
 }
 
 #endif  // PLUGINS_CPU_COMMON_WIDE_H_

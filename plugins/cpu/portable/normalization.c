@@ -2,9 +2,9 @@
 #include "plugins/cpu/common/normalize.h"
 
 PORTABLE_KERNEL("Softmax", "T: floating",
-                SOFTMAX({plain_softmax_float32, plain_softmax_float64}, false));
+                SOFTMAX({plain_softmax_float32, plain_softmax_float64}, false, NULL));
 PORTABLE_KERNEL("LogSoftmax", "T: floating",
-                SOFTMAX({plain_softmax_float32, plain_softmax_float64}, true));
+                SOFTMAX({plain_softmax_float32, plain_softmax_float64}, true, NULL));
 
 static void batch_norm_row(const float *x, channel_terms terms, int64_t step, float *y,
                            int64_t count) {
@@ -13,5 +13,5 @@ static void batch_norm_row(const float *x, channel_terms terms, int64_t step, fl
   }
 }
 
-PORTABLE_KERNEL("FusedBatchNorm", "", BATCH_NORM(batch_norm_row));
-PORTABLE_KERNEL("FusedBatchNormV3", "", BATCH_NORM(batch_norm_row));
+PORTABLE_KERNEL("FusedBatchNorm", "", BATCH_NORM(batch_norm_row, NULL));
+PORTABLE_KERNEL("FusedBatchNormV3", "", BATCH_NORM(batch_norm_row, NULL));

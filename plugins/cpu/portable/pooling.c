@@ -29,9 +29,10 @@ DEFINE_MAX(float64, double)
 DEFINE_MAX(int64, int64_t)
 DEFINE_MAX(uint64, uint64_t)
 PORTABLE_KERNEL("MaxPool", "T: {floating, signed, uint8, uint16}",
-                POOL(OD_WINDOW_MAX_POOL, {max_float32, max_float64, max_int64, max_uint64}, NULL));
+                POOL(OD_WINDOW_MAX_POOL, {max_float32, max_float64, max_int64, max_uint64}, NULL,
+                     NULL));
 
 DEFINE_AVERAGE(float32, float)
 DEFINE_AVERAGE(float64, double)
 PORTABLE_KERNEL("AvgPool", "T: floating",
-                POOL(OD_WINDOW_AVG_POOL, {average_float32, average_float64}, NULL));
+                POOL(OD_WINDOW_AVG_POOL, {average_float32, average_float64}, NULL, NULL));

@@ -37,16 +37,16 @@
   { name##_float32, name##_float64, name##_signed, name##_unsigned }
 
 DEFINE_WRAPPING(sum, total + x)
-PORTABLE_KERNEL("Sum", "T: real", REDUCE(CONSTANT_ZERO, WRAPPING(sum), false));
-PORTABLE_KERNEL("Mean", "T: real", REDUCE(CONSTANT_ZERO, WRAPPING(sum), true));
+PORTABLE_KERNEL("Sum", "T: real", REDUCE(CONSTANT_ZERO, WRAPPING(sum), false, NULL));
+PORTABLE_KERNEL("Mean", "T: real", REDUCE(CONSTANT_ZERO, WRAPPING(sum), true, NULL));
 
 DEFINE_WRAPPING(product, (total * x))
-PORTABLE_KERNEL("Prod", "T: real", REDUCE(CONSTANT_ONE, WRAPPING(product), false));
+PORTABLE_KERNEL("Prod", "T: real", REDUCE(CONSTANT_ONE, WRAPPING(product), false, NULL));
 
 DEFINE_EXTREME(largest, x > total)
-PORTABLE_KERNEL("Max", "T: real", REDUCE(CONSTANT_LOWEST, EXTREME(largest), false));
-PORTABLE_KERNEL("Any", "", REDUCE(CONSTANT_ZERO, EXTREME(largest), false));
+PORTABLE_KERNEL("Max", "T: real", REDUCE(CONSTANT_LOWEST, EXTREME(largest), false, NULL));
+PORTABLE_KERNEL("Any", "", REDUCE(CONSTANT_ZERO, EXTREME(largest), false, NULL));
 
 DEFINE_EXTREME(smallest, x < total)
-PORTABLE_KERNEL("Min", "T: real", REDUCE(CONSTANT_HIGHEST, EXTREME(smallest), false));
-PORTABLE_KERNEL("All", "", REDUCE(CONSTANT_ONE, EXTREME(smallest), false));
+PORTABLE_KERNEL("Min", "T: real", REDUCE(CONSTANT_HIGHEST, EXTREME(smallest), false, NULL));
+PORTABLE_KERNEL("All", "", REDUCE(CONSTANT_ONE, EXTREME(smallest), false, NULL));

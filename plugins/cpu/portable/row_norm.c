@@ -30,5 +30,5 @@ enum { SUM_BLOCK = 256 };  // Sums this long are added to the total as one term,
 
 DEFINE_NORM_ROW(norm_float32, float)
 DEFINE_NORM_ROW(norm_float64, double)
-PORTABLE_KERNEL("std.LayerNorm", "T: floating", ROW_NORM(norm_float32, norm_float64));
-PORTABLE_KERNEL("std.RmsNorm", "T: floating", ROW_NORM(norm_float32, norm_float64));
+PORTABLE_KERNEL("std.LayerNorm", "T: floating", ROW_NORM({norm_float32, norm_float64}, NULL));
+PORTABLE_KERNEL("std.RmsNorm", "T: floating", ROW_NORM({norm_float32, norm_float64}, NULL));

@@ -9,7 +9,13 @@ VECTOR_KERNEL("std.Attention", T_WIDENED, ATTENTION(.gemm = &VECTOR_GEMM));
 
 #else
 
-#include "plugins/cpu/vector/functions.h"
+#include "plugins/cpu/vector/flash_attention.h"
+
+#ifdef SIMD_BF16
+#define T_ATTENDED "T: bfloat16"
+#else
+#define T_ATTENDED T_WIDENED
+#endif
 
 SIMD_INLINE void adjust_step(int64_t i, int64_t count, float *scores, float scale, float softcap,
                              const float *bias) {
@@ -23,7 +29,10 @@ static void adjust(void *scores, int64_t count, double scale, double softcap, co
   FOR_EACH_VECTOR(count, adjust_step, scores, (float)scale, (float)softcap, bias);
 }
 
-VECTOR_KERNEL("std.Attention", T_WIDENED,
-              ATTENTION(&VECTOR_GEMM, adjust, LEVEL_SYMBOL(softmax_row)));
+static const flash_routines flash = {flash_scratch_bytes, flash_items};
+
+// A session recognises attention only if its products' kernels do not outrank this one.
+VECTOR_KERNEL("std.Attention", T_ATTENDED,
+              ATTENTION(&VECTOR_GEMM, adjust, LEVEL_SYMBOL(softmax_row), HALVES, &flash));
 
 #endif

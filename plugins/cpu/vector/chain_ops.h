@@ -3,7 +3,7 @@
 #define PLUGINS_CPU_VECTOR_CHAIN_OPS_H_
 
 #include "plugins/cpu/common/chain.h"
-#include "plugins/cpu/vector/simd.h"
+#include "plugins/cpu/vector/shared_routines.h"
 
 extern const chain_op LEVEL_SYMBOL(elementwise_ops)[];
 extern const chain_op LEVEL_SYMBOL(transcendental_ops)[];
@@ -12,8 +12,8 @@ extern const chain_op LEVEL_SYMBOL(normalization_ops)[];
 
 od_status LEVEL_SYMBOL(fuse_chain)(void *user_data, od_fusion *fusion);
 
-// Declares a kernel entry for exactly the element type. Its float32 nodes may start a chain.
+// Declares a kernel entry whose float32 nodes may start a chain.
 #define CHAINED_KERNEL(op, ...) \
-  VECTOR_KERNEL(op, T_REAL, .fuse = SIMD_PICK(LEVEL_SYMBOL(fuse_chain), NULL), __VA_ARGS__)
+  VECTOR_KERNEL(op, T_WIDENED, .fuse = SIMD_PICK(LEVEL_SYMBOL(fuse_chain), NULL), __VA_ARGS__)
 
 #endif  // PLUGINS_CPU_VECTOR_CHAIN_OPS_H_

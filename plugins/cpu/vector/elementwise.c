@@ -3,13 +3,13 @@
 
 #define UNARY_OPS(X)                                                    \
   X(Abs, "x", vec_abs(x))                                               \
-  X(Ceil, "x", ROUND_VECTOR(x, _MM_FROUND_TO_POS_INF))                  \
-  X(Floor, "x", ROUND_VECTOR(x, _MM_FROUND_TO_NEG_INF))                 \
+  X(Ceil, "x", vec_ceil(x))                                             \
+  X(Floor, "x", vec_floor(x))                                           \
   X(Neg, "x", -x)                                                       \
   X(Reciprocal, "x", 1 / x)                                             \
   X(Relu, "features", vec_max(vec_splat(0), x))                         \
   X(Relu6, "features", vec_min(vec_splat(6), vec_max(vec_splat(0), x))) \
-  X(Round, "x", ROUND_VECTOR(x, _MM_FROUND_TO_NEAREST_INT))             \
+  X(Round, "x", vec_round(x))                                           \
   X(Rsqrt, "x", 1 / vec_sqrt(x))                                        \
   X(Softsign, "features", x / (1 + vec_abs(x)))                         \
   X(Sqrt, "x", vec_sqrt(x))                                             \
@@ -18,7 +18,7 @@
 UNARY_OPS(DEFINE_UNARY_OP)
 
 DEFINE_UNARY(leaky_relu_row, vec_select(WHERE(x > 0), x, x *alpha))
-CHAINED_KERNEL("LeakyRelu", LEAKY_RELU(.direct = leaky_relu_row));
+CHAINED_KERNEL("LeakyRelu", LEAKY_RELU(.direct = leaky_relu_row, .halves = HALVES));
 
 SIMD_INLINE void binary_step(int64_t i, int64_t count, vec_combiner combine, const real *xs,
                              const real *ys, vec broadcast, real *zs, bool x_moves, bool y_moves) {
@@ -50,10 +50,10 @@ SIMD_INLINE void binary_row(vec_combiner combine, const real *xs, int64_t x_step
   }
 
 DEFINE_BINARY(add_row, x + y)
-CHAINED_KERNEL("Add", BINARY(.direct = add_row));
-CHAINED_KERNEL("AddV2", BINARY(.direct = add_row));
-VECTOR_KERNEL("AddN", T_REAL, ADD_N(.direct = add_row));
-CHAINED_KERNEL("BiasAdd", BIAS_ADD(.direct = add_row));
+CHAINED_KERNEL("Add", BINARY(.direct = add_row, .halves = HALVES));
+CHAINED_KERNEL("AddV2", BINARY(.direct = add_row, .halves = HALVES));
+VECTOR_KERNEL("AddN", T_WIDENED, ADD_N(.direct = add_row, .halves = HALVES));
+CHAINED_KERNEL("BiasAdd", BIAS_ADD(.direct = add_row, .halves = HALVES));
 
 #define BINARY_OPS(X)                               \
   X(DivNoNan, vec_zero_where(WHERE(y == 0), x / y)) \
@@ -66,7 +66,7 @@ CHAINED_KERNEL("BiasAdd", BIAS_ADD(.direct = add_row));
 
 #define DEFINE_BINARY_OP(op, expression) \
   DEFINE_BINARY(op##_row, expression)    \
-  CHAINED_KERNEL(#op, BINARY(.direct = op##_row));
+  CHAINED_KERNEL(#op, BINARY(.direct = op##_row, .halves = HALVES));
 #define BINARY_CHAIN_OP(op, expression) {#op, .binary = op##_row},
 
 BINARY_OPS(DEFINE_BINARY_OP)

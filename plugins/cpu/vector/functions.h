@@ -50,6 +50,24 @@ SIMD_INLINE vec vec_exp(vec x) {
   return vec_zero_where(vanishes, fraction * power_of_two(half) * power_of_two(n - half));
 }
 
+// Faster, for x <= 0 or NaN. One power of two is then enough, if it is raised by 2^64 and the
+// polynomial is lowered by as much.
+SIMD_INLINE vec exp_of_nonpositive(vec x) {
+  static const float terms[] = {0x1p-64f * 0.00139464787f,
+                                0x1p-64f * 0.00836660154f,
+                                0x1p-64f * 0.0416662805f,
+                                0x1p-64f * 0.166665435f,
+                                0x1p-65f,
+                                0x1p-64f,
+                                0x1p-64f};
+  const vec bounded = vec_max(vec_splat(-104), x),
+            shifter = vec_splat(0x1.8p23f + EXPONENT_BIAS + 64);
+  const vec shifted = vec_fma(bounded, vec_splat((float)M_LOG2E), shifter), n = shifted - shifter;
+  const vec r = vec_fma(n, vec_splat(-LN2_LOW), vec_fma(n, vec_splat(-LN2_HIGH), bounded));
+  const vec scale = (vec)((vec_bits)shifted << MANTISSA_BITS);
+  return POLYNOMIAL(r, terms) * vec_zero_where(WHERE(x < -104.0f), scale);
+}
+
 // exp(x) - 1, for |x| <= 80.
 SIMD_INLINE vec expm1_bounded(vec x) {
   vec_bits n;

@@ -5,7 +5,7 @@
 #include "plugins/cpu/common/gemm.h"
 #include "plugins/cpu/vector/finish_vector.h"
 #include "plugins/cpu/vector/transpose_matrix.h"
-#if VECTOR_BYTES == 64
+#if GEMM_TILE_VECTORS == 4
 #include "plugins/cpu/vector/tall_tile.h"
 #define TALL_TILE tall_tile
 #else
@@ -111,12 +111,6 @@ SIMD_INLINE void multiply_panel(const gemm_tile *tile, const real *panel, int64_
 #define PANEL_TILES(vectors) \
   {panel_tile_1x##vectors, panel_tile_2x##vectors, panel_tile_4x##vectors, panel_tile_6x##vectors},
 
-#if VECTOR_BYTES == 64
-#define FOR_EACH_TILE_WIDTH(X) X(1) X(2) X(3) X(4)
-#else
-#define FOR_EACH_TILE_WIDTH(X) X(1) X(2)
-#endif
-
 FOR_EACH_TILE_WIDTH(DEFINE_PANEL_TILES)
 
 static void panel_tile(const gemm_tile *tile, const void *panel, int64_t panel_stride,
@@ -126,7 +120,6 @@ static void panel_tile(const gemm_tile *tile, const void *panel, int64_t panel_s
   tiles[(columns - 1) / LANES][height](tile, panel, panel_stride, first, columns);
 }
 
-enum { PANEL_WIDTH = GEMM_TILE_VECTORS * LANES };
 static const tile_size whole_size = {GEMM_TILE_ROWS, GEMM_TILE_VECTORS, GEMM_TILE_ROWS,
                                      PANEL_WIDTH};
 

@@ -6,8 +6,7 @@
 
 const gemm_routines VECTOR_GEMM = {.lanes = LANES,
                                    .panel_columns = PANEL_WIDTH,
-                                   .block_depth = GEMM_BLOCK_DEPTH,
-                                   .block_bytes = GEMM_BLOCK_BYTES,
+                                   .block_depth = 4096 / sizeof(real),
                                    .panel_tile = panel_tile,
                                    .dot_tile = dot_tile,
                                    .row_tile = row_tile,
@@ -17,10 +16,13 @@ const gemm_routines VECTOR_GEMM = {.lanes = LANES,
                                    .pack_rows = pack_rows,
                                    .copy = copy_matrix};
 
-static product_routines routines = {&VECTOR_GEMM, transpose_matrix, depthwise};
+static product_routines routines = {&VECTOR_GEMM, transpose_matrix, depthwise, HALVES};
 
-VECTOR_KERNEL("MatMul", T_WIDENED, MATMUL(routines), .fuse = matmul_fuse);
-VECTOR_KERNEL("BatchMatMulV2", T_WIDENED, MATMUL(routines), .fuse = matmul_fuse);
+// The products of bfloat16 matrices have a source of their own.
+#define T_MATRICES SIMD_PICK("T: {float16, float32}", "T: float64")
+
+VECTOR_KERNEL("MatMul", T_MATRICES, MATMUL(routines), .fuse = matmul_fuse);
+VECTOR_KERNEL("BatchMatMulV2", T_MATRICES, MATMUL(routines), .fuse = matmul_fuse);
 VECTOR_KERNEL("Einsum", T_WIDENED, EINSUM(routines), .fuse = einsum_fuse);
 VECTOR_KERNEL("Conv2D", T_WIDENED, CONV(routines), .fuse = conv_fuse);
 VECTOR_KERNEL("DepthwiseConv2dNative", T_WIDENED, CONV(routines), .fuse = conv_fuse);

@@ -9,7 +9,7 @@ enum { SUM_BLOCK = 512 };  // Sums this long are added to the total as one term,
 SIMD_INLINE void exponentiate(int64_t i, int64_t count, const float *x, float *y, float largest,
                               bool takes_log, vec *sum) {
   const vec shifted = vec_fill_from(vec_load_up_to(x + i, count) - largest, count, -INFINITY);
-  const vec power = vec_exp(shifted);
+  const vec power = exp_of_nonpositive(shifted);
   vec_store_up_to(y + i, takes_log ? shifted : power, count);
   *sum += power;
 }
@@ -37,8 +37,8 @@ softmax_sums LEVEL_SYMBOL(softmax_row)(const void *input, void *output, int64_t 
   return (softmax_sums){largest, total};
 }
 
-VECTOR_KERNEL("Softmax", T_WIDENED, SOFTMAX({LEVEL_SYMBOL(softmax_row)}, false));
-VECTOR_KERNEL("LogSoftmax", T_WIDENED, SOFTMAX({LEVEL_SYMBOL(softmax_row)}, true));
+VECTOR_KERNEL("Softmax", T_WIDENED, SOFTMAX({LEVEL_SYMBOL(softmax_row)}, false, HALVES));
+VECTOR_KERNEL("LogSoftmax", T_WIDENED, SOFTMAX({LEVEL_SYMBOL(softmax_row)}, true, HALVES));
 
 static void plain_softmax_row(const float *x, float *y, int64_t count) {
   LEVEL_SYMBOL(softmax_row)(x, y, count, false);
@@ -65,5 +65,5 @@ static void batch_norm_row(const float *x, channel_terms terms, int64_t step, fl
   }
 }
 
-VECTOR_KERNEL("FusedBatchNorm", "", BATCH_NORM(batch_norm_row));
-VECTOR_KERNEL("FusedBatchNormV3", "", BATCH_NORM(batch_norm_row));
+VECTOR_KERNEL("FusedBatchNorm", "", BATCH_NORM(batch_norm_row, HALVES));
+VECTOR_KERNEL("FusedBatchNormV3", "", BATCH_NORM(batch_norm_row, HALVES));

@@ -1,5 +1,6 @@
 // Vectorised MaxPool and AvgPool, across the channels. float32 only.
 #include "plugins/cpu/common/pool.h"
+#include "plugins/cpu/vector/shared_routines.h"
 #include "plugins/cpu/vector/transpose_matrix.h"
 
 SIMD_INLINE void pool_channels(int64_t channel, int64_t count, const pool_area *area, bool averages,
@@ -29,5 +30,7 @@ static void average_pixel(const pool_area *area, void *pixel) {
   FOR_EACH_VECTOR(own.channels, pool_channels, &own, true, pixel);
 }
 
-VECTOR_KERNEL("MaxPool", T_WIDENED, POOL(OD_WINDOW_MAX_POOL, {max_pixel}, transpose_matrix));
-VECTOR_KERNEL("AvgPool", T_WIDENED, POOL(OD_WINDOW_AVG_POOL, {average_pixel}, transpose_matrix));
+VECTOR_KERNEL("MaxPool", T_WIDENED,
+              POOL(OD_WINDOW_MAX_POOL, {max_pixel}, transpose_matrix, HALVES));
+VECTOR_KERNEL("AvgPool", T_WIDENED,
+              POOL(OD_WINDOW_AVG_POOL, {average_pixel}, transpose_matrix, HALVES));

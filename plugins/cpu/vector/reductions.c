@@ -101,17 +101,18 @@ SIMD_INLINE void fold(vec_combiner combine, real identity, real *totals, const r
   }
 
 DEFINE_FOLD(sum, vec_add, 0)
-CHAINED_KERNEL("Sum", REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, false));
-CHAINED_KERNEL("Mean", REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, true));
+CHAINED_KERNEL("Sum", REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, false, HALVES));
+CHAINED_KERNEL("Mean", REDUCE(CONSTANT_ZERO, {[REAL_WIDE_TYPE] = sum}, true, HALVES));
 
 DEFINE_FOLD(product, vec_multiply, 1)
-VECTOR_KERNEL("Prod", T_REAL, REDUCE(CONSTANT_ONE, {[REAL_WIDE_TYPE] = product}, false));
+VECTOR_KERNEL("Prod", T_WIDENED, REDUCE(CONSTANT_ONE, {[REAL_WIDE_TYPE] = product}, false, HALVES));
 
 DEFINE_FOLD(largest, vec_maximum, -INFINITY)
-CHAINED_KERNEL("Max", REDUCE(CONSTANT_LOWEST, {[REAL_WIDE_TYPE] = largest}, false));
+CHAINED_KERNEL("Max", REDUCE(CONSTANT_LOWEST, {[REAL_WIDE_TYPE] = largest}, false, HALVES));
 
 DEFINE_FOLD(smallest, vec_minimum, INFINITY)
-VECTOR_KERNEL("Min", T_REAL, REDUCE(CONSTANT_HIGHEST, {[REAL_WIDE_TYPE] = smallest}, false));
+VECTOR_KERNEL("Min", T_WIDENED,
+              REDUCE(CONSTANT_HIGHEST, {[REAL_WIDE_TYPE] = smallest}, false, HALVES));
 
 #ifndef SIMD_FLOAT64
 static float row_sum(const float *row, int64_t count) {

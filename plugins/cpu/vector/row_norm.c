@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "plugins/cpu/vector/simd.h"
+#include "plugins/cpu/vector/shared_routines.h"
 
 enum {
   SUM_BLOCK = 32 * LANES
@@ -56,5 +56,5 @@ static row_statistics norm_row(const row_terms *terms, const void *x, void *y) {
   return (row_statistics){center + correction, factor};
 }
 
-VECTOR_KERNEL("std.LayerNorm", T_WIDENED, ROW_NORM([REAL_WIDE_TYPE] = norm_row));
-VECTOR_KERNEL("std.RmsNorm", T_WIDENED, ROW_NORM([REAL_WIDE_TYPE] = norm_row));
+VECTOR_KERNEL("std.LayerNorm", T_WIDENED, ROW_NORM({[REAL_WIDE_TYPE] = norm_row}, HALVES));
+VECTOR_KERNEL("std.RmsNorm", T_WIDENED, ROW_NORM({[REAL_WIDE_TYPE] = norm_row}, HALVES));

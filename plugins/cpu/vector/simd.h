@@ -1,14 +1,21 @@
 // The vector layer. Each source of this folder is compiled once for each level (SIMD_AVX512, else
-// AVX2) and element type (SIMD_FLOAT64, else float32), so its few global names go through
-// LEVEL_SYMBOL.
+// AVX2 or NEON) and element type (SIMD_FLOAT64, else float32), so its few global names go through
+// LEVEL_SYMBOL. A few are compiled again for a level's dot products (SIMD_VNNI, SIMD_BF16).
 //
 // Arithmetic and comparisons are the C operators, on the compiler's vector types. A level adds:
+//   vec_splat, vec_load, vec_store, vec_sqrt, vec_ceil, vec_floor, vec_round
+//   vec_fma                         a * b + c, rounded once
+//   vec_max, vec_min                the second operand if either is NaN, or if they are equal
+//   vec_zip_low, vec_zip_high       interleave the lower or upper halves of each 16-byte group
 //   vec_load_part, vec_store_part   the first `count` lanes, fewer than all; the rest load as zero
 //   vec_load_groups                 16-byte groups that are `stride` elements apart
+// and for float32:
+//   bits_from_bytes, bits_from_halves     load an 8-bit or a 16-bit element into each lane
+//   bits_to_bytes, bits_to_halves         store each lane, which must fit
+//   vec_from_float16, vec_to_float16
+//   multiply_int16_pairs                  the sum of each lane's two signed products
 #ifndef PLUGINS_CPU_VECTOR_SIMD_H_
 #define PLUGINS_CPU_VECTOR_SIMD_H_
-
-#include <immintrin.h>
 
 #include "plugins/cpu/common/wide.h"
 
@@ -24,31 +31,58 @@
 
 typedef SIMD_PICK(float, double) real;
 
-#ifdef SIMD_AVX512
-#include "plugins/cpu/vector/level_avx512.h"
+#if defined(SIMD_AVX512)
+#define VECTOR_BYTES 64
+#elif defined(__aarch64__)
+#define VECTOR_BYTES 16
 #else
-#include "plugins/cpu/vector/level_avx2.h"
+#define VECTOR_BYTES 32
 #endif
-
-#define REAL_WIDE_TYPE SIMD_PICK(WIDE_FLOAT32, WIDE_FLOAT64)
-// Constraints: the element type alone, and with the dtypes that are widened to it.
-#define T_REAL SIMD_PICK("T: float32", "T: float64")
-#define T_WIDENED SIMD_PICK("T: {float16, bfloat16, float32}", "T: float64")
-
-// Declares a kernel entry for this level. The remaining arguments are fields of od_kernel_def.
-#define VECTOR_KERNEL(op, constraints, ...)                                             \
-  OD_KERNEL_VARIANT(op, OD_DEVICE_CPU, constraints, "", LEVEL_FEATURES, LEVEL_PRIORITY, \
-                    .flags = OD_KERNEL_CONCURRENT, __VA_ARGS__)
 
 #define LANES ((int64_t)(VECTOR_BYTES / sizeof(real)))
 
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 // The bits of a vec. As a mask, each lane is all ones or all zeros.
 typedef SIMD_PICK(uint32_t, uint64_t) vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 #define WHERE(comparison) ((vec_bits)(comparison))
 
-SIMD_INLINE vec vec_splat(real value) { return INTRINSIC(set1)(value); }
-SIMD_INLINE vec vec_load(const real *source) { return INTRINSIC(loadu)(source); }
-SIMD_INLINE void vec_store(real *target, vec value) { INTRINSIC(storeu)(target, value); }
+#if VECTOR_BYTES == 64
+#include "plugins/cpu/vector/level_avx512.h"
+#elif VECTOR_BYTES == 32
+#include "plugins/cpu/vector/level_avx2.h"
+#else
+#include "plugins/cpu/vector/level_neon.h"
+#endif
+
+#if defined(SIMD_VNNI)
+#define EXTENSION_FEATURES "," VNNI_FEATURE
+#elif defined(SIMD_BF16)
+#define EXTENSION_FEATURES ",avx512bf16"
+#else
+#define EXTENSION_FEATURES ""
+#endif
+
+#ifndef KERNEL_FEATURES  // A build that emulates the instructions needs others.
+#define KERNEL_FEATURES LEVEL_FEATURES EXTENSION_FEATURES
+#endif
+#define KERNEL_PRIORITY (LEVEL_PRIORITY + (sizeof EXTENSION_FEATURES > 1 ? 5 : 0))
+
+#define REAL_WIDE_TYPE SIMD_PICK(WIDE_FLOAT32, WIDE_FLOAT64)
+// The constraint for the element type and the dtypes that are widened to it.
+#define T_WIDENED SIMD_PICK("T: {float16, bfloat16, float32}", "T: float64")
+
+// Declares a kernel entry for this level. The remaining arguments are fields of od_kernel_def.
+#define VECTOR_KERNEL(op, constraints, ...)                                               \
+  OD_KERNEL_VARIANT(op, OD_DEVICE_CPU, constraints, "", KERNEL_FEATURES, KERNEL_PRIORITY, \
+                    .flags = OD_KERNEL_CONCURRENT, __VA_ARGS__)
+
+// The columns that a tile of a product has at most, and each number of vectors up to that.
+enum { PANEL_WIDTH = GEMM_TILE_VECTORS * LANES };
+#if GEMM_TILE_VECTORS == 4
+#define FOR_EACH_TILE_WIDTH(X) X(1) X(2) X(3) X(4)
+#else
+#define FOR_EACH_TILE_WIDTH(X) X(1) X(2)
+#endif
 
 // A whole vector, or its first `count` lanes if that is fewer.
 SIMD_INLINE vec vec_load_up_to(const real *source, int64_t count) {
@@ -71,18 +105,6 @@ SIMD_INLINE void vec_store_up_to(real *target, vec value, int64_t count) {
     for (; index_ + LANES <= (total); index_ += LANES) step(index_, LANES, __VA_ARGS__); \
     if (index_ < (total)) step(index_, ((total)-index_) & (LANES - 1), __VA_ARGS__);     \
   } while (0)
-
-// a * b + c, rounded once.
-SIMD_INLINE vec vec_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
-SIMD_INLINE vec vec_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
-
-// These give `b` if either is NaN, or if they are equal.
-static inline vec vec_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
-static inline vec vec_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
-
-// Interleave the lower or upper halves of each 16-byte group.
-SIMD_INLINE vec vec_zip_low(vec a, vec b) { return INTRINSIC(unpacklo)(a, b); }
-SIMD_INLINE vec vec_zip_high(vec a, vec b) { return INTRINSIC(unpackhi)(a, b); }
 
 SIMD_INLINE vec vec_select(vec_bits mask, vec if_set, vec otherwise) {
   return (vec)((mask & (vec_bits)if_set) | (~mask & (vec_bits)otherwise));
@@ -140,7 +162,7 @@ typedef vec (*vec_combiner)(vec a, vec b);
 SIMD_INLINE real vec_fold(vec x, vec_combiner combine) {
   if (LANES > 8) x = combine(x, vec_exchange(x, 8));
   if (LANES > 4) x = combine(x, vec_exchange(x, 4));
-  x = combine(x, vec_exchange(x, 2));
+  if (LANES > 2) x = combine(x, vec_exchange(x, 2));
   return combine(x, vec_exchange(x, 1))[0];
 }
 

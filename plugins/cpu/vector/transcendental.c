@@ -1,4 +1,5 @@
-// Vectorised exponentials, logarithms, sines and the activations made of them. float32 only.
+// Vectorised exponentials, logarithms, sines and the activations made of them. They compute in
+// float32.
 #include "plugins/cpu/vector/functions.h"
 #include "plugins/cpu/vector/unary_rows.h"
 
@@ -20,13 +21,14 @@
 
 UNARY_OPS(DEFINE_UNARY_OP)
 
-DEFINE_UNARY(gelu_row, vec_gelu(x))
-DEFINE_UNARY(gelu_by_tanh_row,
-             (x * vec_sigmoid(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x))))
-CHAINED_KERNEL("std.Gelu", GELU({.direct = gelu_row}, {.direct = gelu_by_tanh_row}));
-VECTOR_KERNEL("std.Gelu", "T: {float16, bfloat16}",
-              GELU({.wide = {gelu_row}}, {.wide = {gelu_by_tanh_row}}));
+#define GELU_ROW LEVEL_SYMBOL(gelu_row)
+#define GELU_BY_TANH_ROW LEVEL_SYMBOL(gelu_by_tanh_row)
+DEFINE_UNARY_AS(extern, GELU_ROW, gelu, vec_gelu(x))
+DEFINE_UNARY_AS(extern, GELU_BY_TANH_ROW, gelu_by_tanh,
+                (x * vec_sigmoid(x * ((float)GELU_LINEAR + (float)GELU_CUBIC * x * x))))
+CHAINED_KERNEL("std.Gelu", GELU({.direct = GELU_ROW, .halves = HALVES},
+                                {.direct = GELU_BY_TANH_ROW, .halves = HALVES}));
 
-const chain_op LEVEL_SYMBOL(transcendental_ops)[] = {{"std.Gelu", .unary = gelu_row},
-                                                     {"std.Gelu:tanh", .unary = gelu_by_tanh_row},
+const chain_op LEVEL_SYMBOL(transcendental_ops)[] = {{"std.Gelu", .unary = GELU_ROW},
+                                                     {"std.Gelu:tanh", .unary = GELU_BY_TANH_ROW},
                                                      UNARY_OPS(UNARY_CHAIN_OP){0}};

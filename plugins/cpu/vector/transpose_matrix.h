@@ -25,8 +25,8 @@ SIMD_INLINE void transpose_strip(const real *source, int64_t source_stride, real
   UNROLLED for (int64_t i = 0; i < GROUP_LANES; i++) vec_store(target + i * target_stride, rows[i]);
 }
 
-static void transpose_matrix(const void *source_data, int64_t source_stride, int64_t rows,
-                             int64_t columns, void *target_data, int64_t target_stride) {
+static inline void transpose_matrix(const void *source_data, int64_t source_stride, int64_t rows,
+                                    int64_t columns, void *target_data, int64_t target_stride) {
   const real *source = source_data;
   real *target = target_data;
   const int64_t whole_rows = rows - rows % LANES;

@@ -5,13 +5,14 @@
 #include "plugins/cpu/vector/chain_ops.h"
 
 // Defines a loop that gives `expression` of each vector `x`.
-#define DEFINE_UNARY(name, expression)                                                           \
+#define DEFINE_UNARY(name, expression) DEFINE_UNARY_AS(static, name, name, expression)
+#define DEFINE_UNARY_AS(linkage, symbol, name, expression)                                       \
   SIMD_INLINE void name##_step(int64_t i, int64_t count, const real *xs, real *ys, real alpha) { \
     (void)alpha;                                                                                 \
     const vec x = vec_load_up_to(xs + i, count);                                                 \
     vec_store_up_to(ys + i, (expression), count);                                                \
   }                                                                                              \
-  static void name(const void *xs, void *ys, int64_t count, float alpha) {                       \
+  linkage void symbol(const void *xs, void *ys, int64_t count, float alpha) {                    \
     FOR_EACH_VECTOR(count, name##_step, xs, ys, alpha);                                          \
   }
 
@@ -19,7 +20,7 @@
 // kernel entry, and the second lists it among the ops that a chain can have.
 #define DEFINE_UNARY_OP(op, input, expression) \
   DEFINE_UNARY(op##_row, expression)           \
-  CHAINED_KERNEL(#op, UNARY(input, .direct = op##_row));
+  CHAINED_KERNEL(#op, UNARY(input, .direct = op##_row, .halves = HALVES));
 #define UNARY_CHAIN_OP(op, input, expression) {#op, .unary = op##_row},
 
 #endif  // PLUGINS_CPU_VECTOR_UNARY_ROWS_H_

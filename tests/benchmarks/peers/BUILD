@@ -7,6 +7,7 @@ cc_binary(
     srcs = [
         "calls.h",
         "kernels.cc",
+        "onednn_product.h",
     ],
     copts = WARNINGS + ["-Wno-missing-field-initializers"],
     data = [
@@ -16,6 +17,7 @@ cc_binary(
     tags = ["manual"],
     deps = [
         "//core:opdock",
+        "//sdk/plugin:opdock_sdk",
         "//tests/benchmarks:timing",
     ],
 )
@@ -40,6 +42,18 @@ cc_binary(
         "tvm_ffi",
     ]
 ]
+
+cc_binary(
+    name = "onednn_product.so",
+    srcs = [
+        "onednn_product.cc",
+        "onednn_product.h",
+    ],
+    copts = WARNINGS,
+    linkshared = True,
+    tags = ["manual"],
+    deps = ["@benchmark_peers//:onednn"],
+)
 
 cc_binary(
     name = "onnxruntime_once",

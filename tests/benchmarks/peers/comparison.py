@@ -1,11 +1,17 @@
 """Timing contestants in turn, and judging the result."""
 
 import operator
+import os
 import statistics
 import time
 from dataclasses import dataclass
 
 OURS = "opdock"
+
+
+def disabled_features() -> str | None:
+    """The CPU features that opdock must do without."""
+    return os.environ.get("OPDOCK_BENCH_DISABLED_FEATURES")
 
 
 @dataclass

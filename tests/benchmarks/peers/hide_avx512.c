@@ -1,5 +1,5 @@
-// Keeps a peer that has no switch for it off AVX-512: Linux makes CPUID fault, and the handler
-// answers as a processor without those features would.
+// Keeps a peer that has no switch for it off AVX-512 and VNNI: Linux makes CPUID fault, and the
+// handler answers as a processor without those features would.
 #include <asm/prctl.h>
 #include <cpuid.h>
 #include <signal.h>
@@ -30,6 +30,8 @@ static void answer(int number, siginfo_t *cause, void *context) {
   if (leaf == FEATURE_LEAF && part == 0) {
     b &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
   }
+  if (leaf == FEATURE_LEAF && part == 0) c &= ~bit_AVX512VNNI;
+  if (leaf == FEATURE_LEAF && part == 1) a &= ~(bit_AVXVNNI | bit_AVX512BF16);
   registers[REG_RAX] = a;
   registers[REG_RBX] = b;
   registers[REG_RCX] = c;

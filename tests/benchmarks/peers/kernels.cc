@@ -1,7 +1,9 @@
 // Times calls and single kernels beside their peers, and checks that the results agree. It prints a
 // line of JSON for each contestant in each piece of work, for main.py to judge.
 //
-//   kernels calls TVM_FFI_CALLS TORCH_CALLS | products DNNL OPENBLAS | bandwidth | pool
+//   kernels calls TVM_FFI_CALLS TORCH_CALLS | products DNNL OPENBLAS | low-precision ONEDNN_PRODUCT
+//   |
+//       bandwidth | pool
 #include <dlfcn.h>
 
 #include <cmath>
@@ -10,7 +12,10 @@
 #include <string>
 
 #include "opdock/opdock.h"
+#include "opdock/sdk/dims.h"
+#include "opdock/sdk/elements.h"
 #include "tests/benchmarks/peers/calls.h"
+#include "tests/benchmarks/peers/onednn_product.h"
 #include "tests/benchmarks/timing.h"
 
 namespace {
@@ -60,8 +65,8 @@ void Race(const std::string &name, int calls, const std::vector<Contestant> &con
 }
 
 template <typename Call>
-Work Repeated(int count, Call call) {
-  return [=]() mutable {
+Work Repeated(int count, Call given) {
+  return [count, call = std::move(given)]() mutable {
     for (int i = 0; i < count; i++) call();
   };
 }
@@ -97,16 +102,21 @@ od_context *Context(int64_t threads) {
   return context;
 }
 
-// A prepared op with an output of its own. Only its integer inputs are constants.
+// A prepared op with an output of its own. Its int32 inputs are constants, and so is the one that
+// `constant` names.
 struct Op {
-  Op(od_context *context, const char *op, const std::vector<Tensor> &given) : owned(given) {
+  Op(od_context *context, const char *op, const std::vector<Tensor> &given,
+     const od_tensor *constant = nullptr, const std::vector<od_attr> &attrs = {})
+      : owned(given) {
     std::vector<od_tensor_spec> specs;
     for (const Tensor &input : given) {
       inputs.push_back(input.get());
       specs.push_back(od_spec_like(input.get()));
-      if (input->dtype == OD_INT32) specs.back().value = input.get();
+      if (input->dtype == OD_INT32 || input.get() == constant) specs.back().value = input.get();
     }
-    const od_op_call call = {sizeof call, 0, op};
+    od_op_call call = {sizeof call, 0, op};
+    call.attrs = attrs.data();
+    call.attr_count = static_cast<int64_t>(attrs.size());
     od_prepared *made = nullptr;
     Require(od_prepare(context, &call, specs.data(), static_cast<int64_t>(specs.size()), &made));
     prepared.reset(made, od_prepared_release);
@@ -150,6 +160,10 @@ void RaceCalls(const char *tvm_ffi, const char *torch) {
          "opdock's sum is wrong");
 }
 
+std::string ProductName(int64_t m, int64_t k, int64_t n) {
+  return std::to_string(m) + " × " + std::to_string(k) + " × " + std::to_string(n);
+}
+
 // Nobody has B packed in advance.
 void RaceProducts(const char *dnnl, const char *openblas) {
   enum { kRowMajor = 101, kAsItIs = 111, kTransposed = 112 };
@@ -177,8 +191,7 @@ void RaceProducts(const char *dnnl, const char *openblas) {
       sgemm(kRowMajor, kAsItIs, kAsItIs, m, n, k, 1, a, k, b, n, 0, c, n);
     };
     const int calls = static_cast<int>(std::clamp(1e8 / m / k / n, 1.0, 400.0));
-    const std::string name =
-        std::to_string(m) + " × " + std::to_string(k) + " × " + std::to_string(n);
+    const std::string name = ProductName(m, k, n);
     Race(name, calls,
          {{"opdock", Repeated(calls, product)},
           {"oneDNN", Repeated(calls,
@@ -191,6 +204,86 @@ void RaceProducts(const char *dnnl, const char *openblas) {
       const float gap =
           std::max(std::abs(ours - Elements(by_dnnl)[i]), std::abs(ours - Elements(by_blas)[i]));
       Expect(gap <= 1e-5 * std::sqrt(k) + 1e-7 * k, "the products differ for " + name);
+    }
+  }
+}
+
+// Whole numbers, and for a float dtype also fractions, from `low` up to `high`.
+Tensor RandomOf(od_dtype dtype, int64_t rows, int64_t columns, double low, double high) {
+  const Tensor uniform = Random(rows, columns);
+  const Tensor result = FromData(dtype, {rows, columns}, uniform->data);
+  for (int64_t i = 0; i < result->count; i++) {
+    const double value = low + (Elements(uniform)[i] + 1) / 2 * (high - low);
+    if (od_dtype_is_floating(dtype)) {
+      od_tensor_set_real(result.get(), i, value);
+    } else {
+      od_tensor_set_int(result.get(), i, std::lround(value));
+    }
+  }
+  return result;
+}
+
+Tensor AsFloat32(const Tensor &x) {
+  const Tensor result = Random(x->dims[0], x->dims[1]);
+  for (int64_t i = 0; i < x->count; i++)
+    Elements(result)[i] = static_cast<float>(od_tensor_real(x.get(), i));
+  return result;
+}
+
+// The integers of A have seven bits, since without VNNI oneDNN saturates on more. Where it has no
+// kernel for bfloat16, it gets the same numbers in float32.
+void RaceLowPrecision(od_context *context, decltype(onednn_product) *make_peer,
+                      ProductOperands work) {
+  const int64_t m = work.rows, k = work.depth, n = work.columns;
+  const bool is_integer = work.precision == Precision::kInteger,
+             is_transposed = work.weights == Weights::kTransposed;
+  Tensor a = is_integer ? RandomOf(OD_UINT8, m, k, 0, 127) : RandomOf(OD_BFLOAT16, m, k, -1, 1);
+  Tensor b = is_integer
+                 ? RandomOf(OD_INT8, k, n, -128, 127)
+                 : RandomOf(OD_BFLOAT16, is_transposed ? n : k, is_transposed ? k : n, -1, 1);
+  Tensor c = RandomOf(is_integer ? OD_INT32 : OD_BFLOAT16, m, n, 0, 0);
+  std::vector<od_attr> attrs;
+  if (is_transposed) attrs.push_back(od_attr_bool("transpose_b", true));
+  const Op product(context, is_integer ? "std.MatMulInteger" : "MatMul", {a, b},
+                   work.weights == Weights::kPacked ? b.get() : nullptr, attrs);
+  Work peer;
+  const auto plan = [&] {
+    work.a = a->data, work.b = b->data, work.c = c->data;
+    make_peer(work, &peer);
+  };
+  plan();
+  if (!peer && !is_integer) {
+    a = AsFloat32(a), b = AsFloat32(b), c = AsFloat32(c);
+    work.precision = Precision::kFloat32;
+    plan();
+  }
+  const char *const layouts[] = {"packed", "row-major", "transposed"};
+  const std::string name = std::string(is_integer ? "int8, " : "bfloat16, ") +
+                           ProductName(m, k, n) + ", " + layouts[static_cast<int>(work.weights)];
+  Expect(peer != nullptr, "oneDNN has no kernel for " + name);
+  const int calls = static_cast<int>(
+      std::clamp(1e9 / static_cast<double>(std::max<int64_t>(m, 16) * k * n), 2.0, 20.0));
+  Race(name, calls,
+       {{"opdock", Repeated(calls, product)},
+        {work.precision == Precision::kFloat32 ? "oneDNN in float32" : "oneDNN",
+         Repeated(calls, peer)}});
+  for (int64_t i = 0; i < c->count; i++) {
+    const double theirs = od_tensor_real(c.get(), i),
+                 gap = std::abs(od_tensor_real(product.output.get(), i) - theirs);
+    Expect(gap <= (is_integer ? 0 : 0x1p-7 * std::abs(theirs) + 1e-3),
+           "the products differ for " + name);
+  }
+}
+
+void RaceLowPrecision(const char *library) {
+  const auto make_peer = Find<decltype(onednn_product)>(library, "onednn_product");
+  od_context *context = Context(1);
+  for (const Precision precision : {Precision::kBfloat16, Precision::kInteger}) {
+    for (const Dims &size : {Dims{1024, 1024, 1024}, {128, 384, 1536}, {1, 4096, 4096}}) {
+      for (const Weights weights : {Weights::kPacked, Weights::kRowMajor, Weights::kTransposed}) {
+        if (precision == Precision::kInteger && weights == Weights::kTransposed) continue;
+        RaceLowPrecision(context, make_peer, {precision, weights, size[0], size[1], size[2]});
+      }
     }
   }
 }
@@ -273,14 +366,16 @@ int main(int argc, char **argv) {
     RaceCalls(argv[2], argv[3]);
   } else if (part == "products" && argc == 4) {
     RaceProducts(argv[2], argv[3]);
+  } else if (part == "low-precision" && argc == 3) {
+    RaceLowPrecision(argv[2]);
   } else if (part == "bandwidth") {
     RaceBandwidth();
   } else if (part == "pool") {
     RacePool();
   } else {
     fprintf(stderr,
-            "usage: kernels calls TVM_FFI_CALLS TORCH_CALLS | products DNNL OPENBLAS | bandwidth | "
-            "pool\n");
+            "usage: kernels calls TVM_FFI_CALLS TORCH_CALLS | products DNNL OPENBLAS | "
+            "low-precision ONEDNN_PRODUCT | bandwidth | pool\n");
     return 2;
   }
   return 0;

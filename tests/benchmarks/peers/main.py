@@ -21,23 +21,33 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 from comparison import HEADER, OURS, Comparison  # noqa: E402
 
 AS_AVX2 = {
-    "OPDOCK_BENCH_DISABLED_FEATURES": "avx512f",
+    "OPDOCK_BENCH_DISABLED_FEATURES": "avx512f,avxvnni",
+    "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
 
 
-def kernel_samples(options, *arguments):
+def samples_from(command, **settings):
     """For each piece of work, each contestant's times."""
-    program = options.built / "kernels"
-    command, folder = [program, *arguments], f"{program}.runfiles/opdock"
-    # The peers need their own, newer C++ library.
-    environment = os.environ | ONE_THREAD | {"LD_PRELOAD": options.libraries / "libstdc++.so.6"}
     samples = {}
-    for line in subprocess.check_output(command, cwd=folder, env=environment).splitlines():
+    for line in subprocess.check_output(command, **settings).splitlines():
         record = json.loads(line)
         samples.setdefault(record["work"], {})[record["contestant"]] = record["seconds"]
     return samples.items()
+
+
+def kernel_samples(options, *arguments):
+    program = options.built / "kernels"
+    # The peers need their own, newer C++ library.
+    environment = os.environ | ONE_THREAD | {"LD_PRELOAD": options.libraries / "libstdc++.so.6"}
+    return samples_from([program, *arguments], cwd=f"{program}.runfiles/opdock", env=environment)
+
+
+def torch_samples(options, *arguments):
+    return samples_from(
+        [options.torch_python, Path(__file__).with_name("torch_work.py"), *arguments]
+    )
 
 
 def calls(options):
@@ -54,6 +64,26 @@ def products(options):
     libraries = [options.libraries / name for name in ("libdnnl.so", "libopenblas.so")]
     for work, samples in kernel_samples(options, "products", *libraries):
         yield Comparison("MatMul", work, samples, 0.9, 1.05)
+
+
+def low_precision(options):
+    for work, samples in kernel_samples(
+        options, "low-precision", options.built / "onednn_product.so"
+    ):
+        yield Comparison("bfloat16 and int8 products", work, samples, 0.9, 1.1)
+
+
+def attention(options):
+    for work, samples in torch_samples(options, "attention"):
+        yield Comparison("Attention", work, samples, 1, 1.3)
+
+
+def language_model(options, threads):
+    group = "Under accelerate" + " on two threads" * (threads > 1)
+    targets = [(1, 1.3), (1.2, 1.8)] if threads == 1 else [(1,), (1,)]
+    found = torch_samples(options, "language-model", str(threads))
+    for (work, samples), each in zip(found, targets, strict=True):
+        yield Comparison(group, work, samples, *each)
 
 
 def bandwidth(options):
@@ -74,18 +104,31 @@ def models():
     return models
 
 
+def onnx_models():
+    import onnx_models
+
+    return onnx_models
+
+
 PARTS = {
     "calls": calls,
     "networks": lambda options: models().networks(1, [1, 8]),
     "published": lambda options: (
         models().published(options.cases, options.prefix) if options.cases else []
     ),
+    "provider": lambda options: onnx_models().provider(1),
+    "accelerate": lambda options: language_model(options, 1),
     "products": products,
+    "low-precision": low_precision,
+    "4-bit": lambda options: onnx_models().four_bits(),
+    "attention": attention,
     "bandwidth": bandwidth,
     "start-up": lambda options: models().start_up(
         options.prefix, options.built / "onnxruntime_once"
     ),
     "threads": lambda options: models().networks(2, [1]),
+    "provider-threads": lambda options: onnx_models().provider(2),
+    "accelerate-threads": lambda options: language_model(options, 2),
     "pool": pool,
 }
 
@@ -95,8 +138,11 @@ def keep_to_avx2(options):
     os.environ |= AS_AVX2
     hide = ctypes.CDLL(options.built / "hide_avx512.so").hide_avx512
     hide.restype = ctypes.c_bool
-    if {"networks", "threads"} & set(options.parts) and not hide():
-        sys.exit("the networks need cpuid_fault in /proc/cpuinfo for --avx2; name other parts")
+    parts = {"networks", "threads", "provider", "provider-threads", "4-bit"} & set(options.parts)
+    if parts and not hide():
+        sys.exit(
+            f"with --avx2, these need cpuid_fault in /proc/cpuinfo: {', '.join(sorted(parts))}"
+        )
 
 
 def main():
@@ -107,9 +153,11 @@ def main():
     parser.add_argument("--cases", type=Path, help="a folder of published models to time")
     parser.add_argument("--chart", type=Path, help="an SVG or PNG file to draw the ratios in")
     parser.add_argument(
-        "--avx2", action="store_true", help="keep all off AVX-512; there is then no start-up"
+        "--avx2",
+        action="store_true",
+        help="keep all off AVX-512 and VNNI; there is then no start-up",
     )
-    for name in ("built", "libraries", "prefix"):
+    for name in ("built", "libraries", "prefix", "torch-python"):
         parser.add_argument(f"--{name}", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
     offered = [part for part in PARTS if not (options.avx2 and part == "start-up")]

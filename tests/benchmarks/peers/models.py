@@ -1,7 +1,6 @@
 """Whole models beside TensorFlow and ONNX Runtime, in one process, and from a process's start."""
 
 import json
-import os
 import subprocess
 import tempfile
 import time
@@ -12,19 +11,22 @@ import onnx_writer
 import onnxruntime
 import tensorflow as tf
 import tensorflow_writer
-from comparison import OURS, Comparison, race
+from comparison import OURS, Comparison, disabled_features, race
 from networks import NETWORKS
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 import opdock
+
+TARGETS = {"MobileNetV2": (1.15, 1.5), "ResNet-50": (1, 1.15), "Transformer": (1, 1.3)}
 
 v1 = tf.compat.v1
 onnxruntime.disable_telemetry_events()
 
 
 def context(threads, plugins=()):
-    disabled = os.environ.get("OPDOCK_BENCH_DISABLED_FEATURES")
-    return opdock.Context(threads=threads, plugins=plugins, disabled_cpu_features=disabled)
+    return opdock.Context(
+        threads=threads, plugins=plugins, disabled_cpu_features=disabled_features()
+    )
 
 
 def tensorflow_config(threads):
@@ -66,7 +68,9 @@ def race_network(name, batch, threads, folder):
         }
         require_agreement([run() for run in (peers | ours).values()])
         samples = race(peers | ours, 8, pause=0.1 * (threads > 1))
-    group, targets = ("Networks", (1, 1.3)) if threads == 1 else ("Networks on two threads", ())
+    group, targets = (
+        ("Networks", TARGETS[name]) if threads == 1 else ("Networks on two threads", (1,))
+    )
     for style in ours:
         chosen = {OURS: samples[style]} | {peer: samples[peer] for peer in peers}
         yield Comparison(group, f"{name}, batch {batch}, {style}", chosen, *targets)

@@ -2,8 +2,7 @@
 #ifndef TESTS_PLUGINS_CPU_AVX512_EMULATION_H_
 #define TESTS_PLUGINS_CPU_AVX512_EMULATION_H_
 
-#include <immintrin.h>
-#include <string.h>
+#include "tests/plugins/cpu/dot_emulation.h"
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/setzero.h>
@@ -20,8 +19,6 @@
 #include <simde/x86/avx512/storeu.h>
 #include <simde/x86/avx512/unpackhi.h>
 #include <simde/x86/avx512/unpacklo.h>
-
-#define LEVEL_FEATURES "avx2,fma"
 
 // SIMDe 0.7 lacks masked loads and stores. Like the real ones, these touch no unselected element.
 __attribute__((noinline, unused)) static void copy_selected(void *target, const void *source,

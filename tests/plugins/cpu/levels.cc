@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include <cmath>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "opdock/sdk/dims.h"
 #include "opdock/sdk/elements.h"
@@ -11,10 +14,27 @@
 namespace odtest {
 namespace {
 
+// In the order of Level.
+const struct {
+  const char *name, *disabled_features, *plugin;
+} kLevels[] = {{"Portable", "avx2,neon", nullptr},
+               {"Avx2", "avx512f,avxvnni", nullptr},
+               {"Avx512", "avx512vnni,avx512bf16", nullptr},
+               {"Avx512Emulated", "avx512f", "tests/plugins/cpu/avx512_emulated.so"},
+               {"OpenBlas", "avx2,neon", "plugins/openblas/openblas.so"},
+               {"Avx2Dot", "avx512f", nullptr},
+               {"Avx512Dot", nullptr, nullptr},
+               {"Avx2DotEmulated", "avx512f,avxvnni", "tests/plugins/cpu/avx2_dot_emulated.so"},
+               {"Avx512DotEmulated", "avx512f", "tests/plugins/cpu/avx512_dot_emulated.so"}};
+
 bool MachineHas(Level level) {
   if (level == Level::kPortable || level == Level::kOpenBlas) return true;
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return false;
+  if (level == Level::kAvx512Dot) return __builtin_cpu_supports("avx512vnni");
+  unsigned features = 0, unused = 0;
+  __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
+  if (level == Level::kAvx2Dot) return features & bit_AVXVNNI;
   return level != Level::kAvx512 ||
          (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
 #else
@@ -155,11 +175,9 @@ Context MakeLevelContext(Level level, int64_t threads) {
   std::vector<std::string> plugins = {"plugins/std/std.so", "plugins/cpu/cpu.so"};
   od_context_options options = {};
   options.thread_count = threads;
-  if (level != Level::kAvx512) options.disabled_cpu_features = "avx512f";
-  if (level == Level::kPortable || level == Level::kOpenBlas)
-    options.disabled_cpu_features = "avx2,avx512f";
-  if (level == Level::kOpenBlas) plugins.emplace_back("plugins/openblas/openblas.so");
-  if (level == Level::kAvx512Emulated) plugins.emplace_back("tests/plugins/cpu/avx512_emulated.so");
+  const auto &chosen = kLevels[static_cast<int>(level)];
+  options.disabled_cpu_features = chosen.disabled_features;
+  if (chosen.plugin) plugins.emplace_back(chosen.plugin);
   return MakeContext(plugins, options);
 }
 
@@ -204,8 +222,7 @@ Array LevelTest::Compute(const char *op, const std::vector<Array> &inputs, const
 }
 
 std::string LevelName(const testing::TestParamInfo<Level> &info) {
-  static const char *const names[] = {"Portable", "Avx2", "Avx512", "Avx512Emulated", "OpenBlas"};
-  return names[static_cast<int>(info.param)];
+  return kLevels[static_cast<int>(info.param)].name;
 }
 
 }  // namespace odtest

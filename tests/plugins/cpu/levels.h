@@ -10,7 +10,18 @@
 
 namespace odtest {
 
-enum class Level { kPortable, kAvx2, kAvx512, kAvx512Emulated, kOpenBlas };
+// Only the levels that say Dot have the dot products of VNNI and AVX-512 BF16.
+enum class Level {
+  kPortable,
+  kAvx2,
+  kAvx512,
+  kAvx512Emulated,
+  kOpenBlas,
+  kAvx2Dot,
+  kAvx512Dot,
+  kAvx2DotEmulated,
+  kAvx512DotEmulated
+};
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();

@@ -1,11 +1,11 @@
 """Published models, from Hugging Face, and inputs for them."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from support import run
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 FILES = {
@@ -23,7 +23,8 @@ def path_of(name):
     if not exported.exists():
         weights = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
         script = Path(__file__).with_name("export_resnet.py")
-        run(os.environ["OPDOCK_TEST_TORCH_PYTHON"], script, weights, exported)
+        command = [os.environ["OPDOCK_TEST_TORCH_PYTHON"], script, weights, exported]
+        subprocess.run(command, check=True)
     return str(exported)
 
 

@@ -1,14 +1,10 @@
-// Runs MatMulInteger and MatMulNBits on the floating-point product. The weights are decoded a slab
-// at a time, so no decoded copy of them is kept.
-#ifndef PLUGINS_CPU_COMMON_QUANTIZED_PRODUCTS_H_
-#define PLUGINS_CPU_COMMON_QUANTIZED_PRODUCTS_H_
+// Runs MatMulNBits. A few rows are multiplied by the weights as those are decoded. For more, a slab
+// of weights at a time is decoded for the floating-point product. No decoded copy is kept.
+#ifndef PLUGINS_CPU_COMMON_MATMUL_NBITS_H_
+#define PLUGINS_CPU_COMMON_MATMUL_NBITS_H_
 
 #include "opdock/sdk/narrow.h"
 #include "plugins/cpu/common/gemm.h"
-
-// y[i] = (bytes[i] ^ flip) - zero_points[i * step], where the step is zero or one.
-typedef void (*decode_bytes_fn)(const uint8_t *bytes, uint8_t flip, const float *zero_points,
-                                int64_t step, float *y, int64_t count);
 
 // One row of 4-bit weights.
 typedef struct weight_row {
@@ -27,13 +23,15 @@ static inline int block_zero_point(const weight_row *row, int64_t block) {
 typedef void (*decode_nibbles_fn)(const weight_row *row, void *y);
 
 // A kernel entry's `user_data`: one level's routines for one wide type.
-typedef struct quantized_routines {
-  const gemm_routines *gemm;  // Or null.
-  decode_bytes_fn decode_bytes;
+typedef struct nbits_routines {
   decode_nibbles_fn decode_nibbles;
-} quantized_routines;
+  const gemm_routines *gemm;  // If it is null, so is the rest.
+  const half_routines *halves;
+  // Multiplies a row by `count` neighbouring rows of weights, whose blocks are a multiple of two
+  // vectors. In each two vectors of `x`, the elements of even index have been put first.
+  void (*row_product)(const float *x, const weight_row *first, int64_t count, float *y);
+} nbits_routines;
 
-od_status matmul_integer_compute(void *kernel, od_compute *call);
 od_status matmul_nbits_compute(void *kernel, od_compute *call);
 
-#endif  // PLUGINS_CPU_COMMON_QUANTIZED_PRODUCTS_H_
+#endif  // PLUGINS_CPU_COMMON_MATMUL_NBITS_H_
