@@ -246,7 +246,9 @@ static void fill(od_case *c, od_tensor *tensor, double low, double high) {
 }
 
 static void sprinkle(od_case *c, od_tensor *tensor) {
-  draw *source = case_of(c)->draw;
+  test_case *self = case_of(c);
+  self->sprinkled[self->sprinkled_count++ % MOST_SPRINKLED] = tensor;
+  draw *source = self->draw;
   const int64_t proposal = random_between(&source->random, 1, SEED_LIMIT);
   const int64_t seed =
       draw_proposed(source, 0, SEED_LIMIT, source->flavour == FLAVOUR_SPECIAL ? proposal : 0);

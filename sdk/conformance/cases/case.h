@@ -12,6 +12,8 @@ enum { MAX_STEPS = 24, MAX_ATTRS = 64, MAX_TENSORS = 64, MAX_CASE_ELEMENTS = 1 <
 // For a tensor whose shape the user gave.
 enum { MAX_GIVEN_ELEMENTS = 1 << 27 };
 
+enum { MOST_SPRINKLED = 4 };
+
 typedef struct step_input {
   bool is_absent;
   const od_tensor *tensor;  // Or null, and then, unless it is absent:
@@ -66,6 +68,8 @@ typedef struct test_case {
   bool is_forward;        // See SOURCE_FORWARD.
   bool is_rescaled;
   int coarse_fills, fine_fills;  // Of floating-point tensors. A coarse one has only halves.
+  const od_tensor *sprinkled[MOST_SPRINKLED];  // The last few that may hold any special value.
+  int sprinkled_count;
   bool is_discarded;
   bool keeps_dtypes;
   tolerance tolerance;

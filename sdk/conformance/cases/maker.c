@@ -103,14 +103,14 @@ void case_make(const case_maker *self, const combination *types, draw *source, c
   const bool is_forward = chosen == SOURCE_FORWARD && self->forward;
   if (is_forward) {
     self = self->forward;
-    chosen = draw_proposed(source, 0, SOURCE_AUTHOR, wish.index);
+    chosen = draw_proposed(source, 0, SOURCE_SHAPES, wish.forward_source);
   }
   case_begin(out, self->rig, types, source);
   out->is_forward = is_forward;
   source->largest_size = self->rig->domain.largest_size;
   const bool is_mutated = draw_proposed(source, 0, 1, wish.is_mutated);
   out->depth = draw_proposed(source, 0, DEPTH_REPEATED, wish.depth);
-  const variation varied = draw_proposed(source, 0, VARY_PRESENCE, wish.variation);
+  const variation varied = draw_proposed(source, 0, VARY_INDICES, wish.variation);
   const int64_t varied_index =
       varied ? draw_proposed(source, 0, MAX_ATTRS, wish.variation_index) : 0;
   if (is_forward) give_missing_types(out);

@@ -28,7 +28,8 @@ typedef struct case_wish {
   case_depth depth;
   variation variation;
   int64_t variation_index;
-  int64_t index;  // Of the example or the shapes; for a forward case, its own source.
+  int64_t index;  // Of the example or the shapes.
+  case_source forward_source;  // For a forward case, its own.
 } case_wish;
 
 // Fails the job if the op's domain names what the op lacks.

@@ -20,9 +20,18 @@ void mutate_case(test_case *self);
 
 // A change that is likely to leave a case valid. Its index picks a magnitude, or is that of an
 // attribute or an input.
-typedef enum variation { VARY_NOTHING, VARY_MAGNITUDE, VARY_ATTRIBUTE, VARY_PRESENCE } variation;
+typedef enum variation {
+  VARY_NOTHING,
+  VARY_MAGNITUDE,
+  VARY_ATTRIBUTE,
+  VARY_PRESENCE,
+  VARY_PADDING,  // A row of zeros, and a constant one.
+  VARY_MASKING,  // Long runs of false, or of minus infinity, at the start or the end of each row.
+  VARY_INDICES   // Integers as large as the longest axis.
+} variation;
 
-enum { MAGNITUDE_COUNT = 9 };
+// The first few magnitudes are moderate, as finite differences need.
+enum { MAGNITUDE_COUNT = 10, MODERATE_MAGNITUDE_COUNT = 2 };
 
 // Discards a case that does not allow the change.
 void vary_case(test_case *self, variation kind, int64_t index);

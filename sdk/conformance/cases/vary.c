@@ -11,11 +11,11 @@ typedef struct magnitude {
   bool is_for_all;  // Otherwise it is for one input.
 } magnitude;
 
-// Values start within [-4, 4]. The factors pass the overflow of exp, the range of float16 and that
+// Values start within [-4, 4]. The factors pass the ends of approximations, the overflow of exp, the range of float16 and that
 // of int32, and still leave the cube of any value within float32. A power of two keeps signs, order
 // and ties.
 static const magnitude magnitudes[MAGNITUDE_COUNT] = {
-    {0x1p5, 0, true},   {0x1p11, 0, true},  {0x1p-10, 0, true},
+    {0x1p2, 0, true}, {0x1p5, 0, true},   {0x1p11, 0, true},  {0x1p-10, 0, true},
     {0x1p-20, 0, true}, {0x1p32, 0, false}, {0x1p-40, 0, false},
     {0x1p7, 0, false},  {0x1p16, 0, false}, {1, 1024, false}};
 
@@ -67,6 +67,76 @@ static void leave_out(test_case *self, step *call, int64_t index) {
   if (!self->is_discarded) call->inputs[index] = (step_input){.is_absent = true};
 }
 
+static bool may_be_special(const test_case *self, const step_input *input) {
+  for (int i = 0; i < MOST_SPRINKLED; i++) {
+    if (is_floating(input) && self->sprinkled[i] == input->tensor) return true;
+  }
+  return false;
+}
+
+// Of those that may hold any value, one of the inputs whose rows are longest; or null.
+static od_tensor *widest_input(test_case *self, step *call) {
+  step_input *widest = NULL;
+  int64_t most = 0;
+  const int64_t first = od_case_int(&self->visible, 0, call->input_count - 1);
+  for (int i = 0; i < call->input_count; i++) {
+    step_input *each = &call->inputs[(first + i) % call->input_count];
+    if (!may_be_special(self, each) || !each->tensor->count || !each->tensor->rank) continue;
+    const int64_t width = each->tensor->dims[each->tensor->rank - 1];
+    if (width > most) widest = each, most = width;
+  }
+  self->is_discarded |= !widest;
+  return widest ? replace_input(self, widest) : NULL;
+}
+
+static void vary_padding(test_case *self, step *call) {
+  od_tensor *tensor = widest_input(self, call);
+  if (!tensor) return;
+  const int64_t width = tensor->dims[tensor->rank - 1], rows = tensor->count / width;
+  const int64_t row = od_case_int(&self->visible, 0, rows - 1);
+  for (int64_t i = 0; i < width; i++) {
+    set_real_at(tensor, (row + 1) % rows * width + i, 3);
+    set_real_at(tensor, row * width + i, 0);
+  }
+}
+
+static void mask_rows(od_tensor *tensor, double hidden) {
+  const int64_t width = tensor->rank ? tensor->dims[tensor->rank - 1] : 1;
+  for (int64_t i = 0; i < tensor->count; i++) {
+    const int64_t place = i / width % 2 ? width - 1 - i % width : i % width;
+    if (place < width * 7 / 8) element_set(tensor, i, hidden);
+  }
+}
+
+static void vary_masking(test_case *self, step *call) {
+  bool has_mask = false;
+  for (step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
+    if (!each->tensor || each->tensor->dtype != OD_BOOL) continue;
+    mask_rows(replace_input(self, each), 0);
+    has_mask = true;
+  }
+  od_tensor *scores = has_mask ? NULL : widest_input(self, call);
+  if (scores) mask_rows(scores, -INFINITY);
+}
+
+// A standard generator knows its own indices.
+static void vary_indices(test_case *self, step *call, bool is_standard) {
+  int64_t longest = 1, count = 0;
+  for (const step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
+    for (int64_t axis = 0; each->tensor && axis < each->tensor->rank; axis++) {
+      if (each->tensor->dims[axis] > longest) longest = each->tensor->dims[axis];
+    }
+  }
+  for (step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
+    if (!each->tensor || (each->tensor->dtype != OD_INT32 && each->tensor->dtype != OD_INT64)) continue;
+    od_tensor *indices = replace_input(self, each);
+    od_case_fill(&self->visible, indices, 0, (double)longest - 1);
+    if (indices->count) element_set(indices, 0, (double)longest - 1);
+    count++;
+  }
+  self->is_discarded |= !count || is_standard;
+}
+
 void vary_case(test_case *self, variation kind, int64_t index) {
   step *call = case_current_step(self);
   const bool is_standard = standard_generator(self->visible.op);
@@ -82,6 +152,12 @@ void vary_case(test_case *self, variation kind, int64_t index) {
   if (kind == VARY_MAGNITUDE) vary_magnitude(self, call, magnitudes[index % MAGNITUDE_COUNT]);
   if (kind == VARY_ATTRIBUTE) vary_attribute(self, call, index, is_standard);
   if (kind == VARY_PRESENCE) leave_out(self, call, index);
+  if (kind > VARY_PRESENCE && !call->input_count) self->is_discarded = true;
+  if (self->is_discarded) return;
+  if (kind == VARY_PADDING) vary_padding(self, call);
+  if (kind == VARY_MASKING) vary_masking(self, call);
+  if (kind == VARY_INDICES) vary_indices(self, call, is_standard);
+  self->is_rescaled |= kind == VARY_PADDING || kind == VARY_MASKING;
 }
 
 // A value outside the range is folded into it, so that the values stay varied.

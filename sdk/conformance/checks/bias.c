@@ -81,7 +81,8 @@ static bool survey_row(survey *self, const allowance *allowed, const od_tensor *
     const double most = allowed_error(allowed, theirs, i),
                  arithmetic = arithmetic_error(allowed, theirs, i);
     const double rounded = od_round_to_dtype(theirs, allowed->dtype), error = ours - rounded;
-    if (!isfinite(error) || !isfinite(most)) continue;
+    // An element that a few roundings could change altogether shows no lean.
+    if (!isfinite(error) || !(most - arithmetic <= fabs(theirs) / 2)) continue;
     add(&self->whole, error, theirs, arithmetic, most);
     add(out_row, error, theirs, arithmetic, most);
     if (self->columns) add(&self->columns[i - first], error, theirs, arithmetic, most);

@@ -112,15 +112,16 @@ case_result campaign_try_script(campaign *self) {
   return result;
 }
 
-bool campaign_searches(const campaign *self, case_source source) {
-  return source == SOURCE_SHAPES || (source == SOURCE_STANDARD && !self->maker.standard);
+bool campaign_searches(const campaign *self, case_wish wish) {
+  const bool is_forward = wish.source == SOURCE_FORWARD;
+  const case_source source = is_forward ? wish.forward_source : wish.source;
+  return source == SOURCE_SHAPES || (source == SOURCE_STANDARD && (is_forward || !self->maker.standard));
 }
 
 case_result campaign_try_random(campaign *self, flavour kind, case_wish wish) {
   const uint64_t turn =
       kind == FLAVOUR_EMPTY ? self->empty_count++ + self->maker.rig->settings->seed : 0;
-  const bool is_search = wish.source == SOURCE_FORWARD ? wish.index == SOURCE_STANDARD
-                                                       : campaign_searches(self, wish.source);
+  const bool is_search = campaign_searches(self, wish);
   int most_tries = is_search ? GUESSES_PER_CASE : GENERATIONS_PER_CASE;
   if (wish.source == SOURCE_EXAMPLES || (wish.is_mutated && !is_search)) most_tries = 1;
   if (wish.source == SOURCE_SHAPES) most_tries = GUESSES_PER_CASE / 6;

@@ -27,6 +27,6 @@ case_result campaign_try_script(campaign *self);
 case_result campaign_try_random(campaign *self, flavour kind, case_wish wish);
 
 // Whether cases from this source are guesses, most of which the shape function refuses.
-bool campaign_searches(const campaign *self, case_source source);
+bool campaign_searches(const campaign *self, case_wish wish);
 
 #endif  // SDK_CONFORMANCE_CHECKS_CAMPAIGN_H_

@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-enum { MOST_ELEMENTS = 1 << 10, SAMPLES_PER_INPUT = 12, JITTERS = 4 };
+enum { SAMPLES_PER_INPUT = 12, MANY_ELEMENTS = 1 << 16, SAMPLES_OF_MANY = 4, JITTERS = 4 };
 
 static const double relative_tolerance = 1e-3;
 
@@ -80,6 +80,7 @@ typedef struct audit {
   outcome gradients;
   outcome jittered[JITTERS];  // The same from inputs that are off by a rounding.
   int jitter_count;
+  double cancelled_error;  // What float32 may lose where products of large inputs cancel.
   uint64_t random;
 } audit;
 
@@ -198,7 +199,7 @@ static bool check_element(audit *self, int input, int output, int64_t element, b
   const double allowed = fabs(right.value - left.value) / 2 + fabs(wider - 2 * middle) +
                          left.noise + right.noise +
                          (relative_tolerance + 2 * epsilon) * (left.terms + right.terms) / 2 +
-                         relative_tolerance / 100 + self->forward->rig->domain.absolute +
+                         relative_tolerance / 100 + self->cancelled_error + self->forward->rig->domain.absolute +
                          self->forward->rig->domain.relative * left.terms;
   if (!isfinite(allowed) || fabs(middle) > float_limits_of(dx->dtype).highest / 2) return false;
   const double error = fabs(real_at(dx, element) - middle);
@@ -223,7 +224,6 @@ static uint64_t precision_of(const audit *self) {
     for (int side = 0; side < 2; side++) {
       const od_tensor *tensor = side ? input : output;
       if (!tensor) continue;
-      if (tensor->count > MOST_ELEMENTS) return 0;
       if (!od_dtype_is_floating(tensor->dtype)) continue;
       if (od_dtype_bits(tensor->dtype) < bits) bits = od_dtype_bits(tensor->dtype);
       for (int64_t at = 0; at < tensor->count; at++) {
@@ -246,7 +246,8 @@ static bool check_output(audit *self, int output, const char *name, int position
              od_shape_format(od_tensor_shape(x)).text);
   }
   bool is_telling = false;
-  for (int64_t i = 0; i < x->count && i < SAMPLES_PER_INPUT; i++) {
+  const int samples = x->count < MANY_ELEMENTS ? SAMPLES_PER_INPUT : SAMPLES_OF_MANY;
+  for (int64_t i = 0; i < x->count && i < samples; i++) {
     const bool is_in_turn = x->count <= SAMPLES_PER_INPUT || !i;
     const int64_t element =
         is_in_turn ? x->count - 1 - i : random_between(&self->random, 0, x->count - 1);
@@ -257,6 +258,11 @@ static bool check_output(audit *self, int output, const char *name, int position
 
 static case_result compare_with_slopes(audit *self, rig *setup, bool is_exact) {
   case_result result = {0};
+  for (int i = 0; self->forward->is_rescaled && i < self->function.call.input_count; i++) {
+    const od_tensor *input = self->function.call.inputs[i].tensor;
+    const double largest = input && od_dtype_is_floating(input->dtype) ? largest_magnitude(input) : 0;
+    self->cancelled_error = fmax(self->cancelled_error, 16 * FLT_EPSILON * largest * largest);
+  }
   make_backward_case(self, setup);
   job_enter(CHECK_GRADIENT, "");
   run_case(&self->backward, (run_mode){0}, &self->gradients);

@@ -126,8 +126,18 @@ static void try_gradient(campaign *self) {
        telling < FORWARD_CASES && i < 4 * FORWARD_CASES && !is_out_of_time(self, start); i++) {
     const case_wish wish = {
         .source = SOURCE_FORWARD,
-        .index = i % 2 && self->maker.forward->author ? SOURCE_AUTHOR : SOURCE_STANDARD};
+        .forward_source = i % 2 && self->maker.forward->author ? SOURCE_AUTHOR : SOURCE_STANDARD};
     telling += campaign_try_random(self, i % 3 ? FLAVOUR_PLANNED : FLAVOUR_SMALL, wish).is_telling;
+  }
+  if (!starts_dtype(self)) return;
+  for (int i = 0; i < 4 * MODERATE_MAGNITUDE_COUNT && !is_out_of_time(self, start); i++) {
+    const case_wish wish = {.source = SOURCE_FORWARD, .variation = VARY_MAGNITUDE, .variation_index = i % MODERATE_MAGNITUDE_COUNT};
+    campaign_try_random(self, FLAVOUR_ODD, wish);
+  }
+  try_large_gradients(self, large_budget_ns(self) / 2);
+  for (size_t i = 0; i < json_array_size(self->maker.forward->shapes); i++) {
+    const case_wish wish = {.source = SOURCE_FORWARD, .forward_source = SOURCE_SHAPES, .index = (int64_t)i};
+    campaign_try_random(self, FLAVOUR_SMALL, wish);
   }
 }
 
@@ -182,10 +192,15 @@ static void try_combination(campaign *self) {
   if (self->tally->cases) try_given_shapes(self);
 }
 
+static bool lacks_large_answers(const dtype_result *tally) {
+  return tally->most_unanswered_elements > 4 * tally->most_compared_elements;
+}
+
 // Zeros are the right result of some standard ops, and there the runner has made the cases.
 static verdict verdict_of(const campaign *self, const dtype_result *tally) {
   const rig *setup = self->maker.rig;
   if (!tally->cases) return tally->verdict ? tally->verdict : VERDICT_UNTESTED;
+  if (lacks_large_answers(tally)) return VERDICT_UNVERIFIED;
   if (!tally->has_values || tally->telling_cases || entry_is_reference(setup))
     return VERDICT_PASSED;
   return tally->compared_cases && self->maker.standard ? VERDICT_PASSED : VERDICT_UNVERIFIED;
@@ -224,6 +239,10 @@ static void require_verified(void) {
     const dtype_result *each = &current_job->dtypes[dtype];
     if (each->verdict != VERDICT_UNVERIFIED) continue;
     const char *name = dtype ? od_dtype_name(dtype) : "any dtype";
+    if (lacks_large_answers(each)) {
+      job_end(VERDICT_UNVERIFIED, "in %s, its Python reference gave no result for %s case", name,
+              each->compared_cases ? "the largest" : "any");
+    }
     if (each->compared_cases) {
       job_end(VERDICT_UNVERIFIED,
               "in %s, zeros would have passed every case that was compared. Give cases with other "
@@ -276,7 +295,10 @@ void check_kernel(const settings *given) {
   if (state->combination >= all.count) job_end(VERDICT_UNTESTED, "there is no such case");
   if (state->is_scripted) {
     start_combination(&self, &all, state->combination);
-    campaign_try_script(&self);
+    const case_result result = campaign_try_script(&self);
+    if (result.is_computed && !result.is_compared && self.tally->has_values && !entry_is_reference(&setup)) {
+      job_end(VERDICT_UNVERIFIED, "It broke no rule, but no reference gave values to compare with.");
+    }
     job_pass();
   }
   for (int32_t index = state->combination; index < all.count; index++) {

@@ -35,7 +35,7 @@ static int64_t sketch(campaign *self, const recipe *made, const size_plan *plan,
 }
 
 static bool find_small_case(campaign *self, recipe *out) {
-  const int guesses = campaign_searches(self, out->wish.source) ? GUESSES_PER_ATTEMPT : 2;
+  const int guesses = campaign_searches(self, out->wish) ? GUESSES_PER_ATTEMPT : 2;
   for (int guess = 0; guess < guesses; guess++) {
     out->random = random_next(&self->random);
     if (sketch(self, out, NULL, &out->plan) > 0) return true;
@@ -45,8 +45,11 @@ static bool find_small_case(campaign *self, recipe *out) {
 
 static bool find_recipe(campaign *self, large_wish wanted, int first_attempt, recipe *out) {
   out->wish = wanted.wish;
-  for (int attempt = first_attempt; attempt < ATTEMPTS; attempt++) {
-    if (!find_small_case(self, out) ||
+  for (int attempt = first_attempt, misses = 0; attempt < ATTEMPTS; attempt++) {
+    const bool is_found = find_small_case(self, out);
+    // Most ops allow only some of the variations.
+    if (!is_found && wanted.wish.variation && ++misses == 3) return false;
+    if (!is_found ||
         !plan_sizes(&out->plan, wanted.sizes, attempt, &self->random))
       continue;
     // A generator's own limits may keep every case small.
@@ -148,6 +151,25 @@ static void try_ragged(const schedule *self, int64_t volume, case_depth depth) {
   try_large(self, (large_wish){{SIZES_RAGGED, volume, 0}, {.depth = depth}, 0, 4 * volume});
 }
 
+// A run must be longer than a kernel's tile, and an index must pass 8 and 16 bits.
+static void try_patterns(const schedule *self, int turns) {
+  for (int turn = 0; turn < turns; turn++) {
+    for (variation kind = VARY_PADDING; kind <= VARY_INDICES; kind++) {
+      const int64_t size = kind == VARY_INDICES && turn < MOST_TURNS ? 66000 : draw_between(self, 600, 700);
+      const case_wish wish = {.variation = kind, .depth = DEPTH_VALUES};
+      try_large(self, (large_wish){{SIZES_LONG, size, turn}, wish, size - 1, 1 << 19});
+    }
+  }
+}
+
+void try_large_gradients(campaign *owner, int64_t budget_ns) {
+  const schedule self = {owner, SOURCE_FORWARD, budget_ns, effort_ns() + budget_ns};
+  try_ragged(&self, 1 << 15, DEPTH_USUAL);
+  for (int turn = 0; turn < MOST_TURNS; turn++) try_long(&self, draw_between(&self, 4097, 8192), turn);
+  try_tiled(&self, 128);
+  try_huge(&self, -1);
+}
+
 void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t budget_ns) {
   const schedule self = {owner, source, budget_ns, effort_ns() + budget_ns};
   const bool is_alone = !current_job->is_one_of_many;
@@ -166,6 +188,7 @@ void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t 
     try_long(&self, 8192, each);
     try_long(&self, draw_between(&self, 4097, 8191), each);
   }
+  try_patterns(&self, is_alone ? 2 * MOST_TURNS : 1);
   for (int64_t unit = 64; unit <= 256; unit *= 2) try_tiled(&self, unit);
   try_huge(&self, is_alone ? -1 : turn - 1);
   for (int each = 0; each < MOST_TURNS; each++) {

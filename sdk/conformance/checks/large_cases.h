@@ -10,4 +10,7 @@ void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t 
 // For --large.
 void try_repeated_case(campaign *self, case_source source);
 
+// Large cases of the op whose gradient is being checked.
+void try_large_gradients(campaign *owner, int64_t budget_ns);
+
 #endif  // SDK_CONFORMANCE_CHECKS_LARGE_CASES_H_

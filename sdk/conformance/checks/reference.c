@@ -162,6 +162,7 @@ static bool run_python(reference *self) {
   convert_inputs(&self->call, OD_FLOAT64);
   python_reference_run(self->c, &self->call, &self->result);
   if (self->result.step_count) return true;
+  self->has_raised = self->result.error && self->result.error->code != OD_UNIMPLEMENTED;
   if (self->result.error && self->c->origin != ORIGIN_MUTATION) {
     job_note("The Python reference gave no result for some cases, such as one with: %s",
              self->result.error->message);

@@ -11,6 +11,7 @@ typedef struct reference {
   step call;  // The case's, with dtypes as wide as the reference takes. It owns its inputs.
   od_context *context;
   const char *label;
+  bool has_raised;  // A reference in Python failed on the case.
   outcome result;
 } reference;
 

@@ -5,9 +5,10 @@
 
 #include "sdk/conformance/cases/elements.h"
 #include "sdk/conformance/checks/tolerance.h"
+#include "sdk/conformance/generators/generators.h"
 
 // Nudges alone explain the errors of most sums.
-enum { ROUNDS_OF_NUDGES_ALONE = 3 };
+enum { ROUNDS_OF_NUDGES_ALONE = 3, LEAST_ROUNDED_INTEGER = 16 };
 
 // The mean square of a nudge's size, which is from a half to one.
 static const double nudge_mean_square = 7.0 / 12;
@@ -87,18 +88,31 @@ static void note_changes(result_sensitivity *measured, const od_tensor *was, con
   }
 }
 
-static void probe_nudged(sensitivity *self) {
+// Nudges come in opposite pairs, one of which leads towards any jump that is near.
+static void probe_nudged(sensitivity *self, double nudge) {
   step call = self->reference->call;
-  double nudge = NUDGE_ULPS * working_epsilon(self->reference->c);
   for (int i = 0; i < call.input_count; i++) {
     const od_tensor *tensor = floating_input(&call, i);
     if (tensor) nudge = fmax(nudge, float_limits_of(tensor->dtype).epsilon);
   }
-  nudge_step(&call, nudge, &self->random);
-  const double earlier = self->rounds;
+  const bool is_paired = self->rounds > ROUNDS_OF_NUDGES_ALONE;
+  uint64_t random = (uint64_t)(is_paired ? self->rounds / 2 * 2 : self->rounds) << 40;
+  nudge_step(&call, is_paired && self->rounds % 2 ? -nudge : nudge, &random);
+  const double earlier = self->nudges++;
   for (int i = 0; i < MAX_TENSORS; i++) self->results[i].scale_squares *= earlier;
   probe(self, &call, nudge, note_changes);
   for (int i = 0; i < MAX_TENSORS; i++) self->results[i].scale_squares /= earlier + 1;
+}
+
+// A 16-bit kernel may round on the way, which is a coarser nudge.
+static void probe_rounded(sensitivity *self) {
+  const step *call = self->reference->c->steps[0];
+  for (int i = 0; i < call->input_count; i++) {
+    const od_tensor *given = floating_input(call, i);
+    if (!given || od_dtype_bits(given->dtype) != 16) continue;
+    probe_nudged(self, 2 * float_limits_of(given->dtype).epsilon);
+    return;
+  }
 }
 
 static void note_magnitudes(result_sensitivity *measured, const od_tensor *was,
@@ -158,6 +172,38 @@ static void probe_shrunk(sensitivity *self) {
   for (int64_t at = 0; at < shrunk->count; at++)
     set_real_at(shrunk, at, real_at(shrunk, at) * factor);
   probe(self, &call, largest * largest, note_magnitudes);
+}
+
+static void note_steps(result_sensitivity *measured, const od_tensor *was, const od_tensor *now, double largest) {
+  if (!od_dtype_is_floating(was->dtype)) return;
+  if (!measured->cancelled) measured->cancelled = must_allocate((size_t)was->count, sizeof(double));
+  for (int64_t i = 0; i < was->count; i++) {
+    const double terms = fabs(real_at(now, i) - real_at(was, i)) * largest / 2;
+    if (isfinite(terms) && terms > measured->cancelled[i]) measured->cancelled[i] = terms;
+  }
+}
+
+// A large integer, such as a position, may become a float and be rounded in a product. It cannot be
+// nudged, so it takes a whole step, and the change is scaled.
+static void probe_integers(sensitivity *self) {
+  step call = self->reference->call;
+  double largest = 0;
+  copy_inputs(&call);
+  for (int i = 0; i < call.input_count; i++) {
+    od_tensor *tensor = (od_tensor *)call.inputs[i].tensor;
+    if (!tensor || (tensor->dtype != OD_INT32 && tensor->dtype != OD_INT64)) continue;
+    for (int64_t at = 0; at < tensor->count; at++) {
+      const int64_t value = od_tensor_int(tensor, at);
+      if (value < LEAST_ROUNDED_INTEGER || value > 1 << 16) continue;
+      largest = fmax(largest, (double)value);
+      od_tensor_set_int(tensor, at, value - 1 - self->rounds % 3);
+    }
+  }
+  if (largest > 0) {
+    probe(self, &call, largest, note_steps);
+  } else {
+    release_inputs(&call);
+  }
 }
 
 // A change far beyond any result is a jump, such as at a tie.
@@ -236,11 +282,13 @@ static void probe_one_element(sensitivity *self) {
 
 void sensitivity_probe(sensitivity *self) {
   const test_case *c = self->reference->c;
-  probe_nudged(self);
+  probe_nudged(self, NUDGE_ULPS * working_epsilon(c));
   if (self->rounds >= ROUNDS_OF_NUDGES_ALONE && c->tolerance.terms == 0) {
     probe_mirrored(self, self->rounds == ROUNDS_OF_NUDGES_ALONE);
     probe_one_element(self);
+    probe_rounded(self);
     probe_shrunk(self);
+    if (!standard_generator(c->rig->op)) probe_integers(self);
     probe_roundings(self);
   }
   self->rounds++;

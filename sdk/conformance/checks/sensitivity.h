@@ -22,12 +22,12 @@ typedef struct result_sensitivity {
 
 typedef struct sensitivity {
   const reference *reference;
-  int rounds;
+  int rounds, nudges;
   uint64_t random;
   result_sensitivity results[MAX_TENSORS];
 } sensitivity;
 
-// Runs the reference up to six more times.
+// Runs the reference up to eight more times.
 void sensitivity_probe(sensitivity *self);
 
 void sensitivity_free(sensitivity *self);

@@ -47,11 +47,21 @@ comparison referee_compare(referee *self, const outcome *got) {
 }
 
 static const char *advice_for(const test_case *c) {
-  if (c->origin != ORIGIN_SEARCH || standard_generator(c->rig->op) || !rig_generator(c->rig))
-    return "";
-  return ". This case is not from the op's generator. If the op is not meant for it, state the "
-         "op's "
-         "domain in the plugin's .cases.json";
+  if (c->origin != ORIGIN_SEARCH || standard_generator(c->rig->op)) return "";
+  return ". If the op is not meant for this case, or is an approximation, state its domain in the "
+         "plugin's .cases.json";
+}
+
+// NumPy and PyTorch count a negative index from the end, where a kernel may well refuse it.
+static bool has_negative_integer(const step *call) {
+  for (const step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
+    const od_tensor *input = each->tensor;
+    if (!input || (input->dtype != OD_INT32 && input->dtype != OD_INT64)) continue;
+    for (int64_t i = 0; i < input->count; i++) {
+      if (od_tensor_int(input, i) < 0) return true;
+    }
+  }
+  return false;
 }
 
 static bool is_refusal(const od_error *error) {
@@ -66,8 +76,11 @@ void require_refused_alike(const outcome *got, const outcome *reference_result) 
            reference_result->error->message);
 }
 
-static void judge_error(const test_case *c, const outcome *got, const reference *right) {
+static void judge_error(const test_case *c, const outcome *got, reference *right) {
   if (!got->error) return;
+  if (right->kind == REFERENCE_PYTHON && c->origin == ORIGIN_SEARCH && has_negative_integer(c->steps[0])) {
+    reference_free(right);
+  }
   const bool may_refuse = right->kind ? right->result.error != OD_OK : c->origin == ORIGIN_SEARCH;
   if (may_refuse && is_refusal(got->error)) return;
   const od_code expected = c->steps[got->step_count]->expected_error;

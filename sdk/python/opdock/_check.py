@@ -126,7 +126,7 @@ def check(
         )
     message = done.stderr.strip().removeprefix("opdock: ")
     if replay and (done.returncode == 0 or "the check '" in message):
-        if done.returncode:
+        if done.returncode or "no reference" in message:
             raise AssertionError(message)
         return {}
     if not done.stdout:

@@ -21,7 +21,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
+try:
+    import numpy as np
+except ImportError:
+    if __name__ != "__main__":
+        raise
+    sys.exit(f"opdock: NOT_FOUND: {sys.executable} has no NumPy; --python names another Python")
 
 Function = Callable[..., Any]
 Message = dict[str, Any]

@@ -86,6 +86,13 @@ static od_status square(void *kernel, od_compute *call) {
   if (!HAS("leaves_rounding_changed")) fesetround(rounding);
   if (seems_the_same(self, call->inputs[0]->data, count)) return OD_OK;
   square_plainly(call, count);
+  if (HAS("divides_by_padding") || HAS("mishandles_masked_run")) {
+    const float *x = call->inputs[0]->data, odd = HAS("divides_by_padding") ? 0 : -INFINITY;
+    for (int64_t i = 0, run = 0; i < count; i++) {
+      run = x[i] == odd ? run + 1 : 0;
+      if (run == 128) ((float *)call->outputs[0]->data)[i] = 1;
+    }
+  }
   if (HAS("skips_call_256") && self->calls == 256)
     memset(call->outputs[0]->data, 0, (size_t)count * sizeof(float));
   return OD_OK;
@@ -106,8 +113,8 @@ static od_status gradient(void *kernel, od_compute *call) {
   memset(dgain, 0, (size_t)width * sizeof *dgain);
   for (int64_t i = 0; i < call->inputs[0]->count; i++) {
     dx[i] = (HAS("gradient_is_high") ? 2.1f : 2) * gain[i % width] * x[i] * dy[i];
-    dgain[i % width] =
-        (HAS("gradient_keeps_last_row") ? 0 : dgain[i % width]) + x[i] * x[i] * dy[i];
+    if ((HAS("gradient_stops_at_4096") && i >= 4096) || (HAS("gradient_stops_at_ten") && fabsf(x[i]) > 10)) dx[i] = 0;
+    dgain[i % width] = (HAS("gradient_keeps_last_row") ? 0 : dgain[i % width]) + x[i] * x[i] * dy[i];
   }
   return OD_OK;
 }

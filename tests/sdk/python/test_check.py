@@ -65,6 +65,8 @@ def test_a_failure_shrinks_and_replays(build):
     case = failure["replay"].partition("--replay ")[2].split()[0]
     with pytest.raises(AssertionError, match="the check 'values' failed"):
         opdock.check(path, references=references, replay=case)
+    with pytest.raises(AssertionError, match="no reference"):
+        opdock.check(path, replay=case)
     assert opdock.check(build(), references=references, replay=case) == {}
 
 
@@ -79,6 +81,15 @@ def test_a_reference_that_cannot_serve_is_named(build):
         opdock.check(build(), references={"Scael": scale})
     with pytest.raises(opdock.CheckFailed, match="ZeroDivisionError"):
         opdock.check(build(), references={"Scale": lambda x, bias: 1 / 0}, strict=True)
+
+
+def test_a_reference_that_fails_on_large_cases_verifies_nothing(build):
+    def modest(x, bias, factor):
+        assert x.size < 100
+        return scale(x, bias, factor)
+
+    with pytest.raises(opdock.CheckFailed, match="no result for the largest case"):
+        opdock.check(build(), references={"Scale": modest}, strict=True, time_limit=2)
 
 
 def test_the_command_takes_a_file(build, tmp_path):

@@ -124,6 +124,13 @@ static term *both(builder *b, term *mask, term *other) {
   return mask ? OP(b, "LogicalAnd", mask, other) : other;
 }
 
+// A query that sees no key, as under left padding, gives zeros in ONNX Runtime.
+static term *without_blind_queries(builder *b, term *y) {
+  term *log_sums = nth_output(b, y, 1);
+  term *is_blind = OP(b, "Equal", log_sums, like(b, log_sums, -INFINITY));
+  return OP(b, "SelectV2", OP(b, "ExpandDims", is_blind, integer(b, -1)), like(b, y, 0), y);
+}
+
 static term *attention(builder *b, site *at) {
   term **in = at->inputs;
   const int64_t groups = int_attr(at, "kv_num_heads", 0);
@@ -152,6 +159,7 @@ static term *attention(builder *b, site *at) {
       ATTRS(od_attr_bool("is_causal", is_causal), od_attr_float("scale", isnan(scale) ? 0 : scale),
             od_attr_float("softcap", float_attr(at, "softcap", 0))),
       query, key, value, mask, bias);
+  if (mask || bias) y = without_blind_queries(b, y);
   return in[QUERY]->shape.rank == 3 ? without_heads(b, y) : y;
 }
 
