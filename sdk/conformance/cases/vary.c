@@ -74,7 +74,7 @@ static bool may_be_special(const test_case *self, const step_input *input) {
   return false;
 }
 
-// Of those that may hold any value, one of the inputs whose rows are longest; or null.
+// Of those that may hold any value, one of the largest inputs among those whose rows are longest; or null.
 static od_tensor *widest_input(test_case *self, step *call) {
   step_input *widest = NULL;
   int64_t most = 0;
@@ -83,7 +83,9 @@ static od_tensor *widest_input(test_case *self, step *call) {
     step_input *each = &call->inputs[(first + i) % call->input_count];
     if (!may_be_special(self, each) || !each->tensor->count || !each->tensor->rank) continue;
     const int64_t width = each->tensor->dims[each->tensor->rank - 1];
-    if (width > most) widest = each, most = width;
+    if (width < most || (widest && width == most && each->tensor->count <= widest->tensor->count)) continue;
+    widest = each;
+    most = width;
   }
   self->is_discarded |= !widest;
   return widest ? replace_input(self, widest) : NULL;

@@ -2,6 +2,8 @@
 // it runs, smaller ones of the same proportions show how long it would take.
 #include "sdk/conformance/checks/large_cases.h"
 
+#include <limits.h>
+
 #include "sdk/conformance/cases/size_plans.h"
 #include "sdk/conformance/checks/repeated.h"
 
@@ -152,10 +154,12 @@ static void try_ragged(const schedule *self, int64_t volume, case_depth depth) {
 }
 
 // A run must be longer than a kernel's tile, and an index must pass 8 and 16 bits.
-static void try_patterns(const schedule *self, int turns) {
-  for (int turn = 0; turn < turns; turn++) {
+static void try_patterns(const schedule *self, int count) {
+  static const int turns[] = {0, 1, 2, 3, 4, 5, 0, 0, 1};
+  for (int i = 0; i < count && i < (int)(sizeof turns / sizeof *turns); i++) {
+    const int turn = turns[i];
     for (variation kind = VARY_PADDING; kind <= VARY_INDICES; kind++) {
-      const int64_t size = kind == VARY_INDICES && turn < MOST_TURNS ? 66000 : draw_between(self, 600, 700);
+      const int64_t size = kind == VARY_INDICES && i < MOST_TURNS ? 66000 : draw_between(self, 600, 700);
       const case_wish wish = {.variation = kind, .depth = DEPTH_VALUES};
       try_large(self, (large_wish){{SIZES_LONG, size, turn}, wish, size - 1, 1 << 19});
     }
@@ -188,7 +192,7 @@ void try_large_cases(campaign *owner, case_source source, bool is_full, int64_t 
     try_long(&self, 8192, each);
     try_long(&self, draw_between(&self, 4097, 8191), each);
   }
-  try_patterns(&self, is_alone ? 2 * MOST_TURNS : 1);
+  try_patterns(&self, is_alone ? INT_MAX : 1);
   for (int64_t unit = 64; unit <= 256; unit *= 2) try_tiled(&self, unit);
   try_huge(&self, is_alone ? -1 : turn - 1);
   for (int each = 0; each < MOST_TURNS; each++) {

@@ -34,12 +34,17 @@ static double nudged(double value, double nudge, uint64_t *random) {
   return value * (1 + nudge * (share + copysign(0.5, share)));
 }
 
-void nudge_step(step *call, double nudge, uint64_t *random) {
+// With `is_by_value`, equal elements stay equal, so that a largest one can move either way.
+static void nudge_inputs(step *call, double nudge, bool is_by_value, uint64_t *random) {
   copy_inputs(call);
   for (int i = 0; i < call->input_count; i++) {
     od_tensor *tensor = floating_input(call, i);
     for (int64_t at = 0; tensor && at < tensor->count; at++) {
-      set_real_at(tensor, at, nudged(real_at(tensor, at), nudge, random));
+      const double value = real_at(tensor, at), size = fabs(value);
+      uint64_t own;
+      memcpy(&own, &size, sizeof own);
+      own ^= *random;
+      set_real_at(tensor, at, nudged(value, nudge, is_by_value ? &own : random));
     }
   }
   for (int64_t i = 0; i < call->schema->attr_count; i++) {
@@ -54,6 +59,8 @@ void nudge_step(step *call, double nudge, uint64_t *random) {
     attr->value.real = nudged(attr->value.real, nudge, random);
   }
 }
+
+void nudge_step(step *call, double nudge, uint64_t *random) { nudge_inputs(call, nudge, false, random); }
 
 static bool is_alike(const od_tensor *was, const od_tensor *now) {
   return was && now && was->count == now->count && was->dtype != OD_STRING;
@@ -97,7 +104,7 @@ static void probe_nudged(sensitivity *self, double nudge) {
   }
   const bool is_paired = self->rounds > ROUNDS_OF_NUDGES_ALONE;
   uint64_t random = (uint64_t)(is_paired ? self->rounds / 2 * 2 : self->rounds) << 40;
-  nudge_step(&call, is_paired && self->rounds % 2 ? -nudge : nudge, &random);
+  nudge_inputs(&call, is_paired && self->rounds % 2 ? -nudge : nudge, is_paired && self->rounds / 2 % 2, &random);
   const double earlier = self->nudges++;
   for (int i = 0; i < MAX_TENSORS; i++) self->results[i].scale_squares *= earlier;
   probe(self, &call, nudge, note_changes);

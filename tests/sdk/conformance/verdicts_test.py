@@ -35,8 +35,8 @@ class Verdicts(Case):
 
     def test_given_shapes_are_tried_or_refused(self) -> None:
         flags = [plugin("habits-none"), "--op=Squares", "--shapes"]
-        report = self.report(0, *flags, 'Squares={"x": [2501, 1031], "gain": [1031]}')
-        self.assertEqual(report["kernels"][0]["dtypes"][0]["timed_elements"], 2501 * 1031)
+        report = self.report(0, *flags, 'Squares={"x": [4201, 1031], "gain": [1031]}')
+        self.assertEqual(report["kernels"][0]["dtypes"][0]["timed_elements"], 4201 * 1031)
         self.assertIn("no valid call has", self.check(1, *flags, "Squares=[[2, 3], [4]]").stdout)
         self.assertIn("no kernel for 'Cubes'", self.check(1, *flags, "Cubes=[[1]]").stderr)
         self.assertIn("a shape for each input", self.check(1, *flags, "Squares=2x3").stderr)
