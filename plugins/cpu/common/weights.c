@@ -2,14 +2,15 @@
 
 #include "opdock/sdk/pages.h"
 
-od_status pack_weight(weight_source source, const weight_layout *layout, packed_weight *out) {
-  (void)source;
-  void *packed = aligned_alloc(CACHE_LINE, (size_t)round_up(layout->bytes, CACHE_LINE));
-  out->data = packed;
-  if (!packed) return od_out_of_memory();
+static void fill(void *untyped, void *packed) {
+  const weight_layout *layout = untyped;
   od_pages_will_fill(packed, (uint64_t)layout->bytes);
   layout->pack(layout->context, packed);
-  return OD_OK;
 }
 
-void packed_weight_release(packed_weight *weight) { free((void *)weight->data); }
+od_status pack_weight(weight_source source, const weight_layout *layout, packed_weight *out) {
+  return od_node_pack(source.node, source.is_still_read ? -1 : source.input,
+                      (uint64_t)layout->bytes, fill, (void *)layout, &out->data);
+}
+
+void packed_weight_release(packed_weight *weight) { weight->data = NULL; }
