@@ -53,6 +53,15 @@ static od_status run_callback(void *untyped) {
     case DEVICE_EVENT_DESTROY:
       def->event_destroy(data, args->handle);
       return OD_OK;
+    case DEVICE_CAPTURE_BEGIN:
+      return def->capture_begin(data, args->stream);
+    case DEVICE_CAPTURE_END:
+      return def->capture_end(data, args->stream, args->result);
+    case DEVICE_GRAPH_LAUNCH:
+      return def->graph_launch(data, args->stream, args->handle);
+    case DEVICE_GRAPH_DESTROY:
+      def->graph_destroy(data, args->handle);
+      return OD_OK;
   }
   __builtin_unreachable();
 }

@@ -24,14 +24,18 @@ typedef enum device_request_kind {
   DEVICE_EVENT_QUERY,
   DEVICE_EVENT_SYNCHRONIZE,
   DEVICE_STREAM_WAIT,
-  DEVICE_EVENT_DESTROY
+  DEVICE_EVENT_DESTROY,
+  DEVICE_CAPTURE_BEGIN,
+  DEVICE_CAPTURE_END,
+  DEVICE_GRAPH_LAUNCH,
+  DEVICE_GRAPH_DESTROY
 } device_request_kind;
 
 // A callback's arguments. Each kind reads only those that its callback has.
 typedef struct device_request {
   device_request_kind kind;
   void *stream;  // The plugin's handle.
-  void *handle;  // Of a block of memory, or of an event.
+  void *handle;  // Of a block of memory, an event or a graph.
   od_span target;
   od_span source;
   const void *host_source;  // What an upload reads, an od_strided_copy, or an extension's name.

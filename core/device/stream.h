@@ -74,6 +74,17 @@ OD_MUST_USE od_status stream_allocate(od_stream *stream, uint64_t bytes, device_
                                       od_span *out_span);
 void stream_free(od_stream *stream, device_chunk *chunk);
 
+// Memory that a recorded graph uses, though no tensor has it any more.
+typedef struct held_memory {
+  od_stream *stream;
+  device_chunk *chunks;
+} held_memory;
+
+// Until the next call, which may be with null, what this thread frees on that stream goes to
+// `held`, and only this thread's allocations reuse it.
+void stream_hold_memory(held_memory *held);
+void stream_free_held_memory(held_memory *held);
+
 // Gives back to the device each block that no tensor uses. The stream must be idle, and stay so.
 void stream_free_unused_blocks(od_stream *stream);
 

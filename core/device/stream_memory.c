@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/base/host_memory.h"
+#include "core/base/rcu.h"
 #include "core/device/stream.h"
 
 // A new block is half as large as all that the stream has reserved, within these bounds. Devices
@@ -58,6 +59,24 @@ static od_status take_chunk(core_stream *self, uint64_t bytes, bool is_exact,
   return status;
 }
 
+static THREAD_LOCAL held_memory *holder;
+
+void stream_hold_memory(held_memory *held) { holder = held; }
+
+void stream_free_held_memory(held_memory *held) {
+  for (device_chunk *chunk; (chunk = held->chunks); stream_free(held->stream, chunk))
+    held->chunks = chunk->next_free;
+}
+
+// The latest held chunk that has room, and is at most twice too large; or null.
+static device_chunk *take_held_chunk(const od_stream *stream, uint64_t bytes) {
+  if (!holder || holder->stream != stream) return NULL;
+  device_chunk **link = &holder->chunks, *chunk;
+  while ((chunk = *link) && chunk->span.length - bytes > bytes) link = &chunk->next_free;
+  if (chunk) *link = chunk->next_free;
+  return chunk;
+}
+
 od_status stream_allocate(od_stream *stream, uint64_t bytes, device_chunk **out_chunk,
                           od_span *out_span) {
   core_stream *self = stream_core(stream);
@@ -68,7 +87,8 @@ od_status stream_allocate(od_stream *stream, uint64_t bytes, device_chunk **out_
     return od_errorf(OD_RESOURCE_EXHAUSTED, "%s holds at most %" PRIu64 " bytes in one tensor",
                      self->device->name, def->max_allocation);
   }
-  od_status status = take_chunk(self, padded, false, out_chunk);
+  *out_chunk = take_held_chunk(stream, padded);
+  od_status status = *out_chunk ? OD_OK : take_chunk(self, padded, false, out_chunk);
   if (od_status_code(status) == OD_RESOURCE_EXHAUSTED) {
     od_status_free(status);
     OD_TRY(od_stream_trim_memory(stream));
@@ -82,6 +102,11 @@ od_status stream_allocate(od_stream *stream, uint64_t bytes, device_chunk **out_
 void stream_free(od_stream *stream, device_chunk *chunk) {
   core_stream *self = stream_core(stream);
   if (device_is_inherited(self->device)) return;
+  if (holder && holder->stream == stream) {
+    chunk->next_free = holder->chunks;
+    holder->chunks = chunk;
+    return;
+  }
   pthread_mutex_lock(&self->allocator_lock);
   allocator_give_back(&self->allocator, chunk);
   pthread_mutex_unlock(&self->allocator_lock);

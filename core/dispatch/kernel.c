@@ -141,6 +141,15 @@ static od_status run_create_fn(arena *memory, kernel *self) {
   return node_view_finish(&call.view, status);
 }
 
+static bool is_capturable(const kernel *self) {
+  bool stays_on_device = self->locks_stream && !self->may_fault;
+  for (int64_t i = 0; i < self->node.input_count; i++)
+    stays_on_device &= self->inputs[i].stream || !node_has_input(&self->node, i);
+  for (int64_t i = 0; i < self->node.output_count; i++)
+    stays_on_device &= !!self->output_streams[i];
+  return stays_on_device && self->entry->def.flags & OD_KERNEL_CAPTURABLE;
+}
+
 od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *entry,
                         const bound_node *bound, od_stream *stream, kernel **out_kernel) {
   if (stream) OD_TRY(device_check_process(stream_core(stream)->device));
@@ -175,6 +184,7 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
   place_outputs(self);
   OD_TRY(plan_fast_path(memory, self));
   OD_TRY(run_create_fn(memory, self));
+  self->choice.is_capturable = is_capturable(self);
   stream_retain(stream);
   owner_retain(bound->op->owner);
   owner_retain(kernel_owner(self));

@@ -24,11 +24,13 @@ executor *executor_create(const plan *planned) {
   for (int64_t slot = 0; slot < slot_count; slot++) {
     self->tensors[slot] = (od_tensor *)planned->slots[slot].constant;
   }
+  replay_init(self);
   return self;
 }
 
 void executor_destroy(executor *self) {
   if (!self) return;
+  replay_discard(self);
   recycler_free(&self->recycler);
   free(self->frames);
   free(self);
@@ -74,7 +76,7 @@ static od_status give_fetches(executor *self, od_tensor **fetches) {
 
 static od_status run_plan(executor *self, const od_tensor *const *feeds, od_tensor **fetches) {
   OD_TRY(take_feeds(self, feeds));
-  OD_TRY(run_steps(self));
+  OD_TRY(self->replay.patience ? replay_steps(self, feeds) : run_steps(self));
   return give_fetches(self, fetches);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CORE_EXECUTOR_RUN_STATE_H_
 #define CORE_EXECUTOR_RUN_STATE_H_
 
+#include "core/device/stream.h"
 #include "core/dispatch/call.h"
 #include "core/executor/executor.h"
 
@@ -12,6 +13,16 @@ typedef struct run_frame {
   const plan_step *outer_end;  // Of the block that holds the step.
   od_tensor **saved_slots;     // For a call: what the routine's slots held before.
 } run_frame;
+
+// A run's device work, recorded for one set of the feeds' shapes. All zeros never records.
+typedef struct replay {
+  uint64_t shapes;    // A hash of the latest run's.
+  uint64_t repeats;   // How many runs in a row before the latest had those shapes.
+  uint64_t patience;  // The repeats after which a run is recorded.
+  void *graph;
+  od_tensor **tensors;  // The graph's own feeds, and then its fetches.
+  held_memory memory;
+} replay;
 
 struct executor {
   call_options options;  // First, so that its `move_input` can find the executor.
@@ -38,6 +49,7 @@ struct executor {
   run_frame *frames;
   int64_t depth;
   int64_t frame_capacity;
+  replay replay;
   recycler recycler;
   od_tensor *storage[];
 };
@@ -69,6 +81,15 @@ OD_MUST_USE od_status move_step_input(const call_options *options, int64_t index
 
 // Runs the plan's main block, and all that it leads to.
 OD_MUST_USE od_status run_steps(executor *self);
+
+// ---- replay.c
+
+// Decides whether the executor's runs may be recorded.
+void replay_init(executor *self);
+void replay_discard(executor *self);
+
+// As run_steps, but through a recorded graph once the shapes have repeated.
+OD_MUST_USE od_status replay_steps(executor *self, const od_tensor *const *feeds);
 
 // ---- control_steps.c
 

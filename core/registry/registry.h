@@ -12,7 +12,7 @@
 
 enum {
   KNOWN_KERNEL_FLAGS = OD_KERNEL_CONCURRENT | OD_KERNEL_STRIDED_INPUTS | OD_KERNEL_SETS_OUTPUTS |
-                       OD_KERNEL_STRIDED_DEVICE_INPUTS
+                       OD_KERNEL_STRIDED_DEVICE_INPUTS | OD_KERNEL_CAPTURABLE
 };
 
 // An entry of the factory table. It is immutable, and owned by its plugin.

@@ -147,7 +147,11 @@ enum {
   // The core allocates no output: the kernel returns views, inputs or tensors of its own.
   OD_KERNEL_SETS_OUTPUTS = 4,
   // Inputs on the kernel's device arrive as they are, with any strides that are not negative.
-  OD_KERNEL_STRIDED_DEVICE_INPUTS = 8
+  OD_KERNEL_STRIDED_DEVICE_INPUTS = 8,
+  // The work that `compute` queues on its device may be recorded, and replayed without it. So it
+  // never waits, and that work uses only the call's tensors, its workspace, and memory that lasts
+  // as long as the kernel.
+  OD_KERNEL_CAPTURABLE = 16
 };
 
 #define OD_DEVICE_CPU "cpu"

@@ -87,6 +87,10 @@ typedef struct od_cuda {
   // The most shared memory that a block can have, static and dynamic together. `launch` opts a
   // function in to more than CUDA's default of 48 KiB. Test for this field with OD_HAS_FIELD.
   uint64_t max_shared_bytes;
+
+  // Opens cuBLASLt, as the first product does. If none opens it is UNAVAILABLE, and says why. Test
+  // for this field with OD_HAS_FIELD.
+  od_status (*open_cublas)(od_stream *stream);
 } od_cuda;
 
 // The tensor's first element, as a pointer for device code. It is null for an optional input that

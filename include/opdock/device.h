@@ -84,6 +84,17 @@ struct od_device_def {
   od_status (*copy_strided)(void *device, void *stream, const od_strided_copy *copy);
   // Optional. A number that rises with the device's generation, as CUDA's does: 90 for 9.0.
   uint64_t compute_capability;
+
+  // Optional, as a set. With them, a session whose shapes repeat is recorded once and replayed.
+  //
+  // Between the first two, on one thread, the stream's work is recorded instead of run. An upload
+  // is recorded with its bytes. A download, a wait or an event must fail. The core ends each
+  // capture that began, and runs the steps as usual if anything failed.
+  od_status (*capture_begin)(void *device, void *stream);
+  od_status (*capture_end)(void *device, void *stream, void **out_graph);
+  // Queues the recorded work on that stream again. UNIMPLEMENTED leaves this run to the kernels.
+  od_status (*graph_launch)(void *device, void *stream, void *graph);
+  void (*graph_destroy)(void *device, void *graph);  // Its work has finished.
 };
 
 // In `init`, on its thread. Declare the kind with OD_DEVICE_KIND, so that the plugin is found.

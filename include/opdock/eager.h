@@ -60,6 +60,9 @@ typedef struct od_kernel_choice {
   // The CPU features that the kernel needs, which tell variants apart; or "".
   const char *cpu_features;
   const char *device;  // "cpu", "vulkan:0".
+  // Another library's graph may capture a call: the kernel has OD_KERNEL_CAPTURABLE, takes and
+  // gives only device memory, and defers no error.
+  uint64_t is_capturable;
 } od_kernel_choice;
 
 typedef struct od_prepared od_prepared;

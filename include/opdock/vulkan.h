@@ -30,7 +30,10 @@ enum {
   OD_VULKAN_FLOAT_CONTROLS = 1,  // The execution mode SignedZeroInfNanPreserve, for float32.
   OD_VULKAN_SUBGROUP_ARITHMETIC = 2,
   OD_VULKAN_INT64 = 4,
-  OD_VULKAN_FLOAT64 = 8
+  OD_VULKAN_FLOAT64 = 8,
+  // GL_KHR_cooperative_matrix for float16 with float32 sums, in the shape `matrix_size`; and with
+  // it the type float16_t, the Vulkan memory model and 32 KiB of shared memory.
+  OD_VULKAN_COOPERATIVE_MATRIX = 16
 };
 
 // A compute shader whose entry point is "main". The device owns it, and keeps it until it closes.
@@ -126,6 +129,12 @@ typedef struct od_vulkan {
   od_status (*native_commands)(od_stream *stream, void **out_command_buffer);
 
   void (*read_counters)(od_stream *stream, od_vulkan_counters *counters);
+
+  // These two exist with OD_VULKAN_COOPERATIVE_MATRIX. The first is M, N and K, for a product of
+  // M by K and K by N. A shader that uses such matrices runs in full subgroups of `subgroup_size`,
+  // which must divide its work group's size along x.
+  uint32_t matrix_size[3];
+  uint32_t subgroup_size;
 } od_vulkan;
 
 // The binding for a tensor on `stream`. Vulkan needs a buffer in every binding, so an optional

@@ -1,6 +1,7 @@
 // `opdock ops` and `opdock explain`: the ops, and the factory table behind them.
 #include <inttypes.h>
 
+#include "opdock/cuda.h"
 #include "sdk/cli/commands.h"
 #include "sdk/cli/schema_json.h"
 #include "sdk/cli/table.h"
@@ -112,6 +113,18 @@ static od_status print_verdicts(od_context *context, const od_op_call *call) {
   return OD_OK;
 }
 
+// Without the library a product is right but slow, so nothing else would tell the user.
+static void print_missing_cublas(od_stream *stream) {
+  const od_cuda *cuda = od_stream_extension(stream, OD_CUDA_EXTENSION, OD_CUDA_REVISION);
+  od_status reason =
+      cuda && OD_HAS_FIELD(od_cuda, cuda, open_cublas) ? cuda->open_cublas(stream) : OD_OK;
+  if (!reason) return;
+  fputs("The cuda plugin uses its own, slower product, because there is ", stdout);
+  print_text(stdout, TEXT_LINE, od_status_message(reason));
+  putchar('\n');
+  od_status_free(reason);
+}
+
 // `owners` receives the lists that own the values of `attrs`.
 static od_status explain_call(od_context *context, const cli_options *options, od_attr *attrs,
                               od_list **owners) {
@@ -125,7 +138,9 @@ static od_status explain_call(od_context *context, const cli_options *options, o
   od_op_call call = {
       .struct_size = sizeof call, .op = schema->name, .attrs = attrs, .attr_count = given->count};
   OD_TRY(od_context_stream(context, chosen_device(options), &call.stream));
-  return print_verdicts(context, &call);
+  OD_TRY(print_verdicts(context, &call));
+  if (strstr(call.op, "MatMul")) print_missing_cublas(call.stream);
+  return OD_OK;
 }
 
 od_status command_explain(od_context *context, const cli_options *options) {

@@ -23,6 +23,7 @@ typedef struct search {
   od_fusion *fusion;
   uint32_t abilities;
   od_epilogue_match *match;
+  od_dtype dtype;  // Of the product.
   stage reached;
   int offset_count;
   bool has_factor;
@@ -74,13 +75,19 @@ static float *next_factor(search *self) {
   return self->match->epilogue.scale;
 }
 
+// The constant repeats.
+static float term_at(const od_tensor *value, int64_t index) {
+  index %= value->count;
+  if (value->dtype == OD_FLOAT32) return ((const float *)value->data)[index];
+  return (float)od_tensor_real(value, index);
+}
+
 static void add_constant(search *self, const od_tensor *value, bool subtracts) {
   const od_epilogue *epilogue = &self->match->epilogue;
-  const float *terms = value->data;
   vacate_shift(self);
   self->has_shift = true;
   for (int64_t c = 0; c < epilogue->channels; c++)
-    epilogue->shift[c] = subtracts ? -terms[c % value->count] : terms[c % value->count];
+    epilogue->shift[c] = subtracts ? -term_at(value, c) : term_at(value, c);
 }
 
 // As the op's own kernels have it: (x - mean) * factor + offset.
@@ -98,12 +105,11 @@ static bool take_batch_norm(search *self, od_node *node) {
     }
   }
   add_constant(self, terms[INPUT_MEAN], true);
-  const float *scales = terms[INPUT_SCALE]->data, *variances = terms[INPUT_VARIANCE]->data;
   const float epsilon = (float)od_node_float(node, "epsilon");
   float *factors = next_factor(self);
   for (int64_t c = 0; c < self->match->epilogue.channels; c++) {
-    const int64_t i = c % terms[INPUT_SCALE]->count;
-    factors[c] = scales[i] / sqrtf(variances[i] + epsilon);
+    factors[c] =
+        term_at(terms[INPUT_SCALE], c) / sqrtf(term_at(terms[INPUT_VARIANCE], c) + epsilon);
   }
   add_constant(self, terms[INPUT_OFFSET], false);
   return true;
@@ -112,7 +118,7 @@ static bool take_batch_norm(search *self, od_node *node) {
 // Only then does multiplying by the reciprocals round as dividing does.
 static bool are_powers_of_two(const od_tensor *value) {
   for (int64_t i = 0; i < value->count; i++) {
-    const float divisor = ((const float *)value->data)[i];
+    const float divisor = term_at(value, i);
     int exponent;
     if (!isnormal(divisor) || !isnormal(1 / divisor) || fabsf(frexpf(divisor, &exponent)) != 0.5f)
       return false;
@@ -132,7 +138,7 @@ static bool take_constant(search *self, char symbol, const od_tensor *value, int
     return false;
   float *factors = next_factor(self);
   for (int64_t c = 0; c < self->match->epilogue.channels; c++) {
-    const float term = ((const float *)value->data)[c % value->count];
+    const float term = term_at(value, c);
     factors[c] = symbol == '-' ? -1 : (symbol == '/' ? 1 / term : term);
   }
   if (symbol == '-') add_constant(self, value, false);
@@ -160,7 +166,7 @@ static bool take_arithmetic(search *self, od_node *node, char symbol, int side) 
   if (!(self->abilities & OD_EPILOGUE_RESHAPING) && (own.rank < 0 || other.rank > own.rank))
     return false;
   if (value && may_scale(self) && take_constant(self, symbol, value, side)) return true;
-  if (symbol != '+') return false;
+  if (symbol != '+' || node->output_dtypes[0] != self->dtype) return false;
   if (self->reached == STAGE_START && period_of(self, other) == epilogue->channels) {
     epilogue->bias_input = add_input(self, node, side);
     self->reached = STAGE_BIASED;
@@ -187,13 +193,14 @@ static char symbol_of(od_node *node) {
 static bool take(search *self, od_node *node) {
   for (int64_t i = 0; i < node->output_count; i++) {
     const od_tensor_id output = od_fusion_output(self->fusion, node, i);
-    if (node->output_dtypes[i] != OD_FLOAT32) return false;
+    if (node->output_dtypes[i] != OD_FLOAT32 && node->output_dtypes[i] != self->dtype) return false;
     if (i > 0 && od_fusion_reader_count(self->fusion, output)) return false;
   }
   const bool comes_first = od_fusion_input(self->fusion, node, 0) == self->match->output;
   const char symbol = symbol_of(node);
   if (symbol) return take_arithmetic(self, node, symbol, comes_first ? 1 : 0);
   if (!comes_first) return false;
+  if (is_op(node, "Cast")) return self->dtype != OD_FLOAT32 && !od_node_bool(node, "Truncate");
   if (is_op(node, "FusedBatchNorm") || is_op(node, "FusedBatchNormV3"))
     return take_batch_norm(self, node);
   if (is_op(node, "Relu") || is_op(node, "Relu6")) {
@@ -206,15 +213,19 @@ static bool take(search *self, od_node *node) {
          (is_op(node, "Reshape") || is_op(node, "Squeeze") || is_op(node, "ExpandDims"));
 }
 
-static void follow(search *self) {
+// Returns how many of the nodes make the longest run that ends in the product's dtype.
+static int64_t follow(search *self, int64_t most_nodes) {
   od_epilogue_match *match = self->match;
-  while (match->node_count < OD_EPILOGUE_MAX_NODES &&
+  int64_t usable = 1;
+  while (match->node_count < most_nodes &&
          od_fusion_reader_count(self->fusion, match->output) == 1) {
     od_node *reader = od_fusion_reader(self->fusion, match->output, 0);
-    if (!reader || !take(self, reader)) return;
+    if (!reader || !take(self, reader)) break;
     match->nodes[match->node_count++] = reader;
     match->output = od_fusion_output(self->fusion, reader, 0);
+    if (reader->output_dtypes[0] == self->dtype) usable = match->node_count;
   }
+  return usable;
 }
 
 // They are one allocation, and start as terms that change nothing.
@@ -229,17 +240,8 @@ static od_status allocate_terms(od_epilogue *epilogue, int64_t offset_count) {
   return OD_OK;
 }
 
-od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels,
-                           uint32_t abilities, od_epilogue_match *out) {
-  if (channels < 1 || channels > MOST_CHANNELS || product->input_count != 2 ||
-      product->output_dtypes[0] != OD_FLOAT32) {
-    return od_errorf(OD_UNIMPLEMENTED, "an epilogue needs float32, and a known number of channels");
-  }
-  const od_tensor *weights = od_node_input_value(product, 1);
-  if (abilities & OD_EPILOGUE_SCALING && channels > MOST_UNBACKED_CHANNELS &&
-      !(weights && weights->count >= channels)) {
-    return od_errorf(OD_UNIMPLEMENTED, "there are too many channels to scale");
-  }
+static od_status find_at_most(od_fusion *fusion, od_node *product, int64_t channels,
+                              uint32_t abilities, int64_t most_nodes, od_epilogue_match *out) {
   *out = (od_epilogue_match){
       .epilogue = {.channels = channels, .lowest = -INFINITY, .highest = INFINITY},
       .nodes = {product},
@@ -251,8 +253,29 @@ od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels
     OD_TRY(allocate_terms(&out->epilogue,
                           abilities & OD_EPILOGUE_OFFSETS ? OD_EPILOGUE_MAX_OFFSETS : 0));
   }
-  follow(&(search){.fusion = fusion, .abilities = abilities, .match = out});
-  return OD_OK;
+  search state = {
+      .fusion = fusion, .abilities = abilities, .match = out, .dtype = product->output_dtypes[0]};
+  const int64_t usable = follow(&state, most_nodes);
+  if (usable == out->node_count) return OD_OK;
+  // The last nodes were never cast back. Their terms cannot be taken out, so it starts again.
+  od_epilogue_free(&out->epilogue);
+  return find_at_most(fusion, product, channels, abilities, usable, out);
+}
+
+od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels,
+                           uint32_t abilities, od_epilogue_match *out) {
+  const od_dtype dtype = product->output_dtypes[0];
+  const bool is_narrow = dtype == OD_FLOAT16 || dtype == OD_BFLOAT16;
+  if (channels < 1 || channels > MOST_CHANNELS || product->input_count != 2 ||
+      (dtype != OD_FLOAT32 && !(is_narrow && abilities & OD_EPILOGUE_16_BITS))) {
+    return od_errorf(OD_UNIMPLEMENTED, "an epilogue needs floats, and a known number of channels");
+  }
+  const od_tensor *weights = od_node_input_value(product, 1);
+  if (abilities & OD_EPILOGUE_SCALING && channels > MOST_UNBACKED_CHANNELS &&
+      !(weights && weights->count >= channels)) {
+    return od_errorf(OD_UNIMPLEMENTED, "there are too many channels to scale");
+  }
+  return find_at_most(fusion, product, channels, abilities, OD_EPILOGUE_MAX_NODES, out);
 }
 
 od_status od_epilogue_claim(od_fusion *fusion, const od_epilogue_match *match,

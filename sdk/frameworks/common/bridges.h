@@ -51,7 +51,8 @@ enum {
   OD_BRIDGE_XLA_CUDA = 1,  // The buffers are on a CUDA device, rather than the CPU.
   // Each custom call of each executable has its own kernels. The handler then serves XLA's
   // instantiate stage too.
-  OD_BRIDGE_XLA_NODE_STATE = 2
+  OD_BRIDGE_XLA_NODE_STATE = 2,
+  OD_BRIDGE_XLA_CAPTURABLE = 4  // XLA may capture its calls in a CUDA graph.
 };
 
 // Creates an XLA FFI handler that runs the op.

@@ -224,7 +224,9 @@ static XLA_FFI_Error *handle(const handler *self, const XLA_FFI_CallFrame *frame
     XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)each)->metadata;
     metadata->api_version = (XLA_FFI_Api_Version){sizeof(XLA_FFI_Api_Version), NULL,
                                                   XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR};
-    metadata->traits = 0;
+    metadata->traits = self->flags & OD_BRIDGE_XLA_CAPTURABLE
+                           ? XLA_FFI_HANDLER_TRAITS_COMMAND_BUFFER_COMPATIBLE
+                           : 0;
     if (has_state) metadata->state_type_id = *state_type(self->flags);
     return NULL;
   }

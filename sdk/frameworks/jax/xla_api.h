@@ -75,6 +75,8 @@ typedef struct XLA_FFI_TypeInfo {
   void (*deleter)(void *state);
 } XLA_FFI_TypeInfo;
 
+enum { XLA_FFI_HANDLER_TRAITS_COMMAND_BUFFER_COMPATIBLE = 1 };
+
 typedef struct XLA_FFI_Metadata {
   size_t struct_size;
   XLA_FFI_Api_Version api_version;

@@ -159,6 +159,7 @@ static PyObject *list_kernels(context_object *self, PyObject *name) {
 static od_status synchronize_device(od_context *context, const char *device) {
   od_stream *stream;
   OD_TRY(od_context_stream(context, device, &stream));
+  exports_release_ended(stream);
   return od_stream_synchronize(stream);
 }
 

@@ -50,17 +50,10 @@ PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused) {
   return Py_BuildValue("(ii)", place.device_type, place.device_id);
 }
 
-// The consumer may have work queued on the memory, on streams that opdock does not know.
-static void end_export(od_tensor *tensor, void *managed) {
-  if (tensor->stream) cuda_synchronize_device(tensor->stream);
-  od_tensor_release(tensor);
-  free(managed);
-}
-
-static void destroy_legacy(DLManagedTensor *self) { end_export(self->manager_ctx, self); }
+static void destroy_legacy(DLManagedTensor *self) { export_end(self->manager_ctx, self); }
 
 static void destroy_versioned(DLManagedTensorVersioned *self) {
-  end_export(self->manager_ctx, self);
+  export_end(self->manager_ctx, self);
 }
 
 static void release_legacy(void *managed) {
@@ -117,7 +110,7 @@ static PyObject *make_capsule(od_tensor *tensor, int32_t code, bool is_versioned
   }
   const char *name = is_versioned ? versioned_name : legacy_name;
   PyObject *capsule = managed ? PyCapsule_New(managed, name, destroy_capsule) : PyErr_NoMemory();
-  if (!capsule) end_export(tensor, managed);
+  if (!capsule) export_end(tensor, managed);
   return capsule;
 }
 
@@ -142,6 +135,10 @@ static od_status ready_for_consumer(const od_tensor *source, od_stream *stream, 
     *out_tensor = od_tensor_retain(source);
   }
   if (!stream || (intptr_t)consumer == NO_SYNCHRONIZATION) return OD_OK;
+  cuda_capture capture;
+  od_status unknown = cuda_find_capture(stream, consumer, &capture);
+  if (!unknown && !capture.id) exports_release_ended(stream);
+  od_status_free(unknown);
   return cuda_stream_wait(stream, cuda_of(stream)->native_stream(stream), consumer);
 }
 

@@ -136,6 +136,14 @@ bool tensor_from_buffer(PyObject *object, od_tensor **out_tensor);
 int tensor_get_buffer(PyObject *self, Py_buffer *view, int flags);
 void tensor_release_buffer(PyObject *self, Py_buffer *view);
 
+// ---- exports.c. Neither function needs the GIL.
+
+// Takes over an export's reference, and its block from malloc. That is null if none was made.
+void export_end(od_tensor *tensor, void *managed);
+
+// Releases the ended exports of the stream's CUDA device, after waiting for all of that device.
+void exports_release_ended(od_stream *stream);
+
 // ---- dlpack.c
 
 PyObject *tensor_dlpack(PyObject *self, PyObject *args, PyObject *keywords);

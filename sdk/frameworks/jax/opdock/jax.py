@@ -1,5 +1,6 @@
 """A plugin's ops as XLA FFI targets for JAX, each with "opdock_" before its name."""
 
+import contextlib
 import ctypes
 import functools
 from typing import Any
@@ -9,7 +10,7 @@ import numpy
 
 from opdock import _bridge
 from opdock._bridge import Library, synchronize
-from opdock._errors import UnimplementedError
+from opdock._errors import Error, UnimplementedError
 from opdock._installation import StrPath
 from opdock._jax_transforms import with_batching, with_gradient
 from opdock._op import Op
@@ -25,6 +26,7 @@ _MAX_COMPILED = 256
 # The flags of od_bridge_xla_handler.
 _PLATFORM_FLAGS = {"cpu": 0, "CUDA": 1}
 _NODE_STATE = 2
+_CAPTURABLE = 4
 
 # XLA's numbers, as in bridge.c.
 _DTYPE_CODES = {
@@ -48,12 +50,12 @@ def _register_state_type() -> None:
         )
 
 
-def _register_target(target: str, native: ctypes.c_void_p, has_node_state: bool) -> None:
+def _register_target(target: str, native: ctypes.c_void_p, more_flags: int) -> None:
+    has_node_state = bool(more_flags & _NODE_STATE)
     if has_node_state:
         _register_state_type()
     for platform, flags in _PLATFORM_FLAGS.items():
-        flags |= _NODE_STATE * has_node_state
-        handler = jax.ffi.pycapsule(_bridge.fetch("xla_handler", native, flags))
+        handler = jax.ffi.pycapsule(_bridge.fetch("xla_handler", native, flags | more_flags))
         stages = {"instantiate": handler, "execute": handler} if has_node_state else handler
         jax.ffi.register_ffi_target(target, stages, platform=platform)
 
@@ -121,13 +123,16 @@ class Function:
 
     def __init__(self, op: Op, label: str) -> None:
         self._op = op
+        self._label = label
         self._name = _bridge.labelled_name(op.schema.name, label)
         self._compiled = functools.lru_cache(_MAX_COMPILED)(self._compile)
         self._gradient = functools.cache(lambda: _BRIDGE.gradient(op.schema))
         native = _bridge.native_op(op.schema.name, label)
-        _register_target(f"opdock_{self._name}", native, op.schema.is_stateful)
+        _register_target(f"opdock_{self._name}", native, _NODE_STATE * op.schema.is_stateful)
         if op.schema.is_stateful:
-            _register_target(f"opdock.eager_{self._name}", native, False)
+            _register_target(f"opdock.eager_{self._name}", native, 0)
+        else:
+            _register_target(f"opdock.capturable_{self._name}", native, _CAPTURABLE)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         schema = self._op.schema
@@ -185,6 +190,17 @@ class Function:
             call = with_gradient(call, schema, attrs, self._gradient)  # type: ignore[assignment]
         return jax.jit(call, inline=True)
 
+    def _choose_target(self, specs: Any, attrs: dict[str, Any], is_eager: bool) -> str:
+        """XLA may capture a call in a CUDA graph only if its kernel never needs the host."""
+        if is_eager:
+            return f"opdock.eager_{self._name}"
+        if jax.default_backend() == "gpu" and not self._op.schema.is_stateful:
+            inputs = tuple(spec and (spec[0].name, None) for spec in specs)
+            with contextlib.suppress(Error):
+                if self._op._choose_kernel(inputs, attrs | {"_kernel": self._label or None}, 0)[2]:
+                    return f"opdock.capturable_{self._name}"
+        return f"opdock_{self._name}"
+
     def _call_target(
         self, attrs: dict[str, Any], is_eager: bool, constants: Any, *values: Any
     ) -> tuple[Any, ...]:
@@ -209,7 +225,7 @@ class Function:
         updates = [(arrays[index].dtype.name, arrays[index].shape) for index in written]
         results = iter(
             jax.ffi.ffi_call(
-                f"opdock.eager_{self._name}" if is_eager else f"opdock_{self._name}",
+                self._choose_target(specs, attrs, is_eager),
                 _result_types(updates + outputs, arrays),
                 # The handler checks a guess, so it must run even if only a result's shape is used.
                 has_side_effect=schema.is_stateful or has_guess,

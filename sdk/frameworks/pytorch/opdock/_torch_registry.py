@@ -123,6 +123,6 @@ class Registry:
             if ordinal >= 0:
                 definition._infer(tuple(specs), dict(attrs))
                 specs = [spec and spec._replace(shape=None) for spec in specs]
-            return definition._choose_kernel(tuple(specs), dict(attrs), ordinal)
+            return definition._choose_kernel(tuple(specs), dict(attrs), ordinal)[:2]
         except (InvalidArgumentError, NotFoundError, UnavailableError):
             return None

@@ -40,4 +40,4 @@ static od_status compute(void *kernel, od_compute *call) {
 }
 
 OD_KERNEL("RmsNorm", "cuda", "T: float32", OD_PRIORITY_DEFAULT, .compute = compute,
-          .create = create, .destroy = free);
+          .create = create, .destroy = free, .flags = OD_KERNEL_CAPTURABLE);

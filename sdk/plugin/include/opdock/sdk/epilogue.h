@@ -23,7 +23,10 @@ enum {
   OD_EPILOGUE_SCALING = 1,  // A factor and then an addend, which are constants.
   OD_EPILOGUE_RESIDUAL = 2,
   OD_EPILOGUE_RESHAPING = 4,  // The output may have another shape than the product.
-  OD_EPILOGUE_OFFSETS = 8     // With scaling: addends before the factor, which batch norm needs.
+  OD_EPILOGUE_OFFSETS = 8,    // With scaling: addends before the factor, which batch norm needs.
+  // The product may be float16 or bfloat16. The bias, the residual and the output then are too, and
+  // Casts to float32 and back may lie between the operations. The constants are float32 as always.
+  OD_EPILOGUE_16_BITS = 16
 };
 
 enum { OD_EPILOGUE_MAX_NODES = 16, OD_EPILOGUE_MAX_OFFSETS = 2 };
@@ -58,7 +61,7 @@ typedef struct od_epilogue_match {
 
 // Collects as many operations after the product as it can, which may be none. `channels` is the
 // number of elements in one or more trailing axes of the product. If that is unknown, or the dtype
-// is not float32, it is UNIMPLEMENTED. On success the caller owns `out->epilogue`.
+// is beyond the abilities, it is UNIMPLEMENTED. On success the caller owns `out->epilogue`.
 od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels,
                            uint32_t abilities, od_epilogue_match *out);
 
