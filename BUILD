@@ -58,6 +58,7 @@ install_tree(
     folders = dict(RUNTIME.items() + CHECK.items() + {
         "//include:headers": "include/opdock",
         "//plugins/cuda:if_available": "lib/opdock/plugins",
+        "//plugins/cudnn:if_available": "lib/opdock/plugins",
         "//plugins/ffi:ffi.so": "lib/opdock/plugins",
         "//plugins/openblas:openblas.so": "lib/opdock/plugins",
         "//plugins/vulkan:vulkan.so": "lib/opdock/plugins",
@@ -150,6 +151,7 @@ filegroup(
     )
     for plugin in [
         "cuda",
+        "cudnn",
         "ffi",
         "openblas",
         "vulkan",

@@ -67,6 +67,7 @@ write_compile_commands() {
   need_packages git python3
   need_tensorflow_headers
   need_bazel
+  want_glslc
   (cd "$ROOT" && OPDOCK_DEV_CACHE=$CACHE python3 tools/compile_commands.py "${BAZEL[@]}")
 }
 

@@ -87,7 +87,15 @@ need_bazel() {
   fi
 }
 
+# Debian's glslc is too old for cooperative matrices. Without conda the build leaves them out.
+want_glslc() {
+  if [ -z "${OPDOCK_GLSLC+set}" ] && need_conda shaderc shaderc; then
+    export OPDOCK_GLSLC=$CACHE/shaderc/bin/glslc
+  fi
+}
+
 run_bazel() {
   need_bazel
+  want_glslc
   (cd "$ROOT" && "${BAZEL[@]}" "$@")
 }

@@ -25,7 +25,7 @@ filegroup(
     srcs = glob([
         "kernels/*.cuh",
         "kernels/*.h",
-    ]),
+    ]) + ["//plugins/gpu_common:plans.h"],
 )
 
 [

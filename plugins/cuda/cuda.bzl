@@ -1,29 +1,33 @@
 """Builds CUDA kernels into a plugin, where there is a toolkit."""
 
-load("@opdock_cuda_toolkit//:toolkit.bzl", "ARCHITECTURES", "NVCC", "WHY_MISSING")
+load("@opdock_cuda_toolkit//:toolkit.bzl", "ARCHITECTURES", "CUDNN_MAJOR", "NVCC", "WHY_MISSING")
 
 # For `target_compatible_with`: skips the target where there is no toolkit.
 NEEDS_CUDA = ["//plugins/cuda:never"] if WHY_MISSING else []
 
+# The same, for a toolkit that lacks cuDNN's headers.
+NEEDS_CUDNN = ["//plugins/cuda:never"] if CUDNN_MAJOR == "0" else []
+
 # Another project that builds opdock has it in a folder.
 _ROOT = Label("//include").workspace_root or "."
 
-# The code for sm_80 also runs on 8.6 to 8.9, and the driver compiles the PTX for anything newer.
-# Nothing is fused unless the source says so, and the test driver reads the uncompressed PTX.
-_NVCC_FLAGS = [
-    "-fatbin",
-    "-std=c++17",
-    "-fmad=false",
-    "-Xfatbin=-compress=false",
-    "-Werror=all-warnings",
-    "'-gencode=arch=compute_75,code=[%s,compute_75]'" % ",".join(["sm_" + each for each in ARCHITECTURES]),
-    "-I" + _ROOT,
-    "-I%s/include" % _ROOT,
-]
+# Nothing is fused unless the source says so.
+_NVCC = "'%s' -fmad=false -Werror=all-warnings " % NVCC
+_PTX_FLAGS = "-ptx -arch=compute_75 -std=c++17 -I%s -I%s/include" % (_ROOT, _ROOT)
+
+# The code for sm_80 also runs on 8.6 to 8.9, and that for Blackwell on its own family. The driver
+# compiles the PTX for anything newer.
+_FATBIN_FLAGS = "-fatbin -Xfatbin=-compress-all '-gencode=arch=compute_75,code=[%s,compute_75]'" % (
+    ",".join(["sm_" + each for each in ARCHITECTURES])
+)
 
 def if_cuda(items):
     """Returns `items`, or an empty list where there is no toolkit."""
     return [] if WHY_MISSING else items
+
+def if_cudnn(items):
+    """Returns `items`, or an empty list where the toolkit has no cuDNN."""
+    return [] if NEEDS_CUDNN else items
 
 def report_missing_toolkit(name):
     """Says that the target `name` is skipped, if it is."""
@@ -31,7 +35,7 @@ def report_missing_toolkit(name):
         print("skipping %s and its tests: %s" % (name, WHY_MISSING))
 
 def cuda_fatbin(name, src, hdrs = [], **attributes):
-    """Compiles a .cu file to NAME.fatbin, and embeds that in the C file NAME_fatbin.c.
+    """Compiles a .cu file to NAME.ptx and NAME.fatbin, and embeds that in the C file NAME_fatbin.c.
 
     The C file defines `const uint64_t NAME_fatbin[]` and `const uint64_t NAME_fatbin_bytes`.
 
@@ -44,8 +48,11 @@ def cuda_fatbin(name, src, hdrs = [], **attributes):
     native.genrule(
         name = name + "_fatbin",
         srcs = [src, "//include:plugin_headers"] + hdrs,
-        outs = [name + ".fatbin"],
-        cmd = "'%s' %s $(location %s) -o $@" % (NVCC, " ".join(_NVCC_FLAGS), src),
+        outs = [name + ".ptx", name + ".fatbin"],
+        cmd = " && ".join([
+            _NVCC + "%s $(location %s) -o $(location %s.ptx)" % (_PTX_FLAGS, src, name),
+            _NVCC + "%s $(location %s.ptx) -o $(location %s.fatbin)" % (_FATBIN_FLAGS, name, name),
+        ]),
         message = "Compiling CUDA kernels",
         tags = ["manual"],
         target_compatible_with = NEEDS_CUDA,
@@ -65,4 +72,4 @@ def cuda_fatbin(name, src, hdrs = [], **attributes):
     )
 
 # The plugin's own files in kernels/.
-CUDA_MODULES = ["binary", "images", "movement", "normalization", "products", "reductions", "unary"]
+CUDA_MODULES = ["binary", "images", "movement", "normalization", "products", "reductions", "transformer", "unary"]

@@ -22,14 +22,17 @@ static od_status init(void *user_data, od_registrar *registrar, void **out_state
     od_status_free(reason);
     return status;
   }
-  for (int ordinal = 0; ordinal < count; ordinal++) {
-    OD_TRY(device_register(registrar, &driver, ordinal, strided_copy_queue));
+  blas_library *blas = blas_library_create(registrar->path ? registrar->path : "");
+  od_status status = blas ? OD_OK : od_out_of_memory();
+  for (int ordinal = 0; !status && ordinal < count; ordinal++) {
+    status = device_register(registrar, &driver, ordinal, blas, strided_copy_queue);
   }
-  *out_state = blas_library_create();
-  return *out_state ? OD_OK : od_out_of_memory();
+  if (status) blas_library_release(blas);
+  *out_state = status ? NULL : blas;
+  return status;
 }
 
-static void shut_down(void *state) { blas_library_destroy(state); }
+static void shut_down(void *state) { blas_library_release(state); }
 
 OD_DEVICE_KIND(OD_DEVICE_CUDA);
 OD_PLUGIN_WITH_STATE("cuda", OD_RELEASE, init, shut_down, OD_PLUGIN_STAYS_MAPPED);

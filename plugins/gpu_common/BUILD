@@ -1,12 +1,16 @@
 load("//tools:rules.bzl", "od_c_library")
 
-# The op list and the op rules that the GPU backends share. It knows nothing of any driver.
+exports_files(["plans.h"])
+
+# The op list and the op rules that the GPU backends share. It uses no driver's headers.
 od_c_library(
     name = "gpu_common",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
     visibility = [
         "//plugins/cuda:__pkg__",
+        "//plugins/cudnn:__pkg__",
         "//plugins/vulkan:__pkg__",
         "//tests/plugins:__subpackages__",
     ],

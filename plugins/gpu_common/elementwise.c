@@ -1,6 +1,7 @@
 #include "plugins/gpu_common/elementwise.h"
 
 #include "opdock/sdk/broadcast.h"
+#include "opdock/sdk/elements.h"
 #include "opdock/sdk/window.h"
 
 // The ops that need more than their formula applied to broadcast inputs.
@@ -12,12 +13,21 @@ static const struct {
     {"AddN", GPU_ADD_N, NULL},
     {"BiasAdd", GPU_BIAS_ADD, NULL},
     {"Equal", GPU_EQUAL, NULL},
+    {"FloorDiv", GPU_BROADCAST, "integer division by zero"},
+    {"FloorMod", GPU_BROADCAST, "integer division by zero"},
     {"NotEqual", GPU_NOT_EQUAL, NULL},
     {"Pow", GPU_BROADCAST, "an integer cannot be raised to a negative power"},
     {"RealDiv", GPU_BROADCAST, "integer division by zero"},
     {"Reciprocal", GPU_BROADCAST, "integer division by zero"},
     {"Select", GPU_SELECT, NULL},
 };
+
+static float read_alpha(od_node *node) {
+  if (strcmp(node->op, "LeakyRelu") == 0) return (float)od_node_float(node, "alpha");
+  if (strcmp(node->op, "Cast") == 0) return od_node_bool(node, "Truncate");
+  if (strcmp(node->op, "std.Gelu") != 0) return 0;
+  return strcmp(od_node_string(node, "approximate"), "tanh") == 0 ? 1 : 0;
+}
 
 od_status gpu_elementwise_read(od_node *node, gpu_elementwise *out) {
   *out = (gpu_elementwise){.kind = GPU_BROADCAST};
@@ -27,11 +37,11 @@ od_status gpu_elementwise_read(od_node *node, gpu_elementwise *out) {
     out->kind = special_ops[i].kind;
     fault = special_ops[i].integer_fault;
   }
-  if (strcmp(node->op, "LeakyRelu") == 0) out->alpha = (float)od_node_float(node, "alpha");
+  out->alpha = read_alpha(node);
   out->channels_first = out->kind == GPU_BIAS_ADD && od_node_channels_first(node);
   out->may_write_ones =
       out->kind == GPU_NOT_EQUAL && !od_node_bool(node, "incompatible_shape_error");
-  if (!fault || node->input_dtypes[0] == OD_FLOAT32) return OD_OK;
+  if (!fault || od_dtype_is_floating(node->input_dtypes[0])) return OD_OK;
   return od_node_declare_fault(node, OD_INVALID_ARGUMENT, fault, &out->fault);
 }
 

@@ -31,7 +31,7 @@ typedef struct gpu_elementwise {
   gpu_elementwise_kind kind;
   bool channels_first;  // BiasAdd's layout.
   bool may_write_ones;  // Whether a step can have `writes_ones`.
-  float alpha;          // LeakyRelu's slope.
+  float alpha;          // LeakyRelu's slope; or one if Cast truncates, or Gelu uses tanh.
   uint32_t fault;       // What the formula raises for a bad integer operand, or zero.
 } gpu_elementwise;
 

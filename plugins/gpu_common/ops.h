@@ -6,26 +6,32 @@
 #ifndef PLUGINS_GPU_COMMON_OPS_H_
 #define PLUGINS_GPU_COMMON_OPS_H_
 
-#define NUMBERS "{float32, int32, int64}"
-#define NUMBERS_AND_BOOL "{float32, int32, int64, bool}"
+// The 16-bit floats are computed in float32, and rounded once.
+#define FLOAT_NAMES "float16, bfloat16, float32"
+#define FLOATS "{" FLOAT_NAMES "}"
+#define FLOATS_AND_INT32 "{" FLOAT_NAMES ", int32}"
+#define NUMBERS "{" FLOAT_NAMES ", int32, int64}"
+#define NUMBERS_AND_BOOL "{" FLOAT_NAMES ", int32, int64, bool}"
 
 // ---- Elementwise ops. Each backend has a formula under the op's name.
 
 #define GPU_UNARY_OPS(X)                                                           \
   X(Abs, "T: " NUMBERS, .in_place = "x");                                          \
   X(Cast, "SrcT: " NUMBERS_AND_BOOL ", DstT: " NUMBERS_AND_BOOL, .in_place = "x"); \
-  X(Ceil, "T: float32", .in_place = "x");                                          \
-  X(Cos, "T: float32", .in_place = "x");                                           \
-  X(Elu, "T: float32", .in_place = "features");                                    \
-  X(Erf, "T: float32", .in_place = "x");                                           \
-  X(Exp, "T: float32", .in_place = "x");                                           \
-  X(Floor, "T: float32", .in_place = "x");                                         \
-  X(IsFinite, "T: float32");                                                       \
-  X(IsInf, "T: float32");                                                          \
-  X(IsNan, "T: float32");                                                          \
-  X(LeakyRelu, "T: float32", .in_place = "features");                              \
-  X(Log, "T: float32", .in_place = "x");                                           \
-  X(Log1p, "T: float32", .in_place = "x");                                         \
+  X(Ceil, "T: " FLOATS, .in_place = "x");                                          \
+  X(Cos, "T: " FLOATS, .in_place = "x");                                           \
+  X(Elu, "T: " FLOATS, .in_place = "features");                                    \
+  X(Erf, "T: " FLOATS, .in_place = "x");                                           \
+  X(Erfc, "T: " FLOATS, .in_place = "x");                                          \
+  X(Exp, "T: " FLOATS, .in_place = "x");                                           \
+  X(Expm1, "T: " FLOATS, .in_place = "x");                                         \
+  X(Floor, "T: " FLOATS, .in_place = "x");                                         \
+  X(IsFinite, "T: " FLOATS);                                                       \
+  X(IsInf, "T: " FLOATS);                                                          \
+  X(IsNan, "T: " FLOATS);                                                          \
+  X(LeakyRelu, "T: " FLOATS, .in_place = "features");                              \
+  X(Log, "T: " FLOATS, .in_place = "x");                                           \
+  X(Log1p, "T: " FLOATS, .in_place = "x");                                         \
   X(LogicalNot, "", .in_place = "x");                                              \
   X(Neg, "T: " NUMBERS, .in_place = "x");                                          \
   X(OnesLike, "T: " NUMBERS_AND_BOOL, .in_place = "x");                            \
@@ -33,21 +39,23 @@
   X(Relu, "T: " NUMBERS, .in_place = "features");                                  \
   X(Relu6, "T: " NUMBERS, .in_place = "features");                                 \
   X(Round, "T: " NUMBERS, .in_place = "x");                                        \
-  X(Rsqrt, "T: float32", .in_place = "x");                                         \
-  X(Selu, "T: float32", .in_place = "features");                                   \
-  X(Sigmoid, "T: float32", .in_place = "x");                                       \
+  X(Rsqrt, "T: " FLOATS, .in_place = "x");                                         \
+  X(Selu, "T: " FLOATS, .in_place = "features");                                   \
+  X(Sigmoid, "T: " FLOATS, .in_place = "x");                                       \
   X(Sign, "T: " NUMBERS, .in_place = "x");                                         \
-  X(Sin, "T: float32", .in_place = "x");                                           \
-  X(Softplus, "T: float32", .in_place = "features");                               \
-  X(Softsign, "T: float32", .in_place = "features");                               \
-  X(Sqrt, "T: float32", .in_place = "x");                                          \
+  X(Sin, "T: " FLOATS, .in_place = "x");                                           \
+  X(Softplus, "T: " FLOATS, .in_place = "features");                               \
+  X(Softsign, "T: " FLOATS, .in_place = "features");                               \
+  X(Sqrt, "T: " FLOATS, .in_place = "x");                                          \
   X(Square, "T: " NUMBERS, .in_place = "x");                                       \
-  X(Tanh, "T: float32", .in_place = "x")
+  X(Tanh, "T: " FLOATS, .in_place = "x")
 
 #define GPU_BINARY_OPS(X)                                  \
   X(AddV2, "T: " NUMBERS, .in_place = "x, y");             \
-  X(DivNoNan, "T: float32", .in_place = "x, y");           \
+  X(DivNoNan, "T: " FLOATS, .in_place = "x, y");           \
   X(Equal, "T: " NUMBERS_AND_BOOL);                        \
+  X(FloorDiv, "T: " NUMBERS, .in_place = "x, y");          \
+  X(FloorMod, "T: " NUMBERS, .in_place = "x, y");          \
   X(Greater, "T: " NUMBERS);                               \
   X(GreaterEqual, "T: " NUMBERS);                          \
   X(Less, "T: " NUMBERS);                                  \
@@ -65,12 +73,13 @@
 
 #define GPU_TERNARY_OPS(X) X(SelectV2, "T: " NUMBERS_AND_BOOL, .in_place = "t, e")
 
-// These use another op's formula, so X also gets that: X(op, formula, constraints, fields...).
-#define GPU_ELEMENTWISE_ALIASES(X)                       \
-  X(Add, AddV2, "T: " NUMBERS, .in_place = "x, y");      \
-  X(AddN, AddV2, "T: " NUMBERS);                         \
-  X(BiasAdd, AddV2, "T: " NUMBERS, .in_place = "value"); \
-  X(Select, SelectV2, "T: " NUMBERS_AND_BOOL, .in_place = "t, e")
+// These use a formula of another name, so X also gets that: X(op, formula, constraints, fields...).
+#define GPU_ELEMENTWISE_ALIASES(X)                                 \
+  X(Add, AddV2, "T: " NUMBERS, .in_place = "x, y");                \
+  X(AddN, AddV2, "T: " NUMBERS);                                   \
+  X(BiasAdd, AddV2, "T: " NUMBERS, .in_place = "value");           \
+  X(Select, SelectV2, "T: " NUMBERS_AND_BOOL, .in_place = "t, e"); \
+  X(std.Gelu, Gelu, "T: " FLOATS, .in_place = "x")
 
 // ---- Reductions and normalisation.
 
@@ -87,12 +96,23 @@
   X(Sum, "T: " NUMBERS, .host_memory = "reduction_indices")
 
 #define GPU_SOFTMAX_OPS(X)  \
-  X(Softmax, "T: float32"); \
-  X(LogSoftmax, "T: float32")
+  X(Softmax, "T: " FLOATS); \
+  X(LogSoftmax, "T: " FLOATS)
 
 #define GPU_BATCH_NORM_OPS(X) \
   X(FusedBatchNorm, "");      \
-  X(FusedBatchNormV3, "T: float32, U: float32")
+  X(FusedBatchNormV3, "T: " FLOATS ", U: float32")
+
+#define GPU_ROW_NORM_OPS(X)                      \
+  X(std.LayerNorm, "T: " FLOATS ", U: float32"); \
+  X(std.RmsNorm, "T: " FLOATS)
+
+#define GPU_SCAN_OPS(X) X(Cumsum, "T: " NUMBERS, .host_memory = "axis")
+
+// ---- Transformers.
+
+#define GPU_ROTARY_OPS(X) X(std.RotaryEmbedding, "T: " FLOATS)
+#define GPU_ATTENTION_OPS(X) X(std.Attention, "T: " FLOATS ", U: float32")
 
 // ---- Products and images.
 
@@ -100,13 +120,15 @@
   X(MatMul, "T: " NUMBERS); \
   X(BatchMatMulV2, "T: " NUMBERS)
 
-#define GPU_CONV_OPS(X) X(Conv2D, "T: {float32, int32}")
-#define GPU_DEPTHWISE_OPS(X) X(DepthwiseConv2dNative, "T: float32")
+#define GPU_EINSUM_OPS(X) X(Einsum, "T: " NUMBERS)
+
+#define GPU_CONV_OPS(X) X(Conv2D, "T: " FLOATS_AND_INT32)
+#define GPU_DEPTHWISE_OPS(X) X(DepthwiseConv2dNative, "T: " FLOATS)
 #define GPU_CONV_TRANSPOSE_OPS(X) \
-  X(Conv2DBackpropInput, "T: {float32, int32}", .host_memory = "input_sizes")
+  X(Conv2DBackpropInput, "T: " FLOATS_AND_INT32, .host_memory = "input_sizes")
 
 #define GPU_POOL_OPS(X)     \
-  X(AvgPool, "T: float32"); \
+  X(AvgPool, "T: " FLOATS); \
   X(MaxPool, "T: " NUMBERS)
 
 #define GPU_RESIZE_OPS(X)                                  \
@@ -117,9 +139,14 @@
 
 #define GPU_TRANSPOSE_OPS(X, dtypes) X(Transpose, "T: " dtypes, .host_memory = "perm")
 
-// `index_constraints` is added to the constraints of GatherV2.
+// `index_constraints` is added to the constraints of GatherNd and GatherV2.
 #define GPU_GATHER_OPS(X, dtypes, index_constraints) \
   X(Gather, "Tparams: " dtypes);                     \
+  X(GatherNd, "Tparams: " dtypes index_constraints); \
   X(GatherV2, "Tparams: " dtypes index_constraints, .host_memory = "axis")
+
+#define GPU_ONE_HOT_OPS(X) X(OneHot, "T: " NUMBERS_AND_BOOL ", TI: index", .host_memory = "depth")
+#define GPU_BAND_OPS(X) \
+  X(MatrixBandPart, "T: " NUMBERS_AND_BOOL, .host_memory = "num_lower, num_upper")
 
 #endif  // PLUGINS_GPU_COMMON_OPS_H_

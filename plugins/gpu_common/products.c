@@ -32,13 +32,32 @@ bool gpu_window_is_pointwise(const od_window *window) {
   return window->groups == 1 && !window->channels_first;
 }
 
-od_status gpu_zero_product(const od_epilogue *epilogue, od_compute *call) {
-  if (epilogue->channels) return od_errorf(OD_UNIMPLEMENTED, "an input is empty");
-  return call->host->tensor_zero(call->outputs[0]);
+od_status gpu_fit_convolution(const gpu_epilogue *epilogue, const od_compute *call,
+                              od_window *window) {
+  OD_TRY(od_window_fit_conv(window, od_tensor_shape(call->inputs[0]),
+                            od_tensor_shape(call->inputs[1])));
+  od_dims storage;
+  int64_t count;
+  OD_TRY(od_shape_count(od_window_output_shape(window, &storage), &count));
+  return gpu_epilogue_check(epilogue, call, count);
 }
 
-od_status gpu_fuse_product(void *user_data, od_fusion *fusion, od_create_fn create,
-                           od_compute_fn compute, size_t epilogue_offset, uint64_t kernel_flags) {
-  const od_product_row entry = {0, epilogue_offset, create, compute, free, kernel_flags};
-  return od_epilogue_fuse(fusion, user_data, od_product_channels(fusion->anchor), &entry);
+od_status gpu_plan_matmul(od_matmul_attrs attrs, const od_compute *call, gpu_product *out) {
+  out->a = call->inputs[0];
+  out->b = call->inputs[1];
+  out->output = call->outputs[0];
+  out->attrs = attrs;
+  return od_matmul_plan_call(attrs, call, &out->plan);
+}
+
+void gpu_plan_pointwise(const od_compute *call, const od_tensor *source, bool backwards,
+                        gpu_product *out) {
+  out->a = source;
+  out->b = call->inputs[1];
+  out->output = call->outputs[0];
+  out->attrs = (od_matmul_attrs){.transpose_b = backwards};
+  out->plan.depth = source->dims[3];
+  out->plan.columns = out->output->dims[3];
+  out->plan.rows = out->output->count / out->plan.columns;
+  od_loops_init(&out->plan.batch);
 }

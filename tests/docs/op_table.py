@@ -23,7 +23,7 @@ is whatever the op takes, and *any* a kernel that serves every device. With an e
 falls back to the CPU, and a vectorised level to the portable one. The ops of [control
 flow](models.md#control-flow), Const and Placeholder belong to the session, and need no kernel.
 """
-COLUMNS = ["CPU", "Vectorised", "OpenBLAS", "CUDA", "Vulkan"]
+COLUMNS = ["CPU", "Vectorised", "OpenBLAS", "CUDA", "cuDNN", "Vulkan"]
 FLOATING = ["f16", "bf16", "f32", "f64"]
 INTEGER = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
 PLAIN = [*FLOATING, *INTEGER, "bool", "c64", "c128"]
@@ -41,6 +41,8 @@ def registry() -> list[dict[str, Any]]:
 
 
 def column_of(kernel: dict[str, Any]) -> str:
+    if kernel["plugin"] == "cudnn":
+        return "cuDNN"
     if kernel["device"] in ("cuda", "vulkan"):
         return {"cuda": "CUDA", "vulkan": "Vulkan"}[kernel["device"]]
     if kernel["plugin"] == "openblas":

@@ -19,7 +19,10 @@ cc_binary(
         "timings.cc",
     ],
     copts = WARNINGS,
-    deps = ["//core:opdock"],
+    deps = [
+        "//core:opdock",
+        "//sdk/plugin:opdock_sdk",
+    ],
 )
 
 cc_binary(

@@ -4,12 +4,13 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <vector>
 
 namespace {
 
 constexpr unsigned kNonBlockingStream = 1;
-constexpr int kNoTranspose = 0;
+// These are cublasLt.h's, which a machine that builds the bundle may lack.
+constexpr int kFloat32 = 0, kBfloat16 = 14, kComputeFloat32 = 68, kMaxWorkspaceAttribute = 1;
+constexpr uint64_t kWorkspaceBytes = 32 << 20;
 constexpr char kEmptyKernel[] =
     ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry empty() { ret; }\n";
 
@@ -48,35 +49,48 @@ std::unique_ptr<BareCuda> BareCuda::Open(int device_index) {
   return opened ? std::move(self) : nullptr;
 }
 
-BareCuda::Work BareCuda::Sgemm(int side) {
+// The plugin has opened the library by now, wherever it found it.
+BareCuda::Work BareCuda::Product(int side, bool is_bfloat16, const void *elements) {
   void *blas = nullptr;
-  for (const char *name : {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11"}) {
-    if (!blas) blas = dlopen(name, RTLD_NOW);
+  for (const char *name : {"libcublasLt.so.13", "libcublasLt.so.12"}) {
+    if (!blas) blas = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
   }
   if (!blas) {
-    printf("  (no comparison: cuBLAS is not installed)\n");
+    printf("  (no comparison: cuBLASLt is not in use)\n");
     return nullptr;
   }
-  std::vector<float> values(static_cast<size_t>(side) * side);
-  for (size_t i = 0; i < values.size(); i++) values[i] = SampleValue(static_cast<int64_t>(i));
-  const size_t bytes = values.size() * sizeof(float);
-  uint64_t matrices[3];
+  const auto length = static_cast<uint64_t>(side);
+  const size_t bytes = length * length * (is_bfloat16 ? 2 : 4);
+  uint64_t matrices[3], workspace = 0;
   for (uint64_t &matrix : matrices) {
     if (!Call(driver_, "cuMemAlloc_v2", &matrix, bytes) ||
-        !Call(driver_, "cuMemcpyHtoDAsync_v2", matrix, values.data(), bytes, stream_) ||
+        !Call(driver_, "cuMemcpyHtoDAsync_v2", matrix, elements, bytes, stream_) ||
         !Call(driver_, "cuStreamSynchronize", stream_)) {
       return nullptr;
     }
   }
-  void *handle = nullptr;
-  if (!Call(blas, "cublasCreate_v2", &handle) ||
-      !Call(blas, "cublasSetStream_v2", handle, stream_)) {
+  const auto made = [&] { return descriptors_.emplace_back().data(); };
+  void *handle = nullptr, *operation = made(), *layout = made(), *preference = made(),
+       *algorithm = made();
+  constexpr size_t kRoom = sizeof(Descriptor);
+  int found = 0;
+  if (!Call(driver_, "cuMemAlloc_v2", &workspace, kWorkspaceBytes) ||
+      !Call(blas, "cublasLtCreate", &handle) ||
+      !Call(blas, "cublasLtMatmulDescInit_internal", operation, kRoom, kComputeFloat32, kFloat32) ||
+      !Call(blas, "cublasLtMatrixLayoutInit_internal", layout, kRoom,
+            is_bfloat16 ? kBfloat16 : kFloat32, length, length, length) ||
+      !Call(blas, "cublasLtMatmulPreferenceInit_internal", preference, kRoom) ||
+      !Call(blas, "cublasLtMatmulPreferenceSetAttribute", preference, kMaxWorkspaceAttribute,
+            &kWorkspaceBytes, sizeof kWorkspaceBytes) ||
+      !Call(blas, "cublasLtMatmulAlgoGetHeuristic", handle, operation, layout, layout, layout,
+            layout, preference, 1, algorithm, &found)) {
     return nullptr;
   }
   static const float one = 1;
   static const float zero = 0;
-  return Bind(blas, "cublasSgemm_v2", handle, kNoTranspose, kNoTranspose, side, side, side, &one,
-              matrices[0], side, matrices[1], side, &zero, matrices[2], side);
+  return Bind(blas, "cublasLtMatmul", handle, operation, &one, matrices[0], layout, matrices[1],
+              layout, &zero, matrices[2], layout, matrices[2], layout, algorithm, workspace,
+              kWorkspaceBytes, stream_);
 }
 
 BareCuda::Work BareCuda::EmptyLaunch() {

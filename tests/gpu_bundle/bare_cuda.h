@@ -1,9 +1,11 @@
-// The CUDA driver and cuBLAS, called directly, as the yardstick. They are opened at run time.
+// The CUDA driver and cuBLASLt, called directly, as the yardstick. They are opened at run time.
 #ifndef TESTS_GPU_BUNDLE_BARE_CUDA_H_
 #define TESTS_GPU_BUNDLE_BARE_CUDA_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 
 // The elements of every timed tensor, in [-1, 1).
@@ -19,11 +21,15 @@ class BareCuda {
 
   static std::unique_ptr<BareCuda> Open(int device_index);
 
-  Work Sgemm(int side);
+  // The product of two square matrices that both have these elements, of float32 or bfloat16.
+  Work Product(int side, bool is_bfloat16, const void *elements);
   Work EmptyLaunch();
   Work Wait();
 
  private:
+  using Descriptor = std::array<uint64_t, 128>;  // More than any of cuBLASLt's needs.
+
+  std::list<Descriptor> descriptors_;
   void *driver_ = nullptr;
   void *stream_ = nullptr;
 };

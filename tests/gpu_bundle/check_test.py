@@ -16,6 +16,7 @@ STAND_IN = """#!/bin/sh
 line="${0##*/} $*"
 echo "$line" >>calls
 if [ "$1" = devices ]; then cat devices; fi
+if [ "$1" = plugins ]; then echo "cudnn  1.1.0  ready  cudnn.so"; fi
 case $line in *"$FAIL"*) echo "the stand-in's complaint"; exit 1 ;; esac
 """
 PROGRAMS = "prefix/bin/opdock device_suite timings uses_cublas bin/python bin/compute-sanitizer"
@@ -38,11 +39,16 @@ class Check(unittest.TestCase):
         return done.returncode, done.stdout + done.stderr
 
     def test_a_gpu_gets_every_check(self):
-        code, printed = self.run_check(HARDWARE, "--require", "cuda,vulkan,torch,jax")
+        code, printed = self.run_check(
+            HARDWARE, "--require", "cuda,cudnn,vulkan,torch,jax,onnxruntime"
+        )
         self.assertEqual((code, printed.splitlines()[-1]), (0, "Passed on: cuda:0 vulkan:0"))
         for call in (
             "cuda.so --strict\n",
             "vulkan.so --strict\n",
+            "cudnn.so --strict\n",
+            "python provider_checks.py cuda:0 vulkan:0\n",
+            "model_timings.py prefix/bin/opdock cuda:0 vulkan:0 --cudnn --torch cuda\n",
             "uses_cublas cuda:0\n",
             "compute-sanitizer --tool memcheck",
             "compute-sanitizer --tool racecheck",
@@ -62,6 +68,8 @@ class Check(unittest.TestCase):
         for name, devices, fail in (
             ("cuda", SOFTWARE, "nothing"),
             ("vulkan", SOFTWARE[:1] + HARDWARE[:1], "nothing"),
+            ("cudnn", SOFTWARE, "nothing"),
+            ("onnxruntime", HARDWARE, "get_ep_devices"),
             ("torch", HARDWARE, "torch.cuda"),
             ("jax", HARDWARE, "jax.default"),
         ):
@@ -70,7 +78,16 @@ class Check(unittest.TestCase):
             self.assertIn(f"FAILED: {name} is required", printed)
 
     def test_any_step_can_fail_the_run(self):
-        for step in ("uses_cublas", "racecheck", "vulkan.so", "framework_", "suite", "timings"):
+        for step in (
+            "uses_cublas",
+            "racecheck",
+            "vulkan.so",
+            "framework_",
+            "provider_",
+            "model_",
+            "suite",
+            "timings",
+        ):
             code, printed = self.run_check(HARDWARE, fail=step)
             self.assertEqual(code, 1, step)
             self.assertIn("the stand-in's complaint", printed)

@@ -97,6 +97,15 @@ class PyTorch(unittest.TestCase):
         graph.replay()
         assert_normalized(y.cpu())
 
+    def test_releasing_tensors_leaves_a_capture_valid(self):
+        ctx, graph = opdock.Context(), torch.cuda.CUDAGraph()
+        held = [ctx.tensor(self.x), torch.from_dlpack(ctx.ops.Neg(self.x))]
+        with torch.cuda.graph(graph):
+            held.clear()
+            y = -self.x
+        graph.replay()
+        np.testing.assert_array_equal(y.cpu(), -X)
+
     def test_a_cuda_graph_cannot_capture_an_input_on_the_host(self):
         stream, on_host = torch.cuda.Stream(), torch.tensor(GAMMA)
         with torch.cuda.stream(stream):
@@ -172,6 +181,21 @@ class Jax(unittest.TestCase):
 
         for sign in (1, -1):
             assert_normalized(-model(sign * X, GAMMA, jax.numpy.eye(4096)), sign * X)
+
+    def test_xla_captures_it_beside_its_own_work(self):
+        neg = opdock.jax.load("cuda", skip_refused=True).Neg
+
+        def model(x):
+            for _ in range(10):
+                x = neg(x) + 1
+            return x
+
+        options = {"xla_gpu_enable_command_buffer": "FUSION,CUSTOM_CALL"}
+        lowered = jax.jit(model).lower(X)
+        self.assertIn("opdock.capturable_", lowered.as_text())
+        compiled = lowered.compile(options)
+        for sign in (1, -1, 1):
+            np.testing.assert_allclose(compiled(sign * X), sign * X, atol=1e-5)
 
     def test_dlpack_shares_memory(self):
         ctx, x = opdock.Context(plugins=[RMS_NORM, PROBES]), jax.numpy.asarray(X)

@@ -1,6 +1,7 @@
 // Times a device's kernels beside a copy on that device and, on CUDA, beside the bare libraries.
 // Usage: timings DEVICE [--small]
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "opdock/opdock.h"
+#include "opdock/sdk/elements.h"
 #include "tests/gpu_bundle/bare_cuda.h"
 
 namespace {
@@ -48,13 +50,16 @@ class Bench {
   const od_device *device() const { return stream_ ? stream_->device : nullptr; }
 
   // Varied values, because a GPU draws less power on zeros and so runs faster.
-  od_tensor *Floats(const Dims &dims) {
+  od_tensor *OnHost(const Dims &dims, od_dtype dtype) {
     od_tensor *host = nullptr;
-    Require(od_tensor_allocate(nullptr, OD_FLOAT32, Shape(dims), &host));
-    for (int64_t i = 0; i < host->count; i++) static_cast<float *>(host->data)[i] = SampleValue(i);
+    Require(od_tensor_allocate(nullptr, dtype, Shape(dims), &host));
+    for (int64_t i = 0; i < host->count; i++) od_tensor_set_real(host, i, SampleValue(i));
+    return Keep(host);
+  }
+
+  od_tensor *Floats(const Dims &dims, od_dtype dtype = OD_FLOAT32) {
     od_tensor *moved = nullptr;
-    Require(od_tensor_move_to(host, stream_, &moved));
-    od_tensor_release(host);
+    Require(od_tensor_move_to(OnHost(dims, dtype), stream_, &moved));
     return Keep(moved);
   }
 
@@ -79,10 +84,10 @@ class Bench {
     Require(
         od_prepare(context_, &call, specs.data(), static_cast<int64_t>(specs.size()), &prepared));
     prepared_.push_back(prepared);
-    od_tensor *output = nullptr;
-    Require(od_prepared_run(prepared, inputs.data(), &output));
-    Keep(output);
-    return [=]() mutable { Require(od_prepared_run(prepared, inputs.data(), &output)); };
+    std::array<od_tensor *, 3> outputs = {};  // As many as a layer norm has.
+    Require(od_prepared_run(prepared, inputs.data(), outputs.data()));
+    for (od_tensor *output : outputs) Keep(output);
+    return [=]() mutable { Require(od_prepared_run(prepared, inputs.data(), outputs.data())); };
   }
 
   Work Wait() const {
@@ -108,9 +113,10 @@ class Bench {
   std::vector<od_prepared *> prepared_;
 };
 
-void TimeBandwidth(Bench &bench, int64_t side, int calls) {
-  od_tensor *x = bench.Floats({side, side});
-  od_tensor *y = bench.Floats({side, side});
+void TimeBandwidth(Bench &bench, od_dtype dtype, int64_t side, int calls) {
+  od_tensor *x = bench.Floats({side, side}, dtype);
+  od_tensor *y = bench.Floats({side, side}, dtype);
+  const od_tensor *row_terms = bench.Floats({side}, dtype);
   const auto bytes = static_cast<double>(od_tensor_bytes(x));
   struct Row {
     const char *name;
@@ -121,14 +127,17 @@ void TimeBandwidth(Bench &bench, int64_t side, int calls) {
       {"copy", 2, [&] { Require(od_tensor_copy_elements(y, 0, x, 0, x->count)); }},
       {"Relu", 2, bench.Op("Relu", {x})},
       {"AddV2", 3, bench.Op("AddV2", {x, y})},
+      {"Gelu", 2, bench.Op("std.Gelu", {x})},
+      {"LayerNorm", 2, bench.Op("std.LayerNorm", {x, row_terms, row_terms})},
+      {"RmsNorm", 2, bench.Op("std.RmsNorm", {x, row_terms})},
       {"Sum of all", 1, bench.Op("Sum", {x, bench.Ints({0, 1})})},
       {"Sum of rows", 1, bench.Op("Sum", {x, bench.Ints({1})})},
       {"Sum of columns", 1, bench.Op("Sum", {x, bench.Ints({0})})},
       {"Softmax", 2, bench.Op("Softmax", {x})},
       {"Transpose", 2, bench.Op("Transpose", {x, bench.Ints({1, 0})})},
   };
-  printf("float32[%ld,%ld]; the target is 85%% of the copy for elementwise ops and sums\n", side,
-         side);
+  printf("%s[%ld,%ld]; the target is 85%% of the copy for elementwise ops, norms and sums\n",
+         od_dtype_name(dtype), side, side);
   double copy_rate = 0;
   for (const Row &row : rows) {
     const double seconds = Seconds(calls, row.work, bench.Wait());
@@ -143,21 +152,26 @@ void PrintFlops(const char *name, double seconds, double operations) {
   printf("  %-22s %10.3f ms %9.1f GFLOP/s\n", name, seconds * 1e3, operations / seconds / 1e9);
 }
 
-void TimeProducts(Bench &bench, BareCuda *bare, int64_t side, int64_t batch, int calls) {
-  printf("MatMul %ld^3, and Conv2D 3x3 on [%ld,56,56,64]\n", side, batch);
+void TimeProducts(Bench &bench, BareCuda *bare, od_dtype dtype, int64_t side, int64_t batch,
+                  int calls) {
+  printf("%s MatMul %ld^3, and Conv2D 3x3 on [%ld,56,56,64]\n", od_dtype_name(dtype), side, batch);
   const auto operations = static_cast<double>(2 * side * side * side);
-  const Work product = bench.Op("MatMul", {bench.Floats({side, side}), bench.Floats({side, side})});
+  const Work product =
+      bench.Op("MatMul", {bench.Floats({side, side}, dtype), bench.Floats({side, side}, dtype)});
   const double ours = Seconds(calls, product, bench.Wait());
   PrintFlops("MatMul", ours, operations);
-  if (const Work sgemm = bare ? bare->Sgemm(static_cast<int>(side)) : nullptr) {
-    const double theirs = Seconds(calls, sgemm, bare->Wait());
-    PrintFlops("bare cuBLAS", theirs, operations);
+  const void *elements = bench.OnHost({side, side}, dtype)->data;
+  if (const Work same = bare && dtype != OD_FLOAT16
+                            ? bare->Product(static_cast<int>(side), dtype == OD_BFLOAT16, elements)
+                            : nullptr) {
+    const double theirs = Seconds(calls, same, bare->Wait());
+    PrintFlops("bare cuBLASLt", theirs, operations);
     printf("  MatMul takes %+.1f%% beside it; the target is within 5%%\n",
            100 * (ours / theirs - 1));
   }
   const int64_t strides[] = {1, 1, 1, 1};
   const Work convolution = bench.Op(
-      "Conv2D", {bench.Floats({batch, 56, 56, 64}), bench.Floats({3, 3, 64, 64})},
+      "Conv2D", {bench.Floats({batch, 56, 56, 64}, dtype), bench.Floats({3, 3, 64, 64}, dtype)},
       {od_attr_list("strides", OD_ATTR_INT, 4, strides), od_attr_string("padding", "SAME")});
   PrintFlops("Conv2D", Seconds(calls, convolution, bench.Wait()),
              static_cast<double>(batch) * 2 * 56 * 56 * 64 * 64 * 9);
@@ -189,8 +203,13 @@ int main(int argc, char **argv) {
   printf("%s: %s\n", device->name, device->description);
   const std::unique_ptr<BareCuda> bare =
       std::string(device->kind) == "cuda" ? BareCuda::Open(device->index) : nullptr;
-  TimeBandwidth(bench, small ? 128 : 8192, small ? 1 : 20);
-  TimeProducts(bench, bare.get(), small ? 64 : 4096, small ? 1 : 32, small ? 1 : 10);
+  for (const od_dtype dtype : {OD_FLOAT32, OD_BFLOAT16})
+    TimeBandwidth(bench, dtype, small ? 128 : 8192, small ? 1 : 20);
+  // Vulkan's cooperative matrices take float16 only. A software device has time for one dtype.
+  for (const od_dtype dtype : {OD_BFLOAT16, OD_FLOAT16, OD_FLOAT32}) {
+    TimeProducts(bench, bare.get(), dtype, small ? 64 : 4096, small ? 1 : 32, small ? 1 : 10);
+    if (small) break;
+  }
   TimeLaunches(bench, bare.get());
   return 0;
 }

@@ -1,4 +1,4 @@
-// Fails unless a float32 MatMul goes to cuBLAS. Without that library the plugin uses a kernel of
+// Fails unless a float32 MatMul goes to cuBLASLt. Without that library the plugin uses a kernel of
 // its own, which is right but slower, so no check of results would notice. Usage: uses_cublas
 // DEVICE
 #include "opdock/cuda.h"
@@ -22,11 +22,10 @@ static od_status check(od_context *context, const char *device) {
   OD_TRY(od_context_stream(context, device, &stream));
   const od_cuda *cuda = od_stream_extension(stream, OD_CUDA_EXTENSION, OD_CUDA_REVISION);
   if (!cuda) return od_errorf(OD_INVALID_ARGUMENT, "%s is not a CUDA device", device);
+  OD_TRY(cuda->open_cublas(stream));
   OD_TRY(square_a_matrix(context, stream));
   if (cuda->count_cublas_calls(stream)) return OD_OK;
-  return od_errorf(OD_UNAVAILABLE,
-                   "MatMul ran without cuBLAS; put the library on LD_LIBRARY_PATH, or name its "
-                   "file in OPDOCK_CUBLAS");
+  return od_errorf(OD_INTERNAL, "cuBLASLt is open, but MatMul ran without it");
 }
 
 int main(int argc, char **argv) {

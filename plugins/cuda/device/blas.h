@@ -1,44 +1,56 @@
-// Float32 matrix products through cuBLAS, which is large, and so is opened when first needed.
+// Products of floats through cuBLASLt, which is large, and so is opened when first needed.
 #ifndef PLUGINS_CUDA_DEVICE_BLAS_H_
 #define PLUGINS_CUDA_DEVICE_BLAS_H_
 
-#include "opdock/types.h"
+#include "opdock/abi.h"
 
 typedef struct blas_library blas_library;
 
 // Opens nothing yet. Null if memory runs out.
-blas_library *blas_library_create(void);
-void blas_library_destroy(blas_library *library);
+blas_library *blas_library_create(const char *plugin_path);
 
-// Whether cuBLAS can be used. The first call tries to open it. Thread-safe.
+// Both accept null.
+blas_library *blas_library_retain(blas_library *library);
+void blas_library_release(blas_library *library);
+
+// Whether cuBLASLt can be used. The first call tries to open it. Thread-safe.
 bool blas_library_open(blas_library *library);
 
-// A stream's cuBLAS handle. It starts as all zeros.
-typedef struct blas_handle {
-  const blas_library *library;
-  struct cublasContext *handle;
-} blas_handle;
+// The same as a status: UNAVAILABLE, with the reason, if it cannot.
+od_status blas_library_require(blas_library *library);
 
-// Needs the stream's context to be current.
-void blas_handle_destroy(blas_handle *blas);
+// A stream's handle starts as null. Destroying it needs the stream's context to be current.
+typedef struct cublasLtContext *blas_handle;
+void blas_handle_destroy(const blas_library *library, blas_handle handle);
 
 // `count` products of dense row-major matrices, none of them empty. The results lie end to end.
+// They are summed in float32.
 typedef struct blas_products {
-  const float *a;
-  const float *b;
-  float *output;
+  od_dtype dtype;
+  const void *a;
+  const void *b;
+  const void *bias;      // Null, or one element for each column.
+  const void *residual;  // Null, or shaped as the output.
+  void *output;
   bool transpose_a;
   bool transpose_b;
-  int rows;
-  int columns;
-  int depth;
-  int count;
+  bool applies_relu;
+  int32_t count;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
   int64_t a_stride;
   int64_t b_stride;
 } blas_products;
 
-// For `compute`, with a library that is open.
-od_status blas_multiply(const blas_library *library, od_stream *stream,
+// The rest is for `compute`, with a library that is open.
+
+// UNIMPLEMENTED if cuBLASLt has no algorithm for the products.
+od_status blas_multiply(const blas_library *library, od_compute *call,
                         const blas_products *products);
+
+// cuBLASLt's documentation does not say what its ReLU makes of NaN. So the first call for a dtype
+// tries that, on a stream of its own.
+bool blas_relu_keeps_nan(blas_library *library, od_stream *stream, od_dtype dtype);
 
 #endif  // PLUGINS_CUDA_DEVICE_BLAS_H_

@@ -1,7 +1,26 @@
 #include "plugins/cuda/device/device.h"
 
 #include "plugins/cuda/device/extension.h"
-#include "plugins/cuda/device/stream.h"
+#include "plugins/cuda/device/graph.h"
+
+static _Thread_local int entered_depth;
+static _Thread_local CUstreamCaptureMode own_capture_mode;
+
+od_status device_enter(const cuda_device *device) {
+  OD_TRY(DRIVER_CALL(&device->driver, cuCtxPushCurrent, device->context));
+  if (entered_depth++ > 0) return OD_OK;
+  own_capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  (void)device->driver.cuThreadExchangeStreamCaptureMode(&own_capture_mode);
+  return OD_OK;
+}
+
+od_status device_leave(const cuda_device *device, od_status status) {
+  CUcontext popped;
+  if (--entered_depth == 0)
+    (void)device->driver.cuThreadExchangeStreamCaptureMode(&own_capture_mode);
+  (void)device->driver.cuCtxPopCurrent(&popped);
+  return status;
+}
 
 static od_status open_device(void *user_data) {
   cuda_device *self = user_data;
@@ -18,6 +37,7 @@ static void release_device(void *user_data) {
     extension_unload_modules(self);
     (void)self->driver.cuDevicePrimaryCtxRelease(self->handle);
   }
+  blas_library_release(self->blas);
   pthread_mutex_destroy(&self->modules_lock);
   free(self);
 }
@@ -59,7 +79,7 @@ static od_status read_attributes(const cuda_driver *driver, CUdevice handle, od_
 }
 
 od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal,
-                          strided_copy_fn copy_strided) {
+                          blas_library *blas, strided_copy_fn copy_strided) {
   CUdevice handle = 0;
   char name[256] = "";
   size_t memory_bytes = 0;
@@ -71,7 +91,10 @@ od_status device_register(od_registrar *registrar, const cuda_driver *driver, in
   OD_TRY(read_attributes(driver, handle, &extension));
   cuda_device *self = malloc(sizeof *self);
   if (!self) return od_out_of_memory();
-  *self = (cuda_device){.driver = *driver, .handle = handle, .extension = extension};
+  *self = (cuda_device){.driver = *driver,
+                        .handle = handle,
+                        .extension = extension,
+                        .blas = blas_library_retain(blas)};
   pthread_mutex_init(&self->modules_lock, NULL);
   od_device_def def = {.struct_size = sizeof def,
                        .kind = OD_DEVICE_CUDA,
@@ -87,5 +110,6 @@ od_status device_register(od_registrar *registrar, const cuda_driver *driver, in
                        .copy_strided = copy_strided,
                        .compute_capability = (uint64_t)extension.compute_capability};
   stream_set_callbacks(&def);
+  graph_set_callbacks(&def);
   return od_register_device(registrar, &def);
 }

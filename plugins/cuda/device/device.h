@@ -7,6 +7,7 @@
 
 #include "opdock/cuda.h"
 #include "opdock/device.h"
+#include "plugins/cuda/device/blas.h"
 #include "plugins/cuda/device/driver.h"
 
 // That of cuMemAlloc, which cuBLAS needs for its fastest kernels. Every span's handle has it.
@@ -19,6 +20,7 @@ typedef struct cuda_device {
   CUdevice handle;
   CUcontext context;  // Null until the device is opened.
   od_cuda extension;
+  blas_library *blas;  // A reference.
   pthread_mutex_t modules_lock;
   od_cuda_module *modules;
   // For `copy_strided`, by the logarithm of the unit. Each is null until its first use.
@@ -28,19 +30,15 @@ typedef struct cuda_device {
 typedef od_status (*strided_copy_fn)(void *device, void *stream, const od_strided_copy *copy);
 
 od_status device_register(od_registrar *registrar, const cuda_driver *driver, int ordinal,
-                          strided_copy_fn copy_strided);
+                          blas_library *blas, strided_copy_fn copy_strided);
 
-// Makes the device's context current on this thread, until device_leave.
-static inline od_status device_enter(const cuda_device *device) {
-  return DRIVER_CALL(&device->driver, cuCtxPushCurrent, device->context);
-}
+// Makes the device's context current on this thread, until device_leave. Meanwhile the thread is in
+// CUDA's relaxed capture mode. In the default one, freeing memory or waiting for one of opdock's
+// own streams would break any capture in the process, and releasing a tensor may do both.
+od_status device_enter(const cuda_device *device);
 
-// Restores the thread's own context, and passes `status` on.
-static inline od_status device_leave(const cuda_device *device, od_status status) {
-  CUcontext popped;
-  (void)device->driver.cuCtxPopCurrent(&popped);
-  return status;
-}
+// Restores the thread's own context and mode, and passes `status` on.
+od_status device_leave(const cuda_device *device, od_status status);
 
 // Evaluates `body`, which gives a status, with the device's context current. Returns from the
 // calling function.
@@ -56,7 +54,9 @@ static inline od_status device_leave(const cuda_device *device, od_status status
 
 // For clean-up, which has nobody to report a failure to: whether device_leave must follow.
 static inline bool device_try_enter(const cuda_device *device) {
-  return device->driver.cuCtxPushCurrent(device->context) == CUDA_SUCCESS;
+  od_status failure = device_enter(device);
+  od_status_free(failure);
+  return !failure;
 }
 
 // A span's handle is the device address of its block.

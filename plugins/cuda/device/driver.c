@@ -53,10 +53,9 @@ od_status driver_require_own_process(void) {
 #define DRIVER_SYMBOL(function) LIBRARY_SYMBOL(cuda_driver, function)
 
 od_status driver_open(cuda_driver *driver) {
-  static const char *const files[] = {"libcuda.so.1", NULL};
   static const library_symbol symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL){NULL, 0}};
-  static const library_def library = {"OPDOCK_CUDA_DRIVER", files, symbols};
-  OD_TRY(od_status_prefix(library_open(&library, driver), "no CUDA driver"));
+  static const library_def library = {"OPDOCK_CUDA_DRIVER", "libcuda.so.1", NULL, symbols};
+  OD_TRY(od_status_prefix(library_open(&library, NULL, driver), "no CUDA driver"));
   OD_TRY(driver_require_own_process());
   OD_TRY(DRIVER_CALL(driver, cuInit, 0));
   int version = 0;

@@ -4,48 +4,55 @@
 
 #include <cuda.h>
 
-#include "plugins/cuda/device/library.h"
+#include "plugins/gpu_common/library.h"
 
-#define DRIVER_FUNCTIONS(X)    \
-  X(cuCtxPopCurrent)           \
-  X(cuCtxPushCurrent)          \
-  X(cuDeviceGet)               \
-  X(cuDeviceGetAttribute)      \
-  X(cuDeviceGetCount)          \
-  X(cuDeviceGetName)           \
-  X(cuDevicePrimaryCtxRelease) \
-  X(cuDevicePrimaryCtxRetain)  \
-  X(cuDeviceTotalMem)          \
-  X(cuDriverGetVersion)        \
-  X(cuEventCreate)             \
-  X(cuEventDestroy)            \
-  X(cuEventQuery)              \
-  X(cuEventRecord)             \
-  X(cuEventSynchronize)        \
-  X(cuFuncGetAttribute)        \
-  X(cuFuncSetAttribute)        \
-  X(cuGetErrorName)            \
-  X(cuGetErrorString)          \
-  X(cuInit)                    \
-  X(cuLaunchKernel)            \
-  X(cuMemAlloc)                \
-  X(cuMemFree)                 \
-  X(cuMemFreeHost)             \
-  X(cuMemHostAlloc)            \
-  X(cuMemHostGetDevicePointer) \
-  X(cuMemcpyDtoDAsync)         \
-  X(cuMemcpyDtoHAsync)         \
-  X(cuMemcpyHtoDAsync)         \
-  X(cuMemsetD8Async)           \
-  X(cuModuleGetFunction)       \
-  X(cuModuleLoadData)          \
-  X(cuModuleUnload)            \
-  X(cuPointerGetAttribute)     \
-  X(cuStreamCreate)            \
-  X(cuStreamDestroy)           \
-  X(cuStreamIsCapturing)       \
-  X(cuStreamSynchronize)       \
-  X(cuStreamWaitEvent)
+#define DRIVER_FUNCTIONS(X)      \
+  X(cuCtxPopCurrent)             \
+  X(cuCtxPushCurrent)            \
+  X(cuDeviceGet)                 \
+  X(cuDeviceGetAttribute)        \
+  X(cuDeviceGetCount)            \
+  X(cuDeviceGetName)             \
+  X(cuDevicePrimaryCtxRelease)   \
+  X(cuDevicePrimaryCtxRetain)    \
+  X(cuDeviceTotalMem)            \
+  X(cuDriverGetVersion)          \
+  X(cuEventCreate)               \
+  X(cuEventDestroy)              \
+  X(cuEventQuery)                \
+  X(cuEventRecord)               \
+  X(cuEventSynchronize)          \
+  X(cuFuncGetAttribute)          \
+  X(cuFuncSetAttribute)          \
+  X(cuGetErrorName)              \
+  X(cuGetErrorString)            \
+  X(cuGraphDestroy)              \
+  X(cuGraphExecDestroy)          \
+  X(cuGraphInstantiateWithFlags) \
+  X(cuGraphLaunch)               \
+  X(cuInit)                      \
+  X(cuLaunchKernel)              \
+  X(cuMemAlloc)                  \
+  X(cuMemFree)                   \
+  X(cuMemFreeHost)               \
+  X(cuMemHostAlloc)              \
+  X(cuMemHostGetDevicePointer)   \
+  X(cuMemcpyDtoDAsync)           \
+  X(cuMemcpyDtoHAsync)           \
+  X(cuMemcpyHtoDAsync)           \
+  X(cuMemsetD8Async)             \
+  X(cuModuleGetFunction)         \
+  X(cuModuleLoadData)            \
+  X(cuModuleUnload)              \
+  X(cuPointerGetAttribute)       \
+  X(cuStreamBeginCapture)        \
+  X(cuStreamCreate)              \
+  X(cuStreamDestroy)             \
+  X(cuStreamEndCapture)          \
+  X(cuStreamIsCapturing)         \
+  X(cuStreamSynchronize)         \
+  X(cuStreamWaitEvent)           \
+  X(cuThreadExchangeStreamCaptureMode)
 
 typedef struct cuda_driver {
   DRIVER_FUNCTIONS(LIBRARY_MEMBER)

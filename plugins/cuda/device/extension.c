@@ -195,6 +195,10 @@ static uint64_t count_cublas_calls(od_stream *stream) {
   return ((const cuda_stream *)stream->handle)->blas_calls;
 }
 
+static od_status open_cublas(od_stream *stream) {
+  return blas_library_require(own(stream)->device->blas);
+}
+
 const od_cuda extension_functions = {.struct_size = sizeof(od_cuda),
                                      .native_context = native_context,
                                      .native_stream = native_stream,
@@ -206,4 +210,5 @@ const od_cuda extension_functions = {.struct_size = sizeof(od_cuda),
                                      .with_context = with_context,
                                      .import_memory = import_memory,
                                      .with_native_stream = with_native_stream,
-                                     .count_cublas_calls = count_cublas_calls};
+                                     .count_cublas_calls = count_cublas_calls,
+                                     .open_cublas = open_cublas};

@@ -18,7 +18,7 @@ typedef struct cuda_queue {
   CUstream external;
   CUevent handover;
   bool uses_external;
-  bool is_capturing;          // The external stream records a CUDA graph, and runs nothing.
+  bool is_capturing;          // The current stream records a CUDA graph, and runs nothing.
   atomic_bool own_is_behind;  // It has yet to wait for `handover`.
 } cuda_queue;
 

@@ -1,10 +1,12 @@
 #include "plugins/cuda/device/stream.h"
 
+#include "plugins/cuda/device/graph.h"
+
 static void destroy_stream(void *user_data, void *stream) {
   const cuda_device *device = user_data;
   cuda_stream *self = stream;
   if (device_try_enter(device)) {
-    blas_handle_destroy(&self->blas);
+    blas_handle_destroy(device->blas, self->blas);
     staging_free(&self->staging, &device->driver);
     if (self->fault_word) (void)device->driver.cuMemFreeHost(self->fault_word);
     queue_destroy(&self->queue, &device->driver);
@@ -48,6 +50,7 @@ static od_status refuse_capture(const cuda_stream *self, const char *what) {
 static od_status upload(void *user_data, void *stream, od_span target, const void *source) {
   const cuda_device *device = user_data;
   cuda_stream *self = stream;
+  if (self->recording) RETURN_IN_CONTEXT(device, graph_record_upload(self, target, source));
   OD_TRY(refuse_capture(self, "a copy from the host"));
   RETURN_IN_CONTEXT(device, staging_upload(&self->staging, &device->driver, stream_handle(self),
                                            span_address(target), source, target.length));

@@ -17,6 +17,7 @@ typedef struct cuda_stream {
   staging_ring staging;
   blas_handle blas;
   uint64_t blas_calls;
+  struct cuda_graph *recording;  // The graph that the core is capturing on this stream; or null.
 } cuda_stream;
 
 // Where the stream's work goes now. The device's context must be current.

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "plugins/gpu_common/plans.h"
+
 enum {
   BLOCK_THREADS_LOG2 = 8,
   BLOCK_THREADS = 1 << BLOCK_THREADS_LOG2,  // In every launch.
@@ -83,7 +85,7 @@ typedef struct transpose_args {
   divisor column_tiles;
 } transpose_args;
 
-// As od_gather, with `inner` in units.
+// As gpu_gather_plan, with `count` and `inner` in units.
 typedef struct gather_args {
   const void *params;
   const void *indices;
@@ -92,10 +94,27 @@ typedef struct gather_args {
   uint32_t index_bytes;
   uint32_t count;
   uint32_t limit;
+  uint32_t depth;
+  uint32_t dims[GPU_GATHER_MAX_DEPTH];
   divisor outer;
   divisor picks;
   divisor inner;
 } gather_args;
+
+typedef struct one_hot_args {
+  const void *indices;
+  const void *on_value;
+  const void *off_value;
+  void *output;
+  uint32_t index_bytes;
+  gpu_one_hot_plan plan;
+} one_hot_args;
+
+typedef struct band_args {
+  const void *input;
+  void *output;
+  gpu_band_plan plan;
+} band_args;
 
 // ---- Reductions and normalisation.
 
@@ -108,7 +127,7 @@ typedef struct reduce_args {
   void *output;
   void *partials;        // [kept.count, parts]
   const float *centers;  // For Variance: the mean of each output.
-  uint32_t output_bytes;
+  int32_t output_dtype;  // A total that is a float may be written as any of the floats.
   uint32_t parts;
   uint32_t reduced_quads;  // How many runs of QUAD reduced positions can each be loaded at once.
   bool has_kept_quads;     // A team makes QUAD neighbouring outputs.
@@ -117,14 +136,37 @@ typedef struct reduce_args {
   nest reduced;
 } reduce_args;
 
-typedef struct softmax_args {
-  const float *input;
-  float *output;
+typedef struct scan_args {
+  const void *input;
+  void *output;
+  team_shape team;  // For each line.
+  gpu_scan_plan plan;
+} scan_args;
+
+// A team takes each row.
+typedef struct row_args {
+  const void *input;
+  void *output;
   uint32_t rows;
   uint32_t columns;
-  bool has_quads;
+  bool has_packs;  // Of PACK_BYTES, in every operand.
   team_shape team;
+} row_args;
+
+typedef struct softmax_args {
+  row_args matrix;
+  bool takes_log;
 } softmax_args;
+
+// Each pointer may be null. Without `means` the rows are not centred, as in RmsNorm.
+typedef struct row_norm_args {
+  row_args matrix;
+  const void *scale;
+  const void *bias;
+  float *means;
+  float *inverse_deviations;
+  float epsilon;
+} row_norm_args;
 
 typedef struct batch_statistic {
   const float *used;  // What the batch is normalised with.
@@ -148,28 +190,37 @@ typedef struct batch_statistics_args {
 
 // ---- Products, windows and images.
 
-enum { PRODUCT_TILE = 64 };
+enum { PRODUCT_TILE = 64, PRODUCT_TILE_DEPTH = 16 };
 
 // Several products of a [rows, depth] matrix and a [depth, columns] one. A block makes one tile.
+// If the grid has several rows, each sums `part_depth` of the terms into its part of `partials`.
 typedef struct product_shape {
   uint32_t rows;
   uint32_t columns;
   uint32_t depth;
   divisor row_tiles;
   divisor column_tiles;
+  uint32_t part_depth;
+  uint32_t count;   // Of all the results.
+  float *partials;  // [parts, count]; or null.
 } product_shape;
 
-// What a fused product does to each float32 sum. All zeros does nothing.
+// As gpu_epilogue. Each pointer may be null, and all zeros does nothing.
 typedef struct epilogue_args {
-  const float *bias;  // By channel; or null.
+  const float *terms;
+  const void *bias;
+  const void *residual;
+  uint32_t channels;
   bool clamps;
   float lowest;
   float highest;
 } epilogue_args;
 
-// For a product that cuBLAS has written.
+// For a product that is in parts; or, if there are none, that cuBLAS has written to `output`.
 typedef struct finish_args {
-  float *output;
+  void *output;
+  const float *partials;
+  uint32_t parts;
   uint32_t count;
   bool has_quads;
   divisor channels;
@@ -227,5 +278,32 @@ typedef struct resize_args {
   float offset;
   bool aligns_corners;
 } resize_args;
+
+// ---- Transformers.
+
+typedef struct rotary_args {
+  const void *input;
+  const void *cosines;
+  const void *sines;
+  const int64_t *positions;
+  void *output;
+  uint32_t *fault_word;
+  gpu_rotary_plan plan;
+} rotary_args;
+
+// A block makes PRODUCT_TILE rows of one group. Each row of the grid makes as many of the columns.
+typedef struct attention_args {
+  const void *query;
+  const void *key;
+  const void *value;
+  const uint8_t *mask;  // These three may be null.
+  const void *bias;
+  float *log_sum_exp;
+  void *output;
+  bool is_causal;
+  divisor row_tiles;
+  divisor queries;
+  gpu_attention_plan plan;
+} attention_args;
 
 #endif  // PLUGINS_CUDA_KERNELS_ARGUMENTS_H_

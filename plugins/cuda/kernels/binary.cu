@@ -1,9 +1,10 @@
 // Functions of two broadcast elements `x` and `y`, and the choice between two.
 #include "plugins/cuda/kernels/map.cuh"
 
-#define COMBINE(name, T, Out, expression)                                \
-  KERNEL(name, map_args) {                                               \
-    map<Out, T, T>(args, [&](T x, T y) -> Out { return (expression); }); \
+#define COMBINE(name, T, Out, expression)                                                  \
+  KERNEL(name, map_args) {                                                                 \
+    using Element [[maybe_unused]] = T;                                                    \
+    map<Out, T, T>(args, [&](Wide<T> x, Wide<T> y) -> Wide<Out> { return (expression); }); \
   }
 #define BINARY(name, T, expression) COMBINE(name, T, T, expression)
 #define PREDICATE(name, T, expression) COMBINE(name, T, bool8, expression)
@@ -18,9 +19,33 @@ DEVICE T integer_power(T x, T exponent, fault_target fault) {
   return result;
 }
 
+// Whether a truncated division that left this remainder was rounded up.
+template <typename T>
+DEVICE bool was_rounded_up(T remainder, T y) {
+  return remainder != 0 && (remainder < 0) != (y < 0);
+}
+
+template <typename T>
+DEVICE T floored_remainder(T remainder, T y) {
+  return was_rounded_up(remainder, y) ? remainder + y : remainder;
+}
+
+template <typename T>
+DEVICE T floored_division(T x, T y, bool gives_remainder, fault_target fault) {
+  const T quotient = integer_quotient(x, y, fault);
+  const T remainder = y == 0 ? 0 : wrapping(x) - wrapping(quotient) * wrapping(y);
+  return gives_remainder ? floored_remainder(remainder, y)
+                         : quotient - was_rounded_up(remainder, y);
+}
+
 // Add, AddN and BiasAdd use AddV2's functions.
 FOR_NUMBERS(BINARY, AddV2, wrapping(x) + wrapping(y))
 FOR_FLOAT(BINARY, DivNoNan, y == 0 ? 0 : x / y)
+// The quotient is rounded to the dtype before the floor, as in TensorFlow.
+FOR_FLOAT(BINARY, FloorDiv, floorf(Element(x / y)))
+FOR_INTEGERS(BINARY, FloorDiv, floored_division(x, y, false, args.fault))
+FOR_FLOAT(BINARY, FloorMod, floored_remainder(fmodf(x, y), y))
+FOR_INTEGERS(BINARY, FloorMod, floored_division(x, y, true, args.fault))
 FOR_NUMBERS(BINARY, Maximum, larger(x, y))
 FOR_NUMBERS(BINARY, Minimum, smaller(x, y))
 FOR_NUMBERS(BINARY, Mul, wrapping(x) * wrapping(y))

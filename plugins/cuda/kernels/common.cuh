@@ -4,8 +4,7 @@
 
 #include "opdock/cuda.h"
 #include "plugins/cuda/kernels/arguments.h"
-
-#define DEVICE __device__ __forceinline__
+#include "plugins/cuda/kernels/floats.cuh"
 
 // Starts the definition of a function that the host finds by `name`.
 #define KERNEL(name, Arguments)                               \
@@ -13,7 +12,10 @@
       name(const __grid_constant__ Arguments args)
 
 // These call `DEFINE(OP_DTYPE, element type, ...)` for each of their dtypes.
-#define FOR_FLOAT(DEFINE, op, ...) DEFINE(op##_float32, float, __VA_ARGS__)
+#define FOR_NARROW(DEFINE, op, ...) \
+  DEFINE(op##_float16, float16, __VA_ARGS__) DEFINE(op##_bfloat16, bfloat16, __VA_ARGS__)
+#define FOR_FLOAT(DEFINE, op, ...) \
+  DEFINE(op##_float32, float, __VA_ARGS__) FOR_NARROW(DEFINE, op, __VA_ARGS__)
 #define FOR_BOOL(DEFINE, op, ...) DEFINE(op##_bool, bool8, __VA_ARGS__)
 #define FOR_INTEGERS(DEFINE, op, ...) \
   DEFINE(op##_int32, int32_t, __VA_ARGS__) DEFINE(op##_int64, int64_t, __VA_ARGS__)
@@ -66,6 +68,19 @@ DEVICE Pack<T, kWidth> load_pack(const T *first) {
 template <int kWidth, typename T>
 DEVICE void store_pack(T *first, const Pack<T, kWidth> &pack) {
   *reinterpret_cast<Pack<T, kWidth> *>(first) = pack;
+}
+
+template <typename To, typename From, int kWidth>
+DEVICE Pack<To, kWidth> converted(const Pack<From, kWidth> &pack) {
+  Pack<To, kWidth> result;
+#pragma unroll
+  for (int i = 0; i < kWidth; i++) result.at[i] = pack.at[i];
+  return result;
+}
+
+template <int kWidth, typename T>
+DEVICE Pack<Wide<T>, kWidth> load_wide(const T *first) {
+  return converted<Wide<T>>(load_pack<kWidth>(first));
 }
 
 template <int kWidth, typename T>
@@ -122,14 +137,20 @@ DEVICE T smaller(T x, T y) {
   return x > y || y != y ? y : x;
 }
 
+// Applies the epilogue to the sum for element `index` of a product of T.
 template <typename T>
-DEVICE T finished(const epilogue_args &, T sum, uint32_t) {
+DEVICE Wide<T> finished(const epilogue_args &epilogue, Wide<T> sum, uint32_t channel,
+                        uint32_t index) {
+  if constexpr (kIsFloat<T>) {
+    if (epilogue.terms) {
+      const auto term = [&](int row) { return epilogue.terms[row * epilogue.channels + channel]; };
+      sum = (sum + term(2) + term(3)) * term(0) + term(1);
+    }
+    if (epilogue.bias) sum += static_cast<const T *>(epilogue.bias)[channel];
+    if (epilogue.residual) sum += static_cast<const T *>(epilogue.residual)[index];
+    if (epilogue.clamps) sum = smaller(larger(sum, epilogue.lowest), epilogue.highest);
+  }
   return sum;
-}
-
-DEVICE float finished(const epilogue_args &epilogue, float sum, uint32_t channel) {
-  if (epilogue.bias) sum += epilogue.bias[channel];
-  return epilogue.clamps ? smaller(larger(sum, epilogue.lowest), epilogue.highest) : sum;
 }
 
 #endif  // PLUGINS_CUDA_KERNELS_COMMON_CUH_

@@ -9,8 +9,12 @@ DEVICE void slide_by(const window_args &args) {
   const uint32_t position = thread_index() * kWidth;
   if (position >= args.target.count) return;
   const Site site = site_at(args.target, position);
-  store_pack(static_cast<typename Window::Element *>(args.target.data) + position,
-             Window::template compute<kWidth>(args, window_corner(args, site.pixel), site.channel));
+  using T = typename Window::Element;
+  auto results =
+      Window::template compute<kWidth>(args, window_corner(args, site.pixel), site.channel);
+  for (int i = 0; Window::kHasEpilogue && i < kWidth; i++)
+    results.at[i] = finished<T>(args.epilogue, results.at[i], site.channel + i, position + i);
+  store_pack(static_cast<T *>(args.target.data) + position, converted<T>(results));
 }
 
 template <typename Window>
@@ -25,25 +29,26 @@ DEVICE void slide(const window_args &args) {
 template <typename T>
 struct Depthwise {
   using Element = T;
+  static constexpr bool kHasEpilogue = true;
   template <int kWidth>
-  static DEVICE Pack<T, kWidth> compute(const window_args &args, Pixel corner, uint32_t channel) {
+  static DEVICE Pack<Wide<T>, kWidth> compute(const window_args &args, Pixel corner,
+                                              uint32_t channel) {
     uint32_t source_channel = channel;
     split(source_channel, args.channel_group);
     const T *weights = static_cast<const T *>(args.filter) + channel;
-    auto sums = repeat<kWidth>(T{0});
+    auto sums = repeat<kWidth>(Wide<T>{0});
     for (uint32_t row = 0, tap = 0; row < args.down.size.value; row++) {
       for (uint32_t column = 0; column < args.across.size.value; column++, tap++) {
         const Pixel pixel = window_tap(args, corner, row, column);
         // Padding is zeros, as in Conv2D, which matters under an infinite weight.
         const auto x = contains(args.source, pixel)
-                           ? load_pack<kWidth>(element<T>(args.source, pixel, source_channel))
-                           : repeat<kWidth>(T{0});
-        const auto weight = load_pack<kWidth>(weights + tap * args.target.channels.value);
+                           ? load_wide<kWidth>(element<T>(args.source, pixel, source_channel))
+                           : repeat<kWidth>(Wide<T>{0});
+        const auto weight = load_wide<kWidth>(weights + tap * args.target.channels.value);
         for (int i = 0; i < kWidth; i++)
           sums.at[i] = multiply_add(x.at[i], weight.at[i], sums.at[i]);
       }
     }
-    for (int i = 0; i < kWidth; i++) sums.at[i] = finished(args.epilogue, sums.at[i], channel + i);
     return sums;
   }
 };
@@ -63,6 +68,8 @@ DEVICE int32_t for_each_pooled(const window_args &args, Pixel corner, Visit visi
 }
 
 DEVICE float lowest_finite(float) { return -0x1.fffffep127f; }
+DEVICE float lowest_finite(float16) { return -0x1.ffcp15f; }
+DEVICE float lowest_finite(bfloat16) { return -0x1.fep127f; }
 
 template <typename T>
 DEVICE T lowest_finite(T) {
@@ -73,14 +80,16 @@ DEVICE T lowest_finite(T) {
 template <typename T>
 struct Largest {
   using Element = T;
+  static constexpr bool kHasEpilogue = false;
   template <int kWidth>
-  static DEVICE Pack<T, kWidth> compute(const window_args &args, Pixel corner, uint32_t channel) {
+  static DEVICE Pack<Wide<T>, kWidth> compute(const window_args &args, Pixel corner,
+                                              uint32_t channel) {
     const uint32_t run = args.channel_group.value;
     auto best = repeat<kWidth>(lowest_finite(T{}));
     for (uint32_t source_channel = channel * run; source_channel < (channel + 1) * run;
          source_channel++) {
       for_each_pooled(args, corner, [&](Pixel pixel) {
-        const auto x = load_pack<kWidth>(element<T>(args.source, pixel, source_channel));
+        const auto x = load_wide<kWidth>(element<T>(args.source, pixel, source_channel));
         for (int i = 0; i < kWidth; i++) best.at[i] = x.at[i] > best.at[i] ? x.at[i] : best.at[i];
       });
     }
@@ -91,14 +100,16 @@ struct Largest {
 template <typename T>
 struct Average {
   using Element = T;
+  static constexpr bool kHasEpilogue = false;
   template <int kWidth>
-  static DEVICE Pack<T, kWidth> compute(const window_args &args, Pixel corner, uint32_t channel) {
-    auto sums = repeat<kWidth>(T{0});
+  static DEVICE Pack<Wide<T>, kWidth> compute(const window_args &args, Pixel corner,
+                                              uint32_t channel) {
+    auto sums = repeat<kWidth>(Wide<T>{0});
     const int32_t count = for_each_pooled(args, corner, [&](Pixel pixel) {
-      const auto x = load_pack<kWidth>(element<T>(args.source, pixel, channel));
+      const auto x = load_wide<kWidth>(element<T>(args.source, pixel, channel));
       for (int i = 0; i < kWidth; i++) sums.at[i] += x.at[i];
     });
-    for (T &sum : sums.at) sum /= T(count);
+    for (float &sum : sums.at) sum /= float(count);
     return sums;
   }
 };

@@ -1,5 +1,5 @@
 // Functions that move units of bytes, whatever the dtype: the strided copy behind Slice, Pad,
-// ConcatV2 and the other layout ops, Transpose, and Gather.
+// ConcatV2 and the other layout ops, Transpose, the gathers, OneHot and MatrixBandPart.
 #include "plugins/cuda/kernels/common.cuh"
 
 #define FOR_UNITS(name, Arguments)                      \
@@ -62,13 +62,12 @@ DEVICE void transpose(const transpose_args &args) {
 
 FOR_UNITS(transpose, transpose_args)
 
-DEVICE int64_t read_index(const gather_args &args, uint32_t position) {
-  if (args.index_bytes == 2) return static_cast<const int16_t *>(args.indices)[position];
-  if (args.index_bytes == 4) return static_cast<const int32_t *>(args.indices)[position];
-  return static_cast<const int64_t *>(args.indices)[position];
+DEVICE int64_t read_index(const void *indices, uint32_t bytes, uint32_t position) {
+  if (bytes == 2) return static_cast<const int16_t *>(indices)[position];
+  if (bytes == 4) return static_cast<const int32_t *>(indices)[position];
+  return static_cast<const int64_t *>(indices)[position];
 }
 
-// A bad index picks zeros.
 template <typename Unit>
 DEVICE void gather(const gather_args &args) {
   const uint32_t position = thread_index();
@@ -78,15 +77,49 @@ DEVICE void gather(const gather_args &args) {
   const uint32_t pick = split(row, args.picks);
   uint32_t batch = row;
   split(batch, args.outer);
-  const int64_t index = read_index(args, batch * args.picks.value + pick);
+  const uint32_t first = (batch * args.picks.value + pick) * args.depth;
+  uint32_t slice = 0;
+  bool is_inside = true;
+#pragma unroll 1
+  for (uint32_t axis = 0; axis < args.depth; axis++) {
+    const int64_t index = read_index(args.indices, args.index_bytes, first + axis);
+    is_inside &= index >= 0 && index < args.dims[axis];
+    slice = slice * args.dims[axis] + uint32_t(index);
+  }
   Unit unit = {};
-  if (index >= 0 && index < args.limit) {
-    const uint32_t slice = row * args.limit + uint32_t(index);
-    unit = static_cast<const Unit *>(args.params)[slice * args.inner.value + inner];
-  } else if (inner == 0) {
+  if (is_inside) {
+    unit = static_cast<const Unit *>(
+        args.params)[(row * args.limit + slice) * args.inner.value + inner];
+  } else if (inner == 0 && args.fault.number) {
     raise_fault(args.fault);
   }
   static_cast<Unit *>(args.output)[position] = unit;
 }
 
 FOR_UNITS(gather, gather_args)
+
+template <typename Unit>
+DEVICE void one_hot(const one_hot_args &args) {
+  const gpu_one_hot_plan &plan = args.plan;
+  const uint32_t position = thread_index(), row = position / plan.inner;
+  if (position >= plan.count) return;
+  const int64_t index = read_index(args.indices, args.index_bytes,
+                                   row / plan.depth * plan.inner + position % plan.inner);
+  static_cast<Unit *>(args.output)[position] =
+      *static_cast<const Unit *>(index == row % plan.depth ? args.on_value : args.off_value);
+}
+
+FOR_UNITS(one_hot, one_hot_args)
+
+template <typename Unit>
+DEVICE void band(const band_args &args) {
+  const gpu_band_plan &plan = args.plan;
+  const uint32_t position = thread_index();
+  if (position >= plan.count) return;
+  const uint32_t row = position / plan.columns % plan.rows, column = position % plan.columns;
+  const bool is_kept = row <= column + plan.lower && column <= row + plan.upper;
+  static_cast<Unit *>(args.output)[position] =
+      is_kept ? static_cast<const Unit *>(args.input)[position] : Unit{};
+}
+
+FOR_UNITS(band, band_args)

@@ -1,56 +1,30 @@
 // Matrix products, and convolutions as matrix products whose operands are never built.
 //
 // A problem describes one product: `a(row(i), k)` and `b(k, j)` read the operands, and
-// `result(i, j)` is where their sum goes. Its flags say which way each of the three lies in memory.
-#include <type_traits>
-
+// `result(i, j)` is the index of their sum. Its flags say which way each of the three lies in
+// memory.
 #include "plugins/cuda/kernels/images.cuh"
-
-constexpr int kTileDepth = 16;
-constexpr int kQuadsPerSide = PRODUCT_TILE / QUAD;
-constexpr int kLoadsPerThread = PRODUCT_TILE * kTileDepth / BLOCK_THREADS;
-static_assert(kQuadsPerSide * kQuadsPerSide == BLOCK_THREADS, "a thread makes QUAD x QUAD results");
-
-// Which element of an operand's tile a thread loads, so that a warp reads neighbours in memory.
-struct TileSlot {
-  uint32_t side;
-  uint32_t depth;
-
-  DEVICE TileSlot(int load, bool runs_along_depth) {
-    const uint32_t index = load * BLOCK_THREADS + threadIdx.x;
-    side = runs_along_depth ? index / kTileDepth : index % PRODUCT_TILE;
-    depth = runs_along_depth ? index % kTileDepth : index / PRODUCT_TILE;
-  }
-};
-
-// The extra quad in each row staggers the banks.
-template <typename T>
-using Tile = Pack<T, QUAD>[kTileDepth][kQuadsPerSide + 1];
-
-template <typename T>
-DEVICE void put(Tile<T> &tile, TileSlot slot, T value) {
-  tile[slot.depth][slot.side / QUAD].at[slot.side % QUAD] = value;
-}
+#include "plugins/cuda/kernels/tiles.cuh"
 
 // In the tiles, a zero stands for each term that a sum lacks. Times a weight that is not finite,
 // that gives NaN, so such results are summed again from the terms that they have.
 template <typename Problem>
-DEVICE void resum_if_nan(const Problem &problem, uint32_t depth, uint32_t i, uint32_t j) {
-  float *result = problem.result(i, j);
-  if (*result == *result) return;
+__device__ __noinline__ float sum_again(const Problem problem, uint32_t begin, uint32_t end,
+                                        uint32_t i, uint32_t j) {
   const typename Problem::Row row = problem.row(i);
   float sum = 0;
-  for (uint32_t k = 0; k < depth; k++) {
-    if (const float *a = problem.find_a(row, k)) sum = multiply_add(*a, problem.b(k, j), sum);
+  for (uint32_t k = begin; k < end; k++) {
+    if (const auto *a = problem.find_a(row, k)) sum = multiply_add(float(*a), problem.b(k, j), sum);
   }
-  *result = sum;
+  return sum;
 }
 
 // The block makes one tile of the result. The operands pass through shared memory kTileDepth terms
 // at a time, and the next ones are loaded while these are multiplied.
 template <typename Problem, typename Arguments>
 DEVICE void multiply(const Arguments &args) {
-  using T = typename Problem::Element;
+  using Element = typename Problem::Element;
+  using T = Wide<Element>;
   __shared__ Tile<T> a_tile;
   __shared__ Tile<T> b_tile;
   const product_shape &shape = args.shape;
@@ -58,6 +32,8 @@ DEVICE void multiply(const Arguments &args) {
   const uint32_t left = split(product, shape.column_tiles) * PRODUCT_TILE;
   const uint32_t top = split(product, shape.row_tiles) * PRODUCT_TILE;
   const Problem problem(args, product);
+  const uint32_t begin = blockIdx.y * shape.part_depth;
+  const uint32_t end = smaller(begin + shape.part_depth, shape.depth);
 
   typename Problem::Row rows[kLoadsPerThread];
 #pragma unroll
@@ -70,8 +46,8 @@ DEVICE void multiply(const Arguments &args) {
 #pragma unroll
     for (int i = 0; i < kLoadsPerThread; i++) {
       const TileSlot a(i, problem.a_runs_along_depth), b(i, problem.b_runs_along_depth);
-      const bool has_b = first + b.depth < shape.depth && left + b.side < shape.columns;
-      a_next[i] = first + a.depth < shape.depth ? problem.a(rows[i], first + a.depth) : T{0};
+      const bool has_b = first + b.depth < end && left + b.side < shape.columns;
+      a_next[i] = first + a.depth < end ? problem.a(rows[i], first + a.depth) : T{0};
       b_next[i] = has_b ? problem.b(first + b.depth, left + b.side) : T{0};
     }
   };
@@ -82,8 +58,8 @@ DEVICE void multiply(const Arguments &args) {
   const uint32_t first_row = top + row_quad * QUAD, first_column = left + column_quad * QUAD;
   const bool has_results = first_row < shape.rows && first_column < shape.columns;
   T sums[QUAD][QUAD] = {};
-  fetch(0);
-  for (uint32_t first = 0; first < shape.depth; first += kTileDepth) {
+  fetch(begin);
+  for (uint32_t first = begin; first < end; first += kTileDepth) {
 #pragma unroll
     for (int i = 0; i < kLoadsPerThread; i++) {
       put(a_tile, TileSlot(i, problem.a_runs_along_depth), a_next[i]);
@@ -91,32 +67,26 @@ DEVICE void multiply(const Arguments &args) {
     }
     __syncthreads();
     fetch(first + kTileDepth);
-    if (has_results) {
-#pragma unroll
-      for (int k = 0; k < kTileDepth; k++) {
-        const Pack<T, QUAD> a = a_tile[k][row_quad], b = b_tile[k][column_quad];
-#pragma unroll
-        for (int i = 0; i < QUAD; i++) {
-#pragma unroll
-          for (int j = 0; j < QUAD; j++) sums[i][j] = multiply_add(a.at[i], b.at[j], sums[i][j]);
-        }
-      }
-    }
+    if (has_results) multiply_tiles(a_tile, b_tile, row_quad, column_quad, sums);
     __syncthreads();
   }
 #pragma unroll
   for (int i = 0; i < QUAD; i++) {
 #pragma unroll
     for (int j = 0; j < QUAD; j++) {
-      if (first_row + i >= shape.rows || first_column + j >= shape.columns) continue;
-      *problem.result(first_row + i, first_column + j) =
-          finished(args.epilogue, sums[i][j], problem.first_target_channel + first_column + j);
-    }
-  }
-  if constexpr (Problem::kResumsNan) {
-    for (uint32_t i = first_row; i < smaller(first_row + QUAD, shape.rows); i++) {
-      for (uint32_t j = first_column; j < smaller(first_column + QUAD, shape.columns); j++)
-        resum_if_nan(problem, shape.depth, i, j);
+      const uint32_t row = first_row + i, column = first_column + j;
+      if (row >= shape.rows || column >= shape.columns) continue;
+      const uint32_t index = problem.result(row, column);
+      T sum = sums[i][j];
+      if constexpr (Problem::kResumsNan) {
+        if (sum != sum) sum = sum_again(problem, begin, end, row, column);
+      }
+      if (kIsFloat<T> && shape.partials) {
+        shape.partials[blockIdx.y * shape.count + index] = sum;
+      } else {
+        problem.output[index] =
+            finished<Element>(args.epilogue, sum, problem.first_target_channel + column, index);
+      }
     }
   }
 }
@@ -130,7 +100,8 @@ struct Matrices {
   const product_shape &shape;
   const bool a_runs_along_depth, b_runs_along_depth, result_runs_down = false;
   const T *const a_first, *const b_first;
-  T *const result_first;
+  T *const output;
+  const uint32_t first_result;
 
   DEVICE Matrices(const matmul_args &args, uint32_t product)
       : shape(args.shape),
@@ -138,16 +109,19 @@ struct Matrices {
         b_runs_along_depth(args.transpose_b),
         a_first(static_cast<const T *>(args.a) + locate(args.batch, product).of[0]),
         b_first(static_cast<const T *>(args.b) + locate(args.batch, product).of[1]),
-        result_first(static_cast<T *>(args.output) + product * shape.rows * shape.columns) {}
+        output(static_cast<T *>(args.output)),
+        first_result(product * shape.rows * shape.columns) {}
 
   DEVICE Row row(uint32_t i) const { return i; }
-  DEVICE T a(Row i, uint32_t k) const {
+  DEVICE Wide<T> a(Row i, uint32_t k) const {
     return a_first[a_runs_along_depth ? i * shape.depth + k : k * shape.rows + i];
   }
-  DEVICE T b(uint32_t k, uint32_t j) const {
+  DEVICE Wide<T> b(uint32_t k, uint32_t j) const {
     return b_first[b_runs_along_depth ? j * shape.depth + k : k * shape.columns + j];
   }
-  DEVICE T *result(uint32_t i, uint32_t j) const { return result_first + i * shape.columns + j; }
+  DEVICE uint32_t result(uint32_t i, uint32_t j) const {
+    return first_result + i * shape.columns + j;
+  }
 };
 
 // One group of a convolution: a row is a pixel of the target, a column one of its channels, and the
@@ -157,13 +131,15 @@ struct Convolution {
   using Element = T;
   using Row = Pixel;
   // The forward convolution's padding is zeros, but the transposed one has no terms there.
-  static constexpr bool kResumsNan = kTransposed && std::is_same_v<T, float>;
+  static constexpr bool kResumsNan = kTransposed && kIsFloat<T>;
   const window_args &args;
+  T *const output;
   const uint32_t first_source_channel, first_target_channel;
   const bool a_runs_along_depth, b_runs_along_depth = kTransposed, result_runs_down;
 
   DEVICE Convolution(const window_args &arguments, uint32_t group)
       : args(arguments),
+        output(static_cast<T *>(args.target.data)),
         first_source_channel(group * args.channel_group.value),
         first_target_channel(group * args.shape.columns),
         a_runs_along_depth(!args.source.channels_first),
@@ -192,43 +168,56 @@ struct Convolution {
     return element<T>(args.source, pixel, first_source_channel + channel);
   }
 
-  DEVICE T a(Row from, uint32_t k) const {
+  DEVICE Wide<T> a(Row from, uint32_t k) const {
     const T *found = find_a(from, k);
-    return found ? *found : T{0};
+    return found ? Wide<T>(*found) : 0;
   }
 
-  DEVICE T b(uint32_t k, uint32_t j) const {
+  DEVICE Wide<T> b(uint32_t k, uint32_t j) const {
     const T *filter = static_cast<const T *>(args.filter);
     if (!kTransposed) return filter[k * args.target.channels.value + first_target_channel + j];
     const uint32_t channel = first_source_channel + split(k, args.channel_group), tap = k;
     return filter[(tap * args.shape.columns + j) * args.source.channels.value + channel];
   }
 
-  DEVICE T *result(uint32_t i, uint32_t j) const {
-    return element<T>(args.target, pixel_at(args.target, i), first_target_channel + j);
+  DEVICE uint32_t result(uint32_t i, uint32_t j) const {
+    return element<T>(args.target, pixel_at(args.target, i), first_target_channel + j) - output;
   }
 };
 
 #define MATRICES(name, T, Problem) \
   KERNEL(name, matmul_args) { multiply<Problem<T>>(args); }
 
-// BatchMatMulV2 uses these too. The one for float32 serves only where cuBLAS is missing.
+// BatchMatMulV2 uses these too. Those for floats serve only where cuBLAS is missing.
 FOR_NUMBERS(MATRICES, MatMul, Matrices)
 
-KERNEL(Conv2D_float32, window_args) { multiply<Convolution<float, false>>(args); }
-KERNEL(Conv2D_int32, window_args) { multiply<Convolution<int32_t, false>>(args); }
-KERNEL(Conv2DBackpropInput_float32, window_args) { multiply<Convolution<float, true>>(args); }
-KERNEL(Conv2DBackpropInput_int32, window_args) { multiply<Convolution<int32_t, true>>(args); }
+#define CONVOLUTION(name, T, kTransposed) \
+  KERNEL(name, window_args) { multiply<Convolution<T, kTransposed>>(args); }
 
-template <int kWidth>
-DEVICE void finish_by(const finish_args &args) {
-  uint32_t position = thread_index() * kWidth;
+FOR_FLOAT(CONVOLUTION, Conv2D, false)
+CONVOLUTION(Conv2D_int32, int32_t, false)
+FOR_FLOAT(CONVOLUTION, Conv2DBackpropInput, true)
+CONVOLUTION(Conv2DBackpropInput_int32, int32_t, true)
+
+// The parts are added in order, so results repeat from run to run.
+template <typename T, int kWidth>
+DEVICE void finish(const finish_args &args) {
+  const uint32_t position = thread_index() * kWidth;
   if (position >= args.count) return;
-  float *first = args.output + position;
-  const uint32_t channel = split(position, args.channels);
-  auto sums = load_pack<kWidth>(first);
-  for (int i = 0; i < kWidth; i++) sums.at[i] = finished(args.epilogue, sums.at[i], channel + i);
-  store_pack(first, sums);
+  T *first = static_cast<T *>(args.output) + position;
+  uint32_t row = position;
+  const uint32_t channel = split(row, args.channels);
+  auto sums = args.parts ? load_pack<kWidth>(args.partials + position) : load_wide<kWidth>(first);
+  for (uint32_t part = 1; part < args.parts; part++) {
+    const auto more = load_pack<kWidth>(args.partials + part * args.count + position);
+    for (int i = 0; i < kWidth; i++) sums.at[i] += more.at[i];
+  }
+  for (int i = 0; i < kWidth; i++)
+    sums.at[i] = finished<T>(args.epilogue, sums.at[i], channel + i, position + i);
+  store_pack(first, converted<T>(sums));
 }
 
-KERNEL(Finish_float32, finish_args) { args.has_quads ? finish_by<QUAD>(args) : finish_by<1>(args); }
+#define FINISH(name, T, body) \
+  KERNEL(name, finish_args) { args.has_quads ? body<T, QUAD>(args) : body<T, 1>(args); }
+
+FOR_FLOAT(FINISH, Finish, finish)

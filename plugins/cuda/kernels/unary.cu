@@ -1,14 +1,19 @@
 // Functions of one element `x`.
 #include "plugins/cuda/kernels/map.cuh"
 
-#define CONVERT(name, T, Out, expression)                                         \
-  KERNEL(name, map_args) {                                                        \
-    map<Out, T>(args, [&]([[maybe_unused]] T x) -> Out { return (expression); }); \
+#define CONVERT(name, T, Out, expression)                                                     \
+  KERNEL(name, map_args) {                                                                    \
+    map<Out, T>(args, [&]([[maybe_unused]] Wide<T> x) -> Wide<Out> { return (expression); }); \
   }
 #define UNARY(name, T, expression) CONVERT(name, T, T, expression)
 
 constexpr float kSeluScale = 1.0507009873554805f;
 constexpr float kSeluAlpha = 1.6732632423543772f;
+
+DEVICE float gelu(float x, bool uses_tanh) {
+  if (uses_tanh) return x / (1 + expf(-x * (1.5957691216f + 0.0713548163f * x * x)));
+  return 0.5f * x * erfcf(-0.7071067812f * x);
+}
 
 FOR_FLOAT(UNARY, Abs, fabsf(x))
 FOR_INTEGERS(UNARY, Abs, x < 0 ? -wrapping(x) : wrapping(x))
@@ -16,8 +21,11 @@ FOR_FLOAT(UNARY, Ceil, ceilf(x))
 FOR_FLOAT(UNARY, Cos, cosf(x))
 FOR_FLOAT(UNARY, Elu, x < 0 ? expm1f(x) : x)
 FOR_FLOAT(UNARY, Erf, erff(x))
+FOR_FLOAT(UNARY, Erfc, erfcf(x))
 FOR_FLOAT(UNARY, Exp, expf(x))
+FOR_FLOAT(UNARY, Expm1, expm1f(x))
 FOR_FLOAT(UNARY, Floor, floorf(x))
+FOR_FLOAT(UNARY, Gelu, gelu(x, args.alpha != 0))
 FOR_FLOAT(UNARY, LeakyRelu, x > 0 ? x : args.alpha * x)
 FOR_FLOAT(UNARY, Log, logf(x))
 FOR_FLOAT(UNARY, Log1p, log1pf(x))
@@ -52,6 +60,19 @@ DEVICE T to_integer(float x) {
   return fabsf(x) < -float(Traits<T>::kLowest) ? T(x) : Traits<T>::kLowest;
 }
 
+// Truncate drops the bits of a float32 that the narrow mantissa lacks. NaN stays NaN.
+DEVICE float truncated(float x, int bits, bool truncates) {
+  return truncates && x == x ? __uint_as_float(__float_as_uint(x) >> bits << bits) : x;
+}
+
+#define CAST_TO_NARROW(Out, bits)                                                   \
+  CONVERT(Cast_to_##Out##_float32, float, Out, truncated(x, bits, args.alpha != 0)) \
+  FOR_NARROW(CONVERT, Cast_to_##Out, Out, x)                                        \
+  FOR_INTEGERS(CONVERT, Cast_to_##Out, Out, x)                                      \
+  FOR_BOOL(CONVERT, Cast_to_##Out, Out, x != 0)
+
+CAST_TO_NARROW(float16, 13)
+CAST_TO_NARROW(bfloat16, 16)
 FOR_NUMBERS(CONVERT, Cast_to_float32, float, x)
 FOR_BOOL(CONVERT, Cast_to_float32, float, x != 0)
 FOR_FLOAT(CONVERT, Cast_to_int32, int32_t, to_integer<int32_t>(x))

@@ -18,9 +18,9 @@ static images describe_images(gpu_function function, const od_tensor *tensor, bo
 // ---- Windows.
 
 typedef struct window_kernel {
+  multiplier products;  // Not for pooling.
   gpu_function function;
   od_window window;
-  multiplier pointwise;  // Conv2D only, but its epilogue is that of any fused convolution.
 } window_kernel;
 
 static od_status create_window(void *user_data, od_node *node, void **out_kernel) {
@@ -34,8 +34,9 @@ static od_status create_window(void *user_data, od_node *node, void **out_kernel
                     : function_load(node, FATBIN(images), node->op, dtype, &kernel.function));
   const od_shape filter = od_node_input_shape(node, node->input_count - 1);
   const bool may_be_pointwise = od_shape_dim(filter, 0) <= 1 && od_shape_dim(filter, 1) <= 1;
-  if (strcmp(node->op, "Conv2D") == 0 && may_be_pointwise) {
-    OD_TRY(multiplier_load(node, (od_matmul_attrs){0}, &kernel.pointwise));
+  if (node->input_count > 1) {
+    OD_TRY(multiplier_load(node, strcmp(node->op, "Conv2D") == 0 && may_be_pointwise,
+                           &kernel.products));
   }
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
@@ -57,7 +58,7 @@ static od_status describe_window(const window_kernel *self, const od_window *win
       .down = describe_axis(&window->axes[0]),
       .across = describe_axis(&window->axes[1]),
       .channel_group = divisor_of(channel_group),
-      .epilogue = describe_epilogue(&self->pointwise.epilogue, self->function, call)};
+      .epilogue = describe_epilogue(&self->products, call)};
   return OD_OK;
 }
 
@@ -65,15 +66,17 @@ static od_status describe_window(const window_kernel *self, const od_window *win
 static od_status convolve(const window_kernel *self, const od_window *window, od_compute *call,
                           const od_tensor *source) {
   od_tensor *target = call->outputs[0];
-  if (source->count == 0) return gpu_zero_product(&self->pointwise.epilogue, call);
+  if (source->count == 0) return gpu_zero_product(&self->products.epilogue, call);
   const int channel_axis = window->channels_first ? 1 : 3;
   const int64_t source_group = source->dims[channel_axis] / window->groups;
   const int64_t target_channels = target->dims[channel_axis];
   window_args args;
   OD_TRY(describe_window(self, window, call, source, source_group, &args));
-  args.shape = product_shape_of(target->count / target_channels, target_channels / window->groups,
-                                window->axes[0].size * window->axes[1].size * source_group);
-  return launch_blocks(self->function, call, window->groups * product_tiles(args.shape), 1, &args);
+  args.shape.rows = (uint32_t)(target->count / target_channels);
+  args.shape.columns = (uint32_t)(target_channels / window->groups);
+  args.shape.depth = (uint32_t)(window->axes[0].size * window->axes[1].size * source_group);
+  return launch_tiles(&self->products, self->function, call, window->groups, target, &args.shape,
+                      &args);
 }
 
 static od_status compute_conv(void *kernel, od_compute *call) {
@@ -81,18 +84,16 @@ static od_status compute_conv(void *kernel, od_compute *call) {
   const od_tensor *input = call->inputs[0];
   od_window window = self->window;
   OD_TRY(require_indexable(call));
-  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(input), od_tensor_shape(call->inputs[1])));
+  OD_TRY(gpu_fit_convolution(&self->products.epilogue, call, &window));
   if (!gpu_window_is_pointwise(&window)) return convolve(self, &window, call, input);
-  od_matmul plan = {.rows = input->count / window.input_channels,
-                    .columns = window.output_channels,
-                    .depth = window.input_channels};
-  od_loops_init(&plan.batch);
-  return multiplier_launch(&self->pointwise, call, &plan);
+  gpu_product product;
+  gpu_plan_pointwise(call, input, false, &product);
+  return multiplier_launch(kernel, call, &product);
 }
 
 static od_status fuse_conv(void *user_data, od_fusion *fusion) {
-  return multiplier_fuse(user_data, fusion, create_window, compute_conv,
-                         offsetof(window_kernel, pointwise));
+  static const gpu_product_entry entry = {create_window, compute_conv, CUDA_KERNEL_FLAGS};
+  return gpu_fuse_product(user_data, fusion, &entry);
 }
 
 #define CONV(op, constraints, ...) \
@@ -130,13 +131,13 @@ static od_status compute_depthwise(void *kernel, od_compute *call) {
   const od_tensor *filter = call->inputs[1];
   od_window window = self->window;
   OD_TRY(require_indexable(call));
-  OD_TRY(od_window_fit_conv(&window, od_tensor_shape(call->inputs[0]), od_tensor_shape(filter)));
+  OD_TRY(gpu_fit_convolution(&self->products.epilogue, call, &window));
   return slide(self, &window, call, filter->dims[3]);
 }
 
 static od_status fuse_depthwise(void *user_data, od_fusion *fusion) {
-  return multiplier_fuse(user_data, fusion, create_window, compute_depthwise,
-                         offsetof(window_kernel, pointwise));
+  static const gpu_product_entry entry = {create_window, compute_depthwise, CUDA_KERNEL_FLAGS};
+  return gpu_fuse_product(user_data, fusion, &entry);
 }
 
 #define DEPTHWISE(op, constraints, ...)                                                   \

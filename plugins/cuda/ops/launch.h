@@ -9,12 +9,13 @@
 #include "plugins/gpu_common/integers.h"
 #include "plugins/gpu_common/ops.h"
 
+enum { CUDA_KERNEL_FLAGS = OD_KERNEL_CONCURRENT | OD_KERNEL_CAPTURABLE };
+
 // Declares a kernel entry whose state is one block of memory. The remaining arguments are fields of
 // od_kernel_def, by name.
 #define CUDA_KERNEL(op, constraints, create_function, compute_function, ...)                  \
   OD_KERNEL(op, OD_DEVICE_CUDA, constraints, OD_PRIORITY_PORTABLE, .create = create_function, \
-            .compute = compute_function, .destroy = free, .flags = OD_KERNEL_CONCURRENT,      \
-            __VA_ARGS__)
+            .compute = compute_function, .destroy = free, .flags = CUDA_KERNEL_FLAGS, __VA_ARGS__)
 
 // The build compiles each kernels/NAME.cu, and defines NAME_fatbin and NAME_fatbin_bytes.
 #define DECLARE_FATBIN(name)             \
@@ -64,6 +65,7 @@ static inline od_status launch_threads(gpu_function function, od_compute *call, 
   return launch_blocks(function, call, divide_up(threads, BLOCK_THREADS), 1, args);
 }
 
+// Null for an optional input that is left out.
 static inline void *address_of(gpu_function function, const od_tensor *tensor) {
   return od_cuda_address(function.cuda, tensor);
 }

@@ -1,111 +1,208 @@
 #include "plugins/cuda/ops/matmul.h"
 
-od_status multiplier_load(od_node *node, od_matmul_attrs attrs, multiplier *out) {
+#include <math.h>
+
+#include "opdock/sdk/elements.h"
+#include "plugins/cuda/ops/movement.h"
+#include "plugins/gpu_common/einsum.h"
+
+enum {
+  BLOCKS_PER_MULTIPROCESSOR = 2,  // With fewer tiles than this, a product is split along its depth.
+  LEAST_PART_DEPTH = 8 * PRODUCT_TILE_DEPTH  // Less would not pay for the second launch.
+};
+
+od_status multiplier_load(od_node *node, bool is_wanted, multiplier *out) {
   const od_dtype dtype = node->output_dtypes[0];
-  blas_library *blas = node->plugin_state;
   OD_TRY(function_load(node, FATBIN(products), "MatMul", dtype, &out->tiled));
-  out->blas = dtype == OD_FLOAT32 && blas_library_open(blas) ? blas : NULL;
-  out->attrs = attrs;
-  return out->blas ? function_load(node, FATBIN(products), "Finish", dtype, &out->finish) : OD_OK;
+  if (!od_dtype_is_floating(dtype)) return OD_OK;
+  out->blas = is_wanted && blas_library_open(node->plugin_state) ? node->plugin_state : NULL;
+  return function_load(node, FATBIN(products), "Finish", dtype, &out->finish);
 }
 
-od_status multiplier_fuse(void *user_data, od_fusion *fusion, od_create_fn create,
-                          od_compute_fn compute, size_t offset) {
-  return gpu_fuse_product(user_data, fusion, create, compute,
-                          offset + offsetof(multiplier, epilogue), OD_KERNEL_CONCURRENT);
+epilogue_args describe_epilogue(const multiplier *self, const od_compute *call) {
+  const gpu_epilogue *epilogue = &self->epilogue;
+  const od_epilogue *found = &epilogue->found;
+  return (epilogue_args){.terms = address_of(self->tiled, epilogue->terms),
+                         .bias = address_of(self->tiled, gpu_epilogue_bias(epilogue, call)),
+                         .residual = address_of(self->tiled, gpu_epilogue_residual(epilogue, call)),
+                         .channels = (uint32_t)found->channels,
+                         .clamps = found->channels && found->lowest > -INFINITY,
+                         .lowest = found->lowest,
+                         .highest = found->highest};
 }
 
-epilogue_args describe_epilogue(const od_epilogue *epilogue, gpu_function function,
-                                const od_compute *call) {
-  return (epilogue_args){
-      epilogue->bias_input ? address_of(function, call->inputs[epilogue->bias_input]) : NULL,
-      epilogue->channels != 0, epilogue->lowest, epilogue->highest};
+// The caller sets the epilogue and the parts.
+static od_status launch_finish(const multiplier *self, od_compute *call, const od_tensor *output,
+                               finish_args *args) {
+  args->output = address_of(self->finish, output);
+  args->count = (uint32_t)output->count;
+  args->channels = divisor_of(args->epilogue.channels);
+  args->has_quads = (args->count | args->epilogue.channels) % QUAD == 0 &&
+                    starts_quad(args->output, output->dtype);
+  return launch_threads(self->finish, call, output->count / (args->has_quads ? QUAD : 1), args);
 }
 
-product_shape product_shape_of(int64_t rows, int64_t columns, int64_t depth) {
-  return (product_shape){(uint32_t)rows, (uint32_t)columns, (uint32_t)depth,
-                         divisor_of(divide_up(rows, PRODUCT_TILE)),
-                         divisor_of(divide_up(columns, PRODUCT_TILE))};
+od_status launch_tiles(const multiplier *self, gpu_function function, od_compute *call,
+                       int64_t count, const od_tensor *output, product_shape *shape, void *args) {
+  shape->row_tiles = divisor_of(divide_up(shape->rows, PRODUCT_TILE));
+  shape->column_tiles = divisor_of(divide_up(shape->columns, PRODUCT_TILE));
+  shape->count = (uint32_t)output->count;
+  shape->part_depth = shape->depth;
+  const int64_t blocks = count * shape->row_tiles.value * shape->column_tiles.value;
+  const int64_t most_parts =
+      min_int((int64_t)function.cuda->multiprocessor_count * BLOCKS_PER_MULTIPROCESSOR / blocks,
+              shape->depth / LEAST_PART_DEPTH);
+  if (most_parts <= 1 || !self->finish.handle)
+    return launch_blocks(function, call, blocks, 1, args);
+  shape->part_depth =
+      (uint32_t)divide_up(shape->depth, most_parts * PRODUCT_TILE_DEPTH) * PRODUCT_TILE_DEPTH;
+  finish_args finish = {.parts = (uint32_t)divide_up(shape->depth, shape->part_depth),
+                        .epilogue = describe_epilogue(self, call)};
+  od_span partials;
+  OD_TRY(od_compute_workspace(call, sizeof(float) * finish.parts * shape->count, &partials));
+  finish.partials = shape->partials = function.cuda->address(partials);
+  OD_TRY(launch_blocks(function, call, blocks, finish.parts, args));
+  return launch_finish(self, call, output, &finish);
 }
 
-// One call of cuBLAS takes the innermost axis of the batch.
+// Moves the first steps of the epilogue to cuBLASLt. That adds the residual before the bias, which
+// in float32 would not round as the operations do.
+static void share_epilogue(const multiplier *self, od_stream *stream, epilogue_args *rest,
+                           blas_products *products) {
+  if (rest->terms) return;
+  products->bias = rest->bias;
+  rest->bias = NULL;
+  if (rest->residual && products->bias && products->dtype == OD_FLOAT32) return;
+  products->residual = rest->residual;
+  rest->residual = NULL;
+  if (!rest->clamps || rest->highest < INFINITY) return;
+  products->applies_relu = blas_relu_keeps_nan(self->blas, stream, products->dtype);
+  rest->clamps = !products->applies_relu;
+}
+
+// One call of cuBLASLt takes the innermost axis of the batch.
 static od_status multiply_with_blas(const multiplier *self, od_compute *call,
-                                    const od_matmul *plan) {
+                                    const gpu_product *product, bool shares_epilogue) {
+  const od_matmul *plan = &product->plan;
   const od_loops *batch = &plan->batch;
-  const float *a = address_of(self->tiled, call->inputs[0]);
-  const float *b = address_of(self->tiled, call->inputs[1]);
-  float *output = address_of(self->tiled, call->outputs[0]);
-  const int64_t run = od_loops_inner_size(batch);
-  blas_products products = {.transpose_a = self->attrs.transpose_a,
-                            .transpose_b = self->attrs.transpose_b,
-                            .rows = (int)plan->rows,
-                            .columns = (int)plan->columns,
-                            .depth = (int)plan->depth,
-                            .count = (int)run,
+  const int64_t run = od_loops_inner_size(batch), size = (int64_t)od_dtype_size(product->a->dtype);
+  blas_products products = {.dtype = product->a->dtype,
+                            .transpose_a = product->attrs.transpose_a,
+                            .transpose_b = product->attrs.transpose_b,
+                            .rows = plan->rows,
+                            .columns = plan->columns,
+                            .depth = plan->depth,
+                            .count = (int32_t)run,
                             .a_stride = od_loops_inner_stride(batch, 0),
                             .b_stride = od_loops_inner_stride(batch, 1)};
   if (products.b_stride == 0 && !products.transpose_a) {  // The matrices of `a` make one tall one.
     products.rows *= products.count;
     products.count = 1;
   }
+  finish_args rest = {.epilogue = describe_epilogue(self, call)};
+  if (shares_epilogue) share_epilogue(self, call->stream, &rest.epilogue, &products);
+  const char *residual = products.residual;
   od_cursor cursor;
   for (int64_t first = 0; first < batch->count; first += run) {
+    const int64_t skipped = first * plan->rows * plan->columns * size;
     od_cursor_seek(&cursor, batch, first);
-    products.a = a + cursor.offsets[0];
-    products.b = b + cursor.offsets[1];
-    products.output = output + first * plan->rows * plan->columns;
-    OD_TRY(blas_multiply(self->blas, call->stream, &products));
+    products.a = (char *)address_of(self->tiled, product->a) + cursor.offsets[0] * size;
+    products.b = (char *)address_of(self->tiled, product->b) + cursor.offsets[1] * size;
+    products.output = (char *)address_of(self->tiled, product->output) + skipped;
+    products.residual = residual ? residual + skipped : NULL;
+    OD_TRY(blas_multiply(self->blas, call, &products));
   }
-  return OD_OK;
+  const epilogue_args *left = &rest.epilogue;
+  if (!left->terms && !left->bias && !left->residual && !left->clamps) return OD_OK;
+  return launch_finish(self, call, product->output, &rest);
 }
 
-static od_status finish_product(const multiplier *self, od_compute *call) {
-  const od_tensor *output = call->outputs[0];
-  finish_args args = {.output = address_of(self->finish, output),
-                      .count = (uint32_t)output->count,
-                      .channels = divisor_of(self->epilogue.channels),
-                      .epilogue = describe_epilogue(&self->epilogue, self->finish, call)};
-  args.has_quads = self->epilogue.channels % QUAD == 0 && starts_quad(args.output, OD_FLOAT32);
-  return launch_threads(self->finish, call, output->count / (args.has_quads ? QUAD : 1), &args);
-}
-
-od_status multiplier_launch(const multiplier *self, od_compute *call, const od_matmul *plan) {
+od_status multiplier_launch(void *kernel, od_compute *call, const gpu_product *product) {
+  const multiplier *self = kernel;
+  const od_matmul *plan = &product->plan;
+  OD_TRY(gpu_epilogue_check(&self->epilogue, call, od_matmul_count(plan)));
   if (plan->depth == 0) return gpu_zero_product(&self->epilogue, call);
-  if (self->blas) {
-    OD_TRY(multiply_with_blas(self, call, plan));
-    return self->epilogue.channels ? finish_product(self, call) : OD_OK;
+  // cuBLASLt may have no algorithm for the epilogue, or none at all.
+  for (int shares = self->epilogue.found.channels != 0; self->blas && shares >= 0; shares--) {
+    od_status status = multiply_with_blas(self, call, product, shares);
+    if (od_status_code(status) != OD_UNIMPLEMENTED) return status;
+    od_status_free(status);
   }
-  matmul_args args = {.a = address_of(self->tiled, call->inputs[0]),
-                      .b = address_of(self->tiled, call->inputs[1]),
-                      .output = address_of(self->tiled, call->outputs[0]),
-                      .transpose_a = self->attrs.transpose_a,
-                      .transpose_b = self->attrs.transpose_b,
-                      .shape = product_shape_of(plan->rows, plan->columns, plan->depth),
-                      .epilogue = describe_epilogue(&self->epilogue, self->tiled, call)};
+  matmul_args args = {
+      .a = address_of(self->tiled, product->a),
+      .b = address_of(self->tiled, product->b),
+      .output = address_of(self->tiled, product->output),
+      .transpose_a = product->attrs.transpose_a,
+      .transpose_b = product->attrs.transpose_b,
+      .shape = {.rows = (uint32_t)plan->rows, (uint32_t)plan->columns, (uint32_t)plan->depth},
+      .epilogue = describe_epilogue(self, call)};
   OD_TRY(nest_from_loops(&plan->batch, &args.batch));
-  return launch_blocks(self->tiled, call, plan->batch.count * product_tiles(args.shape), 1, &args);
+  return launch_tiles(self, self->tiled, call, plan->batch.count, product->output, &args.shape,
+                      &args);
 }
+
+typedef struct matmul_kernel {
+  multiplier products;
+  od_matmul_attrs attrs;
+} matmul_kernel;
 
 static od_status create_matmul(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
-  multiplier kernel = {0};
-  OD_TRY(multiplier_load(node, od_matmul_read_attrs(node), &kernel));
+  matmul_kernel kernel = {.attrs = od_matmul_read_attrs(node)};
+  OD_TRY(multiplier_load(node, true, &kernel.products));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
 static od_status compute_matmul(void *kernel, od_compute *call) {
-  const multiplier *self = kernel;
-  od_matmul plan;
+  const matmul_kernel *self = kernel;
+  gpu_product product;
   OD_TRY(require_indexable(call));
-  od_matmul_plan(self->attrs, od_tensor_shape(call->inputs[0]), od_tensor_shape(call->inputs[1]),
-                 od_tensor_shape(call->outputs[0]), &plan);
-  return multiplier_launch(self, call, &plan);
+  OD_TRY(gpu_plan_matmul(self->attrs, call, &product));
+  return multiplier_launch(kernel, call, &product);
 }
 
 static od_status fuse_matmul(void *user_data, od_fusion *fusion) {
-  return multiplier_fuse(user_data, fusion, create_matmul, compute_matmul, 0);
+  static const gpu_product_entry entry = {create_matmul, compute_matmul, CUDA_KERNEL_FLAGS};
+  return gpu_fuse_product(user_data, fusion, &entry);
 }
 
 #define MATMUL(op, constraints, ...) \
   CUDA_KERNEL(#op, constraints, create_matmul, compute_matmul, .fuse = fuse_matmul, __VA_ARGS__)
 GPU_MATMUL_OPS(MATMUL);
+
+typedef struct einsum_kernel {
+  multiplier products;
+  copier copies;
+  gpu_einsum op;
+} einsum_kernel;
+
+static od_status create_einsum(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  einsum_kernel kernel = {0};
+  OD_TRY(gpu_einsum_read(node, &kernel.op));
+  OD_TRY(multiplier_load(node, node->input_count > 1, &kernel.products));
+  OD_TRY(copier_load(node, &kernel.copies));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status copy_operand(void *kernel, od_compute *call, const od_copy_plan *plan,
+                              od_tensor *target, const od_tensor *source) {
+  return copier_launch(&((einsum_kernel *)kernel)->copies, call, plan, target, source);
+}
+
+static od_status compute_einsum(void *kernel, od_compute *call) {
+  const einsum_kernel *self = kernel;
+  const gpu_einsum_backend backend = {copy_operand, multiplier_launch, kernel,
+                                      &self->products.epilogue};
+  OD_TRY(require_indexable(call));
+  return gpu_einsum_run(&self->op, call, &backend);
+}
+
+static od_status fuse_einsum(void *user_data, od_fusion *fusion) {
+  static const gpu_product_entry entry = {create_einsum, compute_einsum, CUDA_KERNEL_FLAGS};
+  return gpu_fuse_product(user_data, fusion, &entry);
+}
+
+#define EINSUM(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_einsum, compute_einsum, .fuse = fuse_einsum, __VA_ARGS__)
+GPU_EINSUM_OPS(EINSUM);

@@ -1,39 +1,33 @@
-// Matrix products: through cuBLAS for float32, and otherwise kernels/products.cu.
+// Matrix products: through cuBLASLt for floats, and otherwise kernels/products.cu.
 #ifndef PLUGINS_CUDA_OPS_MATMUL_H_
 #define PLUGINS_CUDA_OPS_MATMUL_H_
 
-#include "opdock/sdk/matmul.h"
 #include "plugins/cuda/device/blas.h"
 #include "plugins/cuda/ops/launch.h"
+#include "plugins/gpu_common/epilogue.h"
 #include "plugins/gpu_common/products.h"
 
 DECLARE_FATBIN(products);
 
+// It comes first in a kernel that may be fused.
 typedef struct multiplier {
+  gpu_epilogue epilogue;
   gpu_function tiled;
-  gpu_function finish;       // Follows cuBLAS, if there is an epilogue.
-  const blas_library *blas;  // Null where `tiled` must serve.
-  od_matmul_attrs attrs;
-  od_epilogue epilogue;  // Of a fused product; otherwise zeros.
+  gpu_function finish;  // For floats. It follows cuBLASLt, or adds up the parts of a product.
+  blas_library *blas;   // Null where `tiled` must serve.
 } multiplier;
 
-// For a Create_fn, with the dtype of the node's output.
-od_status multiplier_load(od_node *node, od_matmul_attrs attrs, multiplier *out);
+// For a Create_fn, with the dtype of the node's output. cuBLASLt is opened only if it `is_wanted`.
+od_status multiplier_load(od_node *node, bool is_wanted, multiplier *out);
 
-// Multiplies the call's first two inputs into its output.
-od_status multiplier_launch(const multiplier *self, od_compute *call, const od_matmul *plan);
+// `kernel` starts with a multiplier.
+od_status multiplier_launch(void *kernel, od_compute *call, const gpu_product *product);
 
-// A `fuse`, for kernels of `create` that have a multiplier at `offset`.
-od_status multiplier_fuse(void *user_data, od_fusion *fusion, od_create_fn create,
-                          od_compute_fn compute, size_t offset);
+epilogue_args describe_epilogue(const multiplier *self, const od_compute *call);
 
-epilogue_args describe_epilogue(const od_epilogue *epilogue, gpu_function function,
-                                const od_compute *call);
-
-product_shape product_shape_of(int64_t rows, int64_t columns, int64_t depth);
-
-static inline int64_t product_tiles(product_shape shape) {
-  return (int64_t)shape.row_tiles.value * shape.column_tiles.value;
-}
+// Completes `shape`, which lies in `args` and has only its three sizes. Then it launches a function
+// of kernels/products.cu for `count` products, which fill `output`.
+od_status launch_tiles(const multiplier *self, gpu_function function, od_compute *call,
+                       int64_t count, const od_tensor *output, product_shape *shape, void *args);
 
 #endif  // PLUGINS_CUDA_OPS_MATMUL_H_

@@ -1,21 +1,14 @@
 // The ops of kernels/movement.cu, which take every dtype whose elements are whole bytes.
-#include "plugins/gpu_common/movement.h"
+#include "plugins/cuda/ops/movement.h"
 
 #include "opdock/sdk/layout.h"
 #include "opdock/sdk/permutation.h"
-#include "plugins/cuda/ops/launch.h"
+#include "plugins/gpu_common/movement.h"
 
 DECLARE_FATBIN(movement);
 
 // A packed dtype has no address for each element.
 #define MOVED_DTYPES "{plain, float8}"
-
-enum { UNIT_SIZES = 5 };  // Powers of two, up to PACK_BYTES.
-
-// A function for each size of unit, from the element's upwards.
-typedef struct unit_functions {
-  gpu_function by_log2[UNIT_SIZES];
-} unit_functions;
 
 static uint32_t element_log2(od_dtype dtype) { return log2_up((int64_t)od_dtype_size(dtype)); }
 
@@ -33,8 +26,7 @@ static uint32_t unit_log2(uint64_t bits) { return (uint32_t)__builtin_ctzll(bits
 // ---- Strided copies.
 
 typedef struct copy_kernel {
-  unit_functions copy;
-  gpu_function transpose;
+  copier copies;
   od_layout layout;
 } copy_kernel;
 
@@ -82,9 +74,9 @@ static od_status launch_transpose(gpu_function function, od_compute *call, const
                        matrices.count * args.row_tiles.value * args.column_tiles.value, 1, &args);
 }
 
-static od_status launch_copy(void *kernel, od_compute *call, const od_copy_plan *plan,
-                             od_tensor *target, const od_tensor *source) {
-  const copy_kernel *self = kernel;
+od_status copier_launch(void *user_data, od_compute *call, const od_copy_plan *plan,
+                        od_tensor *target, const od_tensor *source) {
+  const copier *self = user_data;
   const uint32_t log2 = element_log2(target->dtype);
   const int64_t size = (int64_t)1 << log2;
   copy_args args = {.target =
@@ -98,22 +90,26 @@ static od_status launch_copy(void *kernel, od_compute *call, const od_copy_plan 
   return launch_threads(copy, call, divide_up(loops.count, COPY_UNITS_PER_THREAD), &args);
 }
 
+od_status copier_load(od_node *node, copier *out) {
+  const od_dtype dtype = node->output_dtypes[0];
+  gpu_module module;
+  OD_TRY(module_load(node, FATBIN(movement), &module));
+  OD_TRY(find_units(&module, "strided_copy", dtype, &out->copy));
+  return module_find(&module, &out->transpose, "transpose_%d", (int)od_dtype_size(dtype));
+}
+
 static od_status create_copy(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
-  const od_dtype dtype = node->output_dtypes[0];
   copy_kernel kernel = {0};
-  gpu_module module;
   if (strcmp(node->op, "Transpose") != 0) OD_TRY(od_layout_read(node, &kernel.layout));
-  OD_TRY(module_load(node, FATBIN(movement), &module));
-  OD_TRY(find_units(&module, "strided_copy", dtype, &kernel.copy));
-  OD_TRY(module_find(&module, &kernel.transpose, "transpose_%d", (int)od_dtype_size(dtype)));
+  OD_TRY(copier_load(node, &kernel.copies));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
 static od_status compute_layout(void *kernel, od_compute *call) {
-  const copy_kernel *self = kernel;
+  copy_kernel *self = kernel;
   OD_TRY(require_indexable(call));
-  return od_layout_run(&self->layout, call, launch_copy, kernel);
+  return od_layout_run(&self->layout, call, copier_launch, &self->copies);
 }
 
 // Some of these write zeros, and float8_e8m0fnu has no zero.
@@ -130,7 +126,7 @@ static od_status compute_transpose(void *kernel, od_compute *call) {
   OD_TRY(require_indexable(call));
   OD_TRY(od_permutation_read(call->inputs[1], input->rank, &permutation));
   od_permutation_plan(od_tensor_shape(input), permutation.dims, &plan);
-  return launch_copy(kernel, call, &plan, call->outputs[0], input);
+  return copier_launch(&((copy_kernel *)kernel)->copies, call, &plan, call->outputs[0], input);
 }
 
 #define TRANSPOSE(op, constraints, ...) \
@@ -157,9 +153,9 @@ static od_status create_gather(void *user_data, od_node *node, void **out_kernel
 static od_status compute_gather(void *kernel, od_compute *call) {
   const gather_kernel *self = kernel;
   const od_tensor *params = call->inputs[0], *indices = call->inputs[1], *output = call->outputs[0];
-  od_gather shape;
+  gpu_gather_plan shape;
   OD_TRY(require_indexable(call));
-  OD_TRY(gpu_gather_plan(&self->op, call, &shape));
+  OD_TRY(gpu_plan_gather(&self->op, call, &shape));
   const uint32_t log2 = element_log2(params->dtype);
   const od_cuda *cuda = self->gather.by_log2[log2].cuda;
   gather_args args = {.params = cuda->address(params->span),
@@ -167,9 +163,11 @@ static od_status compute_gather(void *kernel, od_compute *call) {
                       .output = cuda->address(output->span),
                       .fault = {cuda->fault_word(call->stream), self->op.fault},
                       .index_bytes = (uint32_t)od_dtype_size(indices->dtype),
-                      .limit = (uint32_t)shape.limit,
+                      .limit = shape.limit,
+                      .depth = shape.depth,
                       .outer = divisor_of(shape.outer),
                       .picks = divisor_of(shape.picks)};
+  memcpy(args.dims, shape.dims, sizeof args.dims);
   const uint32_t wide =
       unit_log2((uint64_t)shape.inner << log2 | (uintptr_t)args.params | (uintptr_t)args.output);
   args.inner = divisor_of(shape.inner >> (wide - log2));
@@ -180,3 +178,49 @@ static od_status compute_gather(void *kernel, od_compute *call) {
 #define GATHER(op, constraints, ...) \
   CUDA_KERNEL(#op, constraints, create_gather, compute_gather, __VA_ARGS__)
 GPU_GATHER_OPS(GATHER, MOVED_DTYPES, "");
+
+// ---- Elements that are chosen by their position.
+
+typedef struct position_kernel {
+  gpu_function function;
+  int64_t axis;  // Of OneHot.
+} position_kernel;
+
+static od_status create_by_position(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  const bool is_one_hot = strcmp(node->op, "OneHot") == 0;
+  position_kernel kernel = {.axis = is_one_hot ? od_node_int(node, "axis") : 0};
+  gpu_module module;
+  OD_TRY(module_load(node, FATBIN(movement), &module));
+  OD_TRY(module_find(&module, &kernel.function, "%s_%d", is_one_hot ? "one_hot" : "band",
+                     (int)od_dtype_size(node->output_dtypes[0])));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_one_hot(void *kernel, od_compute *call) {
+  const position_kernel *self = kernel;
+  OD_TRY(require_indexable(call));
+  one_hot_args args = {.indices = address_of(self->function, call->inputs[0]),
+                       .on_value = address_of(self->function, call->inputs[2]),
+                       .off_value = address_of(self->function, call->inputs[3]),
+                       .output = address_of(self->function, call->outputs[0]),
+                       .index_bytes = (uint32_t)od_dtype_size(call->inputs[0]->dtype),
+                       .plan = gpu_plan_one_hot(self->axis, call)};
+  return launch_threads(self->function, call, args.plan.count, &args);
+}
+
+#define ONE_HOT(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_by_position, compute_one_hot, __VA_ARGS__)
+GPU_ONE_HOT_OPS(ONE_HOT);
+
+static od_status compute_band(void *kernel, od_compute *call) {
+  const position_kernel *self = kernel;
+  OD_TRY(require_indexable(call));
+  band_args args = {address_of(self->function, call->inputs[0]),
+                    address_of(self->function, call->outputs[0]), gpu_plan_band(call)};
+  return launch_threads(self->function, call, args.plan.count, &args);
+}
+
+#define BAND(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_by_position, compute_band, __VA_ARGS__)
+GPU_BAND_OPS(BAND);

@@ -6,26 +6,66 @@
 
 DECLARE_FATBIN(normalization);
 
+typedef struct row_kernel {
+  gpu_function function;
+  bool takes_log;  // Of a softmax.
+  float epsilon;   // Of a norm.
+} row_kernel;
+
+// Every input has the rows' dtype and length.
+static od_status launch_rows(gpu_function function, od_compute *call, row_args *matrix,
+                             void *args) {
+  const od_tensor *x = call->inputs[0];
+  const int64_t columns = x->dims[x->rank - 1];
+  const uint64_t row_bytes = (uint64_t)columns * od_dtype_size(x->dtype);
+  OD_TRY(require_indexable(call));
+  *matrix = (row_args){.input = address_of(function, x),
+                       .output = address_of(function, call->outputs[0]),
+                       .rows = (uint32_t)od_shape_product(od_tensor_shape(x), 0, x->rank - 1),
+                       .columns = (uint32_t)columns};
+  matrix->has_packs = row_bytes % PACK_BYTES == 0 && is_aligned(matrix->output, PACK_BYTES);
+  for (int64_t i = 0; i < call->input_count; i++)
+    matrix->has_packs &= is_aligned(address_of(function, call->inputs[i]), PACK_BYTES);
+  matrix->team = team_for(matrix->has_packs ? (int64_t)(row_bytes / PACK_BYTES) : columns);
+  return launch_blocks(function, call, blocks_for_teams(matrix->rows, matrix->team), 1, args);
+}
+
+static od_status create_row_norm(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  row_kernel kernel = {.epsilon = (float)od_node_float(node, "epsilon")};
+  OD_TRY(function_load(node, FATBIN(normalization), "RowNorm", node->input_dtypes[0],
+                       &kernel.function));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_row_norm(void *kernel, od_compute *call) {
+  const row_kernel *self = kernel;
+  row_norm_args args = {.scale = address_of(self->function, call->inputs[1]),
+                        .epsilon = self->epsilon};
+  if (call->output_count > 1) {
+    args.bias = address_of(self->function, call->inputs[2]);
+    args.means = address_of(self->function, call->outputs[1]);
+    args.inverse_deviations = address_of(self->function, call->outputs[2]);
+  }
+  return launch_rows(self->function, call, &args.matrix, &args);
+}
+
+#define ROW_NORM(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_row_norm, compute_row_norm, .in_place = "x", __VA_ARGS__)
+GPU_ROW_NORM_OPS(ROW_NORM);
+
 static od_status create_softmax(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
-  gpu_function kernel;
-  OD_TRY(function_load(node, FATBIN(normalization), node->op, OD_FLOAT32, &kernel));
+  row_kernel kernel = {.takes_log = strcmp(node->op, "LogSoftmax") == 0};
+  OD_TRY(function_load(node, FATBIN(normalization), "Softmax", node->input_dtypes[0],
+                       &kernel.function));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
 static od_status compute_softmax(void *kernel, od_compute *call) {
-  const gpu_function function = *(const gpu_function *)kernel;
-  const od_tensor *logits = call->inputs[0];
-  const int64_t columns = logits->dims[logits->rank - 1];
-  OD_TRY(require_indexable(call));
-  softmax_args args = {.input = address_of(function, logits),
-                       .output = address_of(function, call->outputs[0]),
-                       .rows = (uint32_t)(logits->count / columns),
-                       .columns = (uint32_t)columns};
-  args.has_quads = columns % QUAD == 0 && starts_quad(args.input, OD_FLOAT32) &&
-                   starts_quad(args.output, OD_FLOAT32);
-  args.team = team_for(args.has_quads ? columns / QUAD : columns);
-  return launch_blocks(function, call, blocks_for_teams(args.rows, args.team), 1, &args);
+  const row_kernel *self = kernel;
+  softmax_args args = {.takes_log = self->takes_log};
+  return launch_rows(self->function, call, &args.matrix, &args);
 }
 
 #define SOFTMAX(op, constraints, ...) \
@@ -46,7 +86,8 @@ static od_status create_batch_norm(void *user_data, od_node *node, void **out_ke
   gpu_module module;
   OD_TRY(module_load(node, FATBIN(normalization), &module));
   OD_TRY(module_find(&module, &kernel.statistics, "FusedBatchNorm_statistics"));
-  OD_TRY(module_find(&module, &kernel.apply.function, "FusedBatchNorm_apply"));
+  OD_TRY(module_find(&module, &kernel.apply.function, "FusedBatchNorm_apply_%s",
+                     od_dtype_name(node->input_dtypes[0])));
   OD_TRY(reducer_load(node, "Mean", &kernel.mean));
   OD_TRY(reducer_load(node, "Variance", &kernel.variance));
   return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);

@@ -1,5 +1,8 @@
 #include "plugins/cuda/ops/reductions.h"
 
+#include "opdock/sdk/elements.h"
+#include "plugins/gpu_common/scan.h"
+
 DECLARE_FATBIN(reductions);
 
 enum {
@@ -9,11 +12,20 @@ enum {
 };
 
 od_status reducer_load(od_node *node, const char *name, reducer *out) {
-  const char *dtype = od_dtype_name(node->input_dtypes[0]);
+  const od_dtype dtype = node->input_dtypes[0];
   gpu_module module;
   OD_TRY(module_load(node, FATBIN(reductions), &module));
-  OD_TRY(module_find(&module, &out->reduce, "%s_%s", name, dtype));
-  return module_find(&module, &out->join, "%s_%s_join", name, dtype);
+  OD_TRY(module_find(&module, &out->reduce, "%s_%s", name, od_dtype_name(dtype)));
+  return module_find(&module, &out->join, "%s_%s_join", name,
+                     od_dtype_name(od_dtype_is_floating(dtype) ? OD_FLOAT32 : dtype));
+}
+
+// For where it is neighbouring teams that read neighbouring elements, so a warp holds many teams.
+static team_shape teams_abreast(int64_t teams, int64_t loads) {
+  const int64_t abreast_log2 = min_int(log2_up(teams), WARP_THREADS_LOG2);
+  const uint32_t size_log2 =
+      (uint32_t)min_int(team_for(loads).size_log2, BLOCK_THREADS_LOG2 - abreast_log2);
+  return (team_shape){size_log2, BLOCK_THREADS_LOG2 - size_log2};
 }
 
 // Arranges the threads so that neighbours read neighbouring elements, and returns how many loads a
@@ -29,13 +41,9 @@ static int64_t arrange_teams(const od_reduction *plan, od_dtype dtype, reduce_ar
     args->team = team_for(loads);
     return loads;
   }
-  // Here it is neighbouring outputs that are contiguous, so a warp holds many teams.
   args->has_kept_quads = is_input_aligned && od_loops_inner_size(kept) % QUAD == 0;
   const int64_t teams = args->has_kept_quads ? kept->count / QUAD : kept->count;
-  const int64_t abreast_log2 = min_int(log2_up(teams), WARP_THREADS_LOG2);
-  args->team.size_log2 =
-      (uint32_t)min_int(team_for(reduced->count).size_log2, BLOCK_THREADS_LOG2 - abreast_log2);
-  args->team.stride_log2 = BLOCK_THREADS_LOG2 - args->team.size_log2;
+  args->team = teams_abreast(teams, reduced->count);
   return reduced->count;
 }
 
@@ -63,7 +71,7 @@ od_status reducer_launch(const reducer *self, od_compute *call, od_axis_set axes
   reduce_args args = {.input = address_of(self->reduce, input),
                       .output = address_of(self->reduce, output),
                       .centers = centers ? address_of(self->reduce, centers) : NULL,
-                      .output_bytes = (uint32_t)od_dtype_size(output->dtype),
+                      .output_dtype = output->dtype,
                       .parts = 1};
   OD_TRY(nest_from_loops(&plan.kept, &args.kept));
   OD_TRY(nest_from_loops(&plan.reduced, &args.reduced));
@@ -96,3 +104,33 @@ static od_status compute_reduction(void *kernel, od_compute *call) {
 #define REDUCTION(op, constraints, ...) \
   CUDA_KERNEL(#op, constraints, create_reduction, compute_reduction, __VA_ARGS__)
 GPU_REDUCTION_OPS(REDUCTION, "");
+
+typedef struct scan_kernel {
+  gpu_function function;
+  gpu_scan_plan order;
+} scan_kernel;
+
+static od_status create_scan(void *user_data, od_node *node, void **out_kernel) {
+  (void)user_data;
+  scan_kernel kernel = {.order = gpu_scan_read(node)};
+  OD_TRY(
+      function_load(node, FATBIN(reductions), node->op, node->input_dtypes[0], &kernel.function));
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
+}
+
+static od_status compute_scan(void *kernel, od_compute *call) {
+  const scan_kernel *self = kernel;
+  OD_TRY(require_indexable(call));
+  scan_args args = {.input = address_of(self->function, call->inputs[0]),
+                    .output = address_of(self->function, call->outputs[0]),
+                    .plan = self->order};
+  OD_TRY(gpu_plan_scan(call, &args.plan));
+  args.team = args.plan.inner == 1 ? team_for(args.plan.length)
+                                   : teams_abreast(args.plan.inner, args.plan.length);
+  return launch_blocks(self->function, call, blocks_for_teams(args.plan.lines, args.team), 1,
+                       &args);
+}
+
+#define SCAN(op, constraints, ...) \
+  CUDA_KERNEL(#op, constraints, create_scan, compute_scan, __VA_ARGS__)
+GPU_SCAN_OPS(SCAN);

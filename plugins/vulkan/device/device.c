@@ -1,5 +1,7 @@
 #include "plugins/vulkan/device/device.h"
 
+#include "plugins/vulkan/device/cooperative.h"
+
 enum { MAX_QUEUE_FAMILIES = 32 };
 
 // Prefers a family without graphics, whose work does not hold up the display.
@@ -33,6 +35,40 @@ static uint64_t submit_cost_for(VkPhysicalDeviceType type) {
   return (uint64_t)1 << (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 37 : 34);
 }
 
+// Keeps those of `names` that the device has.
+static od_status filter_extensions(const vulkan_device *self, const char **names, uint32_t *count) {
+  const PFN_vkEnumerateDeviceExtensionProperties list =
+      self->instance->EnumerateDeviceExtensionProperties;
+  uint32_t offered_count = 0;
+  OD_TRY(vulkan_check(list(self->physical, NULL, &offered_count, NULL), "count the extensions"));
+  VkExtensionProperties *offered = calloc((size_t)offered_count + 1, sizeof *offered);
+  if (!offered) return od_out_of_memory();
+  const VkResult result = list(self->physical, NULL, &offered_count, offered);
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < *count; i++) {
+    uint32_t j = 0;
+    while (j < offered_count && strcmp(offered[j].extensionName, names[i]) != 0) j++;
+    if (j < offered_count) names[kept++] = names[i];
+  }
+  *count = kept;
+  free(offered);
+  return vulkan_check(result, "list the extensions");
+}
+
+static bool has_cooperative_matrices(vulkan_device *self) {
+  // A validation layer from before the extension would call its shaders invalid.
+  const uint32_t layer = self->instance->layer_version;
+  if (layer && layer < VK_MAKE_API_VERSION(0, 1, 3, 255)) return false;
+  // In wider subgroups, lavapipe 26 crashes as it compiles any product of them.
+  if (self->properties.vendorID == VK_VENDOR_ID_MESA && self->extension.subgroup_size > 8)
+    return false;
+  const char *names[] = {COOPERATIVE_EXTENSION, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
+  uint32_t count = 2;
+  od_status failure = filter_extensions(self, names, &count);
+  od_status_free(failure);
+  return !failure && count == 2 && cooperative_find_shape(self);
+}
+
 static void read_capabilities(vulkan_device *self, const vulkan_settings *settings) {
   VkPhysicalDeviceVulkan12Properties v12 = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
@@ -46,12 +82,14 @@ static void read_capabilities(vulkan_device *self, const vulkan_settings *settin
   const bool has_subgroups = v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT &&
                              v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
   od_vulkan *extension = &self->extension;
+  extension->subgroup_size = v11.subgroupSize;
   extension->features =
       settings->feature_mask &
       ((v12.shaderSignedZeroInfNanPreserveFloat32 ? OD_VULKAN_FLOAT_CONTROLS : 0) |
        (has_subgroups ? OD_VULKAN_SUBGROUP_ARITHMETIC : 0) |
        (features.shaderInt64 ? OD_VULKAN_INT64 : 0) |
-       (features.shaderFloat64 ? OD_VULKAN_FLOAT64 : 0));
+       (features.shaderFloat64 ? OD_VULKAN_FLOAT64 : 0) |
+       (has_cooperative_matrices(self) ? OD_VULKAN_COOPERATIVE_MATRIX : 0));
 
   const VkPhysicalDeviceLimits *limits = &self->properties.limits;
   for (int axis = 0; axis < 3; axis++) {
@@ -109,40 +147,24 @@ od_status device_create(vulkan_instance *instance, VkPhysicalDevice physical,
   return OD_OK;
 }
 
-// Keeps those of `names` that the device has.
-static od_status filter_extensions(const vulkan_device *self, const char **names, uint32_t *count) {
-  const PFN_vkEnumerateDeviceExtensionProperties list =
-      self->instance->EnumerateDeviceExtensionProperties;
-  uint32_t offered_count = 0;
-  OD_TRY(vulkan_check(list(self->physical, NULL, &offered_count, NULL), "count the extensions"));
-  VkExtensionProperties *offered = calloc((size_t)offered_count + 1, sizeof *offered);
-  if (!offered) return od_out_of_memory();
-  const VkResult result = list(self->physical, NULL, &offered_count, offered);
-  uint32_t kept = 0;
-  for (uint32_t i = 0; i < *count; i++) {
-    uint32_t j = 0;
-    while (j < offered_count && strcmp(offered[j].extensionName, names[i]) != 0) j++;
-    if (j < offered_count) names[kept++] = names[i];
-  }
-  *count = kept;
-  free(offered);
-  return vulkan_check(result, "list the extensions");
-}
-
 static od_status create_logical_device(const vulkan_device *self, VkDevice *out_handle) {
-  // A device that has the last must have it enabled.
+  const bool is_cooperative = self->extension.features & OD_VULKAN_COOPERATIVE_MATRIX;
+  // A device that has the portability subset must have it enabled.
   const char *extensions[] = {VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,
                               VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
-                              "VK_KHR_portability_subset"};
-  uint32_t extension_count = sizeof extensions / sizeof *extensions;
+                              "VK_KHR_portability_subset", COOPERATIVE_EXTENSION,
+                              VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME};
+  uint32_t extension_count = sizeof extensions / sizeof *extensions - (is_cooperative ? 0 : 2);
   OD_TRY(filter_extensions(self, extensions, &extension_count));
   const float priority = 0.5f;
   const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                          .queueFamilyIndex = self->queue_family,
                                          .queueCount = 1,
                                          .pQueuePriorities = &priority};
-  const VkPhysicalDeviceVulkan12Features v12 = {
+  VkPhysicalDeviceVulkan12Features v12 = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .timelineSemaphore = VK_TRUE};
+  cooperative_features cooperative;
+  if (is_cooperative) cooperative_chain_features(&v12, VK_TRUE, &cooperative);
   const VkPhysicalDeviceFeatures features = {
       .shaderInt64 = (self->extension.features & OD_VULKAN_INT64) != 0,
       .shaderFloat64 = (self->extension.features & OD_VULKAN_FLOAT64) != 0};

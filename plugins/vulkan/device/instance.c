@@ -63,6 +63,16 @@ static od_status open_loader(vulkan_instance *self) {
 
 #define FIND(instance, name) ((PFN_vk##name)self->GetInstanceProcAddr(instance, "vk" #name))
 
+static uint32_t find_layer_version(const vulkan_instance *self) {
+  VkLayerProperties layers[64];
+  uint32_t count = sizeof layers / sizeof *layers;
+  if (FIND(NULL, EnumerateInstanceLayerProperties)(&count, layers) < 0) count = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    if (strcmp(layers[i].layerName, VALIDATION_LAYER) == 0) return layers[i].specVersion;
+  }
+  return VK_API_VERSION_1_0;
+}
+
 static VkResult create_instance(vulkan_instance *self, bool validates) {
   // General messages are left out: the loader warns about every driver that has no hardware here.
   const VkDebugUtilsMessengerCreateInfoEXT listener = {
@@ -103,6 +113,7 @@ static VkResult create_instance(vulkan_instance *self, bool validates) {
 #define LOAD_FUNCTION(name) self->name = FIND(handle, name);
   INSTANCE_FUNCTIONS(LOAD_FUNCTION)
   if (validates) {
+    self->layer_version = find_layer_version(self);
     VkDebugUtilsMessengerEXT messenger;
     result = FIND(handle, CreateDebugUtilsMessengerEXT)(handle, &listener, NULL, &messenger);
   }

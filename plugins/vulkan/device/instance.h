@@ -13,7 +13,8 @@
   X(CreateDevice) X(DestroyInstance) X(EnumerateDeviceExtensionProperties)                       \
   X(EnumeratePhysicalDevices) X(GetDeviceProcAddr) X(GetPhysicalDeviceFeatures)                  \
   X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceProperties)                            \
-  X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceQueueFamilyProperties)
+  X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceQueueFamilyProperties)                      \
+  X(GetPhysicalDeviceFeatures2)
 // clang-format on
 
 #define DECLARE_FUNCTION(name) PFN_vk##name name;
@@ -22,6 +23,7 @@ typedef struct vulkan_instance {
   VkInstance handle;
   PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
   INSTANCE_FUNCTIONS(DECLARE_FUNCTION)
+  uint32_t layer_version;  // Of the Vulkan that the validation layer knows. Zero without the layer.
   pthread_mutex_t complaint_lock;
   od_status validation_error;  // The validation layer's first message that nobody has taken yet.
 } vulkan_instance;

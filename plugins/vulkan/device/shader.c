@@ -64,18 +64,22 @@ static VkResult build_shader(const vulkan_device *device, od_vulkan_shader *self
   return result;
 }
 
-static bool reads_group_counts(const uint32_t *code, uint64_t word_count) {
-  enum { OP_DECORATE = 71, OP_MEMBER_DECORATE = 72, BUILT_IN = 11, NUM_WORKGROUPS = 24 };
+static void inspect_code(od_vulkan_shader *self) {
+  enum { OP_CAPABILITY = 17, OP_DECORATE = 71, OP_MEMBER_DECORATE = 72 };
+  enum { BUILT_IN = 11, NUM_WORKGROUPS = 24, COOPERATIVE_MATRIX = 6022 };
+  const uint32_t *code = self->code;
+  const uint64_t word_count = self->code_bytes / sizeof *code;
   for (uint64_t at = SPIRV_HEADER_BYTES / sizeof *code, length; at < word_count; at += length) {
     const uint32_t opcode = code[at] & 0xffff;
     length = code[at] >> 16;
     if (length == 0 || length > word_count - at) break;
+    const uint32_t last = code[at + length - 1];
     const bool decorates =
         (opcode == OP_DECORATE && length == 4) || (opcode == OP_MEMBER_DECORATE && length == 5);
-    if (decorates && code[at + length - 2] == BUILT_IN && code[at + length - 1] == NUM_WORKGROUPS)
-      return true;
+    self->reads_group_counts |=
+        decorates && code[at + length - 2] == BUILT_IN && last == NUM_WORKGROUPS;
+    self->needs_full_subgroups |= opcode == OP_CAPABILITY && last == COOPERATIVE_MATRIX;
   }
-  return false;
 }
 
 static od_status find_or_add_shader(vulkan_device *device, const uint32_t *code,
@@ -92,9 +96,9 @@ static od_status find_or_add_shader(vulkan_device *device, const uint32_t *code,
   if (!self) return od_out_of_memory();
   self->next = device->shaders;
   self->binding_count = binding_count;
-  self->reads_group_counts = reads_group_counts(code, code_bytes / sizeof *code);
   self->code_bytes = code_bytes;
   memcpy(self->code, code, code_bytes);
+  inspect_code(self);
   od_status status = vulkan_check(build_shader(device, self), "load a shader");
   if (status) {
     destroy_shader(device, self);
@@ -138,6 +142,9 @@ static VkResult compile(const vulkan_device *device, const od_vulkan_shader *sha
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .flags = shader->needs_full_subgroups
+                             ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT
+                             : 0,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = shader->module,
                 .pName = "main",

@@ -12,6 +12,7 @@ struct od_vulkan_shader {
   VkPipelineLayout layout;
   uint32_t binding_count;
   bool reads_group_counts;  // A part of a dispatch would give it the wrong ones.
+  bool needs_full_subgroups;
   // Shaders are told apart by their code, since an address can be reused by a later plugin.
   uint64_t code_bytes;
   uint32_t code[];

@@ -2,7 +2,7 @@
 // Normalises [outer, channels, inner] by the statistics of each channel.
 #include "common.glsl"
 
-layout(binding = 1) readonly buffer X { float xs[]; };
+layout(binding = 1) readonly buffer X { uint xs[]; };
 layout(binding = 2) readonly buffer Scale { float scales[]; };
 layout(binding = 3) readonly buffer Offset { float offsets[]; };
 layout(binding = 4) readonly buffer Mean { float means[]; };
@@ -20,6 +20,6 @@ void main() {
   if (i >= batch.count) return;
   const uint channel = i / batch.inner % batch.channels;
   const float factor = quotient(scales[channel], square_root(variances[channel] + batch.epsilon));
-  precise float value = (xs[i] - means[channel]) * factor + offsets[channel];
+  precise float value = (as_float(LOAD(xs, STORED, i)) - means[channel]) * factor + offsets[channel];
   store(i, from_float(value));
 }

@@ -1,11 +1,18 @@
-// What every shader starts with. A value of any dtype is a uvec2: a float is the bits of `x`, and
-// an integer or bool is 64 bits, low word first. With the dtype a specialisation constant, the
-// unused half compiles away, and no device needs 64-bit or 8-bit types.
+// What every shader starts with. A value of any dtype is a uvec2: a float has the bits of a float32
+// in `x`, and an integer or bool is 64 bits, low word first. With the dtype a specialisation
+// constant, the unused half compiles away, and no device needs 64-bit, 16-bit or 8-bit types.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_spirv_intrinsics : require
 
 #ifdef SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
+#endif
+
+#ifdef COOPERATIVE
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
 #endif
 
 #include "arguments.h"
@@ -16,15 +23,18 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 layout(local_size_x = GROUP_SIZE) in;
 
 layout(constant_id = 0) const uint OPERATION = 0;
-layout(constant_id = 1) const uint INPUT = DTYPE_FLOAT32;
+layout(constant_id = 1) const uint STORED = DTYPE_FLOAT32;  // The dtype of the inputs.
 layout(constant_id = 2) const uint OUTPUT = DTYPE_FLOAT32;
 layout(constant_id = 3) const uint VARIANT = 1;
 layout(constant_id = 4) const uint GROUPS_PER_LINE = 1;
 layout(constant_id = 5) const uint LINES_PER_PLANE = 1;
 
-#include "int64.glsl"
+// The dtypes that those are computed in.
+#define WIDE(dtype) (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16 ? DTYPE_FLOAT32 : dtype)
+const uint INPUT = WIDE(STORED);
+const uint WIDE_OUTPUT = WIDE(OUTPUT);
 
-layout(binding = 0) buffer Result { uint result[]; };
+#include "int64.glsl"
 
 #define INFINITY uintBitsToFloat(0x7f800000u)
 #define NAN uintBitsToFloat(0x7fc00000u)
@@ -46,28 +56,7 @@ float as_float(uvec2 value) { return uintBitsToFloat(value.x); }
 uvec2 from_float(float value) { return uvec2(floatBitsToUint(value), 0); }
 uvec2 from_bool(bool value) { return uvec2(value ? 1 : 0, 0); }
 
-uvec2 unpack(uint word, uint dtype, uint index) {
-  if (dtype == DTYPE_BOOL) return from_bool((word >> index % 4 * 8 & 0xffu) != 0);
-  return dtype == DTYPE_INT32 ? from_int(int(word)) : uvec2(word, 0);
-}
-
-#define LOAD(words, dtype, i)                                        \
-  ((dtype) == DTYPE_INT64 ? uvec2(words[2 * (i)], words[2 * (i) + 1]) \
-                          : unpack(words[(dtype) == DTYPE_BOOL ? (i) / 4 : (i)], dtype, i))
-
-void store(uint index, uvec2 value) {
-  if (OUTPUT == DTYPE_BOOL) {
-    // The word's other bytes belong to other invocations, or to another tensor.
-    const uint shift = index % 4 * 8;
-    atomicAnd(result[index / 4], ~(0xffu << shift));
-    atomicOr(result[index / 4], value.x << shift);
-  } else if (OUTPUT == DTYPE_INT64) {
-    result[2 * index] = value.x;
-    result[2 * index + 1] = value.y;
-  } else {
-    result[index] = value.x;
-  }
-}
+#include "elements.glsl"
 
 // ---- Arithmetic in the dtype INPUT. Integers wrap.
 

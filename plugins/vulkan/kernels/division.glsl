@@ -72,3 +72,18 @@ float square_root(float x) {
   digits -= uint(remainder < 0);
   return uintBitsToFloat(nearest_bits(digits, remainder == 0, exponent >> 1));
 }
+
+// C's fmod, which is exact.
+float truncated_remainder(float x, float y) {
+  if (!is_finite(x) || is_nan(y) || is_zero(y)) return NAN;
+  if (floatBitsToUint(x) << 1 < floatBitsToUint(y) << 1) return x;
+  int exponent, divisor_exponent;
+  const uint divisor = mantissa_of(y, divisor_exponent);
+  uint rest = mantissa_of(x, exponent) % divisor;
+  for (; exponent > divisor_exponent; exponent -= 8) {
+    rest = (rest << min(exponent - divisor_exponent, 8)) % divisor;
+  }
+  const int top = findMSB(rest);
+  const uint bits = rest == 0 ? 0 : nearest_bits(rest << 24 - top, true, divisor_exponent - 23 + top);
+  return uintBitsToFloat(floatBitsToUint(x) & SIGN_BIT | bits);
+}

@@ -12,6 +12,9 @@ float with_sign_of(float magnitude, float x) {
   return uintBitsToFloat(floatBitsToUint(magnitude) | floatBitsToUint(x) & 0x80000000u);
 }
 
+// A NaN in `x` is passed over.
+vec4 larger(vec4 peaks, vec4 x) { return mix(peaks, x, greaterThan(x, peaks)); }
+
 // ---- Exponentials.
 
 // exp(r) - 1, for |r| <= ln 2 / 2.
@@ -33,6 +36,10 @@ float extended_exp(float high, float low) {
 }
 
 float exponential(float x) { return extended_exp(x, 0); }
+
+vec4 exponentials(vec4 x) {
+  return vec4(exponential(x.x), exponential(x.y), exponential(x.z), exponential(x.w));
+}
 
 float expm1(float x) { return abs(x) < 0.34 ? small_expm1(x) : exponential(x) - 1; }
 
@@ -58,7 +65,7 @@ float erf(float x) {
   return with_sign_of(abs(x) > 4 ? 1 : 1 - fit * exponential(-x * x), x);
 }
 
-// ---- Logarithms and powers. A vec2 here is a rounded value and the error of that rounding.
+// ---- Logarithms, powers and erfc. A vec2 here is a rounded value and the error of that rounding.
 
 vec2 exact_sum(float a, float b) {
   precise float sum = a + b;
@@ -74,6 +81,18 @@ vec2 exact_product(float a, float b) {
   precise float product = a * b;
   precise float error = (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2;
   return vec2(product, error);
+}
+
+float erfc(float x) {
+  if (abs(x) < 0.4 || is_nan(x)) return 1 - erf(x);
+  // A least-squares fit of erfc(x) exp(x^2) / t on [0.4, 10.2]. Beyond that, erfc is zero.
+  const float y = min(abs(x), 11), t = quotient(2, 2 + y), u = t - 0.5;
+  const float tail = -0.103481822 + u * (0.0963133201 + u * (0.0509312339 + u * -0.0622637644));
+  const float fit = 0.510791361 +
+      u * (0.687160671 + u * (0.558942199 + u * (0.145765066 + u * (-0.171964049 + u * tail))));
+  const vec2 square = exact_product(y, y);
+  const float value = t * fit * extended_exp(-square.x, -square.y);
+  return x < 0 ? 2 - value : value;
 }
 
 // For a finite x > 0. With x = m 2^e and s = (m - 1) / (m + 1), ln m is 2 (s + s^3 / 3 + ...).

@@ -22,10 +22,3 @@ uvec3 nest_offsets(uint position, uint first_axis) {
   }
   return offsets;
 }
-
-// Neighbouring invocations take neighbouring words: one element each, or four bools.
-uint nest_position(uint step) {
-  const uint lane = gl_LocalInvocationID.x;
-  return group_index() * GROUP_SIZE * ELEMENTS_PER_INVOCATION +
-         (OUTPUT == DTYPE_BOOL ? lane * ELEMENTS_PER_INVOCATION + step : step * GROUP_SIZE + lane);
-}

@@ -14,9 +14,12 @@ layout(push_constant) uniform Pool {
 
 #define WINDOW pool.window
 
+// For REDUCE_MAX, the lowest finite value.
 uvec2 initial() {
   if (OPERATION == REDUCE_MEAN) return uvec2(0);
-  return INPUT == DTYPE_FLOAT32 ? uvec2(0xff7fffffu, 0) : lowest();  // The lowest finite value.
+  if (STORED == DTYPE_FLOAT16) return from_float(-65504.0);
+  if (STORED == DTYPE_BFLOAT16) return uvec2(0xff7f0000u, 0);
+  return INPUT == DTYPE_FLOAT32 ? uvec2(0xff7fffffu, 0) : lowest();
 }
 
 void main() {
@@ -33,11 +36,11 @@ void main() {
   for (uint tap = pool.tap_begin; tap < min(taps, pool.tap_end); tap++) {
     const uvec3 at = uvec3(first + uvec2(tap / area.y, tap % area.y), pixel.z);
     const uint index = element_index(at, place.y, WINDOW.source_size, WINDOW.source_channels);
-    const uvec2 x = LOAD(images, INPUT, index);
+    const uvec2 x = LOAD(images, STORED, index);
     total = OPERATION == REDUCE_MEAN ? add(total, x) : (is_less(total, x) ? x : total);
   }
   if (pool.tap_begin > 0) {
-    const uvec2 earlier = LOAD(result, INPUT, i);
+    const uvec2 earlier = LOAD(result, OUTPUT, i);
     total = OPERATION == REDUCE_MEAN ? add(earlier, total) : maximum(earlier, total);
   }
   if (OPERATION == REDUCE_MEAN && taps <= pool.tap_end) {

@@ -1,109 +1,86 @@
 // Batches of [rows, depth] times [depth, columns], over the part of the depth that one pass takes.
-// The shader that includes this defines, in terms of a uvec3 of (batch, row, column):
-//   product               its sizes, as in product_constants of kernels/product.c
-//   left_at, right_at     the operands' elements
-//   is_gap                whether such an element of the left stands for no term at all
-//   result_index          where an element of the result lies, and result_place, the inverse
+// The shader that includes this defines the following. A place is a batch, a row and a column.
+//   product                   its push constants, which start with PRODUCT_FIELDS
+//   begin_product, advance    an invocation's first row and term, and each step along the depth
+//   left_at, right_at         the operands' elements there
+//   left_block, right_block   for each of four terms there, four rows or columns; zeros past the pass
+//   is_gap                    whether an element of the left stands for no term at all
+//   result_index              where a place lies; result_place, the inverse; and result_channel
 //   left_runs_along_depth, right_runs_along_depth     which way the operands are contiguous
-
-layout(binding = 3) readonly buffer Bias { uint biases[]; };
-
-// Later passes add to what the earlier ones stored, and the last applies a fused epilogue.
-void accumulate(uint index, uvec2 sum) {
-  index += product.first_result;
-  if (product.depth_begin > 0) sum = add(LOAD(result, INPUT, index), sum);
-  if (product.depth_end == product.depth) {
-    if (has(THEN_BIAS)) sum = add(sum, uvec2(biases[index % product.channels], 0));
-    if (has(THEN_RELU)) sum = maximum(sum, number(0));
-    if (has(THEN_AT_MOST_SIX)) sum = minimum(sum, number(6));
-  }
-  store(index, sum);
-}
+#include "epilogue.glsl"
 
 // For int64, and for results too narrow to fill a tile.
 void multiply_untiled() {
   const uint index = invocation_index();
   if (index >= product.batches * product.rows * product.columns) return;
   const uvec3 place = result_place(index);
+  begin_product(place.x, place.y, product.depth_begin, 1);
   uvec2 sum = uvec2(0);
-  for (uint k = product.depth_begin; k < product.depth_end; k++) {
-    const uvec2 left = left_at(place.x, place.y, k);
-    if (!is_gap(left.x)) sum = add(sum, multiply(left, right_at(place.x, k, place.z)));
+  for (uint k = product.depth_begin; k < product.depth_end; k++, advance()) {
+    const uvec2 left = left_at(place.y, k);
+    if (!is_gap(left.x)) sum = add(sum, multiply(left, right_at(k, place.z)));
   }
-  accumulate(index, sum);
-}
-
-const uint TILE_DEPTH = 16;
-const uint QUADS = PRODUCT_TILE / 4;
-
-// Each entry is four neighbouring rows, or columns, at one depth. The padding spreads the banks.
-shared uvec4 left_tile[TILE_DEPTH][QUADS + 1];
-shared uvec4 right_tile[TILE_DEPTH][QUADS + 1];
-
-// The (depth, quad) that a slot loads, such that neighbouring slots read neighbouring memory.
-uvec2 slot_place(uint slot, bool runs_along_depth) {
-  return runs_along_depth ? uvec2(slot % TILE_DEPTH, slot / TILE_DEPTH)
-                          : uvec2(slot / QUADS, slot % QUADS);
-}
-
-void load_tiles(uvec3 corner, uint first_k) {
-  [[unroll]] for (uint turn = 0; turn < TILE_DEPTH * QUADS / GROUP_SIZE; turn++) {
-    const uint slot = turn * GROUP_SIZE + gl_LocalInvocationID.x;
-    const uvec2 l = slot_place(slot, left_runs_along_depth());
-    const uvec2 r = slot_place(slot, right_runs_along_depth());
-    // Clamping repeats the last row or column, whose extra results are never stored.
-    const uvec4 rows = min(corner.y + 4 * l.y + uvec4(0, 1, 2, 3), product.rows - 1);
-    const uvec4 columns = min(corner.z + 4 * r.y + uvec4(0, 1, 2, 3), product.columns - 1);
-    uvec4 left = uvec4(0), right = uvec4(0);
-    if (first_k + l.x < product.depth_end) {
-      [[unroll]] for (int i = 0; i < 4; i++) left[i] = left_at(corner.x, rows[i], first_k + l.x).x;
-    }
-    if (first_k + r.x < product.depth_end) {
-      [[unroll]] for (int i = 0; i < 4; i++) {
-        right[i] = right_at(corner.x, first_k + r.x, columns[i]).x;
-      }
-    }
-    left_tile[l.x][l.y] = left;
-    right_tile[r.x][r.y] = right;
+  if (INPUT != DTYPE_INT64) {
+    store_sums(index, uvec4(sum.x), terms_at(result_channel(place)));
+  } else {
+    const uint at = product.first_result + index;
+    store(at, product.depth_begin > 0 ? add(LOAD(result, OUTPUT, at), sum) : sum);
   }
 }
 
-uvec4 multiply_add(uint a, uvec4 b, uvec4 sum) {
-  if (INPUT != DTYPE_FLOAT32) return a * b + sum;
-  const vec4 total = uintBitsToFloat(a) * uintBitsToFloat(b) + uintBitsToFloat(sum);
-  return is_gap(a) ? sum : floatBitsToUint(total);
-}
+const uint SIDE_QUADS = PRODUCT_TILE / 4;
+const uint DEPTH_QUADS = PRODUCT_TILE_DEPTH / 4;
+const uint BLOCKS_PER_TILE = SIDE_QUADS * DEPTH_QUADS;  // Half of a group.
 
-// A group makes one square tile of the result, and an invocation 8 rows by 4 columns of it.
+// Both files define these, for a tile of each operand in shared memory:
+//   put_block                 writes a block to tile 0, the left, or to tile 1
+//   clear_sums, add_tiles     start the sums, and add the product of the tiles' first terms
+//   end_sums, sums_at         then give an invocation one of its eight rows of a quad of columns
+#ifdef COOPERATIVE
+#include "cooperative_tiles.glsl"
+#else
+#include "plain_tiles.glsl"
+#endif
+
+// A group makes one square tile of the result. Each invocation loads one block of an operand's
+// tile, and does so for the next terms while these are multiplied.
 void multiply_tiled() {
   const uint across = divide_up(product.columns, PRODUCT_TILE);
   const uint down = divide_up(product.rows, PRODUCT_TILE), group = group_index();
   const uvec3 corner = uvec3(group / across / down, group / across % down * PRODUCT_TILE,
                              group % across * PRODUCT_TILE);
   if (corner.x >= product.batches) return;
-  const uint column_quad = gl_LocalInvocationID.x % QUADS;
-  const uint row_quad = gl_LocalInvocationID.x / QUADS * 2;
-  uvec4 sums[8];
-  [[unroll]] for (int i = 0; i < 8; i++) sums[i] = uvec4(0);
-  for (uint first_k = product.depth_begin; first_k < product.depth_end; first_k += TILE_DEPTH) {
-    load_tiles(corner, first_k);
-    barrier();
-    const uint steps = min(TILE_DEPTH, product.depth_end - first_k);
-    for (uint k = 0; k < steps; k++) {
-      const uvec4 upper = left_tile[k][row_quad], lower = left_tile[k][row_quad + 1];
-      const uvec4 right = right_tile[k][column_quad];
-      [[unroll]] for (int i = 0; i < 4; i++) {
-        sums[i] = multiply_add(upper[i], right, sums[i]);
-        sums[4 + i] = multiply_add(lower[i], right, sums[4 + i]);
-      }
+  const uint self = gl_LocalInvocationID.x, side = self / BLOCKS_PER_TILE, slot = self % BLOCKS_PER_TILE;
+  // Neighbouring invocations read neighbouring memory.
+  const bool runs_along_depth = side == 0 ? left_runs_along_depth() : right_runs_along_depth();
+  const uint quad = runs_along_depth ? slot / DEPTH_QUADS : slot % SIDE_QUADS;
+  const uint term = 4 * (runs_along_depth ? slot % DEPTH_QUADS : slot / SIDE_QUADS);
+  const uvec3 own = corner + 4 * uvec3(0, quad, quad);
+  begin_product(own.x, own.y, product.depth_begin + term, PRODUCT_TILE_DEPTH);
+  clear_sums();
+  uint terms = 0;  // In the tiles.
+  for (uint first = product.depth_begin;; first += PRODUCT_TILE_DEPTH, advance()) {
+    Block block;
+    if (side == 0) {
+      block = left_block(own.y, first + term);
+    } else {
+      block = right_block(first + term, own.z);
     }
+    if (terms > 0) add_tiles(terms);
+    if (first >= product.depth_end) break;
     barrier();
+    put_block(side, term, quad, block);
+    barrier();
+    terms = min(product.depth_end - first, PRODUCT_TILE_DEPTH);
   }
-  const uvec3 first = corner + 4 * uvec3(0, row_quad, column_quad);
-  for (uint j = 0; j < 4 && first.z + j < product.columns; j++) {
-    [[unroll]] for (int i = 0; i < 8; i++) {
+  end_sums();
+  const uvec3 first = corner + uvec3(0, self / SIDE_QUADS * 8, self % SIDE_QUADS * 4);
+  for (uint j = 0; j < 4 && first.z + j < product.columns; j += UNIT) {
+    const Terms found = terms_at(result_channel(first) + j);
+    [[unroll]] for (uint i = 0; i < 8; i++) {
+      const uvec4 sums = sums_at(i);
       if (first.y + i < product.rows) {
-        accumulate(result_index(first + uvec3(0, i, j)), uvec2(sums[i][j], 0));
+        store_sums(result_index(first + uvec3(0, i, j)), UNIT == 4 ? sums : uvec4(sums[j]), found);
       }
     }
   }

@@ -23,7 +23,7 @@ uvec3 term(uint outer, uint position, uint inner) {
     position = side[index];
     index = (outer * pass.whole_length + position) * pass.inner + inner;
   }
-  uvec2 value = LOAD(source, INPUT, index);
+  uvec2 value = LOAD(source, STORED, index);
   if (VARIANT == OF_SQUARED_DEVIATIONS || VARIANT == OF_EXP_DEVIATIONS) {
     const float deviation = as_float(value) - uintBitsToFloat(side[outer * pass.inner + inner]);
     const bool squares = VARIANT == OF_SQUARED_DEVIATIONS;

@@ -18,7 +18,7 @@ layout(push_constant) uniform Resize {
 uvec2 pixel_at(uint image, vec2 position, uint channel) {
   const uvec2 at = min(uvec2(max(position, 0)), resize.input_size - 1);
   const uint pixel = (image * resize.input_size.x + at.x) * resize.input_size.y + at.y;
-  return LOAD(images, INPUT, pixel * resize.channels + channel);
+  return LOAD(images, STORED, pixel * resize.channels + channel);
 }
 
 float real_at(uint image, vec2 position, uint channel) {

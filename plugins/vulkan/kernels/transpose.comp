@@ -23,7 +23,7 @@ void main() {
     const uvec2 at = corner + uvec2(line, lane);
     if (all(lessThan(at, size))) {
       const uint index = first.x + at.x * nest.axes[0].x + at.y;
-      const uvec2 value = LOAD(source, INPUT, index);
+      const uvec2 value = LOAD(source, STORED, index);
       low_words[line][lane] = value.x;
       if (INPUT == DTYPE_INT64) high_words[line][lane] = value.y;
     }

@@ -32,6 +32,20 @@ od_status run_elementwise(vulkan_kernel *kernel, od_compute *call, const element
   return OD_OK;
 }
 
+od_status widen_result(od_compute *call, const od_tensor *result, od_tensor **out_wide) {
+  *out_wide = NULL;
+  if (!is_narrow_float(result->dtype)) return OD_OK;
+  return call->host->tensor_allocate(call->stream, OD_FLOAT32, od_tensor_shape(result), out_wide);
+}
+
+od_status narrow_result(vulkan_kernel *kernel, od_compute *call, od_tensor *wide,
+                        const od_tensor *result, od_status status) {
+  const elementwise_step cast = {.formula = FORMULA_Cast, .result = result, .operands = {wide}};
+  if (wide && !status) status = run_elementwise(kernel, call, &cast);
+  call->host->tensor_release(wide);
+  return status;
+}
+
 static od_status read_elementwise(od_node *node, vulkan_kernel *kernel) {
   OD_TRY(gpu_elementwise_read(node, &kernel->elementwise));
   kernel->fault = kernel->elementwise.fault;

@@ -23,4 +23,13 @@ typedef struct elementwise_step {
 
 od_status run_elementwise(vulkan_kernel *kernel, od_compute *call, const elementwise_step *step);
 
+// Sums that take several passes must not be rounded between them. If `result` has 16 bits, this
+// gives a float32 tensor to write in its place; and otherwise null.
+od_status widen_result(od_compute *call, const od_tensor *result, od_tensor **out_wide);
+
+// Rounds `wide` into `result`, and releases it. It does nothing if that is null, and passes on an
+// error from the work between the two.
+od_status narrow_result(vulkan_kernel *kernel, od_compute *call, od_tensor *wide,
+                        const od_tensor *result, od_status status);
+
 #endif  // PLUGINS_VULKAN_OPS_ELEMENTWISE_H_

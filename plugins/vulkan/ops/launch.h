@@ -7,23 +7,35 @@
 #include "opdock/sdk/resize.h"
 #include "opdock/vulkan.h"
 #include "plugins/gpu_common/batch_norm.h"
+#include "plugins/gpu_common/einsum.h"
 #include "plugins/gpu_common/elementwise.h"
 #include "plugins/gpu_common/integers.h"
 #include "plugins/gpu_common/movement.h"
 #include "plugins/gpu_common/ops.h"
 #include "plugins/gpu_common/products.h"
+#include "plugins/gpu_common/transformer.h"
 #include "plugins/vulkan/kernels/arguments.h"
 
 typedef enum shader_id {
+  SHADER_ATTENTION,
+  SHADER_BAND,
   SHADER_BATCH_NORM,
   SHADER_CONVOLUTION,
+  SHADER_COOPERATIVE_CONVOLUTION,
+  SHADER_COOPERATIVE_MATMUL,
   SHADER_COPY,
+  SHADER_DEPTHWISE,
   SHADER_ELEMENTWISE,
   SHADER_GATHER,
   SHADER_MATMUL,
+  SHADER_ONE_HOT,
   SHADER_POOL,
   SHADER_REDUCE,
   SHADER_RESIZE,
+  SHADER_ROTARY,
+  SHADER_ROW_NORM,
+  SHADER_ROW_PRODUCT,
+  SHADER_SCAN,
   SHADER_SOFTMAX,
   SHADER_TRANSPOSE,
   SHADER_COUNT
@@ -38,13 +50,19 @@ enum { TERMS_PER_PASS = 8192 };
 enum { TILED_TERM_COST = 4, PLAIN_TERM_COST = 128 };
 
 typedef struct vulkan_kernel {
+  gpu_epilogue epilogue;  // Of a fused product; otherwise zeros. It must come first.
   const od_vulkan *vulkan;
   od_vulkan_shader *shaders[SHADER_COUNT];  // Loaded on first use.
   uint32_t operation;                       // The shader's OPERATION, if it has several.
   uint32_t fault;                           // Zero if the kernel can raise none.
-  od_epilogue epilogue;                     // Of a fused product; otherwise zeros.
   union {
+    gpu_attention attention;
     gpu_batch_norm batch_norm;
+    gpu_einsum einsum;
+    float epsilon;
+    int64_t one_hot_axis;
+    gpu_rotary rotary;
+    gpu_scan_plan scan;
     gpu_elementwise elementwise;
     gpu_gather gather;
     od_layout layout;
@@ -67,7 +85,7 @@ od_status kernel_create(void *user_data, od_node *node, void **out_kernel);
   OD_KERNEL(op, OD_DEVICE_VULKAN, constraints, OD_PRIORITY_PORTABLE, .create = kernel_create, \
             .destroy = free, .user_data = &(kernel_config){operation, read_attrs}, __VA_ARGS__)
 
-enum { MAX_OPERANDS = 5 };
+enum { MAX_OPERANDS = OD_VULKAN_MAX_BINDINGS - 1, MATRIX_CONSTANTS = 5 };
 
 // One dispatch. Binding 0 is the result, the operands follow, and then the fault word if the shader
 // has one. A binding that this launch does not use may be null or empty.
@@ -78,6 +96,7 @@ typedef struct launch {
   uint32_t variant;
   uint32_t operand_count;  // These two are for elementwise.comp only.
   od_dtype first_dtype;
+  uint32_t matrices[MATRIX_CONSTANTS];  // For cooperative_tiles.glsl only.
   const od_tensor *result;
   const od_tensor *operands[MAX_OPERANDS];
   const void *constants;
@@ -94,6 +113,13 @@ od_status launch_on_stream(vulkan_kernel *kernel, od_stream *stream, const launc
 static inline od_status launch_groups(vulkan_kernel *kernel, od_compute *call, const launch *work,
                                       int64_t group_count) {
   return launch_on_stream(kernel, call->stream, work, group_count);
+}
+
+// Whether the build has the shader.
+bool shader_exists(shader_id id);
+
+static inline bool is_narrow_float(od_dtype dtype) {
+  return dtype == OD_FLOAT16 || dtype == OD_BFLOAT16;
 }
 
 // With an invocation for each element of the result.

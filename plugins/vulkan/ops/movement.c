@@ -28,26 +28,50 @@ static int64_t tile_count(const nest_walk *walk) {
          divide_up(height, TRANSPOSE_TILE);
 }
 
-static od_status run_copy(void *state, od_compute *call, const od_copy_plan *plan,
-                          od_tensor *target, const od_tensor *source) {
+// Rewrites a copy of 16-bit elements as one of words, which need no atomics, if its rows allow
+// that.
+static bool pair_elements(od_copy_plan *plan, bool has_source) {
+  od_loops *loops = &plan->loops;
+  const int64_t inner = loops->rank - 1, *steps = loops->strides[inner];
+  int64_t bits = loops->dims[inner] | plan->source_first | plan->target_first;
+  for (int64_t axis = 0; axis < inner; axis++)
+    bits |= loops->strides[axis][OD_COPY_SOURCE] | loops->strides[axis][OD_COPY_TARGET];
+  if (bits & 1 || steps[OD_COPY_TARGET] != 1 || (has_source && steps[OD_COPY_SOURCE] != 1))
+    return false;
+  const od_copy_plan given = *plan;
+  od_copy_plan_init(plan, given.source_first / 2, given.target_first / 2);
+  for (int64_t axis = 0; axis < inner; axis++) {
+    const int64_t *strides = given.loops.strides[axis];
+    od_copy_plan_append(plan, given.loops.dims[axis], strides[OD_COPY_SOURCE] / 2,
+                        strides[OD_COPY_TARGET] / 2);
+  }
+  od_copy_plan_append(plan, given.loops.dims[inner] / 2, has_source, 1);
+  return true;
+}
+
+od_status run_copy(void *state, od_compute *call, const od_copy_plan *plan, od_tensor *target,
+                   const od_tensor *source) {
   vulkan_kernel *kernel = state;
-  od_loops loops = plan->loops;
-  if (loops.count == 1 || (loops.rank == 1 && loops.strides[0][OD_COPY_TARGET] == 1)) {
-    const od_span run = elements_of(target, plan->target_first, loops.count);
+  const od_loops *loops = &plan->loops;
+  if (loops->count == 1 || (loops->rank == 1 && loops->strides[0][OD_COPY_TARGET] == 1)) {
+    const od_span run = elements_of(target, plan->target_first, loops->count);
     if (!source) return kernel->vulkan->zero(call->stream, run);
-    if (loops.count == 1 || loops.strides[0][OD_COPY_SOURCE] == 1) {
+    if (loops->count == 1 || loops->strides[0][OD_COPY_SOURCE] == 1) {
       return kernel->vulkan->copy(call->stream, run,
-                                  elements_of(source, plan->source_first, loops.count));
+                                  elements_of(source, plan->source_first, loops->count));
     }
   }
-  const bool is_tiled = arrange_for_tiles(&loops);
+  od_copy_plan own = *plan;
+  od_tensor result = *target;
+  if (is_narrow_float(result.dtype) && pair_elements(&own, source)) result.dtype = OD_INT32;
+  const bool is_tiled = arrange_for_tiles(&own.loops);
   nest_walk walk;
-  nest_begin(&walk, &loops, NEST_AXES, plan->source_first, plan->target_first);
+  nest_begin(&walk, &own.loops, NEST_AXES, own.source_first, own.target_first);
   const launch work = {.shader = is_tiled ? SHADER_TRANSPOSE : SHADER_COPY,
                        .operation = source ? COPY_ELEMENTS : COPY_ZEROS,
-                       .input_dtype = target->dtype,
+                       .input_dtype = result.dtype,
                        .variant = walk.rank,
-                       .result = target,
+                       .result = &result,
                        .operands = {source},
                        PUSH(walk.constants)};
   const int64_t group_count = is_tiled ? tile_count(&walk) : nest_group_count(&walk);

@@ -1,9 +1,66 @@
 // Kernels that rescale a tensor by statistics of its rows or channels.
+#include <inttypes.h>
+
 #include "plugins/vulkan/ops/elementwise.h"
 #include "plugins/vulkan/ops/reductions.h"
 
-// A longer row is shared among work groups.
-enum { LONGEST_ROW_IN_ONE_GROUP = 1 << 15 };
+// A longer row of a softmax is shared among work groups. One of a norm is refused.
+enum { LONGEST_ROW_IN_ONE_GROUP = 1 << 15, LONGEST_NORMALIZED_ROW = GROUP_SIZE * TERMS_PER_PASS };
+
+// Mirrors kernels/rows.glsl.
+typedef struct row_constants {
+  uint32_t count, length, lanes, flags;
+  float epsilon;
+} row_constants;
+
+// Fills in the sizes, and all of `work` but its shader and operands.
+static od_status launch_rows(vulkan_kernel *kernel, od_compute *call, launch work,
+                             row_constants rows) {
+  const od_tensor *x = call->inputs[0];
+  const int64_t length = x->dims[x->rank - 1];
+  rows.count = (uint32_t)od_shape_product(od_tensor_shape(x), 0, x->rank - 1);
+  rows.length = (uint32_t)length;
+  rows.lanes = lanes_for(length % 4 ? length : length / 4, 1);
+  work.operation = kernel->operation;
+  work.input_dtype = x->dtype;
+  work.variant = length % 4 ? 0 : QUADS;
+  work.result = call->outputs[0];
+  work.constants = &rows;
+  work.constant_bytes = sizeof rows;
+  return launch_groups(kernel, call, &work, divide_up(rows.count, GROUP_SIZE / rows.lanes));
+}
+
+static od_status require_short_rows(od_shape x) {
+  const int64_t length = od_shape_dim(x, x.rank - 1);
+  if (length <= LONGEST_NORMALIZED_ROW) return OD_OK;
+  return od_errorf(OD_UNIMPLEMENTED,
+                   "a row has %" PRId64 " elements, but the kernel takes at most %d", length,
+                   LONGEST_NORMALIZED_ROW);
+}
+
+static od_status read_row_norm(od_node *node, vulkan_kernel *kernel) {
+  kernel->operation = node->output_count > 1 ? NORM_CENTERED : NORM_RMS;
+  kernel->epsilon = (float)od_node_float(node, "epsilon");
+  return require_short_rows(od_node_input_shape(node, 0));
+}
+
+static od_status compute_row_norm(void *state, od_compute *call) {
+  vulkan_kernel *kernel = state;
+  OD_TRY(require_short_rows(od_tensor_shape(call->inputs[0])));
+  launch work = {.shader = SHADER_ROW_NORM, .operands = {call->inputs[0], call->inputs[1]}};
+  if (kernel->operation == NORM_CENTERED) {
+    work.operands[2] = call->inputs[2];
+    work.operands[3] = call->outputs[1];
+    work.operands[4] = call->outputs[2];
+  }
+  const uint32_t flags = (work.operands[1] ? WITH_SCALE : 0) | (work.operands[2] ? WITH_BIAS : 0);
+  return launch_rows(kernel, call, work,
+                     (row_constants){.flags = flags, .epsilon = kernel->epsilon});
+}
+
+#define ROW_NORM(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, 0, read_row_norm, .compute = compute_row_norm, __VA_ARGS__)
+GPU_ROW_NORM_OPS(ROW_NORM);
 
 static od_status softmax_in_steps(vulkan_kernel *kernel, od_compute *call, const od_tensor *largest,
                                   const od_tensor *total) {
@@ -40,16 +97,8 @@ static od_status compute_softmax(void *state, od_compute *call) {
   const od_tensor *logits = call->inputs[0];
   const int64_t length = logits->dims[logits->rank - 1], rows = logits->count / length;
   if (length > LONGEST_ROW_IN_ONE_GROUP) return softmax_of_long_rows(kernel, call, rows);
-  const struct {
-    uint32_t count, length, lanes;
-  } constants = {(uint32_t)rows, (uint32_t)length, lanes_for(length, 1)};
-  const launch work = {.shader = SHADER_SOFTMAX,
-                       .operation = kernel->operation,
-                       .input_dtype = OD_FLOAT32,
-                       .result = call->outputs[0],
-                       .operands = {logits},
-                       PUSH(constants)};
-  return launch_groups(kernel, call, &work, divide_up(rows, GROUP_SIZE / constants.lanes));
+  return launch_rows(kernel, call, (launch){.shader = SHADER_SOFTMAX, .operands = {logits}},
+                     (row_constants){0});
 }
 
 enum { OPERATION_Softmax = SOFTMAX_PLAIN, OPERATION_LogSoftmax = SOFTMAX_LOG };
@@ -121,7 +170,7 @@ static od_status compute_batch_norm(void *state, od_compute *call) {
                  kernel->batch_norm.epsilon};
   const launch work = {
       .shader = SHADER_BATCH_NORM,
-      .input_dtype = OD_FLOAT32,
+      .input_dtype = x->dtype,
       .result = outputs[OUTPUT_Y],
       .operands = {x, inputs[INPUT_SCALE], inputs[INPUT_OFFSET],
                    measures ? outputs[OUTPUT_USED_MEAN] : inputs[INPUT_MEAN],

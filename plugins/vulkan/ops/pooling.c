@@ -1,4 +1,5 @@
 // Kernels that summarise each window of an image.
+#include "plugins/vulkan/ops/elementwise.h"
 #include "plugins/vulkan/ops/window.h"
 
 // Runs of channels are windows in a one-channel image whose two axes are the pixels and the
@@ -31,20 +32,23 @@ static od_status compute_pool(void *state, od_compute *call) {
   const int64_t most_taps = min_int(window.axes[0].size, window.axes[0].input) *
                             min_int(window.axes[1].size, window.axes[1].input);
   const int64_t terms = call->outputs[0]->count * min_int(most_taps, TERMS_PER_PASS);
+  od_tensor *wide = NULL;
+  if (most_taps > TERMS_PER_PASS) OD_TRY(widen_result(call, call->outputs[0], &wide));
   const launch work = {.shader = SHADER_POOL,
                        .operation = kernel->operation,
                        .input_dtype = images->dtype,
                        .variant = window.channels_first ? CHANNELS_FIRST : 0,
-                       .result = call->outputs[0],
+                       .result = wide ? wide : call->outputs[0],
                        .operands = {images},
                        PUSH(constants),
                        .cost = (uint64_t)terms * PLAIN_TERM_COST};
+  od_status status;
   do {
     constants.tap_begin = constants.tap_end;
     constants.tap_end += TERMS_PER_PASS;
-    OD_TRY(launch_for_each_element(kernel, call, &work));
-  } while (constants.tap_end < most_taps);
-  return OD_OK;
+    status = launch_for_each_element(kernel, call, &work);
+  } while (!status && constants.tap_end < most_taps);
+  return narrow_result(kernel, call, wide, call->outputs[0], status);
 }
 
 enum { OPERATION_AvgPool = REDUCE_MEAN, OPERATION_MaxPool = REDUCE_MAX };

@@ -2,6 +2,8 @@
 // and each pass shortens the length, so that sums form a tree and large ones fill the device.
 #include "plugins/vulkan/ops/reductions.h"
 
+#include "opdock/sdk/elements.h"
+#include "plugins/gpu_common/scan.h"
 #include "plugins/vulkan/ops/movement.h"
 
 enum {
@@ -29,8 +31,8 @@ static bool finds_position(uint32_t operation) {
 
 static od_dtype partial_dtype(const reduction_step *step) {
   if (finds_position(step->operation)) return OD_INT32;
-  const bool sums_integers = step->operation == REDUCE_MEAN && step->source->dtype != OD_FLOAT32;
-  return sums_integers ? OD_INT64 : step->source->dtype;
+  if (od_dtype_is_floating(step->source->dtype)) return OD_FLOAT32;
+  return step->operation == REDUCE_MEAN ? OD_INT64 : step->source->dtype;
 }
 
 // `earlier` is what the pass before wrote, or null.
@@ -132,3 +134,39 @@ enum {
 #define REDUCTION(op, constraints, ...) \
   VULKAN_KERNEL(#op, constraints, OPERATION_##op, NULL, .compute = compute_reduction, __VA_ARGS__)
 GPU_REDUCTION_OPS(REDUCTION, ", output_type: index");
+
+static od_status read_scan(od_node *node, vulkan_kernel *kernel) {
+  kernel->scan = gpu_scan_read(node);
+  return OD_OK;
+}
+
+static od_status compute_scan(void *state, od_compute *call) {
+  vulkan_kernel *kernel = state;
+  struct {
+    gpu_scan_plan plan;
+    uint32_t lanes, begin, end;
+  } pass = {.plan = kernel->scan};
+  OD_TRY(gpu_plan_scan(call, &pass.plan));
+  const int64_t length = pass.plan.length, lines = pass.plan.lines;
+  pass.lanes = lanes_for(length, pass.plan.inner);
+  const int64_t step = (int64_t)pass.lanes * TERMS_PER_PASS;
+  od_tensor *carries = NULL;
+  if (length > step) OD_TRY(allocate_temporary(call, OD_INT64, lines, &carries));
+  const launch work = {.shader = SHADER_SCAN,
+                       .input_dtype = call->inputs[0]->dtype,
+                       .result = call->outputs[0],
+                       .operands = {call->inputs[0], carries},
+                       PUSH(pass),
+                       .cost = (uint64_t)(lines * min_int(length, step)) * PLAIN_TERM_COST};
+  od_status status = OD_OK;
+  for (; !status && pass.begin < length; pass.begin = pass.end) {
+    pass.end = (uint32_t)min_int(pass.begin + step, length);
+    status = launch_groups(kernel, call, &work, divide_up(lines, GROUP_SIZE / pass.lanes));
+  }
+  call->host->tensor_release(carries);
+  return status;
+}
+
+#define SCAN(op, constraints, ...) \
+  VULKAN_KERNEL(#op, constraints, 0, read_scan, .compute = compute_scan, __VA_ARGS__)
+GPU_SCAN_OPS(SCAN);

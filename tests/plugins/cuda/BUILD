@@ -1,5 +1,5 @@
-load("@opdock_cuda_toolkit//:toolkit.bzl", "CUBLAS_MAJOR")
-load("//plugins/cuda:cuda.bzl", "CUDA_MODULES", "NEEDS_CUDA", "cuda_fatbin", "if_cuda")
+load("@opdock_cuda_toolkit//:toolkit.bzl", "CUBLAS_MAJOR", "CUDNN_MAJOR")
+load("//plugins/cuda:cuda.bzl", "CUDA_MODULES", "NEEDS_CUDA", "NEEDS_CUDNN", "cuda_fatbin", "if_cuda", "if_cudnn")
 load("//sdk/plugin:plugin.bzl", "opdock_plugin")
 load("//tools:rules.bzl", "C_FLAGS", "NEEDS_X86_64", "WARNINGS", "od_test")
 
@@ -25,18 +25,19 @@ OTHER_MODULES = {
 
 # ---- The test driver. To use it, put this folder on LD_LIBRARY_PATH.
 
-# Every kernel that the driver can run: a module's name, its source and its fatbin.
+# Every kernel that the driver can run: a module's name, its source, and the label of its
+# fatbin and its PTX without the ending.
 KERNELS = [
     (
         module,
         "//plugins/cuda:kernels/%s.cu" % module,
-        "//plugins/cuda:%s.fatbin" % module,
+        "//plugins/cuda:" + module,
     )
     for module in CUDA_MODULES
 ] + [(
     module,
     source,
-    module + ".fatbin",
+    module,
 ) for module, source in OTHER_MODULES.items()]
 
 [
@@ -47,11 +48,14 @@ KERNELS = [
             source,
         ],
         outs = [module + "_for_host.cc"],
-        cmd = "sh $(location driver/host_source.sh) $(location %s) $(location %s) >$@" % (source, fatbin),
+        cmd = "sh $(location driver/host_source.sh) $(location {0}) $(location {1}.ptx) $(location {1}.fatbin) >$@".format(source, built),
         target_compatible_with = NEEDS_CUDA,
-        tools = [fatbin],
+        tools = [
+            built + ".ptx",
+            built + ".fatbin",
+        ],
     )
-    for module, source, fatbin in KERNELS
+    for module, source, built in KERNELS
 ]
 
 # The sanitizers cannot follow the driver from one fiber's stack to another.
@@ -64,7 +68,10 @@ cc_library(
     name = "driver_headers",
     hdrs = glob(["driver/*.h"]),
     target_compatible_with = NEEDS_CUDA + NEEDS_X86_64,
-    deps = ["@opdock_cuda_toolkit//:headers"],
+    deps = [
+        "//sdk/plugin:opdock_sdk",
+        "@opdock_cuda_toolkit//:headers",
+    ],
 )
 
 # A misaligned access traps, as it does on a GPU.
@@ -93,7 +100,10 @@ cc_binary(
     name = "libcuda.so.1",
     srcs = glob(
         ["driver/*.cc"],
-        exclude = ["driver/cublas.cc"],
+        exclude = [
+            "driver/cublas.cc",
+            "driver/cudnn.cc",
+        ],
     ),
     copts = DRIVER_FLAGS + ["-O2"],
     linkopts = [
@@ -105,25 +115,43 @@ cc_binary(
     deps = [":kernels_for_host"],
 )
 
-cc_binary(
-    name = "libcublas.so." + CUBLAS_MAJOR,
-    srcs = ["driver/cublas.cc"],
-    additional_linker_inputs = [":libcuda.so.1"],
-    copts = DRIVER_FLAGS + ["-O3"],
-    linkopts = [
-        "$(location :libcuda.so.1)",
-        "-Wl,-z,defs",
-    ],
-    linkshared = True,
-    deps = [":driver_headers"],
-)
+[
+    cc_binary(
+        name = library,
+        srcs = [source],
+        additional_linker_inputs = [":libcuda.so.1"],
+        copts = DRIVER_FLAGS + [
+            "-O3",
+            "-fno-strict-aliasing",
+        ],
+        linkopts = [
+            "$(location :libcuda.so.1)",
+            "-Wl,-z,defs",
+        ],
+        linkshared = True,
+        target_compatible_with = needs,
+        deps = [":driver_headers"],
+    )
+    for library, source, needs in [
+        (
+            "libcublasLt.so." + CUBLAS_MAJOR,
+            "driver/cublas.cc",
+            NEEDS_CUDA,
+        ),
+        (
+            "libcudnn.so." + CUDNN_MAJOR,
+            "driver/cudnn.cc",
+            NEEDS_CUDNN,
+        ),
+    ]
+]
 
 filegroup(
     name = "test_driver",
     srcs = if_cuda([
         ":libcuda.so.1",
-        ":libcublas.so." + CUBLAS_MAJOR,
-    ]),
+        ":libcublasLt.so." + CUBLAS_MAJOR,
+    ]) + if_cudnn([":libcudnn.so." + CUDNN_MAJOR]),
 )
 
 # ---- Tests.
@@ -146,7 +174,12 @@ od_test(
             "*.cc",
             "*.h",
         ],
-        exclude = ["bridge_test.cc"],
+        exclude = [
+            "bridge_test.cc",
+            "cudnn_test.cc",
+        ],
+    ) + if_cudnn(
+        ["cudnn_test.cc"],
     ),
     additional_linker_inputs = [":libcuda.so.1"],
     data = [
@@ -155,6 +188,7 @@ od_test(
         ":third_party.so",
         "//plugins/cpu:cpu.so",
         "//plugins/cuda:cuda.so",
+        "//plugins/cudnn:if_available",
         "//plugins/std:std.so",
     ],
     env = {"LD_LIBRARY_PATH": "tests/plugins/cuda"},

@@ -54,12 +54,12 @@ Context *NewContext() {
   return context;
 }
 
-Handler HandlerOf(const char *name) {
+Handler HandlerOf(const char *name, int flags = 0) {
   static const Context *const context = NewContext();
   od_bridge_op *op = nullptr;
   void *handler = nullptr;
   Require(od_bridge_op_create(context->get(), name, "", 0, &op));
-  Require(od_bridge_xla_handler(op, true, &handler));
+  Require(od_bridge_xla_handler(op, OD_BRIDGE_XLA_CUDA | flags, &handler));
   // The leak checker cannot see the closure's pointer.
   static auto *const ops = new std::vector<od_bridge_op *>;
   ops->push_back(op);
@@ -156,6 +156,16 @@ TEST(BridgeTest, AGraphHasItsScratchMemoryToItselfUntilItIsDestroyed) {
   }
   EXPECT_EQ(test_driver_live_objects(), live_objects);
   for (CUstream each : {stream, other}) EXPECT_EQ(cuStreamDestroy(each), CUDA_SUCCESS);
+}
+
+TEST(BridgeTest, XlaIsToldWhichHandlersItMayCapture) {
+  for (const int flags : {0, int{OD_BRIDGE_XLA_CAPTURABLE}}) {
+    XLA_FFI_Metadata metadata = {};
+    XLA_FFI_Metadata_Extension query = {{.type = XLA_FFI_Extension_Metadata}, &metadata};
+    const XLA_FFI_CallFrame frame = {.extension_start = &query.extension_base};
+    EXPECT_EQ(HandlerOf("Neg", flags)(&frame), nullptr);
+    EXPECT_EQ(metadata.traits, flags ? 1 : 0);
+  }
 }
 
 TEST(BridgeTest, ADeferredErrorIsTheCallsOwn) {

@@ -96,7 +96,7 @@ TEST_F(ErrorsTest, AFailedDownloadWritesNothingLater) {
 TEST_F(ErrorsTest, AnyCallOfCublasMayFailAndThenBeTriedAgain) {
   constexpr int kAllocationFailed = 3;
   for (const char *function :
-       {"cublasCreate", "cublasSetStream", "cublasSetMathMode", "cublasSgemm"}) {
+       {"cublasLtCreate", "cublasLtMatmulAlgoGetHeuristic", "cublasLtMatmul"}) {
     Open();
     test_driver_fail(function, kAllocationFailed, 1);
     EXPECT_FAILS(UseEverything(context_), OD_RESOURCE_EXHAUSTED, function, "ALLOC_FAILED");

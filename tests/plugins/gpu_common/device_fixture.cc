@@ -4,6 +4,9 @@
 #include <iterator>
 #include <sstream>
 
+#include "opdock/sdk/dims.h"
+#include "opdock/sdk/elements.h"
+
 namespace odtest {
 namespace {
 
@@ -20,11 +23,13 @@ Tensor Converted(od_dtype dtype, const Dims &dims, const std::vector<double> &va
 
 std::string Difference(const Tensor &got, const Tensor &wanted, double tolerance) {
   if (got->dtype != wanted->dtype || DimsOf(got) != DimsOf(wanted)) return "the shapes differ";
-  if (got->dtype != OD_FLOAT32) {
+  if (!od_dtype_is_floating(got->dtype)) {
     return Values<char>(got) == Values<char>(wanted) ? "" : "the elements differ";
   }
-  const std::vector<float> a = Values<float>(got);
-  const std::vector<float> b = Values<float>(wanted);
+  if (tolerance > 0 && got->dtype != OD_FLOAT32)
+    tolerance += got->dtype == OD_FLOAT16 ? 0x1p-10 : 0x1p-7;
+  const std::vector<float> a = Reals(got);
+  const std::vector<float> b = Reals(wanted);
   for (size_t i = 0; i < a.size(); i++) {
     if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
     if (std::isfinite(b[i]) &&
@@ -64,7 +69,15 @@ Tensor DeviceTest::Random(const Dims &dims, od_dtype dtype) {
   if (dtype == OD_BOOL) return Converted<uint8_t>(dtype, dims, values);
   if (dtype == OD_INT32) return Converted<int32_t>(dtype, dims, values);
   if (dtype == OD_INT64) return Converted<int64_t>(dtype, dims, values);
-  return Converted<float>(dtype, dims, values);
+  return As(dtype, Converted<float>(OD_FLOAT32, dims, values));
+}
+
+Tensor DeviceTest::Whole(const Dims &dims, od_dtype dtype) {
+  return As(dtype, RunOp(context_, "Round", {Random(dims)}));
+}
+
+Tensor DeviceTest::As(od_dtype dtype, const Tensor &tensor) {
+  return RunOp(context_, "Cast", {tensor}, {od_attr_type("DstT", dtype)});
 }
 
 testing::AssertionResult DeviceTest::Agrees(const char *op, const std::vector<Tensor> &inputs,
@@ -82,6 +95,7 @@ testing::AssertionResult DeviceTest::Agrees(const char *op, const std::vector<Te
   }
   ran << " in " << op;
   for (const Tensor &input : inputs) {
+    if (!input) continue;
     ran << " " << od_dtype_name(input->dtype) << od_shape_format(od_tensor_shape(input.get())).text;
   }
   return ran;
@@ -104,6 +118,16 @@ Tensor DeviceTest::MoveTo(const Tensor &tensor, od_stream *stream) {
   od_tensor *moved = nullptr;
   Require(od_tensor_move_to(tensor.get(), stream, &moved));
   return Own(moved);
+}
+
+std::vector<float> Reals(const Tensor &tensor) {
+  od_tensor *moved = nullptr;
+  Require(od_tensor_move_to(tensor.get(), nullptr, &moved));
+  const Tensor on_host = Own(moved);
+  std::vector<float> values(moved->count);
+  for (int64_t i = 0; i < moved->count; i++)
+    values[i] = static_cast<float>(od_tensor_real(moved, i));
+  return values;
 }
 
 Tensor Axes(const std::vector<int32_t> &values) {

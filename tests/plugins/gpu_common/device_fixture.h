@@ -9,6 +9,8 @@
 
 namespace odtest {
 
+constexpr od_dtype kFloats[] = {OD_FLOAT32, OD_FLOAT16, OD_BFLOAT16};
+
 class DeviceTest : public testing::Test {
  protected:
   // One context serves the whole suite, because opening a device is slow.
@@ -19,8 +21,15 @@ class DeviceTest : public testing::Test {
   // Floats in [-4, 4), integers in [-9, 9] without zero, or booleans.
   Tensor Random(const Dims &dims, od_dtype dtype = OD_FLOAT32);
 
+  // Whole numbers in [-4, 4]. Their sums of products are exact in float32, in any order.
+  Tensor Whole(const Dims &dims, od_dtype dtype);
+
+  // Casts on the CPU.
+  static Tensor As(od_dtype dtype, const Tensor &tensor);
+
   // Whether the device, without fallback, gives what the CPU's portable kernels do. Floats may
-  // differ by `tolerance`, relative to the larger of 1 and the value.
+  // differ by `tolerance`, relative to the larger of 1 and the value. Unless that is zero, the
+  // 16-bit ones may also differ by one rounding.
   static testing::AssertionResult Agrees(const char *op, const std::vector<Tensor> &inputs,
                                          const Attrs &attrs = {}, double tolerance = 2e-5);
 
@@ -40,6 +49,9 @@ class DeviceTest : public testing::Test {
  private:
   std::mt19937 random_{1};
 };
+
+// The elements of a tensor of any floats.
+std::vector<float> Reals(const Tensor &tensor);
 
 // A vector of int32.
 Tensor Axes(const std::vector<int32_t> &values);

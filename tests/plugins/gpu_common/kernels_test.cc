@@ -18,10 +18,10 @@ Tensor Scalar(int32_t value) { return Ints({}, {value}); }
 
 TEST_F(Kernels, Unary) {
   for (const char *op :
-       {"Abs",        "Ceil",  "Cos",      "Elu",       "Erf",   "Exp",    "Floor",
-        "IsFinite",   "IsInf", "IsNan",    "LeakyRelu", "Log",   "Log1p",  "Neg",
-        "Reciprocal", "Relu",  "Relu6",    "Round",     "Rsqrt", "Selu",   "Sigmoid",
-        "Sign",       "Sin",   "Softplus", "Softsign",  "Sqrt",  "Square", "Tanh"}) {
+       {"Abs",      "Ceil",  "Cos",       "Elu",  "Erf",     "Exp",   "Floor",      "IsFinite",
+        "IsInf",    "IsNan", "LeakyRelu", "Log",  "Log1p",   "Neg",   "Reciprocal", "Relu",
+        "Relu6",    "Round", "Rsqrt",     "Selu", "Sigmoid", "Sign",  "Sin",        "Softplus",
+        "Softsign", "Sqrt",  "Square",    "Tanh", "Erfc",    "Expm1", "std.Gelu"}) {
     EXPECT_TRUE(Agrees(op, {Random({3, 343})}));
     EXPECT_TRUE(Agrees(op, {Floats({11}, kSpecial)}));
   }
@@ -43,7 +43,7 @@ TEST_F(Kernels, Binary) {
     }
     EXPECT_TRUE(Agrees(op, {Floats({11, 1}, kSpecial), Floats({11}, kSpecial)}));
   }
-  for (const char *op : {"Pow", "DivNoNan"}) {
+  for (const char *op : {"Pow", "DivNoNan", "FloorDiv", "FloorMod"}) {
     EXPECT_TRUE(Agrees(op, {Random({301}), Random({})}));
     EXPECT_TRUE(Agrees(op, {Floats({11, 1}, kSpecial), Floats({11}, kSpecial)}, {}, 1e-4));
   }
@@ -117,6 +117,16 @@ TEST_F(Kernels, Reductions) {
   }
 }
 
+TEST_F(Kernels, RunningSums) {
+  for (od_dtype dtype : {OD_FLOAT32, OD_INT64}) {
+    for (int32_t axis : {0, 1, 2}) {
+      const Attrs order = {od_attr_bool("exclusive", axis == 1), od_attr_bool("reverse", axis > 0)};
+      EXPECT_TRUE(Agrees("Cumsum", {Whole({5, 70, 301}, dtype), Scalar(axis)}, order, 0));
+    }
+    EXPECT_TRUE(Agrees("Cumsum", {Whole({33000, 33}, dtype), Scalar(0)}, {}, 0));
+  }
+}
+
 TEST_F(Kernels, Products) {
   for (bool left : {false, true}) {
     for (bool right : {false, true}) {
@@ -182,7 +192,7 @@ TEST_F(Kernels, Windows) {
 
 TEST_F(Kernels, Movement) {
   const Tensor margins = Ints({3, 2}, {1, 0, 2, 1, 0, 3});
-  for (od_dtype dtype : kDtypes) {
+  for (od_dtype dtype : {OD_FLOAT32, OD_FLOAT16, OD_INT32, OD_INT64, OD_BOOL}) {
     const Tensor x = Random({3, 35, 6}, dtype);
     const Tensor image = Random({1, 2, 4, 8}, dtype);
     const std::tuple<const char *, std::vector<Tensor>, Attrs> cases[] = {
@@ -196,6 +206,14 @@ TEST_F(Kernels, Movement) {
         {"Fill", {Axes({3, 5}), Random({}, dtype)}, {}},
         {"Gather", {x, Axes({2, 0, 2})}, {}},
         {"GatherV2", {x, Ints({3, 1}, {5, 0, 3}), Scalar(2)}, {od_attr_int("batch_dims", 1)}},
+        {"GatherNd", {x, Ints({2, 2}, {2, 34, 0, 7})}, {}},
+        {"GatherNd",
+         {x, Ints({2, 2}, {2, 35, 1, 7})},
+         {od_attr_string("bad_indices_policy", "IGNORE")}},
+        {"MatrixBandPart", {x, Scalar(2), Scalar(-1)}, {}},
+        {"OneHot",
+         {Ints({2, 2}, {0, -1, 3, 2}), Scalar(3), Random({}, dtype), Random({}, dtype)},
+         {od_attr_int("axis", 1)}},
         {"MirrorPad", {x, margins}, {od_attr_string("mode", "REFLECT")}},
         {"Pad", {x, margins}, {}},
         {"PadV2", {x, margins, Random({}, dtype)}, {}},

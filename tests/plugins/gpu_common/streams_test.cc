@@ -60,6 +60,7 @@ TEST_F(Streams, ANetworkHasOneUploadOneDownloadAndFlatMemory) {
 
   const std::vector<int64_t> wanted =
       Values<int64_t>(Session(graph, {x}, {classes}).Run({images})[0]);
+  for (int run = 0; run < 3; run++) session.Run({images});  // A device may record it as a graph.
   const od_memory_stats before = Stats();
   for (int run = 0; run < 1000; run++) ASSERT_EQ(Values<int64_t>(session.Run({images})[0]), wanted);
   EXPECT_EQ(Stats().used_bytes, before.used_bytes);

@@ -102,6 +102,7 @@ od_test(
 # direction that depends on the operand, and so is the square root.
 embedded_shaders(
     name = "reciprocal_shaders",
+    cooperative = False,
     glslc_flags = [
         "-DNUDGED(x)=intBitsToFloat(floatBitsToInt(x)+floatBitsToInt(x)/8%5-2)",
         "-DDEVICE_DIVIDE(x,y)=((x)*NUDGED(1.0/abs(y))*sign(y))",

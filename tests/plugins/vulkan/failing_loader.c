@@ -1,4 +1,5 @@
-// Stands in for libvulkan.so.1. It forwards to the real loader, but a test can make calls fail.
+// Stands in for libvulkan.so.1. It forwards to the real loader, but a test can count waits, and
+// make calls fail.
 #define VK_NO_PROTOTYPES
 #include <string.h>
 #include <vulkan/vulkan_core.h>
@@ -10,6 +11,9 @@ OD_EXPORT PFN_vkGetInstanceProcAddr real_loader;
 OD_EXPORT VkResult submit_failure, wait_failure, allocation_failure;
 OD_EXPORT VkDeviceSize
     first_heap_bytes;  // If not zero, the device has this heap before a large one.
+
+// For the test to read.
+OD_EXPORT int wait_count;
 
 static PFN_vkGetPhysicalDeviceMemoryProperties real_memory_properties;
 static PFN_vkGetDeviceProcAddr real_device_loader;
@@ -24,6 +28,7 @@ static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
 
 // A device that is lost has stopped working, so this still waits.
 static VkResult wait(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
+  wait_count++;
   const VkResult result = REAL(device, vkWaitSemaphores)(device, info, timeout);
   return wait_failure ? wait_failure : result;
 }

@@ -40,7 +40,9 @@ TEST_F(VulkanKernels, ElementaryFunctionsAreAccurateOverTheWholeRange) {
   const std::pair<const char *, double (*)(double)> functions[] = {
       {"Cos", cos},
       {"Erf", erf},
+      {"Erfc", erfc},
       {"Exp", exp},
+      {"Expm1", expm1},
       {"Log", log},
       {"Log1p", log1p},
       {"Sin", sin},

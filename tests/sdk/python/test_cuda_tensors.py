@@ -12,12 +12,10 @@ from support import ROOT, run_python
 import opdock
 
 DRIVER = ROOT / "bazel-bin/tests/plugins/cuda/libcuda.so.1"
+PLUGIN = opdock.prefix() / "lib/opdock/plugins/cuda.so"
 DLPACK_CUDA = 2
 
-pytestmark = pytest.mark.skipif(
-    not (opdock.prefix() / "lib/opdock/plugins/cuda.so").exists(),
-    reason="it was built without CUDA",
-)
+pytestmark = pytest.mark.skipif(not PLUGIN.exists(), reason="it was built without CUDA")
 
 
 def on_the_test_driver(test):
@@ -71,3 +69,42 @@ def test_the_result_of_a_kernel_that_failed_is_not_exported():
             export()
     good = ops.GatherV2(x[None], np.int32([1, 0]), 1)
     assert ops.Neg(View(good, x, x[None, :2])).tolist() == [[-2, -1]]
+
+
+@on_the_test_driver
+def test_an_export_that_ends_in_a_capture_leaves_it_valid_and_is_freed_later():
+    ctx, driver = opdock.Context(device="cuda"), ctypes.CDLL(str(DRIVER))
+    context, stream = ctypes.c_void_p(), ctypes.c_void_p()
+    capsule = ctx.ops.Neg(np.float32([1, 2])).__dlpack__()
+    address = words_of(capsule, 1)[0]
+
+    def is_reused():
+        tensors = [ctx.ops.Neg(np.float32([1, 2])) for _ in range(3)]
+        capsules = [each.__dlpack__(stream=-1) for each in tensors]
+        return address in [words_of(each, 1)[0] for each in capsules]
+
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert driver.cuCtxPushCurrent_v2(context) == 0
+    assert driver.cuStreamCreate(ctypes.byref(stream), 1) == 0
+    driver.test_driver_begin_capture(stream)
+    del capsule
+    assert driver.test_driver_end_capture(stream, 0) == 0
+    assert not is_reused()
+    ctx.synchronize()
+    assert is_reused()
+
+
+@on_the_test_driver
+def test_xla_may_capture_only_calls_that_never_need_the_host():
+    import jax
+
+    ops = opdock.jax.load(PLUGIN, skip_refused=True)
+    jax.default_backend = lambda: "gpu"
+    x, counts = np.float32([1, 2]), np.int32([1, 2])
+
+    def is_capturable(function, *inputs):
+        return "opdock.capturable_" in str(jax.make_jaxpr(function)(*inputs))
+
+    assert is_capturable(ops.RealDiv, x, x)
+    assert not is_capturable(ops.RealDiv, counts, counts)
+    assert not is_capturable(lambda x: ops.Sum(x, np.int32(0)), x)

@@ -1,7 +1,7 @@
 // What the test driver offers beyond CUDA's own API.
 //
-// The driver stands in for libcuda and cuBLAS where there is no GPU. It is as strict, and as late,
-// as CUDA's documentation allows a real one to be. It is never installed.
+// The driver stands in for libcuda, cuBLASLt and cuDNN where there is no GPU. It is as strict, and
+// as late, as CUDA's documentation allows a real one to be. It is never installed.
 #ifndef TESTS_PLUGINS_CUDA_DRIVER_CONTROLS_H_
 #define TESTS_PLUGINS_CUDA_DRIVER_CONTROLS_H_
 
@@ -17,7 +17,7 @@ void test_driver_fail(const char *function, int result, int times);
 // crash.
 void test_driver_lose_device(int ordinal, CUresult result);
 
-// How many allocations, streams, events, modules, cuBLAS handles and context references exist.
+// How many allocations, streams, events, modules, libraries' objects and context references exist.
 int test_driver_live_objects();
 
 // Between these two, the stream's work is recorded instead of run, as for a CUDA graph. An event or
@@ -32,9 +32,9 @@ CUgraph test_driver_take_graph(CUstream stream);
 void test_driver_replay(CUgraph graph, CUstream stream);
 void test_driver_destroy_graph(CUgraph graph);
 
-// For the stand-in for cuBLAS: the result that test_driver_fail asked for, or zero;
+// For the stand-ins for the libraries: the result that test_driver_fail asked for, or zero;
 int test_driver_injected(const char *function);
-// a change in the number of its handles;
+// a change in the number of their objects;
 void test_driver_count_handles(int change);
 // and work that may touch device memory, queued on a stream of the current context. `work` gets a
 // copy of the bytes at `data`.

@@ -1,151 +1,276 @@
-// The test driver's stand-in for cuBLAS: float32 products, queued on the handle's stream.
-#include <cublas_v2.h>
+// The test driver's stand-in for cuBLASLt, written from the comments of cublasLt.h. It takes each
+// liberty that they allow: its algorithm needs workspace and the promised alignment, it splits a
+// sum in the output's type unless that is ruled out, and its ReLU makes zero of NaN.
+#include <cublasLt.h>
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
+#include <new>
 #include <vector>
 
-#include "tests/plugins/cuda/driver/controls.h"
+#include "tests/plugins/cuda/driver/libraries.h"
 
-struct cublasContext {
+using namespace test_driver;
+
+struct cublasLtContext {
   CUcontext context;
-  CUstream stream;
-  cublasMath_t math;
 };
 
 namespace {
 
-#define RETURN_IF_INJECTED()                               \
-  if (const int injected = test_driver_injected(__func__)) \
-  return static_cast<cublasStatus_t>(injected)
+constexpr size_t kWorkspaceBytes = 4096;
 
-// A column-major matrix for each product of a batch.
-struct Operand {
-  const float *first;
-  bool is_transposed;
-  int64_t leading;
-  int64_t stride;
-
-  bool Holds(int rows, int columns) const {
-    return leading >= std::max(1, is_transposed ? columns : rows);
-  }
-  float At(int64_t product, int64_t row, int64_t column) const {
-    return first[product * stride +
-                 (is_transposed ? row * leading + column : column * leading + row)];
-  }
+// Column-major.
+struct Layout {
+  cudaDataType type;
+  int32_t count;
+  int64_t rows, columns, leading, stride;
 };
 
-struct Products {
-  int m, n, k, count;
-  float alpha, beta;
-  Operand a, b;
-  float *c;
-  int64_t c_leading, c_stride;
-  bool uses_tf32;
+struct Operation {
+  cublasComputeType_t compute;
+  int32_t transposes[2] = {CUBLAS_OP_N, CUBLAS_OP_N};
+  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const void *bias = nullptr;
+};
 
-  // TF32 keeps ten bits of a mantissa.
-  float Input(float value) const {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    if (uses_tf32) bits &= ~0u << 13;
-    memcpy(&value, &bits, sizeof bits);
-    return value;
+// It is the algorithm too.
+struct Preference {
+  uint64_t workspace_bytes = 0;
+  uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
+  uint32_t alignments[4] = {256, 256, 256, 256};
+};
+
+template <typename Contents, typename Opaque>
+Contents &Inside(Opaque *opaque) {
+  static_assert(sizeof(Contents) <= sizeof(Opaque));
+  return *reinterpret_cast<Contents *>(const_cast<std::remove_const_t<Opaque> *>(opaque));
+}
+
+template <typename Field>
+cublasStatus_t Set(Field &field, const void *value, size_t bytes) {
+  if (!value || bytes != sizeof field) return CUBLAS_STATUS_INVALID_VALUE;
+  memcpy(&field, value, bytes);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// D = epilogue(alpha * op(A) * op(B) + beta * C)
+struct Products {
+  Operation operation;
+  Layout layouts[4];
+  const void *inputs[3];
+  void *output, *workspace;
+  float alpha, beta;
+  bool splits_in_output_type, keeps_nan;
+
+  int64_t Depth() const { return operation.transposes[0] ? layouts[0].rows : layouts[0].columns; }
+  int64_t Index(int operand, int64_t product, int64_t row, int64_t column) const {
+    if (operand < 2 && operation.transposes[operand]) std::swap(row, column);
+    return product * layouts[operand].stride + column * layouts[operand].leading + row;
+  }
+  float At(int operand, int64_t product, int64_t row, int64_t column) const {
+    const float x =
+        Load(layouts[operand].type, inputs[operand], Index(operand, product, row, column));
+    return operand < 2 && operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? AsTf32(x) : x;
+  }
+  float Finished(float sum, int64_t product, int64_t row, int64_t column) const {
+    sum *= alpha;
+    if (beta != 0) sum += beta * At(2, product, row, column);
+    if (operation.epilogue & CUBLASLT_EPILOGUE_BIAS)
+      sum += Load(layouts[3].type, operation.bias, row);
+    if (!(operation.epilogue & CUBLASLT_EPILOGUE_RELU) || (keeps_nan && std::isnan(sum)))
+      return sum;
+    return sum > 0 ? sum : 0;
   }
 };
 
 void Multiply(const void *data) {
   const Products &job = *static_cast<const Products *>(data);
-  const int64_t m = job.m;
-  std::vector<float> a(m * job.k), sums(m);
-  for (int product = 0; product < job.count; product++) {
-    for (int l = 0; l < job.k; l++) {
-      for (int i = 0; i < m; i++) a[l * m + i] = job.Input(job.a.At(product, i, l));
+  const Layout &result = job.layouts[3];
+  const int64_t rows = result.rows, depth = job.Depth();
+  if (job.workspace) memset(job.workspace, 0xff, kWorkspaceBytes);
+  std::vector<float> a(rows * depth), sums(rows);
+  for (int product = 0; product < result.count; product++) {
+    for (int64_t k = 0; k < depth; k++) {
+      for (int64_t i = 0; i < rows; i++) a[k * rows + i] = job.At(0, product, i, k);
     }
-    for (int j = 0; j < job.n; j++) {
+    for (int64_t j = 0; j < result.columns; j++) {
       std::fill(sums.begin(), sums.end(), 0.0f);
-      for (int l = 0; l < job.k; l++) {
-        const float b = job.Input(job.b.At(product, l, j));
-        for (int i = 0; i < m; i++) sums[i] += a[l * m + i] * b;
+      for (int64_t k = 0; k < depth; k++) {
+        const float b = job.At(1, product, k, j);
+        for (int64_t i = 0; i < rows; i++) sums[i] += a[k * rows + i] * b;
+        for (int64_t i = 0; job.splits_in_output_type && k == depth / 2 && i < rows; i++) {
+          float stored;
+          Store(result.type, &stored, 0, sums[i]);
+          sums[i] = Load(result.type, &stored, 0);
+        }
       }
-      float *c = job.c + product * job.c_stride + j * job.c_leading;
-      for (int i = 0; i < m; i++)
-        c[i] = job.alpha * sums[i] + (job.beta == 0 ? 0 : job.beta * c[i]);
+      for (int64_t i = 0; i < rows; i++)
+        Store(result.type, job.output, job.Index(3, product, i, j),
+              job.Finished(sums[i], product, i, j));
     }
   }
 }
 
-CUcontext CurrentContext() {
-  CUcontext context = nullptr;
-  return cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : nullptr;
-}
-
-cublasStatus_t Queue(cublasHandle_t handle, Products job) {
-  if (handle->context != CurrentContext()) return CUBLAS_STATUS_NOT_INITIALIZED;
-  if (std::min({job.m, job.n, job.k, job.count}) < 0 || !job.a.Holds(job.m, job.k) ||
-      !job.b.Holds(job.k, job.n) || job.c_leading < std::max(1, job.m)) {
-    return CUBLAS_STATUS_INVALID_VALUE;
+cublasStatus_t Describe(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                        std::initializer_list<cublasLtMatrixLayout_t> layouts, Products *out) {
+  if (!handle || handle->context != ContextOfThread()) return CUBLAS_STATUS_NOT_INITIALIZED;
+  out->operation = Inside<Operation>(operation);
+  std::transform(layouts.begin(), layouts.end(), out->layouts,
+                 [](auto each) { return Inside<Layout>(each); });
+  const Layout &result = out->layouts[3];
+  const int64_t depth = out->Depth();
+  const std::pair<int64_t, int64_t> sizes[] = {{result.rows, depth},
+                                               {depth, result.columns},
+                                               {result.rows, result.columns},
+                                               {result.rows, result.columns}};
+  for (int i = 0; i < 4; i++) {
+    const Layout &each = out->layouts[i];
+    const bool is_transposed = i < 2 && out->operation.transposes[i];
+    const auto size =
+        is_transposed ? std::pair(each.columns, each.rows) : std::pair(each.rows, each.columns);
+    if (size != sizes[i] || each.leading < each.rows || each.count != result.count)
+      return CUBLAS_STATUS_INVALID_VALUE;
+    if (each.type != result.type) return CUBLAS_STATUS_NOT_SUPPORTED;
   }
-  job.uses_tf32 = handle->math == CUBLAS_TF32_TENSOR_OP_MATH;
-  const CUresult result = test_driver_enqueue(handle->stream, Multiply, &job, sizeof job);
-  return result == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+  if (!(out->operation.epilogue & CUBLASLT_EPILOGUE_BIAS)) return CUBLAS_STATUS_SUCCESS;
+  if (!out->operation.bias) return CUBLAS_STATUS_INVALID_VALUE;
+  return IsAligned(out->operation.bias, 16) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
 }  // namespace
 
-cublasStatus_t cublasCreate(cublasHandle_t *handle) {
-  RETURN_IF_INJECTED();
-  if (!CurrentContext()) return CUBLAS_STATUS_NOT_INITIALIZED;
-  *handle = new cublasContext{CurrentContext(), nullptr, CUBLAS_DEFAULT_MATH};
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle) {
+  RETURN_IF_INJECTED(cublasStatus_t);
+  if (!ContextOfThread()) return CUBLAS_STATUS_NOT_INITIALIZED;
+  *lightHandle = new cublasLtContext{ContextOfThread()};
   test_driver_count_handles(1);
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  if (handle->context != CurrentContext()) return CUBLAS_STATUS_NOT_INITIALIZED;
-  delete handle;
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle) {
+  if (lightHandle->context != ContextOfThread()) return CUBLAS_STATUS_NOT_INITIALIZED;
+  delete lightHandle;
   test_driver_count_handles(-1);
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t streamId) {
-  RETURN_IF_INJECTED();
-  handle->stream = streamId;
-  return CUBLAS_STATUS_SUCCESS;
-}
-
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
-  RETURN_IF_INJECTED();
-  handle->math = mode;
-  return CUBLAS_STATUS_SUCCESS;
-}
-
-const char *cublasGetStatusName(cublasStatus_t status) {
+const char *cublasLtGetStatusName(cublasStatus_t status) {
 #define NAME_IF(name) \
   if (status == name) return #name
   NAME_IF(CUBLAS_STATUS_NOT_INITIALIZED);
   NAME_IF(CUBLAS_STATUS_ALLOC_FAILED);
   NAME_IF(CUBLAS_STATUS_INVALID_VALUE);
   NAME_IF(CUBLAS_STATUS_EXECUTION_FAILED);
+  NAME_IF(CUBLAS_STATUS_NOT_SUPPORTED);
   return "a status that the test driver does not give";
 }
 
-cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t transa,
-                                         cublasOperation_t transb, int m, int n, int k,
-                                         const float *alpha, const float *A, int lda,
-                                         long long strideA, const float *B, int ldb,
-                                         long long strideB, const float *beta, float *C, int ldc,
-                                         long long strideC, int batchCount) {
-  RETURN_IF_INJECTED();
-  const Operand a = {A, transa != CUBLAS_OP_N, lda, strideA};
-  const Operand b = {B, transb != CUBLAS_OP_N, ldb, strideB};
-  return Queue(handle, {m, n, k, batchCount, *alpha, *beta, a, b, C, ldc, strideC, false});
+cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t matLayout, size_t size,
+                                                 cudaDataType type, uint64_t rows, uint64_t cols,
+                                                 int64_t ld) {
+  if (size < sizeof *matLayout) return CUBLAS_STATUS_ALLOC_FAILED;
+  new (matLayout) Layout{type, 1, static_cast<int64_t>(rows), static_cast<int64_t>(cols), ld, 0};
+  return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa,
-                           cublasOperation_t transb, int m, int n, int k, const float *alpha,
-                           const float *A, int lda, const float *B, int ldb, const float *beta,
-                           float *C, int ldc) {
-  RETURN_IF_INJECTED();
-  return cublasSgemmStridedBatched(handle, transa, transb, m, n, k, alpha, A, lda, 0, B, ldb, 0,
-                                   beta, C, ldc, 0, 1);
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout,
+                                                cublasLtMatrixLayoutAttribute_t attr,
+                                                const void *buf, size_t sizeInBytes) {
+  auto &layout = Inside<Layout>(matLayout);
+  if (attr == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) return Set(layout.count, buf, sizeInBytes);
+  if (attr == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET)
+    return Set(layout.stride, buf, sizeInBytes);
+  return CUBLAS_STATUS_INVALID_VALUE;
+}
+
+cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t matmulDesc, size_t size,
+                                               cublasComputeType_t computeType,
+                                               cudaDataType_t scaleType) {
+  if (size < sizeof *matmulDesc) return CUBLAS_STATUS_ALLOC_FAILED;
+  new (matmulDesc) Operation{computeType};
+  const bool is_float32 =
+      computeType == CUBLAS_COMPUTE_32F || computeType == CUBLAS_COMPUTE_32F_FAST_TF32;
+  return is_float32 && scaleType == CUDA_R_32F ? CUBLAS_STATUS_SUCCESS
+                                               : CUBLAS_STATUS_INVALID_VALUE;
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
+                                              cublasLtMatmulDescAttributes_t attr, const void *buf,
+                                              size_t sizeInBytes) {
+  auto &operation = Inside<Operation>(matmulDesc);
+  if (attr == CUBLASLT_MATMUL_DESC_TRANSA) return Set(operation.transposes[0], buf, sizeInBytes);
+  if (attr == CUBLASLT_MATMUL_DESC_TRANSB) return Set(operation.transposes[1], buf, sizeInBytes);
+  if (attr == CUBLASLT_MATMUL_DESC_EPILOGUE) return Set(operation.epilogue, buf, sizeInBytes);
+  if (attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return Set(operation.bias, buf, sizeInBytes);
+  return CUBLAS_STATUS_INVALID_VALUE;
+}
+
+cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t pref, size_t size) {
+  if (size < sizeof *pref) return CUBLAS_STATUS_ALLOC_FAILED;
+  new (pref) Preference;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref,
+                                                    cublasLtMatmulPreferenceAttributes_t attr,
+                                                    const void *buf, size_t sizeInBytes) {
+  auto &wanted = Inside<Preference>(pref);
+  if (attr == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
+    return Set(wanted.workspace_bytes, buf, sizeInBytes);
+  if (attr == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)
+    return Set(wanted.reductions, buf, sizeInBytes);
+  if (attr < CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES ||
+      attr > CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES)
+    return CUBLAS_STATUS_INVALID_VALUE;
+  return Set(wanted.alignments[attr - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES], buf,
+             sizeInBytes);
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+    cublasLtMatmulPreference_t preference, int requestedAlgoCount,
+    cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount) {
+  RETURN_IF_INJECTED(cublasStatus_t);
+  Products job = {};
+  if (const auto flaw = Describe(lightHandle, operationDesc, {Adesc, Bdesc, Cdesc, Ddesc}, &job))
+    return flaw;
+  if (requestedAlgoCount < 1) return CUBLAS_STATUS_INVALID_VALUE;
+  Preference algorithm = Inside<Preference>(preference);
+  algorithm.workspace_bytes = algorithm.workspace_bytes < kWorkspaceBytes ? 0 : kWorkspaceBytes;
+  *heuristicResultsArray = {};
+  new (&heuristicResultsArray->algo) Preference(algorithm);
+  heuristicResultsArray->workspaceSize = algorithm.workspace_bytes;
+  *returnAlgoCount = 1;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
+                              const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
+                              const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
+                              const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
+                              cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
+                              void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream) {
+  RETURN_IF_INJECTED(cublasStatus_t);
+  const Preference algorithm = algo ? Inside<Preference>(algo) : Preference{};
+  Products job = {{},
+                  {},
+                  {A, B, C},
+                  D,
+                  algorithm.workspace_bytes ? workspace : nullptr,
+                  *static_cast<const float *>(alpha),
+                  *static_cast<const float *>(beta),
+                  (algorithm.reductions & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE) != 0,
+                  getenv("TEST_DRIVER_RELU_KEEPS_NAN") != nullptr};
+  if (const auto flaw = Describe(lightHandle, computeDesc, {Adesc, Bdesc, Cdesc, Ddesc}, &job))
+    return flaw;
+  if (workspaceSizeInBytes < algorithm.workspace_bytes || !IsAligned(workspace, 256))
+    return CUBLAS_STATUS_INVALID_VALUE;
+  const void *const operands[] = {A, B, C, D};
+  for (int i = 0; i < 4; i++) {
+    if (!IsAligned(operands[i], algorithm.alignments[i])) return CUBLAS_STATUS_EXECUTION_FAILED;
+  }
+  const CUresult result = test_driver_enqueue(stream, Multiply, &job, sizeof job);
+  return result == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "opdock/sdk/half.h"
 #include "tests/plugins/cuda/driver/threads.h"
 
 // After the standard headers, some of which look for it.
@@ -16,6 +17,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __noinline__
 #define __grid_constant__
 #define __launch_bounds__(threads)
 #define __shared__ static  // Only one block runs at a time.
@@ -43,6 +45,16 @@ T __shfl_xor_sync(unsigned mask, T value, unsigned lane_mask) {
 }
 
 inline unsigned __umulhi(unsigned x, unsigned y) { return uint64_t{x} * y >> 32; }
+
+inline unsigned __float_as_uint(float x) { return od_float_to_bits(x); }
+inline float __uint_as_float(unsigned bits) { return od_float_from_bits(bits); }
+
+// These stand in for cuda_fp16.h, whose guard is defined so that it is left out.
+#define __CUDA_FP16_H__
+inline uint16_t __float2half_rn(float x) { return od_float16_from_float(x); }
+inline float __half2float(uint16_t bits) { return od_float16_to_float(bits); }
+inline uint16_t __half_as_ushort(uint16_t bits) { return bits; }
+inline uint16_t __ushort_as_half(uint16_t bits) { return bits; }
 
 // Rounded twice, where a GPU rounds once: fmaf is very slow on a CPU without the instruction.
 inline float __fmaf_rn(float x, float y, float z) { return x * y + z; }

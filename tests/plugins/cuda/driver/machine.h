@@ -54,8 +54,8 @@ class DeviceAccess {
   DeviceAccess &operator=(const DeviceAccess &) = delete;
 };
 
-// For a call that CUDA's default capture mode forbids, such as allocating. While this thread is
-// capturing in that mode, it gives an error and invalidates the capture.
+// For a call that CUDA's default capture mode forbids, such as allocating, freeing or waiting.
+// While this thread is capturing in that mode, it gives an error and invalidates the capture.
 CUresult RequireNoStrictCapture();
 
 // Queues work that runs only when something waits for it. An error from it loses the device.

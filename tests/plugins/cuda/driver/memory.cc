@@ -115,6 +115,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
 // CUDA says only that freeing may wait, so this does not: work that still uses the memory crashes.
 CUresult cuMemFree(CUdeviceptr dptr) {
   BEGIN_RELEASE();
+  if (const CUresult refusal = RequireNoStrictCapture()) return refusal;
   const auto found = device_memory.find(dptr);
   if (found == device_memory.end()) return CUDA_ERROR_INVALID_VALUE;
   munmap(found->second.pages, found->second.page_bytes + PageBytes());
@@ -136,6 +137,7 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags) {
 
 CUresult cuMemFreeHost(void *p) {
   BEGIN_RELEASE();
+  if (const CUresult refusal = RequireNoStrictCapture()) return refusal;
   if (host_memory.erase(p) == 0) return CUDA_ERROR_INVALID_VALUE;
   free(p);
   CountObjects(-1);

@@ -49,6 +49,11 @@ std::map<std::string, KernelBinder> &Kernels() {
   return kernels;
 }
 
+std::multimap<size_t, const char *> &Outlines() {
+  static auto &outlines = *new std::multimap<size_t, const char *>;
+  return outlines;
+}
+
 bool Fits(Dim3 size, Dim3 limit) {
   return size.x && size.y && size.z && size.x <= limit.x && size.y <= limit.y && size.z <= limit.z;
 }
@@ -94,6 +99,11 @@ bool RegisterKernel(const char *name, KernelBinder binder) {
   return Kernels().emplace(name, std::move(binder)).second;
 }
 
+bool RegisterOutline(size_t fatbin_bytes, const char *outline) {
+  Outlines().emplace(fatbin_bytes, outline);
+  return true;
+}
+
 }  // namespace test_driver
 
 using namespace test_driver;
@@ -107,6 +117,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   loaded->context = CurrentContext();
   loaded->image.assign(static_cast<const char *>(image),
                        header.header_bytes + header.content_bytes);
+  const auto [first, last] = Outlines().equal_range(loaded->image.size());
+  for (auto each = first; each != last; ++each) loaded->image += each->second;
   *module = loaded.get();
   modules[*module] = std::move(loaded);
   CountObjects(1);

@@ -18,6 +18,10 @@ struct CUgraph_st {
   std::vector<std::unique_ptr<CUuserObject_st>> user_objects;
 };
 
+struct CUgraphExec_st {
+  std::vector<std::function<CUresult()>> work;
+};
+
 struct CUstream_st {
   CUcontext context = nullptr;
   std::deque<std::function<CUresult()>> queue;
@@ -61,7 +65,7 @@ auto &events = *new std::map<CUevent, std::unique_ptr<CUevent_st>>;
 
 auto &default_streams = *new std::map<CUcontext, std::shared_ptr<CUstream_st>>;
 
-thread_local CUstream capturing_stream;
+thread_local CUstream capturing_stream;  // Unless its capture is relaxed.
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 // Null unless it is of the current context. No stream synchronizes with the default one.
@@ -125,7 +129,7 @@ void test_driver_begin_capture(CUstream stream) {
 
 CUgraph test_driver_take_graph(CUstream stream) {
   const Call call(__func__, Call::kNothing);
-  capturing_stream = nullptr;
+  if (capturing_stream == stream) capturing_stream = nullptr;
   CUgraph graph = std::exchange(stream->captured, nullptr);
   if (!std::exchange(stream->is_capture_invalid, false)) return graph;
   test_driver_destroy_graph(graph);
@@ -186,6 +190,57 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned in
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
+  BEGIN_CALL(kContext);
+  if (!streams.count(hStream) || !Find(hStream)) return CUDA_ERROR_INVALID_HANDLE;
+  if (hStream->captured) return CUDA_ERROR_ILLEGAL_STATE;
+  CUstream strict = capturing_stream;
+  test_driver_begin_capture(hStream);
+  if (mode == CU_STREAM_CAPTURE_MODE_RELAXED) capturing_stream = strict;
+  return CUDA_SUCCESS;
+}
+
+// The capture ends even if the call fails.
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
+  const Call call(__func__, Call::kContext);
+  if (!Find(hStream) || !hStream->captured) return CUDA_ERROR_ILLEGAL_STATE;
+  hStream->is_capture_invalid |= call.error() != CUDA_SUCCESS;
+  *phGraph = test_driver_take_graph(hStream);
+  if (*phGraph) CountObjects(1);
+  return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph) {
+  BEGIN_RELEASE();
+  test_driver_destroy_graph(hGraph);
+  CountObjects(-1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                     unsigned long long flags) {
+  BEGIN_CALL(kContext);
+  if (!hGraph || flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  *phGraphExec = new CUgraphExec_st{hGraph->work};
+  CountObjects(1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec hGraphExec) {
+  BEGIN_RELEASE();
+  delete hGraphExec;
+  CountObjects(-1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
+  BEGIN_CALL(kContext);
+  if (const CUresult error = RequireRunning(hStream)) return error;
+  auto &queue = Find(hStream)->queue;
+  queue.insert(queue.end(), hGraphExec->work.begin(), hGraphExec->work.end());
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
   BEGIN_CALL(kContext);
   if (!Find(hStream)) return CUDA_ERROR_INVALID_HANDLE;
@@ -217,12 +272,17 @@ CUresult cuStreamDestroy(CUstream hStream) {
 CUresult cuStreamSynchronize(CUstream hStream) {
   BEGIN_CALL(kContext);
   if (const CUresult error = RequireRunning(hStream)) return error;
+  if (const CUresult refusal = RequireNoStrictCapture()) return refusal;
   Find(hStream)->RunUntil(Find(hStream)->End());
   return CurrentContext()->sticky_error;
 }
 
+// It breaks every capture of the context, in any mode.
 CUresult cuCtxSynchronize() {
   BEGIN_CALL(kContext);
+  for (const auto &[handle, stream] : streams) {
+    if (stream->context == CurrentContext() && stream->captured) return RequireRunning(handle);
+  }
   Find(nullptr)->RunUntil(Find(nullptr)->End());
   for (const auto &[handle, stream] : streams) {
     if (stream->context == CurrentContext()) stream->RunUntil(stream->End());
@@ -277,6 +337,7 @@ CUresult cuEventQuery(CUevent hEvent) {
 CUresult cuEventSynchronize(CUevent hEvent) {
   BEGIN_CALL(kContext);
   if (!events.count(hEvent)) return CUDA_ERROR_INVALID_HANDLE;
+  if (const CUresult refusal = RequireNoStrictCapture()) return refusal;
   hEvent->Wait();
   return CurrentContext()->sticky_error;
 }

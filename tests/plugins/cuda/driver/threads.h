@@ -40,6 +40,10 @@ using KernelBinder = std::function<std::function<void()>(void **arguments)>;
 // Makes the CPU's build of a __global__ function known under its name in the fatbin.
 bool RegisterKernel(const char *name, KernelBinder binder);
 
+// The driver cannot read a compressed fatbin. For the one of this size, it reads these lines of the
+// PTX instead: the entry points, with their bounds, shared arrays and braces.
+bool RegisterOutline(size_t fatbin_bytes, const char *outline);
+
 }  // namespace test_driver
 
 #endif  // TESTS_PLUGINS_CUDA_DRIVER_THREADS_H_

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import sys
 
 import numpy as np
 import onnx
@@ -13,7 +14,6 @@ from huggingface_hub import hf_hub_download
 from provider_support import (
     DEVICES,
     assert_same,
-    declined,
     options_of,
     provider_session,
     stock_session,
@@ -111,12 +111,35 @@ def test_kokoro_is_right():
     assert_matches_between(path_of("kokoro"), feeds_of("kokoro", 1, 12), reads_phases, 2e-3)
 
 
-def test_minilm_matches_on_vulkan():
-    path, feeds = path_of("minilm"), feeds_of("minilm", 2, 9)
-    ours = provider_session(path, device="vulkan")
-    assert_same(ours.run(None, feeds), stock_session(path).run(None, feeds))
-    assert not declined(ours)
-    assert {row["plugin"] for row in ours.rows if "MatMul" in row["detail"]} == {"vulkan"}
+# The stand-in for the Vulkan loader must come first into its process.
+COUNT_WAITS = """
+import ctypes, sys
+from provider_support import assert_same, declined, provider_session, stock_session
+from published import feeds_of, path_of
+
+loader, real = map(ctypes.CDLL, sys.argv[1:])
+address = ctypes.cast(real.vkGetInstanceProcAddr, ctypes.c_void_p).value
+ctypes.c_void_p.in_dll(loader, "real_loader").value = address
+waits = ctypes.c_int.in_dll(loader, "wait_count")
+
+ours, stock = provider_session(path_of("minilm"), device="vulkan"), stock_session(path_of("minilm"))
+assert not declined(ours)
+assert {row["plugin"] for row in ours.rows if "MatMul" in row["detail"]} == {"vulkan"}
+for length in (9, 9, 5):
+    feeds, waits.value = feeds_of("minilm", 2, length), 0
+    assert_same(ours.run(None, feeds), stock.run(None, feeds))
+    print(waits.value)
+"""
+
+
+def test_minilm_matches_on_vulkan_with_one_wait_a_run(tmp_path):
+    loader, source = tmp_path / "loader.so", ROOT / "tests/plugins/vulkan/failing_loader.c"
+    flags = "-shared", "-fPIC", "-Wl,-soname,libvulkan.so.1", "-I", ROOT / "include"
+    run("cc", *flags, source, "-o", loader)
+    real = run("cc", "-print-file-name=libvulkan.so.1").strip()
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    waits = run_python(COUNT_WAITS, loader, real, env=environment).split()
+    assert waits[1:] == ["1", "1"]  # The first run also uploads the weights.
 
 
 def test_a_plugin_for_release_1_0_runs_inside_minilm(tmp_path):

@@ -1,6 +1,6 @@
-// Opens NVIDIA's libraries at run time, so that the plugin loads on a machine without them.
-#ifndef PLUGINS_CUDA_DEVICE_LIBRARY_H_
-#define PLUGINS_CUDA_DEVICE_LIBRARY_H_
+// Opens NVIDIA's libraries at run time, so that a plugin loads on a machine without them.
+#ifndef PLUGINS_GPU_COMMON_LIBRARY_H_
+#define PLUGINS_GPU_COMMON_LIBRARY_H_
 
 #include "opdock/types.h"
 
@@ -17,12 +17,16 @@ typedef struct library_symbol {
 } library_symbol;
 
 typedef struct library_def {
-  const char *variable;           // If this environment variable is set, it names the file.
-  const char *const *files;       // Otherwise, the first of these that opens. A null ends them.
+  const char *variable;  // If this environment variable is set, it names the file.
+  const char *file;      // Otherwise this is looked for on the library path.
+  // If not null, it is then looked for in the toolkit, and in the folders of pip's packages that
+  // match this pattern.
+  const char *package;
   const library_symbol *symbols;  // A null name ends them.
 } library_def;
 
 // Fills `table`, or fails with UNAVAILABLE. The library is never unmapped: it starts threads.
-od_status library_open(const library_def *def, void *table);
+// `plugin_path` leads to the Python environment that the plugin is installed in, if it is in one.
+od_status library_open(const library_def *def, const char *plugin_path, void *table);
 
-#endif  // PLUGINS_CUDA_DEVICE_LIBRARY_H_
+#endif  // PLUGINS_GPU_COMMON_LIBRARY_H_
