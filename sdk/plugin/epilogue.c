@@ -281,10 +281,15 @@ od_status od_epilogue_find(od_fusion *fusion, od_node *product, int64_t channels
 od_status od_epilogue_claim(od_fusion *fusion, const od_epilogue_match *match,
                             od_compute_fn compute, void *kernel, od_destroy_fn destroy,
                             uint64_t flags) {
+  uint32_t input_flags[sizeof match->inputs / sizeof *match->inputs] = {0};
+  const int64_t residual = match->epilogue.residual_input;
+  if (residual && match->may_overwrite_residual && match->inputs[residual] != match->inputs[0])
+    input_flags[residual] = OD_GROUP_IN_PLACE;
   return od_fusion_claim(fusion, &(od_group){.struct_size = sizeof(od_group),
                                              .nodes = match->nodes,
                                              .node_count = match->node_count,
                                              .inputs = match->inputs,
+                                             .input_flags = input_flags,
                                              .input_count = match->input_count,
                                              .outputs = &match->output,
                                              .output_count = 1,

@@ -41,7 +41,8 @@ def kernel_selections(op: str) -> dict[str, list[str]]:
     flags_line = next(
         line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("flags")
     )
-    present = set(flags_line.split())
+    # Only a build for aarch64 has kernels for NEON, and it may be running under qemu.
+    present = {*flags_line.replace("_", "").split(), "neon"}
     kernels = schemas()[op]["kernels"]
     needs = {frozenset(filter(None, kernel["cpu_features"].split(","))) for kernel in kernels}
     levels = sorted((need for need in needs | {frozenset()} if need <= present), key=len)

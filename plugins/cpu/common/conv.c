@@ -11,6 +11,7 @@ typedef struct conv_kernel {
   od_window window;
   packed_matrices packed_filter;
   int64_t packed_groups;  // The packing serves only inputs that give this many groups.
+  bool sums_once;         // Every call stores each output only once, with its epilogue.
   od_epilogue epilogue;
 } conv_kernel;
 
@@ -47,7 +48,11 @@ static od_status pack_filter(conv_kernel *self, od_node *node) {
   od_loops_append(&product.batch, self->packed_groups, 0, product.columns, 0);
   od_loops_append(&product.depth, filter->count / channels, 0, channels, 0);
   const weight_source source = {node, 1, .is_still_read = window.groups < 1};
-  return gemm_pack_constant(self->routines->gemm, source, &product, &self->packed_filter);
+  const gemm_routines *gemm = self->routines->gemm;
+  OD_TRY(gemm_pack_constant(gemm, source, &product, &self->packed_filter));
+  self->sums_once = self->packed_filter.panels.data && !source.is_still_read &&
+                    product.depth.count <= gemm->block_depth;
+  return OD_OK;
 }
 
 od_status conv_create(void *user_data, od_node *node, void **out_kernel) {
@@ -75,6 +80,7 @@ static od_status match_group(od_fusion *fusion, conv_kernel *self, od_epilogue_m
   if (match->node_count == 1) return od_errorf(OD_UNIMPLEMENTED, "there is nothing to fuse");
   OD_TRY(pack_filter(self, node));
   self->window = padded;
+  match->may_overwrite_residual = self->sums_once;
   return OD_OK;
 }
 

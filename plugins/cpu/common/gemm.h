@@ -22,6 +22,14 @@ typedef struct gemm_run {
   int64_t length;
 } gemm_run;
 
+// Memory that later tiles need, which a tile fetches a little at each step of the depth. A burst
+// would stall it. With no `step`, the tile fetches ahead in its own panel.
+typedef struct gemm_prefetch {
+  const void *origin;
+  int64_t column_bytes;  // It starts this far from the origin for each column before its first.
+  int64_t step;          // In bytes.
+} gemm_prefetch;
+
 // Some rows of the product, summed over one block of the depth. That block is the runs, one after
 // another.
 typedef struct gemm_tile {
@@ -35,6 +43,7 @@ typedef struct gemm_tile {
   int64_t first_channel;  // The channel of the product's first column.
   // Bytes from a row of C to that of the next tile, which is fetched meanwhile; or zero.
   int64_t c_ahead;
+  gemm_prefetch prefetch;  // For a panel tile.
 } gemm_tile;
 
 // Computes the tile's columns [first, first + columns) from a panel whose rows are `panel_stride`

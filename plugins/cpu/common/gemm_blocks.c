@@ -11,6 +11,7 @@ typedef struct b_block {
   const void *panels;
   void *unfilled_panels;  // Where the whole panels go, if they are still to be packed in passing.
   int64_t packed_depth, first_packed_row;
+  int64_t next_bytes;  // From a packed panel to that of the item's next block; or zero.
 } b_block;
 
 static void pack_panels(const gemm_job *job, const b_block *block, void *panels) {
@@ -205,6 +206,50 @@ static int64_t multiply_and_pack(const gemm_job *job, gemm_tile *tile, const row
   return column;
 }
 
+// Which operand the tiles of a block fetch for later ones, and how much of it at each step.
+typedef struct prefetch_plan {
+  int operand;
+  int64_t step;  // Zero for none.
+  int64_t column_bytes;
+  int64_t distance;  // From the tile's own rows of A or C, or from the panels of B.
+} prefetch_plan;
+
+// With few rows, the weights come from memory and matter most. With many, it is the next rows of A
+// or of C, whichever are longer, if they are contiguous.
+static prefetch_plan plan_prefetch(const gemm_job *job, const row_walk *walk, int64_t rows,
+                                   const b_block *block) {
+  const int64_t later_tiles = (rows - 1) / GEMM_TILE_ROWS,
+                panel_bytes = job->panel_columns * job->size;
+  if (!job->packed_b || !later_tiles) return (prefetch_plan){0};
+  if (block->next_bytes && rows <= FEW_ROWS) {
+    return (prefetch_plan){OPERAND_B, min_int(CACHE_LINE, divide_up(panel_bytes, later_tiles)),
+                           block->packed_depth * job->size,
+                           block->next_bytes + block->first_packed_row * panel_bytes};
+  }
+  const int64_t columns = block->end_column - block->first_column;
+  const int operand = block->depth > columns ? OPERAND_A : OPERAND_C;
+  const int64_t length = operand == OPERAND_A ? block->depth : columns;
+  if (walk->run_count > 1 || job->gathers_a ||
+      od_loops_inner_stride(&job->product->rows, operand) != length)
+    return (prefetch_plan){0};
+  const int64_t bytes = GEMM_TILE_ROWS * length * job->size,
+                column_bytes = bytes / round_up(columns, job->panel_columns);
+  const int64_t step = divide_up(column_bytes * job->panel_columns, block->depth);
+  if (step > CACHE_LINE) return (prefetch_plan){0};
+  return (prefetch_plan){operand, step, column_bytes, bytes - block->first_column * column_bytes};
+}
+
+// The first tile waits for what is missing of its own panels.
+static void aim_prefetch(const prefetch_plan *plan, const b_block *block, int64_t row,
+                         gemm_tile *tile) {
+  if (!plan->step || !row) return;
+  const void *origin = plan->operand == OPERAND_A ? tile->a[0] : tile->c[0];
+  if (plan->operand == OPERAND_B)
+    origin = address_at(block->panels, (row / GEMM_TILE_ROWS - 1) * plan->step * block->depth);
+  tile->prefetch =
+      (gemm_prefetch){address_at(origin, plan->distance), plan->column_bytes, plan->step};
+}
+
 static void multiply_rows(const gemm_job *job, row_walk *walk, int64_t rows, const b_block *block) {
   const gemm_run gathered_run = {0, block->depth};
   gemm_tile tile = {
@@ -214,6 +259,8 @@ static void multiply_rows(const gemm_job *job, row_walk *walk, int64_t rows, con
       .finish = block->first_depth + block->depth == job->product->depth.count ? job->finish : NULL,
       .first_channel = walk->first_channel,
       .c_ahead = job->c_ahead};
+  const prefetch_plan plan = plan_prefetch(job, walk, rows, block);
+  if (plan.operand == OPERAND_C) tile.c_ahead = 0;
   row_group group;
   for (int64_t done = 0; done < rows; done += group.count) {
     group.count = min_int(GROUP_ROWS, rows - done);
@@ -223,10 +270,21 @@ static void multiply_rows(const gemm_job *job, row_walk *walk, int64_t rows, con
         packs ? multiply_and_pack(job, &tile, &group, block, rows > group.count) : 0;
     for (int64_t row = 0; row < group.count; row += job->tile_rows) {
       select_rows(job, &tile, &group, row);
+      aim_prefetch(&plan, block, done + row, &tile);
       multiply_from(job, &tile, block,
                     packs ? packed_to : multiply_whole_panels(job, &tile, block));
     }
   }
+}
+
+// Gives the step to the next block of a packed B, which is deeper or else starts further right.
+static int64_t bytes_to_next_block(const gemm_job *job, const b_block *block, int64_t end_column) {
+  const int64_t depth = job->product->depth.count;
+  if (!job->packed_b) return 0;
+  if (block->first_depth + block->depth < depth)
+    return block->depth * job->panel_columns * job->size;
+  if (block->end_column == end_column) return 0;
+  return (job->block_columns * depth - block->first_depth * job->panel_columns) * job->size;
 }
 
 void gemm_items(const void *context, int64_t begin, int64_t end, void *scratch) {
@@ -239,26 +297,30 @@ void gemm_items(const void *context, int64_t begin, int64_t end, void *scratch) 
   void *panels = (char *)walk.gathered + job->gathered_bytes;
   for (int64_t item = begin; item < end; item++) {
     od_cursor batch;
-    od_cursor_seek(&batch, &product->batch, item / job->column_blocks / job->row_blocks);
+    od_cursor_seek(&batch, &product->batch, item / job->items_across / job->items_down);
     walk.a = element_at(product->a, batch.offsets[OPERAND_A], job->size);
     walk.c = mutable_element_at(product->c, batch.offsets[OPERAND_C], job->size);
     walk.first_channel = job->finish ? batch.offsets[OPERAND_C] % job->finish->channels : 0;
-    const int64_t first_row = item / job->column_blocks % job->row_blocks * job->item_rows;
+    const int64_t first_row = item / job->items_across % job->items_down * job->item_rows;
     const int64_t rows = min_int(job->item_rows, product->rows.count - first_row);
-    b_block block = {.matrix = job->packed_b
-                                   ? NULL
-                                   : element_at(product->b, batch.offsets[OPERAND_B], job->size),
-                     .first_column = item % job->column_blocks * job->block_columns};
-    block.end_column = min_int(block.first_column + job->block_columns, product->columns);
-    if (job->tile == job->gemm->panel_tile)
-      block.whole_panels = (block.end_column - block.first_column) / job->panel_columns;
-    for (; block.first_depth < product->depth.count; block.first_depth += job->block_depth) {
+    b_block block = {.first_column = item % job->items_across * job->item_columns};
+    const int64_t end_column = min_int(block.first_column + job->item_columns, product->columns);
+    if (!job->packed_b) block.matrix = element_at(product->b, batch.offsets[OPERAND_B], job->size);
+    while (block.first_column < end_column) {
+      block.end_column = min_int(block.first_column + job->block_columns, end_column);
+      if (job->tile == job->gemm->panel_tile)
+        block.whole_panels = (block.end_column - block.first_column) / job->panel_columns;
       walk.depth = block.depth =
           min_int(job->block_depth, product->depth.count - block.first_depth);
+      block.next_bytes = bytes_to_next_block(job, &block, end_column);
       prepare_block(job, batch.offsets[OPERAND_B], rows, &block, panels);
       walk.run_count = list_runs(&product->depth, &block, runs);
       od_cursor_seek(&walk.cursor, &product->rows, first_row);
       multiply_rows(job, &walk, rows, &block);
+      block.first_depth += block.depth;
+      if (block.first_depth < product->depth.count) continue;
+      block.first_depth = 0;
+      block.first_column = block.end_column;
     }
   }
 }

@@ -8,6 +8,7 @@ enum {
   GROUP_ROWS = 8 * GEMM_TILE_ROWS,  // The rows of A that are located or gathered at once.
   // A row-major B is read this many rows at a time, each a stream that the prefetcher can follow.
   STREAMED_ROWS = 16,
+  FEW_ROWS = 512,           // For these, reading a packed B from memory is a good part of the time.
   SMALL_B_BYTES = 16 << 10  // It fits the L1 cache, however it is laid out.
 };
 
@@ -25,8 +26,8 @@ typedef struct gemm_job {
   bool
       packs_in_passing;  // The first rows read each whole panel in place, and pack it for the rest.
   bool gathers_a;        // Its runs are not contiguous.
-  int64_t block_depth, block_columns, item_rows;
-  int64_t column_blocks, row_blocks;
+  int64_t block_depth, block_columns, item_rows, item_columns;
+  int64_t items_across, items_down;
   int64_t c_ahead;
   int64_t runs_bytes, gathered_bytes, panels_bytes;  // The parts of a thread's scratch memory.
 } gemm_job;
@@ -46,7 +47,7 @@ static inline bool gemm_is_narrow(const gemm_routines *gemm, int64_t columns) {
   return 2 * columns <= gemm->lanes;
 }
 
-// An items_fn. An item is a block of rows and of columns in one matrix, over the whole depth.
+// An items_fn. An item is some rows and some columns in one matrix, over the whole depth.
 void gemm_items(const void *context, int64_t begin, int64_t end, void *scratch);
 
 // Does a product that is too small for planning to pay, if it is also laid out simply.

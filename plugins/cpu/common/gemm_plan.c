@@ -4,6 +4,7 @@
 
 enum {
   MOST_ITEM_ROWS = 32 * GROUP_ROWS,  // They share one packing of a block of B.
+  MOST_ITEM_BYTES = 8 << 20,         // Of a packed B.
   DOT_BLOCK_DEPTH = 4096,
   PASSING_DEPTH = 64,  // A panel that is packed in passing then stays in the L1 cache.
   ROW_TILE_BYTES = 16 << 10
@@ -61,20 +62,28 @@ static void divide_work(gemm_job *job, int64_t least_items) {
   const contraction *product = job->product;
   const int64_t rows = product->rows.count;
   const bool is_tall = job->tile == job->gemm->tall_tile;
-  int64_t columns =
-      is_tall ? job->panel_columns : cache_block_bytes() / (job->block_depth * job->size);
-  int64_t item_rows = MOST_ITEM_ROWS;
+  const int64_t unit = is_tall ? job->gemm->panel_columns : job->panel_columns;
   const int64_t wanted = divide_up(least_items, product->batch.count);
-  if (wanted > 1 && rows < product->columns) {
-    columns = min_int(columns, divide_up(product->columns, wanted));
-  }
-  job->block_columns = even_block(product->columns, columns,
-                                  is_tall ? job->gemm->panel_columns : job->panel_columns);
-  job->column_blocks = divide_up(product->columns, job->block_columns);
+  const int64_t shared_columns =
+      rows < product->columns ? divide_up(product->columns, wanted) : product->columns;
+  // Nothing fetches the first block of a packed B, so it is small; and the next needs room too.
+  const int64_t block_bytes =
+      cache_block_bytes() / (!job->packed_b ? 1 : (rows <= FEW_ROWS ? 4 : 2));
+  const int64_t columns =
+      is_tall ? job->panel_columns : block_bytes / (job->block_depth * job->size);
+  // An item of a packed B has several blocks, each of which it fetches during the one before.
+  const int64_t most_columns =
+      job->packed_b ? max_int(columns, MOST_ITEM_BYTES / (product->depth.count * job->size))
+                    : columns;
+  job->item_columns =
+      even_block(product->columns, min_int(most_columns, round_up(shared_columns, unit)), unit);
+  job->block_columns = even_block(job->item_columns, columns, unit);
+  job->items_across = divide_up(product->columns, job->item_columns);
+  int64_t item_rows = MOST_ITEM_ROWS;
   item_rows = min_int(
-      item_rows, round_up(divide_up(rows, divide_up(wanted, job->column_blocks)), GEMM_TILE_ROWS));
+      item_rows, round_up(divide_up(rows, divide_up(wanted, job->items_across)), GEMM_TILE_ROWS));
   job->item_rows = even_block(rows, item_rows, job->tile_rows);
-  job->row_blocks = divide_up(rows, job->item_rows);
+  job->items_down = divide_up(rows, job->item_rows);
 
   const int64_t most_runs = job->block_depth / od_loops_inner_size(&product->depth) + 2;
   const int64_t column_bytes = job->block_depth * job->size;
@@ -129,9 +138,9 @@ od_status gemm_contract(od_compute *call, const gemm_routines *gemm, const contr
   // Each item may pack B anew, so only a large product has spare ones for a thread that is early.
   const int64_t threads = cost >= LEAST_SHARED_COST ? od_compute_thread_count(call) : 1;
   divide_work(&job, threads > 1 && cost > (double)threads * 8 * TASK_COST ? 2 * threads : threads);
-  const double item_cost = (double)job.item_rows * (double)job.block_columns *
+  const double item_cost = (double)job.item_rows * (double)job.item_columns *
                            (double)product->depth.count / MULTIPLICATIONS_PER_COST;
-  OD_TRY(parallel_items(call, product->batch.count * job.row_blocks * job.column_blocks, item_cost,
+  OD_TRY(parallel_items(call, product->batch.count * job.items_down * job.items_across, item_cost,
                         job.runs_bytes + job.gathered_bytes + job.panels_bytes, gemm_items, &job));
   return epilogue && !job.finish ? finish_afterwards(call, epilogue) : OD_OK;
 }

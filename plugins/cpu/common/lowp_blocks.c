@@ -4,31 +4,40 @@
 
 enum {
   MOST_ITEM_ROWS = 128 * LOWP_TILE_ROWS,  // They share one packing of a block of B.
-  STORED_COLUMNS = 256,                   // Their sums are stored while they are in the L1 cache.
+  FEW_ROWS = 256,             // For these, reading B from memory is a good part of the time.
+  MOST_ITEM_BYTES = 8 << 20,  // Of B.
+  STORED_COLUMNS = 256,       // Their sums are stored while they are in the L1 cache.
   // For this few rows, packing B is much of the work, and is faster in long and shallow blocks.
-  FEW_ROWS = 2 * LOWP_TILE_ROWS,
+  SHALLOW_ROWS = 2 * LOWP_TILE_ROWS,
   SHALLOW_WORDS = 32,
+  LEAST_SHALLOW_COLUMNS = 256,
   TILE_WORDS = LOWP_TILE_ROWS * LOWP_MOST_PARTS * LOWP_PART_STRIDE
 };
 
-// An item is a block of rows and of columns in one matrix, over the whole depth.
+// An item is some rows and some columns in one matrix, over the whole depth.
 typedef struct block_job {
   const lowp_product *product;
-  int64_t block_depth, block_columns, item_rows;
-  int64_t column_blocks, row_blocks;
+  int64_t block_depth, block_columns, item_rows, item_columns;
+  int64_t items_across, items_down;
   bool is_deep;  // It has several blocks of the depth, so all of an item's sums are kept.
   // The parts of a thread's scratch memory, after a tile's rows.
   int64_t gathered_words, sums_words, row_summary_words, panel_words;
 } block_job;
 
-// One block of the depth of an item.
+// All of an item's rows, for one block of its columns and of the depth.
 typedef struct block {
   lowp_matrix a;  // From the item's first row and the block's depth on.
   int64_t rows, columns;
-  int64_t first_depth, depth;
+  int64_t first_depth, depth, words;
   const uint32_t *panels;
   int64_t panel_depth, first_word;  // In words.
-  lowp_run first;                   // That of the item's first element.
+  // The next block's first column of B, and the bytes from one to the next; or null if it is not to
+  // be fetched. A panel counts as its columns.
+  const void *next;
+  int64_t next_column_bytes;
+  int64_t c_size;            // Of an element.
+  int64_t b_share, c_share;  // The bytes of each that a tile fetches for each word.
+  lowp_run first;            // That of its first element.
   uint32_t *split, *gathered, *sums, *row_summaries;
 } block;
 
@@ -68,6 +77,29 @@ static void store_sums(const lowp_product *product, const block *self, int64_t f
   }
 }
 
+// Chooses what the tile at this place fetches for later ones. Each has a share of the next block of
+// B, but for those of the first rows, which wait for what is missing of their own. Along the rows,
+// the first tile fetches the next rows of A, and each of six more a row of C.
+static void aim_prefetches(const lowp_product *product, const block *self, int64_t row,
+                           int64_t column, int64_t panel, lowp_tile *tile) {
+  const int64_t earlier = (row / LOWP_TILE_ROWS - 1) * self->b_share * self->words,
+                next_row = row + LOWP_TILE_ROWS;
+  tile->of_b = (lowp_prefetch){address_at(self->next, column * self->next_column_bytes + earlier),
+                               row ? self->b_share : 0};
+  if (panel == 0 && self->a.line_stride == self->depth) {
+    tile->of_rows =
+        (lowp_prefetch){address_at(self->a.data, next_row * self->depth * product->routines->size),
+                        LOWP_TILE_ROWS * (int64_t)sizeof(uint32_t)};
+  } else if (panel > 0 && panel <= LOWP_TILE_ROWS) {
+    const int64_t first =
+        (self->first.c_row + next_row + panel - 1) * product->plan.columns + self->first.c_column;
+    tile->of_rows =
+        (lowp_prefetch){address_at(product->c->data, first * self->c_size), self->c_share};
+  } else {
+    tile->of_rows = (lowp_prefetch){tile->a, 0};
+  }
+}
+
 static void multiply_rows(const block_job *job, const block *self, int64_t row, int64_t rows) {
   const lowp_product *product = job->product;
   const lowp_routines *routines = product->routines;
@@ -82,15 +114,17 @@ static void multiply_rows(const block_job *job, const block *self, int64_t row, 
   for (int64_t i = 0; i < rows; i++)
     self->row_summaries[row + i] = summaries[i] + (accumulates ? self->row_summaries[row + i] : 0);
   const int64_t stride = job->is_deep ? job->block_columns : STORED_COLUMNS;
-  const int64_t words = lowp_words(routines, self->depth), lanes = routines->lanes;
-  for (int64_t first = 0; first < self->columns; first += STORED_COLUMNS) {
+  const int64_t lanes = routines->lanes;
+  lowp_tile tile = {self->split, rows, self->words, accumulates, .sums_stride = stride};
+  for (int64_t first = 0, panel_number = 0; first < self->columns; first += STORED_COLUMNS) {
     const int64_t count = min_int(STORED_COLUMNS, self->columns - first);
     uint32_t *sums = self->sums + (job->is_deep ? row * stride + first : 0);
     for (int64_t done = 0; done < count; done += routines->panel_columns) {
       const int64_t width = min_int(routines->panel_columns, count - done);
       const uint32_t *panel = self->panels + (first + done) * self->panel_depth +
                               self->first_word * ((width + lanes - 1) & -lanes);
-      routines->tile(self->split, rows, panel, words, width, accumulates, sums + done, stride);
+      aim_prefetches(product, self, row, first + done, panel_number++, &tile);
+      routines->tile(&tile, panel, width, sums + done);
     }
     if (self->first_depth + self->depth == product->plan.depth)
       store_sums(product, self, row, rows, first, (lowp_run){.sums = sums, .count = count}, stride);
@@ -115,7 +149,7 @@ static void prepare_panels(const block_job *job, int64_t b_offset, int64_t colum
   }
   uint32_t *panels = scratch + job->block_columns;
   self->first.column_summaries = scratch;
-  self->panel_depth = lowp_words(routines, self->depth);
+  self->panel_depth = self->words;
   self->panels = panels;
   routines->pack(lowp_from(product->b, routines->size, b_offset, column, self->first_depth),
                  self->depth, self->columns, panels);
@@ -123,36 +157,71 @@ static void prepare_panels(const block_job *job, int64_t b_offset, int64_t colum
     routines->summarize(panels, self->panel_depth, self->columns, self->first_depth > 0, scratch);
 }
 
-static void block_items(const void *context, int64_t begin, int64_t end, void *scratch) {
-  const block_job *job = context;
+static void plan_prefetch(const lowp_product *product, int64_t b_offset, bool has_more_columns,
+                          block *self) {
+  const lowp_routines *routines = product->routines;
+  const int64_t panel_bytes = routines->panel_columns * (int64_t)sizeof(uint32_t);
+  const int64_t later_tiles = (self->rows - 1) / LOWP_TILE_ROWS;
+  const bool is_last = self->first_depth + self->depth == product->plan.depth;
+  self->c_size = (int64_t)od_dtype_size(product->c->dtype);
+  self->c_share =
+      is_last ? min_int(CACHE_LINE, divide_up(self->columns * self->c_size, self->words)) : 0;
+  self->next = NULL;
+  self->next_column_bytes = self->panel_depth * (int64_t)sizeof(uint32_t);
+  if (product->packed_b && (!is_last || has_more_columns)) {
+    self->next = address_at(self->panels, is_last ? self->columns * self->next_column_bytes
+                                                  : (self->first_word + self->words) * panel_bytes);
+  } else if (has_more_columns && product->b.depth_stride == 1 &&
+             self->depth == product->plan.depth) {
+    self->next =
+        lowp_from(product->b, routines->size, b_offset, self->first.c_column + self->columns, 0)
+            .data;
+  }
+  self->b_share = self->next && later_tiles && self->rows <= FEW_ROWS
+                      ? min_int(CACHE_LINE, divide_up(panel_bytes, later_tiles))
+                      : 0;
+}
+
+static void multiply_item(const block_job *job, int64_t item, block *self) {
   const lowp_product *product = job->product;
   const od_matmul *plan = &product->plan;
+  const int64_t matrix = item / job->items_across / job->items_down;
+  const int64_t first_row = item / job->items_across % job->items_down * job->item_rows;
+  int64_t column = item % job->items_across * job->item_columns;
+  const int64_t end = min_int(column + job->item_columns, plan->columns);
+  od_cursor batch;
+  od_cursor_seek(&batch, &plan->batch, matrix);
+  self->rows = min_int(job->item_rows, plan->rows - first_row);
+  self->first.c_row = matrix * plan->rows + first_row;
+  self->first.a_line = batch.offsets[0] / plan->depth + first_row;
+  for (; column < end; column += self->columns) {
+    self->columns = min_int(job->block_columns, end - column);
+    self->first.c_column = column;
+    self->first.b_line = batch.offsets[1] / plan->depth + column;
+    for (self->first_depth = 0; self->first_depth < plan->depth; self->first_depth += self->depth) {
+      self->depth = min_int(job->block_depth, plan->depth - self->first_depth);
+      self->words = lowp_words(product->routines, self->depth);
+      self->a = lowp_from(product->a, product->routines->size, batch.offsets[0], first_row,
+                          self->first_depth);
+      prepare_panels(job, batch.offsets[1], column, self,
+                     self->row_summaries + job->row_summary_words);
+      plan_prefetch(product, batch.offsets[1], column + self->columns < end, self);
+      for (int64_t row = 0, rows; row < self->rows; row += rows) {
+        // Two tiles of four rows are faster than one of six and one of two.
+        rows = self->rows - row == 8 ? 4 : min_int(LOWP_TILE_ROWS, self->rows - row);
+        multiply_rows(job, self, row, rows);
+      }
+    }
+  }
+}
+
+static void block_items(const void *context, int64_t begin, int64_t end, void *scratch) {
+  const block_job *job = context;
   block self = {.split = scratch};
   self.gathered = self.split + TILE_WORDS;
   self.sums = self.gathered + job->gathered_words;
   self.row_summaries = self.sums + job->sums_words;
-  for (int64_t item = begin; item < end; item++) {
-    const int64_t matrix = item / job->column_blocks / job->row_blocks;
-    const int64_t first_row = item / job->column_blocks % job->row_blocks * job->item_rows;
-    const int64_t column = item % job->column_blocks * job->block_columns;
-    od_cursor batch;
-    od_cursor_seek(&batch, &plan->batch, matrix);
-    self.rows = min_int(job->item_rows, plan->rows - first_row);
-    self.columns = min_int(job->block_columns, plan->columns - column);
-    self.first.c_row = matrix * plan->rows + first_row;
-    self.first.c_column = column;
-    self.first.a_line = batch.offsets[0] / plan->depth + first_row;
-    self.first.b_line = batch.offsets[1] / plan->depth + column;
-    for (self.first_depth = 0; self.first_depth < plan->depth; self.first_depth += self.depth) {
-      self.depth = min_int(job->block_depth, plan->depth - self.first_depth);
-      self.a = lowp_from(product->a, product->routines->size, batch.offsets[0], first_row,
-                         self.first_depth);
-      prepare_panels(job, batch.offsets[1], column, &self,
-                     self.row_summaries + job->row_summary_words);
-      for (int64_t row = 0; row < self.rows; row += LOWP_TILE_ROWS)
-        multiply_rows(job, &self, row, min_int(LOWP_TILE_ROWS, self.rows - row));
-    }
-  }
+  for (int64_t item = begin; item < end; item++) multiply_item(job, item, &self);
 }
 
 // This decides the order of a sum, so it looks only at the shapes.
@@ -160,7 +229,8 @@ static int64_t choose_block_depth(const lowp_product *product) {
   const lowp_routines *routines = product->routines;
   const int64_t word_elements = (int64_t)sizeof(uint32_t) / routines->size;
   const bool is_shallow = !product->packed_b && product->b.line_stride == 1 &&
-                          product->plan.rows <= FEW_ROWS && product->plan.columns > STORED_COLUMNS;
+                          product->plan.rows <= SHALLOW_ROWS &&
+                          product->plan.columns > LEAST_SHALLOW_COLUMNS;
   const int64_t words = is_shallow ? SHALLOW_WORDS : LOWP_BLOCK_WORDS / routines->parts;
   return even_block(product->plan.depth, words * word_elements, LOWP_MOST_LANES * word_elements);
 }
@@ -170,14 +240,20 @@ static void divide_work(block_job *job, int64_t least_items) {
   const od_matmul *plan = &product->plan;
   const int64_t words = lowp_words(product->routines, job->block_depth);
   const int64_t wanted = divide_up(least_items, plan->batch.count);
-  int64_t columns = cache_block_bytes() / (words * (int64_t)sizeof(uint32_t));
-  if (plan->rows < plan->columns) columns = min_int(columns, divide_up(plan->columns, wanted));
-  job->block_columns = even_block(plan->columns, columns, product->routines->panel_columns);
-  job->column_blocks = divide_up(plan->columns, job->block_columns);
-  const int64_t rows = divide_up(plan->rows, divide_up(wanted, job->column_blocks));
+  const int64_t unit = product->routines->panel_columns, word_bytes = sizeof(uint32_t);
+  const int64_t shared =
+      plan->rows < plan->columns ? divide_up(plan->columns, wanted) : plan->columns;
+  const int64_t most = MOST_ITEM_BYTES / (plan->depth * product->routines->size);
+  job->item_columns = even_block(plan->columns, min_int(most, round_up(shared, unit)), unit);
+  // If the next block is fetched, it needs room too.
+  job->block_columns = even_block(
+      job->item_columns,
+      cache_block_bytes() / (plan->rows <= FEW_ROWS ? 2 : 1) / (words * word_bytes), unit);
+  job->items_across = divide_up(plan->columns, job->item_columns);
+  const int64_t rows = divide_up(plan->rows, divide_up(wanted, job->items_across));
   job->item_rows = even_block(plan->rows, min_int(round_up(rows, LOWP_TILE_ROWS), MOST_ITEM_ROWS),
                               LOWP_TILE_ROWS);
-  job->row_blocks = divide_up(plan->rows, job->item_rows);
+  job->items_down = divide_up(plan->rows, job->item_rows);
 
   job->is_deep = job->block_depth < plan->depth;
   job->gathered_words = product->a.depth_stride == 1 ? 0 : words;
@@ -196,7 +272,7 @@ od_status lowp_multiply_in_blocks(od_compute *call, const lowp_product *product)
   divide_work(&job, threads > 1 && cost > (double)threads * 8 * TASK_COST ? 2 * threads : threads);
   const int64_t words =
       TILE_WORDS + job.gathered_words + job.sums_words + job.row_summary_words + job.panel_words;
-  return parallel_items(call, plan->batch.count * job.row_blocks * job.column_blocks,
-                        lowp_cost(product, job.item_rows, job.block_columns),
+  return parallel_items(call, plan->batch.count * job.items_down * job.items_across,
+                        lowp_cost(product, job.item_rows, job.item_columns),
                         words * (int64_t)sizeof(uint32_t), block_items, &job);
 }

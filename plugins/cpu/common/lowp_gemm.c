@@ -11,7 +11,7 @@ static lowp_matrix matrix_of(const void *data, bool runs_along_depth, int64_t li
 
 od_status lowp_plan_call(const lowp_routines *routines, od_matmul_attrs attrs,
                          const od_compute *call, lowp_product *out) {
-  *out = (lowp_product){.routines = routines};
+  *out = (lowp_product){.routines = routines, .c = call->outputs[0]};
   od_matmul *plan = &out->plan;
   OD_TRY(od_matmul_plan_call(attrs, call, plan));
   const int64_t depth = plan->depth;

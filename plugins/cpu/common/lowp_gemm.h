@@ -29,6 +29,23 @@ typedef struct lowp_matrix {
   uint8_t flip;
 } lowp_matrix;
 
+// Memory that later tiles need, of which a tile fetches `step` bytes at each word. A burst would
+// stall it.
+typedef struct lowp_prefetch {
+  const void *next;
+  int64_t step;
+} lowp_prefetch;
+
+// Some rows of the product, for one block of the depth.
+typedef struct lowp_tile {
+  const uint32_t *a;  // Split with LOWP_PART_STRIDE. If `rows` is 3 or 5, there is one more.
+  int64_t rows, words;
+  bool accumulates;
+  int64_t sums_stride;
+  lowp_prefetch of_b;     // With no step, the tile fetches ahead in its own panel.
+  lowp_prefetch of_rows;  // Of A or C.
+} lowp_tile;
+
 // A line has a 32-bit summary. For integers it is the sum of its elements, which the zero points
 // multiply. For bfloat16 it is what `is_exact` needs. Arrays of sums and of summaries have room for
 // whole vectors.
@@ -45,9 +62,7 @@ typedef struct lowp_routines {
   // Optional. Of each column of the panels.
   void (*summarize)(const uint32_t *panels, int64_t words, int64_t columns, bool accumulates,
                     uint32_t *summaries);
-  // For one panel. `a` is split with LOWP_PART_STRIDE. If `rows` is 3 or 5, there is one more.
-  void (*tile)(const uint32_t *a, int64_t rows, const uint32_t *panel, int64_t words,
-               int64_t columns, bool accumulates, uint32_t *sums, int64_t sums_stride);
+  void (*tile)(const lowp_tile *tile, const uint32_t *panel, int64_t columns, uint32_t *sums);
   // For one split row of A and a B that is read where it lies. It writes `summaries` unless that is
   // null.
   void (*row_product)(const uint32_t *a, int64_t part_stride, lowp_matrix b, int64_t depth,
@@ -74,6 +89,7 @@ typedef struct lowp_product {
   od_matmul plan;  // No size is zero.
   lowp_matrix a, b;
   const uint32_t *packed_b;  // Or null. If it is given, the data of `b` is not read.
+  od_tensor *c;              // Only `store` writes it.
   bool needs_column_sums;
   void (*store)(const void *context, const lowp_run *run);
   const void *context;

@@ -6,6 +6,7 @@ enum { INPUT_A_POINTS = 2, INPUT_B_POINTS, FIRST_TERM };
 
 typedef struct integer_kernel {
   const integer_routines *routines;
+  const lowp_routines *products;
   packed_weight packed_b;
   int term_count;  // These two are as in integer_output.
   unary_row_fn activation;
@@ -13,9 +14,21 @@ typedef struct integer_kernel {
 
 static uint8_t flip_of_b(od_dtype dtype) { return dtype == OD_UINT8 ? 0x80 : 0; }
 
+static bool are_small(const od_tensor *weights) {
+  const uint8_t *bytes = weights->data, flip = flip_of_b(weights->dtype);
+  for (int64_t i = 0; i < weights->count; i++) {
+    if ((uint8_t)((bytes[i] ^ flip) + SMALL_WEIGHT) > 2 * SMALL_WEIGHT) return false;
+  }
+  return true;
+}
+
 static od_status new_kernel(integer_kernel kernel, od_node *node, void **out_kernel) {
   OD_TRY(lowp_pack_constant(kernel.routines->products, node, false,
                             flip_of_b(node->input_dtypes[1]), &kernel.packed_b));
+  const lowp_routines *small = kernel.routines->small_products;
+  kernel.products = small && kernel.packed_b.data && are_small(od_node_input_value(node, 1))
+                        ? small
+                        : kernel.routines->products;
   od_status status = od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
   if (status) packed_weight_release(&kernel.packed_b);
   return status;
@@ -44,16 +57,22 @@ static od_status read_terms(const od_compute *call, integer_output *output) {
   return fits ? OD_OK : od_errorf(OD_UNIMPLEMENTED, "it is empty, or a term broadcasts otherwise");
 }
 
+// Symmetric quantisation gives zero points that are all zero, and they need no work.
+static const od_tensor *unless_zero(const od_tensor *points) {
+  if (!points || !points->count) return NULL;
+  const uint8_t *bytes = points->data;
+  return *bytes || memcmp(bytes, bytes + 1, (size_t)points->count - 1) != 0 ? points : NULL;
+}
+
 od_status matmul_integer_compute(void *kernel, od_compute *call) {
   const integer_kernel *self = kernel;
   lowp_product product;
-  OD_TRY(lowp_plan_call(self->routines->products, (od_matmul_attrs){0}, call, &product));
+  OD_TRY(lowp_plan_call(self->products, (od_matmul_attrs){0}, call, &product));
   integer_output output = {.product = &product,
-                           .a_points = call->inputs[INPUT_A_POINTS],
-                           .b_points = call->inputs[INPUT_B_POINTS],
+                           .a_points = unless_zero(call->inputs[INPUT_A_POINTS]),
+                           .b_points = unless_zero(call->inputs[INPUT_B_POINTS]),
                            .term_count = self->term_count,
-                           .activation = self->activation,
-                           .elements = call->outputs[0]->data};
+                           .activation = self->activation};
   if (self->term_count) OD_TRY(read_terms(call, &output));
   if (!product.plan.depth) return call->host->tensor_zero(call->outputs[0]);
   product.a.flip = call->inputs[0]->dtype == OD_INT8 ? 0x80 : 0;

@@ -9,7 +9,7 @@
 #include "plugins/cpu/common/elementwise.h"
 #include "plugins/cpu/common/lowp_gemm.h"
 
-enum { INTEGER_MOST_TERMS = 3 };
+enum { INTEGER_MOST_TERMS = 3, SMALL_WEIGHT = 64 };
 
 // A float32 tensor that is broadcast to the product.
 typedef struct float_term {
@@ -24,12 +24,13 @@ typedef struct integer_output {
   int term_count;                        // The scale is the first. With none, the output is int32.
   float_term terms[INTEGER_MOST_TERMS];
   unary_row_fn activation;  // Or null.
-  void *elements;
 } integer_output;
 
 // A kernel entry's `user_data`.
 typedef struct integer_routines {
   const lowp_routines *products;
+  const lowp_routines
+      *small_products;  // Optional. For the same panels, of weights within ±SMALL_WEIGHT.
   void (*store)(const void *context, const lowp_run *run);
   unary_row_fn gelu, gelu_by_tanh;
 } integer_routines;

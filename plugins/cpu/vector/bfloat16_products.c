@@ -13,7 +13,7 @@ enum { PARTS = 1 };
 #define multiply_add add_bfloat16_products
 #define NO_SUMMARY NO_MAGNITUDE
 #define summarized_a with_magnitudes
-#define row_summary least_of_lanes
+#define summary_of_lanes least_of_lanes
 
 #else
 
@@ -21,17 +21,13 @@ enum { PARTS = 2, NO_SUMMARY = 0 };
 #define part_of_a half_of_pair
 #define multiply_add(sums, a, b) vec_fma((vec)(a), (vec)(b), sums)
 #define summarized_a(summary, words) (summary)
-#define row_summary(summary) NO_SUMMARY
+#define summary_of_lanes(summary) NO_SUMMARY
 
 #endif
 
 #define part_of_b part_of_a
 #define summarized_b summarized_a
 #include "plugins/cpu/vector/lowp_tiles.h"
-
-#define SHARED_ROUTINES                                                                \
-  .size = ELEMENT_BYTES, .parts = PARTS, .lanes = LANES, .panel_columns = PANEL_WIDTH, \
-  .split_row = split_row, .pack = pack, .tile = tile
 
 #ifdef SIMD_BF16
 
@@ -44,8 +40,7 @@ static bool is_exact(const uint32_t *row_summaries, int64_t rows, const uint32_t
   return stay_normal(of_rows[0], least_of_lanes(of_columns));
 }
 
-static const lowp_routines products = {SHARED_ROUTINES, .summarize = summarize,
-                                       .is_exact = is_exact,
+static const lowp_routines products = {LOWP_ROUTINES, .summarize = summarize, .is_exact = is_exact,
                                        .fallback = &LEVEL_SYMBOL(bfloat16_products)};
 #define PRODUCTS products
 
@@ -93,7 +88,7 @@ static void row_product(const uint32_t *a, int64_t part_stride, lowp_matrix b, i
   }
 }
 
-const lowp_routines LEVEL_SYMBOL(bfloat16_products) = {SHARED_ROUTINES, .row_product = row_product};
+const lowp_routines LEVEL_SYMBOL(bfloat16_products) = {LOWP_ROUTINES, .row_product = row_product};
 #define PRODUCTS LEVEL_SYMBOL(bfloat16_products)
 
 #endif

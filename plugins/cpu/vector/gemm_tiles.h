@@ -70,20 +70,25 @@ SIMD_INLINE void store_tile(const gemm_tile *tile, int64_t first, tile_size size
 SIMD_INLINE void multiply_panel(const gemm_tile *tile, const real *panel, int64_t panel_stride,
                                 int64_t first, tile_size size, bool packs, real *packed) {
   if (tile->c_ahead) fetch_results(tile, first, size, tile->c_ahead);
-  if (HAS_FINISH(tile->finish) && tile->finish->residual)
+  if (HAS_FINISH(tile->finish) && tile->finish->residual && residual_distance(tile->finish))
     fetch_results(tile, first, size, residual_distance(tile->finish));
   tile_sums sums;
   UNROLLED for (int r = 0; r < size.rows; r++) {
     UNROLLED for (int v = 0; v < size.vectors; v++) sums[r][v] = vec_splat(0);
   }
   int64_t run = 0, panel_offset = 0;
+  const gemm_prefetch *later = &tile->prefetch;
+  const int64_t fetch_step = later->step ? later->step : panel_stride * (int64_t)sizeof(real);
+  const void *fetched = later->step ? address_at(later->origin, first * later->column_bytes)
+                                    : address_at(panel, PANEL_AHEAD_BYTES);
   do {
     const real *a[GEMM_TILE_ROWS];
     load_row_pointers(tile, size.rows, size.real_rows, tile->runs[run].offset, a);
     const int64_t length = tile->runs[run].length;
     _Pragma("GCC unroll 4") for (int64_t k = 0; k < length; k++, panel_offset += panel_stride) {
       vec b[GEMM_TILE_VECTORS];
-      if (!packs) prefetch_at(panel + panel_offset, PANEL_AHEAD_BYTES);
+      if (!packs) __builtin_prefetch(fetched);
+      fetched = address_at(fetched, fetch_step);
       UNROLLED for (int v = 0; v < size.vectors; v++) {
         b[v] = vec_load(panel + panel_offset + v * LANES);
         if (packs) vec_store(packed, b[v]), packed += LANES;

@@ -41,16 +41,10 @@ SIMD_INLINE vec_bits add_word_products(vec_bits sums, vec_bits a, vec_bits b) {
   return sums;
 }
 
-#define ONES bits_splat(0x01010101)
-#define summarized_a(summary, words) add_word_products(summary, words, ONES)
-#define summarized_b(summary, words) add_word_products(summary, ONES, words)
+#define summarized_a(summary, words) add_word_products(summary, words, BYTES_OF_ONE)
+#define summarized_b(summary, words) add_word_products(summary, BYTES_OF_ONE, words)
 
-SIMD_INLINE uint32_t row_summary(vec_bits sums) {
-  UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) sums +=
-      (vec_bits)vec_exchange((vec)sums, distance);
-  return sums[0];
-}
-
+#define summary_of_lanes bits_sum
 #include "plugins/cpu/vector/lowp_tiles.h"
 
 // What one run of sums needs. A null array stands for the number beside it.
@@ -108,7 +102,7 @@ static void store(const void *context, const lowp_run *run) {
     terms.floats[i] = term->has_columns ? term->data + index : NULL;
     terms.numbers[i] = vec_splat(term->data ? term->data[index] : 0);
   }
-  float *target = (float *)output->elements + run->c_row * product->plan.columns + run->c_column;
+  float *target = (float *)product->c->data + run->c_row * product->plan.columns + run->c_column;
   const int64_t count = run->count;
   UNROLLED for (int term_count = 0; term_count <= INTEGER_MOST_TERMS; term_count++) {
     if (term_count == output->term_count)
@@ -117,17 +111,16 @@ static void store(const void *context, const lowp_run *run) {
   if (output->activation) output->activation(target, target, count, 0);
 }
 
-static const lowp_routines products = {.size = ELEMENT_BYTES,
-                                       .parts = PARTS,
-                                       .lanes = LANES,
-                                       .panel_columns = PANEL_WIDTH,
-                                       .split_row = split_row,
-                                       .pack = pack,
-                                       .summarize = summarize,
-                                       .tile = tile,
+static const lowp_routines products = {LOWP_ROUTINES, .summarize = summarize,
                                        .row_product = stream_rows};
 
-static integer_routines routines = {&products, store, LEVEL_SYMBOL(gelu_row),
+#if defined(__x86_64__) && !defined(SIMD_VNNI)
+#define SMALL_PRODUCTS &LEVEL_SYMBOL(small_integer_products)
+#else
+#define SMALL_PRODUCTS NULL
+#endif
+
+static integer_routines routines = {&products, SMALL_PRODUCTS, store, LEVEL_SYMBOL(gelu_row),
                                     LEVEL_SYMBOL(gelu_by_tanh_row)};
 
 VECTOR_KERNEL("std.MatMulInteger", "", MATMUL_INTEGER(routines));

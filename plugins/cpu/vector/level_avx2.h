@@ -84,6 +84,11 @@ SIMD_INLINE void vec_to_float16(void *target, vec x) {
   _mm_storeu_si128(target, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+// In each 16 bits, the saturated sum of the two products of unsigned `a` and signed `b`.
+SIMD_INLINE vec_bits multiply_byte_pairs(vec_bits a, vec_bits b) {
+  return (vec_bits)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+}
+
 SIMD_INLINE vec_bits multiply_int16_pairs(vec_bits a, vec_bits b) {
   return (vec_bits)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }

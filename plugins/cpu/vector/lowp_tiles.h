@@ -4,7 +4,7 @@
 //   ELEMENT_BYTES, PARTS, vec_sum      the last is the type of a vector of sums
 //   part_of_a, part_of_b               one part of each word
 //   multiply_add                       for a part of A and the same part of B
-//   NO_SUMMARY, summarized_a, summarized_b, row_summary
+//   NO_SUMMARY, summarized_a, summarized_b, summary_of_lanes
 #ifndef PLUGINS_CPU_VECTOR_LOWP_TILES_H_
 #define PLUGINS_CPU_VECTOR_LOWP_TILES_H_
 
@@ -63,7 +63,7 @@ static uint32_t split_row(const void *row, int64_t depth, uint8_t flip, uint32_t
     split_vector(load_words(element_at(row, k, ELEMENT_BYTES), depth - k, flip), words, part_stride,
                  &summary);
   }
-  return row_summary(summary);
+  return summary_of_lanes(summary);
 }
 
 // One word of the depth, for every panel.
@@ -159,25 +159,32 @@ static inline void summarize(const uint32_t *panels, int64_t words, int64_t colu
   }
 }
 
-// Keeps the compiler from regrouping the two parts' work, for which it would lack the registers.
+// Keeps the compiler from regrouping the additions, for which it would lack the registers.
 #if VECTOR_BYTES == 32 || defined(__AVX512F__)
 #define PIN(sum) __asm__ volatile("" : "+v"(sum))
 #else
 #define PIN(sum) (void)(sum)
 #endif
 
-SIMD_INLINE void multiply_panel(const uint32_t *a, int rows, const uint32_t *panel, int64_t words,
-                                int vectors, bool accumulates, uint32_t *target, int64_t stride) {
+SIMD_INLINE void multiply_panel(const lowp_tile *tile, int rows, const uint32_t *panel, int vectors,
+                                uint32_t *target) {
   vec_sum sums[LOWP_TILE_ROWS][GEMM_TILE_VECTORS];
   UNROLLED for (int r = 0; r < rows; r++) {
     UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vec_sum)bits_splat(0);
   }
-  const uint32_t *end = a + words;
+  const uint32_t *a = tile->a, *end = a + tile->words;
+  const bool accumulates = tile->accumulates;
+  const int64_t stride = tile->sums_stride;
+  const lowp_prefetch own = {address_at(panel, AHEAD_BYTES), (int64_t)vectors * VECTOR_BYTES};
+  lowp_prefetch of_b = tile->of_b.step ? tile->of_b : own, of_rows = tile->of_rows;
   // Few rows wait for memory, and fetch every line. For more, one line keeps the prefetcher going.
-  const int fetch_step = (rows > 2 ? 4 : 1) * CACHE_LINE;
+  const int fetched_bytes = rows > 2 ? 1 : vectors * VECTOR_BYTES;
   do {
-    UNROLLED for (int line = 0; line < vectors * VECTOR_BYTES; line += fetch_step)
-        prefetch_at(panel, AHEAD_BYTES + line);
+    UNROLLED for (int line = 0; line < fetched_bytes; line += CACHE_LINE)
+        prefetch_at(of_b.next, line);
+    if (rows == LOWP_TILE_ROWS) prefetch_at(of_rows.next, 0);
+    of_b.next = address_at(of_b.next, of_b.step);
+    of_rows.next = address_at(of_rows.next, of_rows.step);
     UNROLLED for (int64_t p = 0; p < PARTS; p++) {
       // Keeping the words for the next part would take registers that the sums need.
       if (p) __asm__("" : "+r"(panel));
@@ -188,7 +195,7 @@ SIMD_INLINE void multiply_panel(const uint32_t *a, int rows, const uint32_t *pan
         const vec_bits factor = bits_splat(a[(r * PARTS + p) * LOWP_PART_STRIDE]);
         UNROLLED for (int v = 0; v < vectors; v++) {
           sums[r][v] = multiply_add(sums[r][v], factor, b[v]);
-          if (PARTS > 1) PIN(sums[r][v]);
+          PIN(sums[r][v]);
         }
       }
     }
@@ -203,10 +210,10 @@ SIMD_INLINE void multiply_panel(const uint32_t *a, int rows, const uint32_t *pan
   }
 }
 
-#define DEFINE_TILE(rows, vectors)                                                             \
-  static void tile_##rows##x##vectors(const uint32_t *a, const uint32_t *panel, int64_t words, \
-                                      bool accumulates, uint32_t *sums, int64_t stride) {      \
-    multiply_panel(a, rows, panel, words, vectors, accumulates, sums, stride);                 \
+#define DEFINE_TILE(rows, vectors)                                                  \
+  static void tile_##rows##x##vectors(const lowp_tile *tile, const uint32_t *panel, \
+                                      uint32_t *sums) {                             \
+    multiply_panel(tile, rows, panel, vectors, sums);                               \
   }
 #define DEFINE_TILES(vectors) \
   DEFINE_TILE(1, vectors) DEFINE_TILE(2, vectors) DEFINE_TILE(4, vectors) DEFINE_TILE(6, vectors)
@@ -214,11 +221,10 @@ SIMD_INLINE void multiply_panel(const uint32_t *a, int rows, const uint32_t *pan
 
 FOR_EACH_TILE_WIDTH(DEFINE_TILES)
 
-static void tile(const uint32_t *a, int64_t rows, const uint32_t *panel, int64_t words,
-                 int64_t columns, bool accumulates, uint32_t *sums, int64_t stride) {
+static void multiply_tile(const lowp_tile *tile, const uint32_t *panel, int64_t columns,
+                          uint32_t *sums) {
   static __typeof__(tile_1x1) *const tiles[GEMM_TILE_VECTORS][4] = {FOR_EACH_TILE_WIDTH(TILES)};
-  tiles[(columns - 1) / LANES][rows == 1 ? 0 : (rows + 1) / 2](a, panel, words, accumulates, sums,
-                                                               stride);
+  tiles[(columns - 1) / LANES][tile->rows == 1 ? 0 : (tile->rows + 1) / 2](tile, panel, sums);
 }
 
 // Some rows of a row-major B, which are read together.
@@ -268,5 +274,10 @@ static inline void stream_rows(const uint32_t *a, int64_t part_stride, lowp_matr
     }
   }
 }
+
+// The fields of lowp_routines that every format has.
+#define LOWP_ROUTINES                                                                  \
+  .size = ELEMENT_BYTES, .parts = PARTS, .lanes = LANES, .panel_columns = PANEL_WIDTH, \
+  .split_row = split_row, .pack = pack, .tile = multiply_tile
 
 #endif  // PLUGINS_CPU_VECTOR_LOWP_TILES_H_

@@ -18,6 +18,14 @@ SIMD_INLINE vec_bits bits_load(const void *source) {
 
 SIMD_INLINE void bits_store(void *target, vec_bits bits) { memcpy(target, &bits, sizeof bits); }
 
+#define BYTES_OF_ONE bits_splat(0x01010101)
+
+SIMD_INLINE uint32_t bits_sum(vec_bits x) {
+  UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) x +=
+      (vec_bits)vec_exchange((vec)x, distance);
+  return x[0];
+}
+
 SIMD_INLINE vec vec_from_int(vec_bits x) { return __builtin_convertvector((vec_int)x, vec); }
 
 // A whole vector's worth of memory, for the elements at the end of a row.

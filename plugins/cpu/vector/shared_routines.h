@@ -16,6 +16,9 @@ extern const half_routines LEVEL_SYMBOL(halves);
 // Without AVX-512 BF16.
 extern const lowp_routines LEVEL_SYMBOL(bfloat16_products);
 
+// Only on x86.
+extern const lowp_routines LEVEL_SYMBOL(small_integer_products);
+
 // Two unary_row_fns for float32.
 void LEVEL_SYMBOL(gelu_row)(const void *x, void *y, int64_t count, float alpha);
 void LEVEL_SYMBOL(gelu_by_tanh_row)(const void *x, void *y, int64_t count, float alpha);

@@ -71,7 +71,12 @@ HEADER = "| Work | opdock | Beside | Ratio | Target |\n|---|---|---|---|---|"
 
 
 def race(contestants, seconds=4.0, pause=0.0):
-    """Wall times of the functions, in turn. `pause` lets each one's threads stop spinning."""
+    """Times of the functions, in turn.
+
+    Work on several threads gives a `pause`, in which they stop spinning, and gets wall times. Other
+    work gets CPU times, which other processes do not add to.
+    """
+    clock = time.perf_counter if pause else time.process_time
     calls = {}
     for name, work in contestants.items():
         work()
@@ -83,8 +88,8 @@ def race(contestants, seconds=4.0, pause=0.0):
     while time.perf_counter() < end or len(next(iter(samples.values()))) < 9:
         for name, work in contestants.items():
             time.sleep(pause)
-            start = time.perf_counter()
+            start = clock()
             for _ in range(calls[name]):
                 work()
-            samples[name].append((time.perf_counter() - start) / calls[name])
+            samples[name].append((clock() - start) / calls[name])
     return samples

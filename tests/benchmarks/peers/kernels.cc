@@ -230,16 +230,18 @@ Tensor AsFloat32(const Tensor &x) {
   return result;
 }
 
-// The integers of A have seven bits, since without VNNI oneDNN saturates on more. Where it has no
-// kernel for bfloat16, it gets the same numbers in float32.
+// The integers of A or of B have seven bits, since without VNNI oneDNN saturates on more. Where it
+// has no kernel for bfloat16, it gets the same numbers in float32.
 void RaceLowPrecision(od_context *context, decltype(onednn_product) *make_peer,
                       ProductOperands work) {
   const int64_t m = work.rows, k = work.depth, n = work.columns;
-  const bool is_integer = work.precision == Precision::kInteger,
+  const bool is_integer = work.precision >= Precision::kInteger,
              is_transposed = work.weights == Weights::kTransposed;
-  Tensor a = is_integer ? RandomOf(OD_UINT8, m, k, 0, 127) : RandomOf(OD_BFLOAT16, m, k, -1, 1);
+  const bool is_small = work.precision == Precision::kSmallInteger;
+  Tensor a = is_integer ? RandomOf(OD_UINT8, m, k, 0, is_small ? 255 : 127)
+                        : RandomOf(OD_BFLOAT16, m, k, -1, 1);
   Tensor b = is_integer
-                 ? RandomOf(OD_INT8, k, n, -128, 127)
+                 ? RandomOf(OD_INT8, k, n, is_small ? -64 : -128, is_small ? 64 : 127)
                  : RandomOf(OD_BFLOAT16, is_transposed ? n : k, is_transposed ? k : n, -1, 1);
   Tensor c = RandomOf(is_integer ? OD_INT32 : OD_BFLOAT16, m, n, 0, 0);
   std::vector<od_attr> attrs;
@@ -258,8 +260,9 @@ void RaceLowPrecision(od_context *context, decltype(onednn_product) *make_peer,
     plan();
   }
   const char *const layouts[] = {"packed", "row-major", "transposed"};
-  const std::string name = std::string(is_integer ? "int8, " : "bfloat16, ") +
-                           ProductName(m, k, n) + ", " + layouts[static_cast<int>(work.weights)];
+  const std::string name =
+      std::string(is_integer ? (is_small ? "int8 within ±64, " : "int8, ") : "bfloat16, ") +
+      ProductName(m, k, n) + ", " + layouts[static_cast<int>(work.weights)];
   Expect(peer != nullptr, "oneDNN has no kernel for " + name);
   const int calls = static_cast<int>(
       std::clamp(1e9 / static_cast<double>(std::max<int64_t>(m, 16) * k * n), 2.0, 20.0));
@@ -278,10 +281,12 @@ void RaceLowPrecision(od_context *context, decltype(onednn_product) *make_peer,
 void RaceLowPrecision(const char *library) {
   const auto make_peer = Find<decltype(onednn_product)>(library, "onednn_product");
   od_context *context = Context(1);
-  for (const Precision precision : {Precision::kBfloat16, Precision::kInteger}) {
+  for (const Precision precision :
+       {Precision::kBfloat16, Precision::kInteger, Precision::kSmallInteger}) {
     for (const Dims &size : {Dims{1024, 1024, 1024}, {128, 384, 1536}, {1, 4096, 4096}}) {
       for (const Weights weights : {Weights::kPacked, Weights::kRowMajor, Weights::kTransposed}) {
         if (precision == Precision::kInteger && weights == Weights::kTransposed) continue;
+        if (precision == Precision::kSmallInteger && weights != Weights::kPacked) continue;
         RaceLowPrecision(context, make_peer, {precision, weights, size[0], size[1], size[2]});
       }
     }

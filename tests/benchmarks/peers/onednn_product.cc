@@ -9,7 +9,7 @@ void onednn_product(const ProductOperands &operands, std::function<void()> *out_
   using Tag = memory::format_tag;
   const auto [precision, weights, m, k, n, a_data, b_data, c_data] = operands;
   const Type real = precision == Precision::kBfloat16 ? Type::bf16 : Type::f32;
-  const bool is_integer = precision == Precision::kInteger;
+  const bool is_integer = precision >= Precision::kInteger;
   const Type b_type = is_integer ? Type::s8 : real;
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);

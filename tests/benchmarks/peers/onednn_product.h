@@ -8,8 +8,8 @@
 // Packed means in advance, in the layout that the library chooses.
 enum class Weights { kPacked, kRowMajor, kTransposed };
 
-// In kInteger, A is uint8, B is int8 and C is int32.
-enum class Precision { kFloat32, kBfloat16, kInteger };
+// For integers, A is uint8, B is int8 and C is int32. Small ones have a B within ±64.
+enum class Precision { kFloat32, kBfloat16, kInteger, kSmallInteger };
 
 struct ProductOperands {
   Precision precision;

@@ -35,30 +35,39 @@ def require_agreement(ours: torch.Tensor, theirs: torch.Tensor, error: float) ->
 
 
 def attention() -> None:
-    """For 8 heads of 64."""
+    """Heads have 64 elements. Some builds of PyTorch are faster in float32 than in bfloat16."""
     torch.set_num_threads(1)
     op = opdock.Context(threads=1, disabled_cpu_features=disabled_features()).ops["std.Attention"]
     for dtype in (torch.float32, torch.bfloat16):
         for tokens, is_causal in [(128, False), (512, False), (2048, False), (2048, True)]:
-            inputs = torch.randn(3, 1, 8, tokens, 64).to(dtype).unbind()
+            inputs = torch.randn(3, 1, 4096 // tokens, tokens, 64).to(dtype).unbind()
             runs: dict[str, Any] = {
                 name: functools.partial(function, *inputs, is_causal=is_causal)
                 for name, function in {OURS: op, PEER: scaled_dot_product_attention}.items()
             }
+            if dtype != torch.float32:
+                wide = [x.float() for x in inputs]
+                runs[f"{PEER} in float32"] = functools.partial(
+                    scaled_dot_product_attention, *wide, is_causal=is_causal
+                )
             ours = torch.from_dlpack(runs[OURS]()[0])
             require_agreement(ours, runs[PEER](), 16 * torch.finfo(dtype).eps)
             name = str(dtype).removeprefix("torch.")
-            report(f"{name}, {tokens:,} tokens" + ", causal" * is_causal, race(runs, 1))
+            report(
+                f"{name}, {4096 // tokens} heads, {tokens:,} tokens" + ", causal" * is_causal,
+                race(runs, 1),
+            )
 
 
 def generate(model: Any, tokens: torch.Tensor) -> tuple[float, float, torch.Tensor]:
     """The time of the prompt, that of each later token, and the last logits."""
-    start = time.perf_counter()
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    start = clock()
     output = model(tokens[:, :PROMPT_TOKENS], logits_to_keep=1)
-    middle = time.perf_counter()
+    middle = clock()
     for token in tokens[:, PROMPT_TOKENS:].split(1, 1):
-        output = model(token, past_key_values=output.past_key_values)
-    return middle - start, (time.perf_counter() - middle) / NEW_TOKENS, output.logits
+        output = model(token, cache=output.cache)
+    return middle - start, (clock() - middle) / NEW_TOKENS, output.logits
 
 
 def language_model(threads: int) -> None:

@@ -34,6 +34,10 @@ typedef union emulated {
     return y;                                                                               \
   }
 
+static inline int16_t saturated(int x) {
+  return (int16_t)(x < INT16_MIN ? INT16_MIN : (x > INT16_MAX ? INT16_MAX : x));
+}
+
 static inline float flushed(float x) { return fabsf(x) < FLT_MIN ? copysignf(0, x) : x; }
 
 static inline float add_flushed_product(float sum, uint16_t a, uint16_t b) {
@@ -50,6 +54,8 @@ EMULATE(to_float16, 16, y.u16[i] = od_float16_from_float(a.f32[i]))
 EMULATE(permute, 16, y.u32[i] = b.u32[a.u32[i] & 15])
 EMULATE(least_halves, 32, y.u16[i] = a.u16[i] < b.u16[i] ? a.u16[i] : b.u16[i])
 EMULATE(pair_products, 32, y.u32[i / 2] += (uint32_t)(a.i16[i] * b.i16[i]))
+EMULATE(byte_pairs, 32,
+        y.i16[i] = saturated(a.u8[2 * i] * b.i8[2 * i] + a.u8[2 * i + 1] * b.i8[2 * i + 1]))
 EMULATE(byte_products, 64,
         y.u32[i / 4] += (i % 4 ? 0 : a.u32[i / 4]) + (uint32_t)(b.u8[i] * c.i8[i]))
 EMULATE(bfloat16_products, 16,
@@ -71,6 +77,7 @@ EMULATE(bfloat16_products, 16,
 #define _mm512_permutexvar_ps(indices, x) \
   emulated_permute(AS(whole, indices), AS(floats, x), NONE).floats
 #define _mm512_min_epu16(a, b) emulated_least_halves(AS(whole, a), AS(whole, b), NONE).whole
+#define _mm512_maddubs_epi16(a, b) emulated_byte_pairs(AS(whole, a), AS(whole, b), NONE).whole
 #define _mm512_madd_epi16(a, b) emulated_pair_products(AS(whole, a), AS(whole, b), NONE).whole
 #define _mm512_dpbusd_epi32(sums, a, b) \
   emulated_byte_products(AS(whole, sums), AS(whole, a), AS(whole, b)).whole

@@ -132,6 +132,20 @@ TEST_P(Fusions, EachLayerOfAnExportedBlockIsOneStep) {
               ElementsAre("Pad+Conv2D+FusedBatchNormV3+AddV2+Relu6", "std.LayerNorm", "std.Gelu"));
 }
 
+// The filter is several panels wide, so that writing one would spoil what the next reads.
+TEST_P(Fusions, AResidualIsOverwrittenOnlyIfNothingElseReadsIt) {
+  for (int other_reader = 0; other_reader < 4; other_reader++) {
+    Network net(context_, 1);
+    const od_output x = net.Feed({kOpen, 5, 6, 136}), residual = net.Op("Neg", {x});
+    const od_output view = net.Op("Reshape", {residual, net.Integers({4}, {-1, 5, 6, 136})});
+    const od_output source = Outputs{x, residual, view, x}[other_reader];
+    const od_output y = net.Convolve("Conv2D", source, {1, 1, 136, 136}, 1, "VALID");
+    Outputs fetches = {net.Op("AddV2", {y, residual})};
+    if (other_reader == 3) fetches.push_back(residual);
+    net.Compare(fetches);
+  }
+}
+
 TEST_P(Fusions, APointwiseAndADepthwiseConvolutionAreOneStep) {
   for (uint32_t seed = 0; seed < 12; seed++) {
     Network net(MakeLevelContext(GetParam(), 1 + seed % 3), seed);
@@ -219,9 +233,7 @@ TEST_P(Fusions, AThirdPartysKernelIsNotBypassed) {
   EXPECT_THAT(OpsOf(net.Compare({net.Op("Neg", {net.Op("Relu", {y})})})), Contains("Relu"));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Fusions,
-                         testing::Values(Level::kAvx2, Level::kAvx512, Level::kAvx512Emulated),
-                         LevelName);
+INSTANTIATE_TEST_SUITE_P(, Fusions, testing::Values(VECTOR_LEVELS), LevelName);
 
 }  // namespace
 }  // namespace odtest

@@ -22,6 +22,7 @@ const struct {
                {"Avx512", "avx512vnni,avx512bf16", nullptr},
                {"Avx512Emulated", "avx512f", "tests/plugins/cpu/avx512_emulated.so"},
                {"OpenBlas", "avx2,neon", "plugins/openblas/openblas.so"},
+               {"Neon", nullptr, nullptr},
                {"Avx2Dot", "avx512f", nullptr},
                {"Avx512Dot", nullptr, nullptr},
                {"Avx2DotEmulated", "avx512f,avxvnni", "tests/plugins/cpu/avx2_dot_emulated.so"},
@@ -38,7 +39,7 @@ bool MachineHas(Level level) {
   return level != Level::kAvx512 ||
          (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
 #else
-  return false;
+  return level == Level::kNeon;
 #endif
 }
 

@@ -17,6 +17,7 @@ enum class Level {
   kAvx512,
   kAvx512Emulated,
   kOpenBlas,
+  kNeon,
   kAvx2Dot,
   kAvx512Dot,
   kAvx2DotEmulated,
@@ -89,11 +90,15 @@ class LevelTest : public testing::TestWithParam<Level> {
 
 std::string LevelName(const testing::TestParamInfo<Level> &info);
 
-#define INSTANTIATE_AT_LEVELS(suite, ...)                                                  \
-  INSTANTIATE_TEST_SUITE_P(, suite,                                                        \
-                           testing::Values(Level::kPortable, Level::kAvx2, Level::kAvx512, \
-                                           Level::kAvx512Emulated, ##__VA_ARGS__),         \
-                           LevelName)
+#ifdef __aarch64__
+#define VECTOR_LEVELS Level::kNeon
+#else
+#define VECTOR_LEVELS Level::kAvx2, Level::kAvx512, Level::kAvx512Emulated
+#endif
+
+#define INSTANTIATE_AT_LEVELS(suite, ...) \
+  INSTANTIATE_TEST_SUITE_P(               \
+      , suite, testing::Values(Level::kPortable, VECTOR_LEVELS, ##__VA_ARGS__), LevelName)
 
 }  // namespace odtest
 

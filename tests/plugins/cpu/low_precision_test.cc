@@ -124,7 +124,9 @@ TEST_P(LowPrecision, IntegersAreExact) {
       const od_dtype of_a = ++turn % 3 ? OD_UINT8 : OD_INT8,
                      of_b = turn % 5 < 2 ? OD_UINT8 : OD_INT8;
       const Array a = bytes(of_a, {size[0], size[2], size[3]}),
-                  b = bytes(of_b, {size[1], size[3], size[4]});
+                  b = of_b == OD_INT8 && turn % 4 == 0
+                          ? Random(of_b, {size[1], size[3], size[4]}, -64, 64)
+                          : bytes(of_b, {size[1], size[3], size[4]});
       EXPECT_TRUE(
           IsClose(Compute("std.MatMulInteger", {a, b}, {}, constant), Product(OD_INT32, a, b), 0));
       const bool is_by_line = turn / 2 % 2;
@@ -137,11 +139,17 @@ TEST_P(LowPrecision, IntegersAreExact) {
   }
 }
 
+// Constants within ±64 have a kernel of their own, in which one more would saturate.
 TEST_P(LowPrecision, TheLargestIntegersDoNotSaturate) {
   for (const int64_t rows : {1, 7}) {
-    const Array a = Random(OD_UINT8, {1, rows, 100}, 255, 255),
-                b = Random(OD_INT8, {1, 100, 33}, -128, -128);
-    EXPECT_TRUE(IsClose(Compute("std.MatMulInteger", {a, b}), Product(OD_INT32, a, b), 0));
+    for (const double weight : {-128, -65, -64, 64, 65}) {
+      const Array a = Random(OD_UINT8, {1, rows, 100}, 255, 255);
+      Array b = Random(OD_INT8, {1, 100, 70}, -64, 64);
+      b.At({0, 98, 69}) = b.At({0, 99, 69}) = weight;
+      for (const int constant : {-1, 1})
+        EXPECT_TRUE(IsClose(Compute("std.MatMulInteger", {a, b}, {}, constant),
+                            Product(OD_INT32, a, b), 0));
+    }
   }
 }
 

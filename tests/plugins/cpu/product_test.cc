@@ -14,9 +14,12 @@ INSTANTIATE_AT_LEVELS(MatMul, Level::kOpenBlas);
 INSTANTIATE_AT_LEVELS(Rearranging);
 
 TEST_P(MatMul, EachLevelGetsItsOwnKernel) {
-  static const char *const choices[] = {"cpu ", "cpu avx2,fma,f16c",
+  static const char *const choices[] = {"cpu ",
+                                        "cpu avx2,fma,f16c",
                                         "cpu avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl",
-                                        "emulated avx2,fma,f16c", "openblas "};
+                                        "emulated avx2,fma,f16c",
+                                        "openblas ",
+                                        "cpu neon"};
   const od_tensor_spec unknown = {OD_FLOAT32, od_shape_unknown(), nullptr};
   const Prepared prepared = Prepare(context_, "MatMul", {unknown, unknown});
   const od_kernel_choice *choice = od_prepared_kernel(prepared.get());

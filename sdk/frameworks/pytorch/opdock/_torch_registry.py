@@ -14,19 +14,12 @@ from opdock._errors import InvalidArgumentError, NotFoundError, UnavailableError
 from opdock._schema import Spec
 from opdock._tensors import dtype_name
 from opdock._torch_schema import torch_schema
+from opdock._torch_speed import IS_FASTER
 
 _NAMESPACE = "opdock_routed"
 _OWN_PLUGINS = frozenset({"cpu", "cuda", "openblas", "std"})
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _MAX_CHOICES = 4096
-
-# Where the `cpu` plugin beats PyTorch's kernel, in float32, on one thread and with vector
-# instructions. Each is given the number of elements and the attributes. PyTorch's products are
-# those of whichever library it was built with, so they are not here.
-_IS_FASTER: dict[str, Callable[[int, Mapping[str, Any]], bool]] = {
-    "std.Gelu": lambda count, attrs: count >= 2**14 and attrs["approximate"] == "tanh",
-    "std.RmsNorm": lambda count, attrs: count >= 2**16,
-}
 
 _library = torch.library.Library(_NAMESPACE, "FRAGMENT")
 _numbers = itertools.count()
@@ -57,7 +50,7 @@ class Registry:
     def __init__(self, context: Context, everything: bool) -> None:
         self._context = context
         self._everything = everything
-        self._is_faster = _IS_FASTER if torch.get_num_threads() == 1 else {}
+        self._is_faster = IS_FASTER if torch.get_num_threads() == 1 else {}
         self._choices: dict[tuple[Any, ...], Choice | None] = {}
         self._operators: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {}
 
@@ -103,8 +96,8 @@ class Registry:
         if (kernel := self._find_kernel(op, inputs, attrs, ordinal)) is None:
             return None
         plugin, cpu_features = kernel
-        may_be_faster = cpu_features and data[0].dtype == torch.float32 and op in self._is_faster
-        is_faster = may_be_faster and self._is_faster[op](data[0].numel(), attrs)
+        may_be_faster = cpu_features.startswith("avx2") and op in self._is_faster
+        is_faster = may_be_faster and self._is_faster[op](data, attrs, cpu_features)
         if plugin in _OWN_PLUGINS and not (self._everything or is_faster):
             return None
         operator, defaults = self._operators[op]

@@ -69,6 +69,10 @@ def test_a_model_matches_with_its_arithmetic_on_opdock(name, sizes, tolerance, t
         feeds = feeds_of(name, batch, length)
         assert_same(ours.run(None, feeds), stock.run(None, feeds), tolerance)
     assert_mostly_claimed(ours, path, feeds_of(name, *sizes[0]), tmp_path)
+    if name == "minilm":
+        steps = {row["detail"] for row in ours.rows}
+        assert {"std.LayerNorm", "std.Gelu"} <= steps
+        assert "Transpose+Transpose+Transpose+std.Attention+Transpose" in steps
     if name == "resnet18":
         # The images go in, and one pixel of each comes out.
         assert sum(row["detail"] == "Transpose" for row in ours.rows) == 2

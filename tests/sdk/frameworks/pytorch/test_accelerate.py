@@ -141,6 +141,22 @@ def test_by_default_our_kernels_take_only_what_they_are_faster_at(threads):
     assert report.calls == ({"cpu": {"gelu": 1}} if is_faster else {})
 
 
+def test_by_default_a_language_models_steps_are_taken():
+    earlier, weights = torch.get_num_threads(), tensor(256, 256).bfloat16()
+    heads = tensor(1, 8, 64, 16)
+    torch.set_num_threads(1)
+    with accelerate() as report, torch.no_grad():
+        for x in (weights[:1], weights[:2], weights[:1].float()):
+            functional.linear(x, weights.to(x.dtype))
+        for x in (heads, heads[:, :, :8]):
+            functional.scaled_dot_product_attention(x, x, x)
+    torch.set_num_threads(earlier)
+    taken = {"cpu": {"mm": 1, "scaled_dot_product_attention": 1}}
+    assert report.calls == (
+        taken if torch.backends.cpu.get_cpu_capability().startswith("AVX") else {}
+    )
+
+
 def test_leaving_the_block_restores_pytorch(vendor):
     names = [f"aten::{route.operator}" for route in ROUTES]
     before = list(map(torch._C._dispatch_dump_table, names))

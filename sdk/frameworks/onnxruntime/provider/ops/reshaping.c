@@ -30,6 +30,10 @@ static term *with_copied_sizes(builder *b, term *x, term *sizes) {
     needs_shape |= known.dims[axis] < 0;
   }
   if (!needs_shape) return vector(b, known.rank, known.dims);
+  // The Reshape carries out a pending Transpose anyway. Measuring its source instead would give
+  // that tensor a second reader, and keep its kernel from fusing the Transpose.
+  if (x->source && !x->sizes)
+    x->sizes = OP_WITH(b, "Shape", ATTRS(od_attr_type("out_type", OD_INT64)), x);
   const int64_t length = known_size(sizes, 0);
   term *own;
   if (length >= 0 && x->shape.rank >= length) {

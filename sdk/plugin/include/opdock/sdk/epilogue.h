@@ -57,6 +57,9 @@ typedef struct od_epilogue_match {
   od_tensor_id inputs[4];
   int64_t input_count;
   od_tensor_id output;
+  // The caller sets this if its kernel reads each element of the residual before it first writes
+  // that of the output. The two may then share their memory.
+  bool may_overwrite_residual;
 } od_epilogue_match;
 
 // Collects as many operations after the product as it can, which may be none. `channels` is the
