@@ -14,14 +14,17 @@ embed() {
   fi
   printf 'static const uint32_t %s_words[] =\n' "$name"
   # shellcheck disable=SC2086  # It is a list.
-  "$compiler" -O -Werror --target-env=vulkan1.2 ${GLSLC_FLAGS:-} -mfmt=c -o - "$@"
+  "$compiler" "$level" -Werror --target-env=vulkan1.2 ${GLSLC_FLAGS:-} -mfmt=c -o - "$@"
   printf ';\nconst shader_code %s_code = {%s_words, sizeof %s_words};\n' "$name" "$name" "$name"
 }
 
 echo '#include "plugins/vulkan/kernels/shaders.h"'
 for file in "$@"; do
   shader=$(basename "$file" .comp)
+  # Inlining makes the products five times larger, and that much slower for a driver to read.
+  if grep -q '"product.glsl' "$file"; then level=-O0; else level=-O; fi
   embed glslc "$shader" "$file"
+  if grep -q SHORT_FORMULAS "$file"; then embed glslc "${shader}_short" "$file" -DSHORT_FORMULAS; fi
   # A capability cannot be specialised away, so shaders that can use one come both ways.
   if grep -Eq '"(lanes|rows).glsl' "$file"; then embed glslc "${shader}_subgroups" "$file" -DSUBGROUPS; fi
   if grep -q '"product.glsl' "$file"; then

@@ -83,11 +83,17 @@ uvec2 convert(uvec2 x) {
 uvec2 square(uvec2 x) { return multiply(x, x); }
 
 #define FORMULA(op, expression) if (OPERATION == position++) value = expression;
+#ifdef SHORT_FORMULAS
+#define LONG_FORMULA(op, expression) position++;
+#define FLOAT_FORMULA LONG_FORMULA
+#else
+#define LONG_FORMULA FORMULA
 #define FLOAT_FORMULA(op, expression)                            \
   if (OPERATION == position++) {                                 \
     const float x = floats.x, y = floats.y, z = floats.z;        \
     value = from_float(expression);                              \
   }
+#endif
 
 // OPERATION is a constant, so a pipeline keeps only one of the branches.
 uvec2 apply(uvec2 x, uvec2 y, uvec2 z) {

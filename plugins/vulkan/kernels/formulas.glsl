@@ -1,5 +1,7 @@
 // The formula of each elementwise op, over its operands x, y and z. In a FLOAT_FORMULA they are
-// floats. In a FORMULA they are values of the dtype INPUT, as common.glsl describes.
+// floats. In a FORMULA they are values of the dtype INPUT, as common.glsl describes; and so in
+// a LONG_FORMULA, which takes much code. A driver reads every formula for each pipeline, so the
+// shader is also built with SHORT_FORMULAS, to have only the FORMULAs.
 //
 // elementwise.comp and ops/elementwise.h both include this table, and both number it in order.
 
@@ -16,8 +18,8 @@ FLOAT_FORMULA(Erfc, erfc(x))
 FLOAT_FORMULA(Exp, exponential(x))
 FLOAT_FORMULA(Expm1, expm1(x))
 FLOAT_FORMULA(Floor, floor(x))
-FORMULA(FloorDiv, floored_quotient(x, y))
-FORMULA(FloorMod, floored_remainder(x, y))
+LONG_FORMULA(FloorDiv, floored_quotient(x, y))
+LONG_FORMULA(FloorMod, floored_remainder(x, y))
 FLOAT_FORMULA(Gelu, gelu(x))
 FORMULA(Greater, from_bool(is_less(y, x)))
 FORMULA(GreaterEqual, from_bool(is_less(y, x) || is_equal(x, y)))
@@ -38,9 +40,9 @@ FORMULA(Mul, multiply(x, y))
 FORMULA(Neg, negate(x))
 FORMULA(NotEqual, from_bool(!is_equal(x, y)))
 FORMULA(OnesLike, number(1))
-FORMULA(Pow, raise_to(x, y))
-FORMULA(RealDiv, divide(x, y))
-FORMULA(Reciprocal, divide(number(1), x))
+LONG_FORMULA(Pow, raise_to(x, y))
+LONG_FORMULA(RealDiv, divide(x, y))
+LONG_FORMULA(Reciprocal, divide(number(1), x))
 FORMULA(Relu, maximum(x, uvec2(0)))
 FORMULA(Relu6, minimum(maximum(x, uvec2(0)), number(6)))
 FORMULA(Round, INPUT == DTYPE_FLOAT32 ? from_float(roundEven(as_float(x))) : x)

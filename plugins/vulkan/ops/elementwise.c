@@ -4,6 +4,16 @@
 #include "opdock/sdk/broadcast.h"
 #include "plugins/vulkan/ops/nest.h"
 
+static const bool is_short[] = {
+#define FORMULA(op, expression) true,
+#define LONG_FORMULA(op, expression) false,
+#define FLOAT_FORMULA LONG_FORMULA
+#include "plugins/vulkan/kernels/formulas.glsl"
+#undef FLOAT_FORMULA
+#undef LONG_FORMULA
+#undef FORMULA
+};
+
 od_status run_elementwise(vulkan_kernel *kernel, od_compute *call, const elementwise_step *step) {
   if (step->result->count == 0) return OD_OK;
   od_shape shapes[OD_LOOPS_OPERANDS];
@@ -19,15 +29,16 @@ od_status run_elementwise(vulkan_kernel *kernel, od_compute *call, const element
   walk.constants.fault = kernel->fault;
   walk.constants.alpha = step->alpha;
   walk.constants.beta = step->beta;
-  const launch work = {.shader = SHADER_ELEMENTWISE,
-                       .operation = step->formula,
-                       .input_dtype = step->operands[count - 1]->dtype,
-                       .variant = walk.rank,
-                       .operand_count = (uint32_t)count,
-                       .first_dtype = step->operands[0]->dtype,
-                       .result = step->result,
-                       .operands = {step->operands[0], step->operands[1], step->operands[2]},
-                       PUSH(walk.constants)};
+  const launch work = {
+      .shader = is_short[step->formula] ? SHADER_ELEMENTWISE_SHORT : SHADER_ELEMENTWISE,
+      .operation = step->formula,
+      .input_dtype = step->operands[count - 1]->dtype,
+      .variant = walk.rank,
+      .operand_count = (uint32_t)count,
+      .first_dtype = step->operands[0]->dtype,
+      .result = step->result,
+      .operands = {step->operands[0], step->operands[1], step->operands[2]},
+      PUSH(walk.constants)};
   while (nest_next(&walk)) OD_TRY(launch_groups(kernel, call, &work, nest_group_count(&walk)));
   return OD_OK;
 }

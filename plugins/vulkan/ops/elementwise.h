@@ -6,9 +6,11 @@
 
 typedef enum formula_id {
 #define FORMULA(op, expression) FORMULA_##op,
+#define LONG_FORMULA FORMULA
 #define FLOAT_FORMULA FORMULA
 #include "plugins/vulkan/kernels/formulas.glsl"
 #undef FLOAT_FORMULA
+#undef LONG_FORMULA
 #undef FORMULA
 } formula_id;
 

@@ -32,6 +32,7 @@ static const shader_info shader_infos[SHADER_COUNT] = {
     [SHADER_COPY] = {&copy_code, 1, .only_moves = true},
     [SHADER_DEPTHWISE] = {&depthwise_code, .operand_count = 4},
     [SHADER_ELEMENTWISE] = {&elementwise_code, 3, .has_fault_word = true},
+    [SHADER_ELEMENTWISE_SHORT] = {&elementwise_short_code, 3, .has_fault_word = true},
     [SHADER_GATHER] = {&gather_code, 2, .has_fault_word = true, .only_moves = true},
     [SHADER_MATMUL] = {&matmul_code, .operand_count = 4},
     [SHADER_ONE_HOT] = {&one_hot_code, 3, .only_moves = true},

@@ -33,7 +33,8 @@ def compile_for_amd(source: Path, dtype: int, variant: int, folder: Path) -> str
     program, spirv = folder / "compile_pipeline", folder / "shader.spv"
     if not program.exists():
         subprocess.check_call(["cc", HERE / "compile_pipeline.c", "-lvulkan", "-o", program])
-    subprocess.check_call(["glslc", "-O", "--target-env=vulkan1.2", source, "-o", spirv])
+    level = "-O0" if '"product.glsl' in source.read_text() else "-O"  # As in embed_shaders.sh.
+    subprocess.check_call(["glslc", level, "--target-env=vulkan1.2", source, "-o", spirv])
     settings = {
         "VK_ICD_FILENAMES": glob.glob("/usr/share/vulkan/icd.d/radeon_icd*.json")[0],
         "RADV_FORCE_FAMILY": "navi21",
