@@ -10,10 +10,6 @@
 #include "core/base/host_memory.h"
 #include "core/base/machine.h"
 
-#ifndef MADV_PAGEOUT
-#define MADV_PAGEOUT 21  // From Linux 5.4.
-#endif
-
 // A small model starts sooner if it touches no disk.
 enum { LEAST_TENSOR_BYTES = 128 << 10, LEAST_USED_BYTES = 32 << 20, DISK_RESERVE_BYTES = 1 << 30 };
 
@@ -61,11 +57,9 @@ void tensor_page_out(const od_tensor *constant) {
   char *pages = first_whole_page(root);
   const uint64_t bytes =
       (size - (uint64_t)(pages - (char *)root->visible.data)) & -(uint64_t)getpagesize();
-  uint64_t none = 0;
-  if (root->paged_out_bytes) {
-    (void)madvise(pages, bytes, MADV_PAGEOUT);
-  } else if (host_memory_stats().used_bytes >= LEAST_USED_BYTES && move_to_file(pages, bytes) &&
-             atomic_compare_exchange_strong(&root->paged_out_bytes, &none, bytes)) {
+  // A reader has brought back what was paged out before, and its owner may have written to it.
+  if (!root->paged_out_bytes && host_memory_stats().used_bytes < LEAST_USED_BYTES) return;
+  if (move_to_file(pages, bytes) && !atomic_exchange(&root->paged_out_bytes, bytes)) {
     host_memory_count(-(int64_t)bytes, -(int64_t)bytes);
   }
 }
