@@ -18,6 +18,16 @@ od_installed_binary(
     deps = ["//sdk/conformance"],
 )
 
+od_installed_binary(
+    name = "opdock-tune",
+    libraries = [
+        "//core:libopdock.so.1",
+        "//sdk/model:libopdock_model.so.1",
+    ],
+    run_path = "../../lib",
+    deps = ["//sdk/tune"],
+)
+
 # What runs a model on the CPU. It needs nothing but the C library.
 RUNTIME = {
     ":opdock": "bin",
@@ -27,6 +37,7 @@ RUNTIME = {
     "//plugins/std:std.so": "lib/opdock/plugins",
     "//plugins/summary:summary.so": "lib/opdock/plugins",
     "//plugins/tensor_array:tensor_array.so": "lib/opdock/plugins",
+    "//sdk/lock:libopdock_lock.so": "lib/opdock",
     "//sdk/model:libopdock_model.so.1": "lib",
 }
 
@@ -37,6 +48,7 @@ install_tree(
 
 CHECK = {
     ":opdock-check": "libexec/opdock",
+    ":opdock-tune": "libexec/opdock",
     "//sdk/python:opdock/_references.py": "libexec/opdock",
 }
 

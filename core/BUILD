@@ -9,6 +9,7 @@ od_shared_library(
         "//:__pkg__",
         "//sdk/frameworks:__subpackages__",
         "//sdk/libtensorflow:__subpackages__",
+        "//sdk/lock:__pkg__",
         "//sdk/model:__subpackages__",
         "//sdk/python:__subpackages__",
         "//tests:__subpackages__",

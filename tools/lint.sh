@@ -114,9 +114,12 @@ check_dependency_rules() {
   may_depend '//sdk/frameworks/... - //sdk/frameworks:all' "$for_hosts + //sdk/frameworks/common:all"
   may_depend //sdk/frameworks:all "$for_hosts + //sdk/frameworks/..."
   may_depend //sdk/model/... "$for_hosts"
-  may_depend '//sdk/cli/... + //sdk/libtensorflow/...' "$for_hosts + //sdk/model:all"
+  may_depend //sdk/libtensorflow/... "$for_hosts + //sdk/model:all"
+  may_depend //sdk/lock/... "$for_hosts"
+  may_depend //sdk/cli/... "$for_hosts + //sdk/model:all + //sdk/lock:records"
+  may_depend //sdk/tune/... "$for_hosts + //sdk/cli:all + //sdk/lock:all"
   may_depend //sdk/python/... "$for_hosts + //sdk/model:all + //sdk/frameworks:all + //sdk/frameworks/common:interop"
-  may_depend //sdk/conformance/... "$for_hosts + //sdk/cli:support"
+  may_depend //sdk/conformance/... "$for_hosts + //sdk/cli:support + //sdk/lock:records"
 }
 
 # run_lint [--fix] [FILE...]: with no files, all that git knows or does not ignore.

@@ -10,6 +10,7 @@
 #include "core/graph/graph.h"
 #include "core/graph/structural_ops.h"
 #include "core/loader/discovery.h"
+#include "core/loader/hooks.h"
 #include "opdock/tensor.h"
 
 const char *od_version(void) { return OD_RELEASE; }
@@ -23,11 +24,26 @@ static void destroy(dispatcher *head) {
   // In a forked child, a thread that no longer exists may have left the tables half changed.
   if (!mutex_is_abandoned(&self->catalog.lock)) catalog_free(&self->catalog);
   budget_release(head->budget, 0);
+  if (head->hooks->release) head->hooks->release(head->hooks->user_data);
   free(self);
+}
+
+static od_status check_options(const od_context_options *options) {
+  OD_TRY(check_flags(options->flags,
+                     OD_CONTEXT_NO_DISCOVERY | OD_CONTEXT_NO_TRIAL |
+                         OD_CONTEXT_ALLOW_WORLD_WRITABLE | OD_CONTEXT_MAP_IN_PLACE,
+                     "the context"));
+  if (options->thread_count < 0 || options->thread_count > MAX_THREADS) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the thread count is %" PRId64 ", but must be 0 to %d",
+                     options->thread_count, MAX_THREADS);
+  }
+  return OD_OK;
 }
 
 static od_status set_up(od_context *self, const od_context_options *options) {
   dispatcher *head = &self->dispatcher;
+  OD_TRY(hooks_from(options, &self->catalog.policy.hooks));
+  OD_TRY(check_options(options));
   scratch_pool_init(&head->scratch);
   head->thread_count = options->thread_count ? options->thread_count : machine_processor_count();
   if (head->thread_count > MAX_THREADS) head->thread_count = MAX_THREADS;
@@ -49,18 +65,15 @@ od_status od_context_create(const od_context_options *given, od_context **out_co
   *out_context = NULL;
   od_context_options options = {0};
   if (given) OD_TRY(READ_SIZED(od_context_options, &options, given));
-  OD_TRY(check_flags(options.flags,
-                     OD_CONTEXT_NO_DISCOVERY | OD_CONTEXT_NO_TRIAL |
-                         OD_CONTEXT_ALLOW_WORLD_WRITABLE | OD_CONTEXT_MAP_IN_PLACE,
-                     "the context"));
-  if (options.thread_count < 0 || options.thread_count > MAX_THREADS) {
-    return od_errorf(OD_INVALID_ARGUMENT, "the thread count is %" PRId64 ", but must be 0 to %d",
-                     options.thread_count, MAX_THREADS);
-  }
   od_context *context = calloc(1, sizeof *context);
-  if (!context) return od_out_of_memory();
-  context->dispatcher =
-      (dispatcher){.references = 1, .destroy = destroy, .catalog = &context->catalog};
+  if (!context) {
+    if (options.hooks && options.hooks->release) options.hooks->release(options.hooks->user_data);
+    return od_out_of_memory();
+  }
+  context->dispatcher = (dispatcher){.references = 1,
+                                     .destroy = destroy,
+                                     .catalog = &context->catalog,
+                                     .hooks = &context->catalog.policy.hooks};
   od_status status = set_up(context, &options);
   if (status) {
     od_context_release(context);
@@ -68,6 +81,11 @@ od_status od_context_create(const od_context_options *given, od_context **out_co
   }
   *out_context = context;
   return OD_OK;
+}
+
+const char *od_context_lock_mismatch(od_context *context, const od_stream *stream) {
+  const od_dispatch_hooks *hooks = context->dispatcher.hooks;
+  return hooks->describe_mismatch ? hooks->describe_mismatch(hooks->user_data, stream) : NULL;
 }
 
 void od_context_release(od_context *context) {

@@ -208,7 +208,24 @@ static od_status add_verdicts(snapshot *self, od_context *context, arena *memory
   return explain_kernels(&context->dispatcher, &self->memory, &request, is_complete, &self->items);
 }
 
-od_status od_context_explain(od_context *context, const od_op_call *given, od_list **out_list) {
+static od_status add_verdicts_for_inputs(snapshot *self, od_context *context, arena *memory,
+                                         const od_op_call *call, const od_tensor_spec *inputs,
+                                         int64_t input_count) {
+  OD_TRY(op_call_check_input_count(input_count));
+  od_tensor_spec *specs = arena_copy(memory, inputs, input_count, sizeof *inputs);
+  if (!specs) return od_out_of_memory();
+  for (int64_t i = 0; i < input_count; i++) OD_TRY(op_call_own_spec(memory, &specs[i]));
+  bound_node bound;
+  OD_TRY(op_call_bind(&context->dispatcher, memory, call, specs, input_count, &bound));
+  const kernel_request request = {.node = &bound, .stream = call->stream, .flags = call->flags};
+  return node_error(
+      call->op, call->op,
+      explain_kernels(&context->dispatcher, &self->memory, &request, true, &self->items));
+}
+
+// `inputs` is null if the call has only its attributes.
+static od_status explain(od_context *context, const od_op_call *given, const od_tensor_spec *inputs,
+                         int64_t input_count, od_list **out_list) {
   *out_list = NULL;
   od_op_call call;
   OD_TRY(op_call_read(given, &call));
@@ -217,8 +234,21 @@ od_status od_context_explain(od_context *context, const od_op_call *given, od_li
   const dispatch_section section = dispatch_enter(&context->dispatcher);
   const op *definition;
   od_status status = dispatcher_find_op(&context->dispatcher, call.op, &definition);
-  if (!status)
-    status = node_error(call.op, call.op, add_verdicts(&self, context, &memory, definition, &call));
+  if (!status) {
+    status = inputs ? add_verdicts_for_inputs(&self, context, &memory, &call, inputs, input_count)
+                    : node_error(call.op, call.op,
+                                 add_verdicts(&self, context, &memory, definition, &call));
+  }
   arena_free(&memory);
   return publish(&self, dispatch_leave(section, status), out_list);
+}
+
+od_status od_context_explain(od_context *context, const od_op_call *call, od_list **out_list) {
+  return explain(context, call, NULL, 0, out_list);
+}
+
+od_status od_context_explain_inputs(od_context *context, const od_op_call *call,
+                                    const od_tensor_spec *inputs, int64_t input_count,
+                                    od_list **out_list) {
+  return explain(context, call, input_count ? inputs : &(od_tensor_spec){0}, input_count, out_list);
 }

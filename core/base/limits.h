@@ -18,6 +18,10 @@ enum {
   MAX_MANIFEST_BYTES = 64 << 20
 };
 
+// A tensor with at most this many elements is "shape-sized": it may well be a shape, or part of
+// one.
+enum { SHAPE_SIZED_COUNT = 64 };
+
 #define MAX_TENSOR_BYTES (INT64_C(1) << 47)
 
 #endif  // CORE_BASE_LIMITS_H_

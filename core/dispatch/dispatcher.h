@@ -13,6 +13,7 @@ typedef struct dispatcher {
   refcount references;
   void (*destroy)(struct dispatcher *self);  // Runs when the last reference goes.
   catalog *catalog;
+  const od_dispatch_hooks *hooks;
   memory_budget *budget;  // Or null.
   int64_t thread_count;
   thread_pool *pool;

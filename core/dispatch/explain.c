@@ -57,20 +57,46 @@ static od_status describe_entry(arena *memory, const kernel_entry *entry, const 
   return kept ? list_push(infos, kept) : od_out_of_memory();
 }
 
+// For a node whose shapes are not known.
+static void append_pinned_shapes(const selection *self, const kernel_entry *entry, text *why) {
+  enum { MOST_SHOWN = 3 };
+  int count = 0;
+  for (int64_t i = 0; i < self->rules.count && !self->rule; i++) {
+    const od_kernel_rule *rule = self->rules.items[i];
+    if (!rule_may_hold(rule, self->request.node) || !rule_names(rule, entry) ||
+        ++count > MOST_SHOWN)
+      continue;
+    text_append(why, "%s", count == 1 ? "; the lock chooses it for" : ", and for");
+    for (int64_t k = 0; k < rule->shape_count; k++) {
+      if (rule->shapes[k].rank >= 0) text_append(why, " %s", od_shape_format(rule->shapes[k]).text);
+    }
+  }
+  if (count > MOST_SHOWN) text_append(why, ", and %d more", count - MOST_SHOWN);
+}
+
 static od_status describe_verdict(selection *self, arena *memory, const kernel_entry *entry,
                                   bool precedes_chosen, pointer_list *infos) {
-  if (entry == self->chosen) {
-    const bool is_fallback = self->chosen_stream != self->request.stream;
-    return describe_entry(memory, entry, is_fallback ? " -- chosen, as a fallback" : " -- chosen",
-                          NULL, infos);
-  }
+  const int32_t rule_kind = selection_rule_kind(self);
+  const bool is_chosen = entry == self->chosen;
   text why = {0};
-  od_status status = append_rejection(self, entry, &why);
-  const char *usual = precedes_chosen && !selection_has_reached(self, entry->plugin)
-                          ? "no manifest announces it, and the host has not named its plugin"
-                          : "the chosen kernel comes first";
+  od_status status = is_chosen ? OD_OK : append_rejection(self, entry, &why);
+  if (is_chosen) {
+    text_append(&why, " -- chosen%s%s%s", rule_kind ? " by the lock" : "",
+                rule_kind == OD_RULE_UNFUSED ? ", unfused" : "",
+                self->chosen_stream != self->request.stream ? ", as a fallback" : "");
+  } else if (!why.length && precedes_chosen && !rule_kind &&
+             !selection_has_reached(self, entry->plugin)) {
+    text_append(&why, "no manifest announces it, and the host has not named its plugin");
+  } else if (!why.length) {
+    text_append(&why, "%s",
+                precedes_chosen && rule_kind ? "the lock chooses another"
+                                             : "the chosen kernel comes first");
+  }
+  if (self->kernel_memory) append_pinned_shapes(self, entry, &why);
+  if (!status && !why.length) status = od_out_of_memory();
   if (!status) {
-    status = describe_entry(memory, entry, " -- rejected: ", why.length ? why.chars : usual, infos);
+    status = is_chosen ? describe_entry(memory, entry, why.chars, NULL, infos)
+                       : describe_entry(memory, entry, " -- rejected: ", why.chars, infos);
   }
   text_free(&why);
   return status;

@@ -1,6 +1,7 @@
 #include "core/dispatch/fast_path.h"
 
 #include "core/dispatch/alignment.h"
+#include "core/dispatch/observe.h"
 #include "core/tensor/plugin_references.h"
 
 od_status fast_path_fail(const kernel_call *call, uint64_t allocated, od_status status) {
@@ -36,7 +37,7 @@ static bool needs_no_copies(const kernel *self, const od_tensor *const *inputs,
   return true;
 }
 
-od_status kernel_run_any(const kernel *self, const od_tensor *const *inputs, od_tensor **outputs,
+static od_status run_any(const kernel *self, const od_tensor *const *inputs, od_tensor **outputs,
                          const call_options *options) {
   if (self->next) OD_TRY(kernel_for_alignment(self, inputs, &self));
   if ((self->writes_inputs || self->entry->def.alignment) &&
@@ -45,6 +46,23 @@ od_status kernel_run_any(const kernel *self, const od_tensor *const *inputs, od_
   }
   return kernel_run_counted(self, inputs, self->node.input_count, outputs, self->node.output_count,
                             options);
+}
+
+__attribute__((noinline)) static od_status run_with_hooks(const kernel *self,
+                                                          const od_tensor *const *inputs,
+                                                          od_tensor **outputs,
+                                                          const call_options *options) {
+  const shape_pin *pin = kernel_find_pin(self, inputs);
+  OD_TRY(run_any(pin && pin->kernel ? pin->kernel : self, inputs, outputs, options));
+  if (self->is_observed) observe_call(self, inputs);
+  return OD_OK;
+}
+
+od_status kernel_run_any(const kernel *self, const od_tensor *const *inputs, od_tensor **outputs,
+                         const call_options *options) {
+  if (UNLIKELY(self->pins || self->is_observed))
+    return run_with_hooks(self, inputs, outputs, options);
+  return run_any(self, inputs, outputs, options);
 }
 
 od_status kernel_run_padded(const kernel *self, const od_tensor *const *inputs, int64_t input_count,

@@ -86,7 +86,8 @@ static od_status plan_fast_path(arena *memory, kernel *self) {
   }
   const bool is_bare = !self->own_lock && !kernel_owner(self)->guard;
   self->fast_compute = is_bare ? self->entry->def.compute : call_compute;
-  if (node->output_count == 1 && !node->op->input_flags && !self->entry->def.alignment) {
+  if (node->output_count == 1 && !node->op->input_flags && !self->entry->def.alignment &&
+      !self->is_observed) {
     self->form =
         node->input_count == 1 ? FORM_UNARY : (node->input_count == 2 ? FORM_BINARY : FORM_ANY);
   }
@@ -164,6 +165,7 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
                    .stream = stream,
                    .output_streams = ARENA_NEW(memory, od_stream *, bound->output_count),
                    .sets_outputs = def->flags & OD_KERNEL_SETS_OUTPUTS,
+                   .is_observed = source->hooks->observe && !*bound->label,
                    .is_for_any_device = strcmp(def->device, OD_DEVICE_ANY) == 0,
                    .choice = {.struct_size = sizeof(od_kernel_choice),
                               .plugin = plugin_name(entry->plugin),
@@ -201,4 +203,29 @@ od_status kernel_specialize(const kernel *original, arena *memory, const bound_n
   self->fast_compute = NULL;
   self->layout_keys = NULL;
   return plan_fast_path(memory, self);
+}
+
+const shape_pin *kernel_find_pin(const kernel *self, const od_tensor *const *inputs) {
+  for (const shape_pin *pin = self->pins; pin; pin = pin->next) {
+    int64_t i = 0;
+    while (i < self->node.input_count &&
+           (!inputs[i] || od_shapes_compatible(od_tensor_shape(inputs[i]), pin->shapes[i]))) {
+      i++;
+    }
+    if (i == self->node.input_count) return pin;
+  }
+  return NULL;
+}
+
+od_status kernel_add_pin(kernel *self, arena *memory, const od_shape *shapes,
+                         const kernel *pinned) {
+  shape_pin *pin = ARENA_NEW(memory, shape_pin, 1);
+  od_shape *copies = ARENA_NEW(memory, od_shape, self->node.input_count);
+  if (!pin || !copies) return od_out_of_memory();
+  for (int64_t i = 0; i < self->node.input_count; i++)
+    OD_TRY(arena_shape(memory, shapes[i], &copies[i]));
+  *pin = (shape_pin){copies, pinned, self->pins};
+  self->pins = pin;
+  self->form = FORM_ANY;
+  return OD_OK;
 }

@@ -22,6 +22,14 @@ typedef struct kernel_input {
 // only read and always present, and no need of alignment.
 typedef enum kernel_form { FORM_ANY, FORM_UNARY, FORM_BINARY } kernel_form;
 
+// The kernel that a rule gives to calls with these input shapes. For a fused kernel it is null, and
+// the unfused steps run.
+typedef struct shape_pin {
+  const od_shape *shapes;
+  const struct kernel *kernel;
+  const struct shape_pin *next;
+} shape_pin;
+
 typedef struct kernel {
   kernel_form form;
   // What the fast path calls: the plugin's `compute` itself if that needs neither a lock nor a
@@ -47,7 +55,10 @@ typedef struct kernel {
   bool is_for_any_device;
   bool may_fault;  // It declared an error that the device may raise later.
   bool writes_inputs;
+  bool is_observed;
   od_kernel_choice choice;
+  const shape_pin *pins;               // Only if the node's shapes are not all known.
+  const struct observed_group *group;  // Of a fused kernel that is observed.
   // For a kernel that needs alignment: the next kernel, which is made when a call first needs it.
   _Atomic(struct next_kernel *) *next;
 } kernel;
@@ -73,6 +84,13 @@ OD_MUST_USE od_status kernel_specialize(const kernel *original, arena *memory,
 static inline bool op_may_hold_state(const op *definition) {
   return (definition->schema.flags & (OD_OP_STATEFUL | OD_OP_READS_STORE_ONLY)) == OD_OP_STATEFUL;
 }
+
+// The pin that the inputs' shapes match; or null.
+const shape_pin *kernel_find_pin(const kernel *self, const od_tensor *const *inputs);
+
+// Adds one, with a copy of the shapes, which are one for each input and may be partly known.
+OD_MUST_USE od_status kernel_add_pin(kernel *self, arena *memory, const od_shape *shapes,
+                                     const kernel *pinned);
 
 static inline owner *kernel_owner(const kernel *self) { return &self->entry->plugin->owner; }
 

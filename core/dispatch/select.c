@@ -42,6 +42,14 @@ static od_status append_type_mismatch(selection *self, const kernel_entry *entry
   return OD_OK;
 }
 
+static bool is_excluded(const selection *self, const kernel_entry *entry) {
+  for (int64_t i = 0; i < self->rules.count && !entry->plugin->is_preferred; i++) {
+    const od_kernel_rule *rule = self->rules.items[i];
+    if (rule->kind == OD_RULE_EXCLUDE && rule_names(rule, entry)) return true;
+  }
+  return false;
+}
+
 od_status selection_append_mismatch(selection *self, const kernel_entry *entry, text *why) {
   const od_kernel_def *def = &entry->def;
   const od_string missing =
@@ -49,6 +57,8 @@ od_status selection_append_mismatch(selection *self, const kernel_entry *entry, 
   const od_dtype newer = node_newer_dtype(self->request.node, entry->abi_minor);
   if (strcmp(def->label, self->request.node->label) != 0) {
     text_append(why, "the node's label is '%s'", self->request.node->label);
+  } else if (is_excluded(self, entry)) {
+    text_append(why, "the lock says that it failed its check");
   } else if (newer) {
     text_append(why, "it was built for ABI 1.%u, which has no %s", entry->abi_minor,
                 od_dtype_name(newer));
@@ -78,9 +88,30 @@ od_status read_kernel_entries(dispatcher *source, const op *definition, bool wit
                                    : od_errorf(OD_ABORTED, "its plugin was unloaded meanwhile"));
 }
 
+// The entries that the rule names go just after those of the preferred plugin.
 static od_status read_entries(selection *self) {
-  return read_kernel_entries(self->dispatcher, self->request.node->op, true, &self->entries,
-                             &self->generation);
+  OD_TRY(read_kernel_entries(self->dispatcher, self->request.node->op, true, &self->entries,
+                             &self->generation));
+  void **items = self->entries.items;
+  for (int64_t i = 0, front = 0; self->rule && i < self->entries.count; i++) {
+    kernel_entry *entry = items[i];
+    if (!entry->plugin->is_preferred && !rule_names(self->rule, entry)) continue;
+    memmove((void *)(items + front + 1), (void *)(items + front),
+            (size_t)(i - front) * sizeof *items);
+    items[front++] = entry;
+  }
+  return OD_OK;
+}
+
+static od_status read_rules(selection *self) {
+  const bound_node *node = self->request.node;
+  OD_TRY(rules_find(self->dispatcher, node, self->request.stream, &self->rules));
+  self->rule = self->request.rule;
+  const bool is_known = self->rules.count && node->inputs && node_has_known_shapes(node);
+  for (int64_t i = 0; is_known && !self->rule && i < self->rules.count; i++) {
+    if (rule_may_hold(self->rules.items[i], node)) self->rule = self->rules.items[i];
+  }
+  return OD_OK;
 }
 
 bool selection_has_reached(const selection *self, const plugin *source) {
@@ -215,6 +246,7 @@ od_status selection_run(selection *self) {
   const int64_t started_ns = monotonic_ns();
   OD_TRY(reach_needed_plugin(self, self->request.node->op->owner));
   if (stream) OD_TRY(reach_needed_plugin(self, stream_core(stream)->device->owner));
+  OD_TRY(read_rules(self));
   for (bool has_more = true; has_more;) {
     OD_TRY(read_entries(self));
     OD_TRY(walk_entries(self, stream));
@@ -232,21 +264,43 @@ od_status selection_end(selection *self, od_status status) {
   return status;
 }
 
+// A kernel for unknown shapes hands over the calls for whose shapes a rule chooses another.
+static od_status pin_shapes(const selection *self, const od_kernel_rule *rule) {
+  if (!rule_may_hold(rule, self->request.node) || rule_names(rule, self->chosen)) return OD_OK;
+  const shape_pin *made = self->kernel->pins;
+  while (made && !rule_names(rule, made->kernel->entry)) made = made->next;
+  kernel *pinned = made ? (kernel *)made->kernel : NULL;
+  const kernel_request request = {.node = self->request.node,
+                                  .stream = self->request.stream,
+                                  .flags = self->request.flags,
+                                  .existing = self->kernel,
+                                  .rule = rule};
+  if (!pinned) OD_TRY(select_kernel(self->dispatcher, self->kernel_memory, &request, &pinned));
+  if (pinned == self->kernel) return OD_OK;
+  return kernel_add_pin(self->kernel, self->kernel_memory, rule->shapes, pinned);
+}
+
 od_status select_kernel(dispatcher *source, arena *memory, const kernel_request *request,
                         kernel **out_kernel) {
   selection self = {.dispatcher = source, .request = *request, .kernel_memory = memory};
   od_status status = selection_run(&self);
   if (!status && !self.chosen) status = selection_error(&self);
+  if (!status && self.kernel != request->existing) {
+    const int32_t kind = selection_rule_kind(&self);
+    self.kernel->choice.is_pinned = kind && kind != OD_RULE_KEEP;
+    for (int64_t i = 0; !status && !self.rule && i < self.rules.count; i++)
+      status = pin_shapes(&self, self.rules.items[i]);
+  }
   *out_kernel = self.kernel;
   if (request->out_generation) *request->out_generation = self.generation;
   return selection_end(&self, status);
 }
 
 od_status select_entry(dispatcher *source, const kernel_request *request,
-                       const kernel_entry **out_entry, od_stream **out_stream) {
+                       entry_choice *out_choice) {
   selection self = {.dispatcher = source, .request = *request, .chosen_stream = request->stream};
   od_status status = selection_run(&self);
-  *out_entry = status ? NULL : self.chosen;
-  *out_stream = self.chosen_stream;
+  *out_choice =
+      (entry_choice){status ? NULL : self.chosen, self.chosen_stream, selection_rule_kind(&self)};
   return selection_end(&self, status);
 }

@@ -5,7 +5,7 @@
 #ifndef CORE_DISPATCH_SELECT_H_
 #define CORE_DISPATCH_SELECT_H_
 
-#include "core/dispatch/kernel.h"
+#include "core/dispatch/rules.h"
 
 typedef struct kernel_request {
   const bound_node *node;
@@ -14,8 +14,9 @@ typedef struct kernel_request {
   // Optional. A kernel that was made for the same node. It is reused if its entry is still the
   // best.
   const kernel *existing;
-  uint64_t *out_generation;   // Optional. Of the op's entry, when the choice was made.
-  bool is_for_any_alignment;  // Passes over the entries that need alignment.
+  uint64_t *out_generation;    // Optional. Of the op's entry, when the choice was made.
+  bool is_for_any_alignment;   // Passes over the entries that need alignment.
+  const od_kernel_rule *rule;  // Optional. It holds whatever the node's shapes.
 } kernel_request;
 
 // Tries the entries for the stream's device in order, loading plugins as they are reached, and then
@@ -23,10 +24,15 @@ typedef struct kernel_request {
 OD_MUST_USE od_status select_kernel(dispatcher *source, arena *memory,
                                     const kernel_request *request, kernel **out_kernel);
 
-// The entry that would be tried first, or null if none fits; no Create_fn runs. `*out_stream` is
-// where its kernel would run.
+typedef struct entry_choice {
+  const kernel_entry *entry;  // Null if none fits.
+  od_stream *stream;          // Where its kernel would run.
+  int32_t rule_kind;          // Of the rule that chose it; or zero.
+} entry_choice;
+
+// The entry that would be tried first; no Create_fn runs.
 OD_MUST_USE od_status select_entry(dispatcher *source, const kernel_request *request,
-                                   const kernel_entry **out_entry, od_stream **out_stream);
+                                   entry_choice *out_choice);
 
 // ---- explain.c
 

@@ -24,7 +24,9 @@ typedef struct selection {
   // plugins without a manifest whose plugin_kind is at most `reach`. Past the last kind, all are.
   pointer_list reached_plugins;
   int reach;
-  rejection *rejections;  // The latest first.
+  rule_list rules;
+  const od_kernel_rule *rule;  // The one that holds for the node; or null.
+  rejection *rejections;       // The latest first.
 
   const kernel_entry *chosen;
   od_stream *chosen_stream;
@@ -51,6 +53,12 @@ bool selection_has_reached(const selection *self, const plugin *source);
 
 // The error for a selection that chose nothing. It lists every candidate.
 __attribute__((returns_nonnull)) OD_MUST_USE od_status selection_error(selection *self);
+
+// The kind of the rule that the choice has followed; or zero.
+static inline int32_t selection_rule_kind(const selection *self) {
+  const bool follows = self->rule && self->chosen && rule_names(self->rule, self->chosen);
+  return follows ? self->rule->kind : 0;
+}
 
 static inline bool selection_may_fall_back(const selection *self) {
   return self->request.stream && !(self->request.flags & OD_NO_FALLBACK);

@@ -11,11 +11,12 @@ enum {
   PATIENCE_FACTOR = 4  // After each recording, so that shapes which keep changing cause few.
 };
 
-// A kernel's own lock could be held by a thread that waits for the stream.
+// A kernel's own lock could be held by a thread that waits for the stream. A replay would
+// also bypass a record's counts and a lock's pins.
 static bool may_record(const plan_block *block) {
   for (const plan_step *step = block->begin; step < block->end; step++) {
     const kernel *chosen = step->kernel;
-    if (step->kind != STEP_KERNEL || chosen->own_lock || chosen->writes_inputs ||
+    if (step->kind != STEP_KERNEL || chosen->own_lock || chosen->writes_inputs || chosen->is_observed || chosen->pins ||
         chosen->node.op->schema.flags & OD_OP_STATEFUL) {
       return false;
     }

@@ -61,6 +61,11 @@ static inline od_status run_kernel_step(executor *self, const plan_step *step,
   for (int64_t i = 0; i < step->argument_count; i++) {
     self->arguments[i] = self->tensors[step->inputs[i]];
   }
+  const shape_pin *pin = chosen->pins ? kernel_find_pin(chosen, self->arguments) : NULL;
+  if (pin && !pin->kernel) {
+    *out_block = step->blocks;
+    return OD_OK;
+  }
   self->step = step;
   self->recycler.large.site = step->output_count ? step->outputs[0] : 0;
   self->step_start_ns = run_watch_now(&self->watch);
@@ -87,11 +92,12 @@ static inline od_status run_kernel_step(executor *self, const plan_step *step,
     self->results[i] = NULL;
   }
   if (!self->watch.options.observe) return OD_OK;
-  return run_watch_report(&self->watch, (od_trace_event){.kind = OD_TRACE_COMPUTE,
-                                                         .name = step->info->name,
-                                                         .op = step->info->op,
-                                                         .kernel = step->info->kernel,
-                                                         .start_ns = self->step_start_ns});
+  return run_watch_report(
+      &self->watch, (od_trace_event){.kind = OD_TRACE_COMPUTE,
+                                     .name = step->info->name,
+                                     .op = step->info->op,
+                                     .kernel = pin ? &pin->kernel->choice : step->info->kernel,
+                                     .start_ns = self->step_start_ns});
 }
 
 static od_status push_frame(executor *self, const plan_step *step, const plan_step *outer_end) {

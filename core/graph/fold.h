@@ -2,12 +2,9 @@
 #ifndef CORE_GRAPH_FOLD_H_
 #define CORE_GRAPH_FOLD_H_
 
+#include "core/base/limits.h"
 #include "core/dispatch/dispatcher.h"
 #include "opdock/store.h"
-
-// A tensor with at most this many elements is "shape-sized": it may well be a shape, or part of
-// one.
-enum { SHAPE_SIZED_COUNT = 64 };
 
 typedef enum fold_extent {
   FOLD_NOTHING,           // Only a Const has a value.

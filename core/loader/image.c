@@ -75,7 +75,7 @@ static od_status create_copy(const char *path, image *self) {
   return od_errorf(OD_RESOURCE_EXHAUSTED, "it cannot be copied: %s", strerror(errno));
 }
 
-static od_status fill_copy(const char *path, int file, const image *self) {
+static od_status fill_copy(const char *path, int file, const copy_check *check, const image *self) {
   for (off_t done = 0; (uint64_t)done < self->identity.size;) {
     const ssize_t count = sendfile(self->copy, file, &done, self->identity.size - (uint64_t)done);
     if (count == 0) break;
@@ -87,6 +87,7 @@ static od_status fill_copy(const char *path, int file, const image *self) {
   if (fstat(file, &facts) != 0 || !identities_match(identity_of(&facts), self->identity)) {
     return od_errorf(OD_ABORTED, "it changed while it was being loaded");
   }
+  OD_TRY(check->admit(check, self->copy));
   elf_file copy;
   OD_TRY(elf_open(self->copy, self->identity.size, &copy));
   OD_TRY(patch_unique_symbols(&copy));
@@ -161,9 +162,10 @@ static od_status open_copy(image *self) {
   return OD_OK;
 }
 
-static od_status map_anew(const char *path, int file, bool in_place, image *self) {
+static od_status map_anew(const char *path, int file, bool in_place, const copy_check *check,
+                          image *self) {
   if (!in_place) OD_TRY(create_copy(path, self));
-  if (self->has_copy) OD_TRY(fill_copy(path, file, self));
+  if (self->has_copy) OD_TRY(fill_copy(path, file, check, self));
   fork_guard_begin();
   od_status status = self->has_copy ? open_copy(self) : OD_OK;
   if (!status && !self->library) status = open_library(path, self);
@@ -186,10 +188,10 @@ static bool find_kept(file_identity identity, image *out_image) {
 }
 
 od_status image_map(const char *path, int file, file_identity identity, bool in_place,
-                    image *out_image) {
+                    const copy_check *check, image *out_image) {
   if (find_kept(identity, out_image)) return OD_OK;
   *out_image = (image){.identity = identity};
-  od_status status = map_anew(path, file, in_place, out_image);
+  od_status status = map_anew(path, file, in_place, check, out_image);
   if (!status) return OD_OK;
   close_copy(out_image);
   // Threads that mapped the file at the same time may have used up the reserve of static TLS.

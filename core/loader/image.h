@@ -17,12 +17,17 @@ typedef struct image {
   file_identity identity;
 } image;
 
+// Looks at the private copy before anything changes or maps it. An error refuses the plugin.
+typedef struct copy_check {
+  od_status (*admit)(const struct copy_check *self, int copy);
+} copy_check;
+
 // Maps the plugin. `file` is open at the absolute `path`, and must still have `identity` once it
 // has been copied. With `in_place`, or if the system allows no copy, the file itself is mapped. An
 // image that is unsafe to unmap, or to map twice, is kept: see image_keep. An error gives the
 // cause, without the path.
 OD_MUST_USE od_status image_map(const char *path, int file, file_identity identity, bool in_place,
-                                image *out_image);
+                                const copy_check *check, image *out_image);
 
 // Marks the image as never to be unmapped. Later calls of image_map for the same file share it.
 void image_keep(image *self, const char *path);

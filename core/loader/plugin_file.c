@@ -165,9 +165,10 @@ static od_status read_entry_point(plugin_file *self) {
   return check_flags(self->entry.flags, OD_PLUGIN_STAYS_MAPPED, "it");
 }
 
-od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place) {
+od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place,
+                     const copy_check *check) {
   plugin_file *file = file_of(self);
-  OD_TRY(image_map(self->path, opened->file, opened->identity, in_place, &file->code));
+  OD_TRY(image_map(self->path, opened->file, opened->identity, in_place, check, &file->code));
   OD_TRY(read_entry_point(file));
   const bool has_flag = file->entry.flags & OD_PLUGIN_STAYS_MAPPED;
   if (has_flag) image_keep(&file->code, self->path);

@@ -49,7 +49,8 @@ OD_MUST_USE od_status plugin_recheck(const plugin *self, cpu_feature_set feature
                                      opened_plugin *out_opened);
 
 // Maps the file, and agrees on a version with its entry point.
-OD_MUST_USE od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place);
+OD_MUST_USE od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place,
+                                 const copy_check *check);
 
 // Makes a provided file run the code of `provider`, which is loaded.
 OD_MUST_USE od_status plugin_use_provider(plugin *self, plugin *provider);

@@ -14,6 +14,7 @@ od_status policy_from(const od_context_options *options, arena *memory, policy *
   }
   *out_policy = (policy){
       .flags = options->flags,
+      .hooks = out_policy->hooks,
       .trial_timeout_ms = options->trial_timeout_ms ? options->trial_timeout_ms : DEFAULT_TRIAL_MS,
       .disabled_cpu_features = arena_text(memory, options->disabled_cpu_features)};
   if (!out_policy->disabled_cpu_features) return od_out_of_memory();
@@ -46,6 +47,12 @@ static od_status refuse_if_world_writable(const char *path) {
   if (stat(path, &facts) != 0 || !(facts.st_mode & S_IWOTH)) return OD_OK;
   return od_errorf(OD_PERMISSION_DENIED,
                    "anyone may write to %s; move the plugin, or run `chmod o-w`", path);
+}
+
+od_status policy_admit_bytes(const policy *self, const plugin *source, int file) {
+  if (!self->hooks.admit_plugin) return OD_OK;
+  od_status status = self->hooks.admit_plugin(self->hooks.user_data, plugin_name(source), file);
+  return status ? adopt_status(status) : OD_OK;
 }
 
 od_status policy_admit(const policy *self, const plugin *source, file_identity identity,

@@ -3,6 +3,7 @@
 #define CORE_LOADER_POLICY_H_
 
 #include "core/loader/plugin_file.h"
+#include "opdock/hooks.h"
 
 typedef struct policy {
   uint32_t flags;  // The context's.
@@ -10,11 +11,15 @@ typedef struct policy {
   const char *disabled_cpu_features;
   const char **allowed_files;  // Absolute; null if all are allowed.
   int64_t allowed_file_count;
+  od_dispatch_hooks hooks;
 } policy;
 
-// Copies what it needs into `memory`.
+// Copies what it needs into `memory`, apart from the hooks, which are set already.
 OD_MUST_USE od_status policy_from(const od_context_options *options, arena *memory,
                                   policy *out_policy);
+
+// Asks the hooks whether this file may serve as the plugin.
+OD_MUST_USE od_status policy_admit_bytes(const policy *self, const plugin *source, int file);
 
 // Succeeds if the file, in the state that `identity` describes, may be started in this process. It
 // runs the trial if one is needed. The error and `*out_is_temporary` are as for trial_run.

@@ -87,13 +87,30 @@ static od_status find_provider(catalog *self, plugin *source) {
                                    : od_errorf(OD_NOT_FOUND, "no plugin reads files of its kind");
 }
 
+typedef struct admission {
+  copy_check check;
+  const policy *policy;
+  const plugin *source;
+} admission;
+
+static od_status admit_copy(const copy_check *check, int copy) {
+  const admission *self = (const admission *)check;
+  return policy_admit_bytes(self->policy, self->source, copy);
+}
+
 static od_status admit_and_map(catalog *self, plugin *source, bool *out_is_temporary) {
   if (source->kind == PLUGIN_PROVIDED) OD_TRY(find_provider(self, source));
   opened_plugin opened;
   od_status status = plugin_recheck(source, self->cpu_features, &opened);
+  if (!status) status = policy_admit_bytes(&self->policy, source, opened.file);
   if (!status) status = policy_admit(&self->policy, source, opened.identity, out_is_temporary);
   if (!status && source->kind != PLUGIN_PROVIDED) {
-    status = plugin_map(source, &opened, self->policy.flags & OD_CONTEXT_MAP_IN_PLACE);
+    const admission asked = {{admit_copy}, &self->policy, source};
+    status =
+        plugin_map(source, &opened, self->policy.flags & OD_CONTEXT_MAP_IN_PLACE, &asked.check);
+  }
+  if (!status && source->kind == PLUGIN_WITHOUT_MANIFEST) {
+    status = policy_admit_bytes(&self->policy, source, opened.file);
   }
   if (opened.file >= 0) close(opened.file);
   return status;

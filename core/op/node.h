@@ -56,11 +56,19 @@ typedef struct bound_node {
   od_shape *output_shapes;
   // The shape function has seen all that it could ask for, and need not run again.
   bool shapes_are_final;
+  uint64_t
+      values_read;  // By the shape function: a bit for each input, and the last for all later ones.
   struct od_store *store;  // Null for a node that will not run.
 } bound_node;
 
 static inline bool node_has_input(const bound_node *self, int64_t index) {
   return !self->is_absent || !self->is_absent[index];
+}
+
+static inline uint64_t input_bit(int64_t index) { return UINT64_C(1) << (index < 63 ? index : 63); }
+
+static inline bool node_shapes_read_value(const bound_node *self, int64_t index) {
+  return self->values_read & input_bit(index);
 }
 
 // The first dtype of the node's attributes or arguments that code which was built for this minor

@@ -33,7 +33,8 @@ node_view node_view_for_create(const bound_node *self, owner *callee, od_stream 
                      .memory = NULL,
                      .first_error = OD_OK,
                      .lacked_a_value = false,
-                     .declared_a_fault = false};
+                     .declared_a_fault = false,
+                     .values_read = 0};
 }
 
 od_status node_view_finish(node_view *view, od_status callback_status) {
@@ -80,6 +81,7 @@ const od_tensor *host_node_input_value(od_node *visible, int64_t index) {
   if (!host_node_has_input(visible, index)) return NULL;
   const od_tensor *value = view->node->inputs[index].value;
   view->lacked_a_value |= !value;
+  view->values_read |= input_bit(index);
   if (value || !view->tensors) return value;
   value = view->tensors[index];
   if (!value->stream && value->flags & OD_TENSOR_CONTIGUOUS) return value;
@@ -201,6 +203,7 @@ od_status node_infer_shapes(arena *memory, bound_node *self) {
   node_view view = node_view_for_create(self, self->op->owner, NULL);
   OD_TRY(run_shape_function(&view, memory, self->output_shapes));
   self->shapes_are_final = !view.lacked_a_value;
+  self->values_read = view.values_read;
   for (int64_t i = 0; (self->op->shape || self->op->has_shapes) && i < self->input_count; i++) {
     self->shapes_are_final &= !node_has_input(self, i) || od_shape_is_known(self->inputs[i].shape);
   }

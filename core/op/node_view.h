@@ -16,6 +16,7 @@ typedef struct node_view {
   od_status first_error;     // From the first request that could not be met.
   bool lacked_a_value;       // The callback asked for the value of an input that is not a constant.
   bool declared_a_fault;
+  uint64_t values_read;  // As in bound_node.
 } node_view;
 
 node_view node_view_for_create(const bound_node *self, owner *callee, od_stream *stream);

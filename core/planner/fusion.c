@@ -74,8 +74,11 @@ bool fusion_rank(fusion_pass *self, fusion_site *site) {
     site->is_ranked = true;
     const kernel_request request = {
         .node = &site->step->node, .stream = self->draft->stream, .flags = self->draft->flags};
-    keep_first_error(&self->failure,
-                     select_entry(self->draft->dispatcher, &request, &site->entry, &site->stream));
+    entry_choice choice;
+    keep_first_error(&self->failure, select_entry(self->draft->dispatcher, &request, &choice));
+    site->entry = choice.entry;
+    site->stream = choice.stream;
+    site->rule_kind = choice.rule_kind;
   }
   return site->entry;
 }
@@ -83,9 +86,11 @@ bool fusion_rank(fusion_pass *self, fusion_site *site) {
 bool fusion_yields_to(const fusion_site *site, const kernel_entry *claimant,
                       const od_stream *stream) {
   const kernel_entry *own = site->entry;
+  if (site->rule_kind == OD_RULE_UNFUSED && !claimant->plugin->is_preferred) return false;
   if (site->stream != stream) return !site->stream;
   if (own->plugin == claimant->plugin || claimant->plugin->is_preferred) return true;
-  return !own->plugin->is_preferred && own->def.priority <= claimant->def.priority;
+  return !own->plugin->is_preferred && site->rule_kind != OD_RULE_PIN &&
+         own->def.priority <= claimant->def.priority;
 }
 
 static od_node *view_of(fusion_pass *self, fusion_site *site) {
@@ -214,7 +219,8 @@ static od_status relist_steps(fusion_pass *self) {
 static bool is_offered(fusion_pass *self, fusion_site *site) {
   if (!site->block || site->group) return false;
   if (self->is_rewriting) return site->step->node.op->rewrite;
-  return fusion_rank(self, site) && site->entry->def.fuse;
+  return fusion_rank(self, site) && site->entry->def.fuse &&
+         fusion_yields_to(site, site->entry, site->stream);
 }
 
 static od_status offer_all(fusion_pass *self) {

@@ -19,6 +19,7 @@ typedef struct fusion_site {
   // same.
   int64_t writes_before;
   bool is_ranked;
+  int32_t rule_kind;
   const kernel_entry *entry;  // The first kernel entry that fits; or null.
   od_stream *stream;          // Where that entry's kernel would run.
   draft_step *group;          // Null until it is claimed.

@@ -3,6 +3,7 @@
 #include "core/dispatch/select.h"
 #include "core/graph/fold.h"
 #include "core/planner/draft.h"
+#include "core/planner/group_hooks.h"
 #include "core/planner/shared_state.h"
 #include "core/tensor/page_out.h"
 #include "core/tensor/tensor.h"
@@ -143,7 +144,7 @@ static od_status choose_kernel(draft *self, draft_step *step) {
       OD_TRY(choose_kernel(self, member));
     }
   }
-  return OD_OK;
+  return is_group ? connect_group_to_hooks(self, step) : OD_OK;
 }
 
 static od_status upload_constant(draft *self, draft_value *value) {

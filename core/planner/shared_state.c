@@ -69,9 +69,9 @@ od_status find_shared_kernel(draft *self, const draft_step *step, const kernel_r
                              kernel **out_kernel) {
   *out_kernel = NULL;
   if (!op_may_hold_state(step->node.op)) return OD_OK;
-  const kernel_entry *entry;
-  od_stream *stream;
-  OD_TRY(select_entry(self->dispatcher, request, &entry, &stream));
+  entry_choice choice;
+  OD_TRY(select_entry(self->dispatcher, request, &choice));
+  const kernel_entry *entry = choice.entry;
   if (!entry || !entry->def.create) return OD_OK;
 
   arena memory = {0};

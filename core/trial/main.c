@@ -57,6 +57,8 @@ static _Noreturn void work(int count, char **arguments, progress *shared) {
       .plugin_paths = (const char *const *)arguments + ARGUMENT_FILES,
       .plugin_path_count = count - ARGUMENT_FILES,
       .thread_count = 1,
+      .lock_path = "",
+      .record_path = "",
       .disabled_cpu_features = arguments[ARGUMENT_FEATURES]};
   od_context *context;
   record_failure(od_context_create(&options, &context), arguments[count - 1], &shared->outcome);

@@ -42,6 +42,15 @@ typedef struct od_context_options {
   uint64_t memory_budget_bytes;
   // If it is not null, the host's own callbacks run inside it. In C++, null means OD_GUARD.
   od_guard_fn guard;
+
+  // From release 1.1.
+  // A file from `opdock tune`, which chooses kernels and binds plugins to their hashes. Null means
+  // OPDOCK_LOCK, if that is set, and "" means none.
+  const char *lock_path;
+  // A file to which the context adds the calls that it makes. Null means OPDOCK_RECORD, likewise.
+  const char *record_path;
+  // Instead of those two, and of the variables. See opdock/hooks.h.
+  const struct od_dispatch_hooks *hooks;
 } od_context_options;
 
 // The release of the library, such as "1.0.0", in static storage.
@@ -55,6 +64,11 @@ OD_EXPORT OD_MUST_USE od_status od_context_create(const od_context_options *opti
 // Call it once, when no call that was given the context is running. Prepared ops, graphs, sessions
 // and tensors stay valid, and keep what they need alive. Accepts null.
 OD_EXPORT void od_context_release(od_context *context);
+
+// If the context's lock was measured on another kind of device than this stream's, says so. Its
+// choices then do not apply there, but its hashes and exclusions do. Otherwise it gives null. The
+// text lasts as long as the context.
+OD_EXPORT const char *od_context_lock_mismatch(od_context *context, const od_stream *stream);
 
 // From now on, calls from this thread use at most `most` threads of their context, the caller's
 // included. Zero lifts the limit. It returns the earlier limit. A host inside a framework uses it

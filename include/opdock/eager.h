@@ -63,6 +63,7 @@ typedef struct od_kernel_choice {
   // Another library's graph may capture a call: the kernel has OD_KERNEL_CAPTURABLE, takes and
   // gives only device memory, and defers no error.
   uint64_t is_capturable;
+  int64_t is_pinned;  // From release 1.1. A lock chose it, where the usual order might not have.
 } od_kernel_choice;
 
 typedef struct od_prepared od_prepared;

@@ -194,6 +194,12 @@ OD_EXPORT OD_MUST_USE od_status od_context_list_kernels(od_context *context, con
 OD_EXPORT OD_MUST_USE od_status od_context_explain(od_context *context, const od_op_call *call,
                                                    od_list **out_list);
 
+// The same for a call with these inputs, whose shapes a lock may go by.
+OD_EXPORT OD_MUST_USE od_status od_context_explain_inputs(od_context *context,
+                                                          const od_op_call *call,
+                                                          const od_tensor_spec *inputs,
+                                                          int64_t input_count, od_list **out_list);
+
 #ifdef __cplusplus
 }
 #endif

@@ -13,6 +13,7 @@
 #include "opdock/context.h"
 #include "opdock/eager.h"
 #include "opdock/graph.h"
+#include "opdock/hooks.h"
 #include "opdock/inspect.h"
 #include "opdock/session.h"
 #include "opdock/store.h"

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "sdk/cli/commands.h"
-#include "sdk/cli/processor.h"
 #include "sdk/cli/table.h"
 #include "sdk/cli/text.h"
+#include "sdk/common/processor.h"
 
 static const char *state_name(od_load_state state) {
   return state == OD_PLUGIN_UNAVAILABLE ? "unavailable"

@@ -11,7 +11,7 @@ typedef enum { NO_OPERAND, OPTIONAL_OPERAND, REQUIRED_OPERAND } operand_rule;
 
 typedef struct command {
   const char *name;
-  od_status (*run)(od_context *context, const cli_options *options);  // Null for `check`.
+  od_status (*run)(od_context *context, const cli_options *options);  // Null if it hands over.
   unsigned flag_sets;
   operand_rule operand;
   const char *usage;  // Starts with the operand, if that is required.
@@ -28,11 +28,22 @@ static const command commands[] = {
      "Any tensor can be an input or an output, and only the operations between them run. If the\n"
      "run fails, no file is changed.\n\n"
      "  opdock run net.pb --input image=cat.npy --output scores=scores.npy"},
-    {"bench", command_bench, MODEL_FLAGS | FLAGS_EXECUTION | FLAGS_RUNS | FLAGS_JSON,
-     REQUIRED_OPERAND, "MODEL --input NAME=FILE.npy... --output NAME...", "Time a model",
+    {"bench", command_bench, BENCH_FLAGS, REQUIRED_OPERAND,
+     "MODEL --input NAME=FILE.npy... --output NAME...", "Time a model, or each kernel of an op",
      "Times whole runs, from inputs to outputs in host memory, after a warm-up. An output needs\n"
      "no file. --verbose and --trace describe one more run, which is not among those timed.\n\n"
-     "  opdock bench net.pb --input image=cat.npy --output scores --threads 1"},
+     "  opdock bench net.pb --input image=cat.npy --output scores --threads 1\n\n"
+     "With --op there is no MODEL. Each kernel that fits is checked, and they are timed in turns.\n"
+     "An input may start with const: and may end with its values, as in 'perm=int32[2]{1,0}'.\n\n"
+     "  opdock bench --op MatMul --input 'a=float32[n,64]' --input 'b=float32[64,64]' --sweep "
+     "n=1,64"},
+    {"tune", NULL, TUNE_FLAGS, OPTIONAL_OPERAND,
+     "MODEL --input NAME=FILE.npy... --output NAME... --lock FILE",
+     "Choose kernels by measured speed, and write a lock",
+     "Checks every candidate kernel on each call that the model makes, times those that pass, and\n"
+     "writes the choices to the lock. With --calls there is no MODEL.\n\n"
+     "  OPDOCK_RECORD=calls.txt python serve.py\n"
+     "  opdock tune --calls calls.txt --plugin fast.so --lock opdock.lock"},
     {"show", command_show, MODEL_FLAGS | FLAGS_DOT, REQUIRED_OPERAND, "MODEL",
      "Describe a model: its signatures, inputs, outputs and ops",
      "Also names every op that no plugin provides. With --device or --dot it plans a run, from\n"
@@ -51,7 +62,8 @@ static const command commands[] = {
      "List the ops, or describe one",
      "For one op it prints the signature, and the kernels in the order that they are tried."},
     {"explain", command_explain, FLAGS_CONTEXT | FLAGS_DEVICE | FLAGS_ATTRS, REQUIRED_OPERAND,
-     "OP [--attr NAME=VALUE]...", "Say which kernel an op gets, and why not the others",
+     "OP [--attr NAME=VALUE]... [--input NAME=DTYPE[SIZES]]...",
+     "Say which kernel an op gets, and why not the others",
      "Values are written as in a signature: float32, 3, true, [1, 2], SAME.\n\n"
      "  opdock explain MatMul --attr T=float64 --prefer openblas"},
     {"new", command_new, FLAGS_NEW, REQUIRED_OPERAND, "NAME", "Start a plugin",
@@ -107,7 +119,38 @@ static int wrong_usage(const command *chosen, od_status problem) {
   return EXIT_WRONG_USAGE;
 }
 
+static od_status check_op_bench(const cli_options *options) {
+  if (options->operand)
+    return od_errorf(OD_INVALID_ARGUMENT, "--op takes no MODEL, but there is '%s'",
+                     options->operand);
+  if (options->outputs.count || options->trace || options->verbose) {
+    return od_errorf(OD_INVALID_ARGUMENT, "--output, --trace and --verbose are for a MODEL");
+  }
+  OD_TRY(options_require_values(&options->inputs, "--input", "NAME=DTYPE[SIZES]"));
+  OD_TRY(options_require_values(&options->sweeps, "--sweep", "NAME=SIZES"));
+  return options_require_values(&options->attrs, "--attr", "NAME=VALUE");
+}
+
+static od_status check_tune(const cli_options *options) {
+  if (!options->operand == !options->calls)
+    return od_errorf(OD_INVALID_ARGUMENT, "it needs either MODEL or --calls");
+  if (!options->lock) return od_errorf(OD_INVALID_ARGUMENT, "--lock is missing");
+  if (options->operand && !options->outputs.count)
+    return od_errorf(OD_INVALID_ARGUMENT, "--output is missing");
+  return options_require_values(&options->inputs, "--input", "NAME=FILE.npy");
+}
+
 static od_status check_usage(const command *chosen, const cli_options *options) {
+  if (chosen->flag_sets & FLAGS_TUNE) return check_tune(options);
+  if (chosen->flag_sets & FLAGS_OP_BENCH) {
+    if (options->op) return check_op_bench(options);
+    if (options->attrs.count || options->sweeps.count || options->html ||
+        options->references.count) {
+      return od_errorf(OD_INVALID_ARGUMENT, "--attr, --sweep, --html and --reference need --op");
+    }
+  }
+  if (chosen->run == command_explain)
+    OD_TRY(options_require_values(&options->inputs, "--input", "NAME=DTYPE[SIZES]"));
   if (chosen->operand == NO_OPERAND && options->operand) {
     return od_errorf(OD_INVALID_ARGUMENT, "'%s' is one argument too many", options->operand);
   }
@@ -127,45 +170,18 @@ static od_status check_usage(const command *chosen, const cli_options *options) 
   return options_require_values(&options->attrs, "--attr", "NAME=VALUE");
 }
 
-// Without this check, a misspelt --prefer would silently measure the wrong kernels.
-static od_status check_preferred(od_context *context, const char *name) {
-  od_list *plugins;
-  OD_TRY(od_context_list_plugins(context, 0, &plugins));
-  bool found = false;
-  for (int64_t i = 0; i < plugins->count; i++) {
-    found |= strcmp(((const od_plugin_info *)plugins->items[i])->name, name) == 0;
-  }
-  od_list_free(plugins);
-  if (found) return OD_OK;
-  return od_errorf(OD_NOT_FOUND, "there is no plugin '%s' to prefer; 'opdock plugins' lists them",
-                   name);
-}
-
 static od_status run_in_context(const command *chosen, const cli_options *options) {
-  const od_context_options settings = {
-      .struct_size = sizeof settings,
-      .flags = (options->no_trial ? OD_CONTEXT_NO_TRIAL : 0) |
-               (options->allow_world_writable ? OD_CONTEXT_ALLOW_WORLD_WRITABLE : 0) |
-               (options->map_in_place ? OD_CONTEXT_MAP_IN_PLACE : 0),
-      .plugin_paths = options->plugins.names,
-      .plugin_path_count = options->plugins.count,
-      .thread_count = options->threads,
-      .preferred_plugin = options->prefer,
-      .disabled_cpu_features = options->disabled_cpu_features,
-      .trial_timeout_ms = (options->trial_timeout_ns + 999999) / 1000000,
-      .memory_budget_bytes = (uint64_t)options->memory_budget_mib << 20};
   od_context *context;
-  OD_TRY(od_context_create(&settings, &context));
-  od_status status = options->prefer ? check_preferred(context, options->prefer) : OD_OK;
-  if (!status) status = chosen->run(context, options);
+  OD_TRY(open_context(options, NULL, &context));
+  od_status status = chosen->run(context, options);
   od_context_release(context);
   return status;
 }
 
 static int run_command(const command *chosen, int count, char **words) {
-  // Parsing modifies the words, so the runner gets a copy, which also has a slot for its own name.
-  char **whole = chosen->run ? NULL : copy_words(count + 1, words - 1);
-  if (!chosen->run && !whole) return exit_code_of(od_out_of_memory());
+  // Parsing modifies the words, so another program gets a copy, after the command's name.
+  char **whole = copy_words(count + 1, words - 1);
+  if (!whole) return exit_code_of(od_out_of_memory());
   cli_options options = {0};
   od_status problem = options_parse(count, words, chosen->flag_sets, &options);
   if (!problem && !options.help) problem = check_usage(chosen, &options);
@@ -174,8 +190,12 @@ static int run_command(const command *chosen, int count, char **words) {
     code = wrong_usage(chosen, problem);
   } else if (options.help) {
     code = exit_code_of(print_help(chosen));
+  } else if (chosen->flag_sets & FLAGS_CHECK) {
+    code = exit_code_of(hand_over_to_runner(whole));
+  } else if (chosen->flag_sets & FLAGS_TUNE || options.op) {
+    code = exit_code_of(hand_over_to_tuner(whole));
   } else {
-    code = exit_code_of(whole ? command_check(whole) : run_in_context(chosen, &options));
+    code = exit_code_of(run_in_context(chosen, &options));
   }
   free(whole);
   options_free(&options);

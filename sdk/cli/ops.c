@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "opdock/cuda.h"
+#include "sdk/cli/call_flags.h"
 #include "sdk/cli/commands.h"
 #include "sdk/cli/schema_json.h"
 #include "sdk/cli/table.h"
@@ -89,9 +90,11 @@ od_status command_ops(od_context *context, const cli_options *options) {
   return status;
 }
 
-static od_status print_verdicts(od_context *context, const od_op_call *call) {
+static od_status print_verdicts(od_context *context, const od_op_call *call,
+                                const od_tensor_spec *inputs, int64_t input_count) {
   od_list *kernels;
-  OD_TRY(od_context_explain(context, call, &kernels));
+  OD_TRY(input_count ? od_context_explain_inputs(context, call, inputs, input_count, &kernels)
+                     : od_context_explain(context, call, &kernels));
   const od_kernel_info *chosen = NULL;
   for (int64_t i = 0; i < kernels->count; i++) {
     const od_kernel_info *kernel = kernels->items[i];
@@ -125,32 +128,23 @@ static void print_missing_cublas(od_stream *stream) {
   od_status_free(reason);
 }
 
-// `owners` receives the lists that own the values of `attrs`.
-static od_status explain_call(od_context *context, const cli_options *options, od_attr *attrs,
-                              od_list **owners) {
-  const flag_list *given = &options->attrs;
+static od_status explain_call(od_context *context, const cli_options *options, arena *memory) {
   const od_schema *schema;
   OD_TRY(od_context_find_op(context, options->operand, &schema));
-  for (int64_t i = 0; i < given->count; i++) {
-    OD_TRY(od_schema_parse_attr(schema, given->names[i], given->values[i], &owners[i]));
-    attrs[i] = *(const od_attr *)owners[i]->items[0];
-  }
-  od_op_call call = {
-      .struct_size = sizeof call, .op = schema->name, .attrs = attrs, .attr_count = given->count};
+  recorded_call given;
+  OD_TRY(call_from_flags(memory, schema, options, NULL, &given));
+  od_op_call call;
+  od_tensor_spec *inputs;
+  OD_TRY(recorded_call_bind(memory, context, &given, &call, &inputs));
   OD_TRY(od_context_stream(context, chosen_device(options), &call.stream));
-  OD_TRY(print_verdicts(context, &call));
+  OD_TRY(print_verdicts(context, &call, inputs, given.input_count));
   if (strstr(call.op, "MatMul")) print_missing_cublas(call.stream);
   return OD_OK;
 }
 
 od_status command_explain(od_context *context, const cli_options *options) {
-  const size_t count = (size_t)options->attrs.count;
-  od_attr *attrs = calloc(count + 1, sizeof *attrs);
-  od_list **owners = calloc(count + 1, sizeof *owners);
-  od_status status =
-      attrs && owners ? explain_call(context, options, attrs, owners) : od_out_of_memory();
-  for (size_t i = 0; owners && i < count; i++) od_list_free(owners[i]);
-  free(owners);
-  free(attrs);
+  arena memory = {0};
+  od_status status = explain_call(context, options, &memory);
+  arena_free(&memory);
   return status;
 }

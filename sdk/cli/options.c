@@ -22,6 +22,18 @@ typedef struct flag {
 static const flag flags[] = {
     {"--input", "NAME=FILE.npy", BINDINGS, FLAGS_SESSION, FIELD(inputs),
      "feed a tensor; x means x:0 (repeatable)"},
+    {"--input", "NAME=DTYPE[SIZES]", BINDINGS, FLAGS_ATTRS, FIELD(inputs),
+     "describe an input of the op (repeatable)"},
+    {"--op", "NAME", TEXT, FLAGS_OP_BENCH, FIELD(op),
+     "time this op's kernels, rather than a model"},
+    {"--sweep", "NAME=SIZES", BINDINGS, FLAGS_OP_BENCH, FIELD(sweeps),
+     "try each of these for a named size, as in n=1,64,512 (repeatable)"},
+    {"--calls", "FILE", TEXT, FLAGS_CHECK | FLAGS_TUNE, FIELD(calls),
+     "use the calls that OPDOCK_RECORD wrote to this file"},
+    {"--results-only", "", SWITCH, FLAGS_CHECK, FIELD(results_only),
+     "skip the checks that can be waived, and those of the whole plugin"},
+    {"--budget", "SECONDS", SECONDS, FLAGS_TUNE, FIELD(budget_ns),
+     "spend about this long on timing, at most (default: 30)"},
     {"--output", "NAME=FILE.npy", BINDINGS, FLAGS_SESSION, FIELD(outputs),
      "compute a tensor, and save it (repeatable)"},
     {"--signature", "KEY", TEXT, FLAGS_SESSION, FIELD(signature),
@@ -37,7 +49,7 @@ static const flag flags[] = {
     {"--no-optimize", "", SWITCH, FLAGS_SESSION, FIELD(no_optimize),
      "run every needed operation as it is written"},
     {"--runs", "N", COUNT, FLAGS_RUNS, FIELD(runs), "time N runs (default: a second's worth)"},
-    {"--threads", "N", COUNT, FLAGS_EXECUTION, FIELD(threads),
+    {"--threads", "N", COUNT, FLAGS_EXECUTION | FLAGS_TUNE, FIELD(threads),
      "compute on N threads (default: every processor)"},
     {"--timeout", "SECONDS", SECONDS, FLAGS_EXECUTION, FIELD(timeout_ns),
      "stop a run that takes longer"},
@@ -54,9 +66,9 @@ static const flag flags[] = {
      "also fail if a kernel is untested or unverified, or none can run here"},
     {"--require", "DEVICE", TEXTS, FLAGS_CHECK, FIELD(required_devices),
      "fail if this device's kernels cannot run here (repeatable)"},
-    {"--reference", "FILE.py", TEXTS, FLAGS_CHECK, FIELD(references),
+    {"--reference", "FILE.py", TEXTS, FLAGS_CHECK | FLAGS_OP_BENCH | FLAGS_TUNE, FIELD(references),
      "compare each op with its function in this file (repeatable)"},
-    {"--python", "PROGRAM", TEXT, FLAGS_CHECK, FIELD(python),
+    {"--python", "PROGRAM", TEXT, FLAGS_CHECK | FLAGS_OP_BENCH | FLAGS_TUNE, FIELD(python),
      "run those in this Python (default: python3)"},
     {"--shapes", "OP=SHAPES", BINDINGS, FLAGS_CHECK, FIELD(shapes),
      "also try these inputs, as in 'Norm=[[8,768],[768]]' (repeatable)"},
@@ -64,11 +76,12 @@ static const flag flags[] = {
      "also try tensors of more than 2^31 elements"},
     {"--fail-fast", "", SWITCH, FLAGS_CHECK, FIELD(fail_fast),
      "stop at the first failure, and do not shrink it"},
-    {"--time-limit", "SECONDS", SECONDS, FLAGS_CHECK, FIELD(time_limit_ns),
-     "for each call of the plugin (default: 30)"},
+    {"--time-limit", "SECONDS", SECONDS, FLAGS_CHECK | FLAGS_OP_BENCH | FLAGS_TUNE,
+     FIELD(time_limit_ns), "for each call of the plugin (default: 30)"},
     {"--replay", "CASE", TEXT, FLAGS_CHECK, FIELD(replay), "run one failure again, in one process"},
     {"--junit", "FILE", TEXT, FLAGS_CHECK, FIELD(junit), "write JUnit XML"},
-    {"--html", "FILE", TEXT, FLAGS_CHECK, FIELD(html), "write a report for a browser"},
+    {"--html", "FILE", TEXT, FLAGS_CHECK | FLAGS_OP_BENCH, FIELD(html),
+     "write a report for a browser"},
     {"--cuda", "", SWITCH, FLAGS_NEW, FIELD(cuda), "add a CUDA kernel"},
     {"--cxx", "", SWITCH, FLAGS_NEW, FIELD(cxx), "write the plugin in C++"},
     {"--vulkan", "", SWITCH, FLAGS_NEW, FIELD(vulkan), "add a Vulkan kernel"},
@@ -78,6 +91,8 @@ static const flag flags[] = {
     {"--dot", "", SWITCH, FLAGS_DOT, FIELD(dot), "print the placement and copies, for Graphviz"},
     {"--plugin", "FILE", TEXTS, FLAGS_CONTEXT | FLAGS_CHECK, FIELD(plugins),
      "load a plugin, or search a folder (repeatable)"},
+    {"--lock", "FILE", TEXT, FLAGS_CONTEXT, FIELD(lock),
+     "the choices of `opdock tune` (default: OPDOCK_LOCK)"},
     {"--prefer", "PLUGIN", TEXT, FLAGS_CONTEXT, FIELD(prefer), "try this plugin's kernels first"},
     {"--disable-cpu-features", "LIST", TEXT, FLAGS_CONTEXT | FLAGS_CHECK,
      FIELD(disabled_cpu_features), "treat these as absent, as in avx512f,avx2"},
@@ -104,12 +119,14 @@ static char *cut_at_equals(char *word) {
 
 static od_status find_flag(const char *name, unsigned flag_sets, const flag **out) {
   if (strcmp(name, "-h") == 0) name = "--help";
+  bool exists = false;
   for (*out = flags; *out < flags + FLAG_COUNT; ++*out) {
     if (strcmp((*out)->name, name) != 0) continue;
     if ((*out)->set & flag_sets) return OD_OK;
-    return od_errorf(OD_INVALID_ARGUMENT, "%s is not a flag of this command", name);
+    exists = true;
   }
-  return od_errorf(OD_INVALID_ARGUMENT, "there is no flag %s", name);
+  return od_errorf(OD_INVALID_ARGUMENT,
+                   exists ? "%s is not a flag of this command" : "there is no flag %s", name);
 }
 
 static od_status parse_count(const flag *spec, const char *text, int64_t *out) {
@@ -143,7 +160,7 @@ static od_status append(const flag *spec, char *text, int capacity, flag_list *l
     list->values = list->names + capacity;
   }
   const char *value = spec->kind == BINDINGS ? cut_at_equals(text) : NULL;
-  if (!*text || (value && !*value && spec->set != FLAGS_ATTRS)) {
+  if (!*text || (value && !*value && spec->offset != FIELD(attrs))) {
     return od_errorf(OD_INVALID_ARGUMENT, "%s needs %s, not '%s=%s'", spec->name, spec->form, text,
                      value);
   }
@@ -206,6 +223,7 @@ void options_free(cli_options *options) {
   free(options->required_devices.names);
   free(options->references.names);
   free(options->shapes.names);
+  free(options->sweeps.names);
 }
 
 od_status options_require_values(const flag_list *list, const char *flag_name, const char *form) {

@@ -18,7 +18,16 @@ enum {
   FLAGS_CHECK = 256,
   FLAGS_NEW = 512,
   FLAGS_LOGDIR = 4096,
-  FLAGS_ATTRS = 128
+  FLAGS_ATTRS = 128,
+  FLAGS_OP_BENCH = 1024,
+  FLAGS_TUNE = 2048
+};
+
+// The flags of the two commands that the tuner carries out.
+enum {
+  BENCH_FLAGS = FLAGS_CONTEXT | FLAGS_DEVICE | FLAGS_SESSION | FLAGS_EXECUTION | FLAGS_RUNS |
+                FLAGS_JSON | FLAGS_ATTRS | FLAGS_OP_BENCH,
+  TUNE_FLAGS = FLAGS_CONTEXT | FLAGS_DEVICE | FLAGS_SESSION | FLAGS_TUNE
 };
 
 // The values of a flag that may be repeated. Where its form is NAME=VALUE, `names` has the part
@@ -39,6 +48,11 @@ typedef struct cli_options {
   flag_list required_devices;
   flag_list references;
   flag_list shapes;
+  flag_list sweeps;
+  const char *lock;
+  const char *calls;
+  int64_t budget_ns;
+  bool results_only;
   const char *device;
   const char *prefer;
   const char *disabled_cpu_features;

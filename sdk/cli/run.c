@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "opdock/npy.h"
+#include "sdk/cli/commands.h"
 #include "sdk/cli/logdir.h"
 #include "sdk/cli/output_files.h"
 #include "sdk/cli/profile.h"

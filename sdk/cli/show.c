@@ -1,6 +1,7 @@
 // `opdock show`: what a model takes, gives and needs.
 #include <inttypes.h>
 
+#include "sdk/cli/commands.h"
 #include "sdk/cli/dot.h"
 #include "sdk/cli/kernel_search.h"
 #include "sdk/cli/table.h"

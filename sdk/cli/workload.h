@@ -3,7 +3,7 @@
 #define SDK_CLI_WORKLOAD_H_
 
 #include "opdock/model.h"
-#include "sdk/cli/commands.h"
+#include "sdk/cli/context_flags.h"
 #include "sdk/cli/model_io.h"
 
 // It must start as zeros, and needs workload_close even after a failure.

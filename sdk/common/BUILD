@@ -6,10 +6,13 @@ od_c_library(
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//sdk/cli:__pkg__",
         "//sdk/conformance:__pkg__",
         "//sdk/frameworks:__subpackages__",
+        "//sdk/lock:__pkg__",
         "//sdk/model:__pkg__",
         "//sdk/python:__pkg__",
+        "//sdk/tune:__pkg__",
     ],
     deps = ["//include:host"],
 )

@@ -22,6 +22,7 @@ od_c_library(
         "//include:host",
         "//sdk/cli:support",
         "//sdk/common",
+        "//sdk/lock:records",
         "//sdk/plugin:opdock_sdk",
         "//third_party:elf",
         "//third_party:jansson",

@@ -63,14 +63,14 @@ typedef struct dtype_result {
   verdict verdict;
   reference_kind reference;
   int64_t cases;
-  int64_t compared_cases;  // Those whose values were compared with something else.
-  int64_t telling_cases;   // Those of them that a result of zeros would have failed.
+  int64_t compared_cases;            // Those whose values were compared with something else.
+  int64_t telling_cases;             // Those of them that a result of zeros would have failed.
   int64_t most_compared_elements;    // In a tensor of such a case,
   int64_t most_unanswered_elements;  // and of one on which the reference in Python failed.
-  bool has_values;  // Some case gave elements, rather than objects or nothing.
-  double error_ulps;       // The largest, in units of epsilon × (|expected| + scale).
-  int64_t timed_elements;  // Of the largest case,
-  int64_t timed_ns;        // and the time of its call.
+  bool has_values;                   // Some case gave elements, rather than objects or nothing.
+  double error_ulps;                 // The largest, in units of epsilon × (|expected| + scale).
+  int64_t timed_elements;            // Of the largest case,
+  int64_t timed_ns;                  // and the time of its call.
 } dtype_result;
 
 typedef struct job {

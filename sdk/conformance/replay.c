@@ -9,7 +9,7 @@ static const char *const kind_names[JOB_KIND_COUNT] = {
     "load", "survey",   "exports", "entry", "manifest", "structs",  "reload",
     "init", "examples", "device",  "op",    "kernel",   "simulated"};
 
-static void print_word(FILE *out, const char *prefix, const char *word) {
+static void print_argument(FILE *out, const char *prefix, const char *word) {
   fputs(prefix, out);
   print_shell_word(out, word);
 }
@@ -20,21 +20,23 @@ char *replay_command(const settings *given, const job *failed) {
   size_t size;
   FILE *out = open_memstream(&text, &size);
   if (!out) return NULL;
-  print_word(out, "", given->command);
-  print_word(out, *options->operand == '-' ? " check ./" : " check ", options->operand);
+  print_argument(out, "", given->command);
+  print_argument(out, *options->operand == '-' ? " check ./" : " check ", options->operand);
   for (int64_t i = 0; i < options->plugins.count; i++) {
-    print_word(out, " --plugin ", options->plugins.names[i]);
+    print_argument(out, " --plugin ", options->plugins.names[i]);
   }
   if (options->disabled_cpu_features) {
-    print_word(out, " --disable-cpu-features ", options->disabled_cpu_features);
+    print_argument(out, " --disable-cpu-features ", options->disabled_cpu_features);
   }
   for (int64_t i = 0; i < options->references.count; i++) {
-    print_word(out, " --reference ", options->references.names[i]);
+    print_argument(out, " --reference ", options->references.names[i]);
   }
-  if (options->python && options->references.count) print_word(out, " --python ", options->python);
+  if (options->calls) print_argument(out, " --calls ", options->calls);
+  if (options->python && options->references.count)
+    print_argument(out, " --python ", options->python);
   for (int64_t i = 0; i < options->shapes.count; i++) {
-    print_word(out, " --shapes ", options->shapes.names[i]);
-    print_word(out, "=", options->shapes.values[i]);
+    print_argument(out, " --shapes ", options->shapes.names[i]);
+    print_argument(out, "=", options->shapes.values[i]);
   }
   if (!failed->has_case && failed->kind >= JOB_DEVICE)
     fprintf(out, " --seed %" PRIu64, given->seed);

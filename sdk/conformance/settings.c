@@ -40,7 +40,8 @@ static od_status find_provider(const cli_options *options, const char *file,
                                char out_path[PATH_MAX], bool *out_is_found) {
   const char **folders = calloc((size_t)options->plugins.count + 1, sizeof *folders);
   if (!folders) return od_out_of_memory();
-  od_context_options searched = {.struct_size = sizeof searched, .plugin_paths = folders};
+  od_context_options searched = {
+      .struct_size = sizeof searched, .plugin_paths = folders, .lock_path = "", .record_path = ""};
   for (int64_t i = 0; i < options->plugins.count && !*out_is_found; i++) {
     const char *path = options->plugins.names[i];
     struct stat facts;
@@ -117,6 +118,38 @@ static od_status read_shapes(const flag_list *given, json_t *by_op) {
   return OD_OK;
 }
 
+static int compare_calls(const void *a, const void *b) {
+  return strcmp((*(const recorded_call *const *)a)->text, (*(const recorded_call *const *)b)->text);
+}
+
+static od_status read_calls(const char *path, settings *out) {
+  static arena memory;
+  call_record recorded;
+  OD_TRY(record_read(&memory, path, &recorded));
+  int64_t count = 0;
+  for (int64_t i = 0; i < recorded.step_count; i++) count += recorded.steps[i].call_count;
+  const recorded_call **calls = out->calls = ARENA_NEW(&memory, const recorded_call *, count);
+  if (!calls) return od_out_of_memory();
+  for (int64_t i = 0, next = 0; i < recorded.step_count; i++) {
+    for (int64_t k = 0; k < recorded.steps[i].call_count; k++)
+      calls[next++] = &recorded.steps[i].calls[k];
+  }
+  qsort((void *)calls, (size_t)count, sizeof *calls, compare_calls);
+  for (int64_t i = 0; i < count; i++) {
+    if (!out->call_count || strcmp(calls[out->call_count - 1]->text, calls[i]->text) != 0)
+      calls[out->call_count++] = calls[i];
+  }
+  return OD_OK;
+}
+
+uint64_t settings_waivers(const settings *self, const char *op) {
+  uint64_t checks = cases_file_waivers(&self->cases, op);
+  for (check_id check = 0; self->options->results_only && check < CHECK_COUNT; check++) {
+    checks |= (uint64_t)check_is_waivable(check) << check;
+  }
+  return checks;
+}
+
 od_status settings_read(const cli_options *options, const char *command, settings *out) {
   static char file[PATH_MAX], provider[PATH_MAX], installed[PATH_MAX], examples[PATH_MAX + 16];
   OD_TRY(make_absolute(options->operand, file));
@@ -137,5 +170,6 @@ od_status settings_read(const cli_options *options, const char *command, setting
       .command = command};
   if (!hash_file(file, out->sha256)) return file_error(errno, "read", file);
   if (out->has_cases_file) out->cases_error = cases_file_read(examples, &out->cases);
+  if (options->calls) OD_TRY(read_calls(options->calls, out));
   return read_shapes(&options->shapes, out->shapes);
 }

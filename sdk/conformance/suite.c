@@ -78,14 +78,16 @@ static od_status run_new_jobs(suite *self) {
 }
 
 static bool is_wanted(const suite *self, const char *op) {
-  const char *only = self->settings->options->op;
-  return !only || strcmp(only, op) == 0;
+  const settings *given = self->settings;
+  bool is_called = !given->calls;
+  for (int64_t i = 0; i < given->call_count; i++) is_called |= strcmp(given->calls[i]->op, op) == 0;
+  return is_called && (!given->options->op || strcmp(given->options->op, op) == 0);
 }
 
 static od_status check_whole_plugin(suite *self) {
   static const check_id own_checks[JOB_EXAMPLES] = {
       [JOB_EXPORTS] = CHECK_EXPORTS, [JOB_ENTRY] = CHECK_ENTRY, [JOB_MANIFEST] = CHECK_MANIFEST};
-  const uint64_t waived = cases_file_waivers(&self->settings->cases, NULL);
+  const uint64_t waived = settings_waivers(self->settings, NULL);
   for (job_kind kind = JOB_EXPORTS; kind < JOB_EXAMPLES; kind++) {
     if (!(waived >> own_checks[kind] & 1)) add_job(self, kind, 0);
   }
@@ -102,19 +104,25 @@ static od_status plan_ops(suite *self) {
   const inventory *listed = self->inventory;
   const int earlier_count = self->job_count;
   for (int32_t i = 0; i < listed->op_count; i++) {
-    if (!listed->ops[i].has_kernel && is_wanted(self, listed->ops[i].name))
+    if (!listed->ops[i].has_kernel && !self->settings->calls &&
+        is_wanted(self, listed->ops[i].name))
       add_job(self, JOB_OP, i);
   }
   for (int32_t i = 0; i < listed->entry_count; i++) {
     const listed_entry *entry = &listed->entries[i];
     if (!is_wanted(self, entry->op) || strcmp(entry->label, OD_LABEL_CASES) == 0) continue;
     add_job(self, JOB_KERNEL, i);
-    if (strcmp(entry->device, OD_DEVICE_ANY) == 0) add_job(self, JOB_SIMULATED, i);
+    if (strcmp(entry->device, OD_DEVICE_ANY) == 0 && !self->settings->calls)
+      add_job(self, JOB_SIMULATED, i);
   }
   for (job *each = self->jobs + earlier_count; each < self->jobs + self->job_count; each++) {
     each->is_one_of_many = self->job_count - earlier_count > MANY_KERNELS;
   }
   const char *only = self->settings->options->op;
+  if (self->settings->calls && self->job_count == earlier_count) {
+    return od_errorf(OD_NOT_FOUND, "the plugin has no kernel for any op in %s",
+                     self->settings->options->calls);
+  }
   if (!only || self->job_count > earlier_count) return OD_OK;
   return od_errorf(OD_NOT_FOUND, "the plugin has no op or kernel '%s'", only);
 }
@@ -164,7 +172,8 @@ static od_status run_stages(suite *self) {
       return OD_OK;
   }
   OD_TRY(require_known_ops(self));
-  if (!self->settings->options->op) OD_TRY(check_whole_plugin(self));
+  if (!self->settings->options->op && !self->settings->options->results_only)
+    OD_TRY(check_whole_plugin(self));
   OD_TRY(plan_ops(self));
   OD_TRY(run_new_jobs(self));
   return self->is_stopped ? OD_OK : shrink_findings(self);

@@ -44,7 +44,7 @@ void perform(const settings *given, inventory *listed, job *work, bool is_replay
       [JOB_DEVICE] = check_device,      [JOB_OP] = check_kernel,
       [JOB_KERNEL] = check_kernel,      [JOB_SIMULATED] = check_kernel};
   job_begin(work, is_replay);
-  job_waive(cases_file_waivers(&given->cases, NULL));
+  job_waive(settings_waivers(given, NULL));
   if (work->kind == JOB_KERNEL) require_sound_device(listed);
   if (work->kind == JOB_SURVEY) {
     survey(given, listed);

@@ -61,6 +61,7 @@ class Samples(ShellTest):
             "python",
             "references",
             "standard-ops",
+            "tuning",
         }
         for page in (RUNFILES / "docs").glob("*.md"):
             if re.search(r"^```(?!mermaid)\w", page.read_text(), re.M):

@@ -77,6 +77,12 @@ static void give_missing_types(test_case *self) {
 }
 
 static void generate(const case_maker *self, case_source chosen, int64_t index, test_case *out) {
+  const settings *given = self->rig->settings;
+  if (given->calls) {
+    out->origin = ORIGIN_SEARCH;
+    recorded_case(out, given->calls[draw_proposed(out->draw, 0, given->call_count - 1, index)]);
+    return;
+  }
   const json_t *listed = chosen == SOURCE_EXAMPLES ? self->examples : self->shapes;
   const int64_t listed_count = chosen >= SOURCE_EXAMPLES ? (int64_t)json_array_size(listed) : 0;
   if (listed_count) index = draw_proposed(out->draw, 0, listed_count - 1, index);

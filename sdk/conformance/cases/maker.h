@@ -8,7 +8,7 @@ typedef enum case_source {
   SOURCE_STANDARD,  // The generator of a standard op, or else the search.
   SOURCE_AUTHOR,
   SOURCE_EXAMPLES,
-  SOURCE_SHAPES,   // The search, with shapes that the user gave.
+  SOURCE_SHAPES,   // A recorded call; or else the search, with shapes that the user gave.
   SOURCE_FORWARD,  // A case of an op whose gradient is to be checked.
 } case_source;
 
@@ -28,7 +28,7 @@ typedef struct case_wish {
   case_depth depth;
   variation variation;
   int64_t variation_index;
-  int64_t index;  // Of the example or the shapes.
+  int64_t index;               // Of the example or the shapes.
   case_source forward_source;  // For a forward case, its own.
 } case_wish;
 

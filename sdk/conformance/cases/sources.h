@@ -39,6 +39,9 @@ void vary_case(test_case *self, variation kind, int64_t index);
 // Moves the values of a case into the domain that its op's author has stated, or discards it.
 void confine_case(test_case *self);
 
+// Gives a recorded call elements. It discards a case of another op, or for other dtypes.
+void recorded_case(test_case *self, const recorded_call *call);
+
 const char *example_op(const json_t *examples, size_t index);
 
 // Discards the case if the example is of another op, or for other dtypes.

@@ -11,13 +11,13 @@ typedef struct magnitude {
   bool is_for_all;  // Otherwise it is for one input.
 } magnitude;
 
-// Values start within [-4, 4]. The factors pass the ends of approximations, the overflow of exp, the range of float16 and that
-// of int32, and still leave the cube of any value within float32. A power of two keeps signs, order
-// and ties.
+// Values start within [-4, 4]. The factors pass the ends of approximations, the overflow of exp,
+// the range of float16 and that of int32, and still leave the cube of any value within float32. A
+// power of two keeps signs, order and ties.
 static const magnitude magnitudes[MAGNITUDE_COUNT] = {
-    {0x1p2, 0, true}, {0x1p5, 0, true},   {0x1p11, 0, true},  {0x1p-10, 0, true},
-    {0x1p-20, 0, true}, {0x1p32, 0, false}, {0x1p-40, 0, false},
-    {0x1p7, 0, false},  {0x1p16, 0, false}, {1, 1024, false}};
+    {0x1p2, 0, true},   {0x1p5, 0, true},   {0x1p11, 0, true},   {0x1p-10, 0, true},
+    {0x1p-20, 0, true}, {0x1p32, 0, false}, {0x1p-40, 0, false}, {0x1p7, 0, false},
+    {0x1p16, 0, false}, {1, 1024, false}};
 
 // Another input may have the same tensor, so a changed one is a copy.
 static od_tensor *replace_input(test_case *self, step_input *input) {
@@ -74,7 +74,8 @@ static bool may_be_special(const test_case *self, const step_input *input) {
   return false;
 }
 
-// Of those that may hold any value, one of the largest inputs among those whose rows are longest; or null.
+// Of those that may hold any value, one of the largest inputs among those whose rows are longest;
+// or null.
 static od_tensor *widest_input(test_case *self, step *call) {
   step_input *widest = NULL;
   int64_t most = 0;
@@ -83,7 +84,8 @@ static od_tensor *widest_input(test_case *self, step *call) {
     step_input *each = &call->inputs[(first + i) % call->input_count];
     if (!may_be_special(self, each) || !each->tensor->count || !each->tensor->rank) continue;
     const int64_t width = each->tensor->dims[each->tensor->rank - 1];
-    if (width < most || (widest && width == most && each->tensor->count <= widest->tensor->count)) continue;
+    if (width < most || (widest && width == most && each->tensor->count <= widest->tensor->count))
+      continue;
     widest = each;
     most = width;
   }
@@ -130,7 +132,8 @@ static void vary_indices(test_case *self, step *call, bool is_standard) {
     }
   }
   for (step_input *each = call->inputs; each < call->inputs + call->input_count; each++) {
-    if (!each->tensor || (each->tensor->dtype != OD_INT32 && each->tensor->dtype != OD_INT64)) continue;
+    if (!each->tensor || (each->tensor->dtype != OD_INT32 && each->tensor->dtype != OD_INT64))
+      continue;
     od_tensor *indices = replace_input(self, each);
     od_case_fill(&self->visible, indices, 0, (double)longest - 1);
     if (indices->count) element_set(indices, 0, (double)longest - 1);

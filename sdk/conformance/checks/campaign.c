@@ -115,7 +115,8 @@ case_result campaign_try_script(campaign *self) {
 bool campaign_searches(const campaign *self, case_wish wish) {
   const bool is_forward = wish.source == SOURCE_FORWARD;
   const case_source source = is_forward ? wish.forward_source : wish.source;
-  return source == SOURCE_SHAPES || (source == SOURCE_STANDARD && (is_forward || !self->maker.standard));
+  return source == SOURCE_SHAPES ||
+         (source == SOURCE_STANDARD && (is_forward || !self->maker.standard));
 }
 
 case_result campaign_try_random(campaign *self, flavour kind, case_wish wish) {

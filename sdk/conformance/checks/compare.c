@@ -72,7 +72,9 @@ static void compare_elements(const test_case *c, const od_tensor *got, const od_
     }
     if (result->wrong_count++) continue;
     result->element = i / (ours.count / got->count);
-    result->allowed_error = is_real && isfinite(real_at(&ours, i) - real_at(&theirs, i)) ? allowed_error(&allowed, real_at(&theirs, i), i) : 0;
+    result->allowed_error = is_real && isfinite(real_at(&ours, i) - real_at(&theirs, i))
+                                ? allowed_error(&allowed, real_at(&theirs, i), i)
+                                : 0;
   }
   if (is_real && !is_identical && !result->wrong_count &&
       (measured || strict == WITHIN_TOLERANCE)) {
@@ -114,11 +116,13 @@ void compare_measured(const test_case *c, const od_tensor *got, const od_tensor 
     snprintf(result->text, sizeof result->text, "%s%s", name, bias_text);
   } else if (is_alike) {
     char margin[24] = "", others[48] = "";
-    if (result->allowed_error > 0) snprintf(margin, sizeof margin, " +/- %.2g", result->allowed_error);
+    if (result->allowed_error > 0)
+      snprintf(margin, sizeof margin, " +/- %.2g", result->allowed_error);
     if (result->wrong_count > 1) {
       snprintf(others, sizeof others, ", and %" PRId64 " more differ", result->wrong_count - 1);
     }
-    snprintf(result->text, sizeof result->text, "%s%s is %s, not %s%s%s", name, position_of(got, element).text, element_format(got, element).text,
+    snprintf(result->text, sizeof result->text, "%s%s is %s, not %s%s%s", name,
+             position_of(got, element).text, element_format(got, element).text,
              element_format(want, element).text, margin, others);
   } else {
     snprintf(result->text, sizeof result->text, "%s is %s%s, not %s%s", name,

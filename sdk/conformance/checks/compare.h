@@ -10,7 +10,7 @@ typedef struct comparison {
   int output;
   int64_t element;  // The first; or -1 if it is not a matter of one.
   int64_t wrong_count;
-  double allowed_error;  // For that element.
+  double allowed_error;      // For that element.
   bool is_beyond_tolerance;  // And not, say, of another shape.
   char text[640];
   double error_ulps;  // The largest of those that are allowed.

@@ -61,8 +61,7 @@ const char *forward_op_of(rig *setup) {
   for (const od_op_def *op = plugin->ops; op < plugin->ops + plugin->op_count; op++) {
     if (strcmp(op->gradient, setup->op) == 0) forward = op->name;
   }
-  if (!forward || cases_file_waivers(&setup->settings->cases, forward) >> CHECK_GRADIENT & 1)
-    return NULL;
+  if (!forward || settings_waivers(setup->settings, forward) >> CHECK_GRADIENT & 1) return NULL;
   job_enter(CHECK_GRADIENT, "");
   const od_schema *declaring, *declared;
   must(rig_find_op(setup, forward, &declaring));
@@ -196,11 +195,11 @@ static bool check_element(audit *self, int input, int output, int64_t element, b
                        slope_along(self, input, element, 4 * size).value;
   const double middle = (left.value + right.value) / 2,
                epsilon = float_limits_of(dx->dtype).epsilon;
-  const double allowed = fabs(right.value - left.value) / 2 + fabs(wider - 2 * middle) +
-                         left.noise + right.noise +
-                         (relative_tolerance + 2 * epsilon) * (left.terms + right.terms) / 2 +
-                         relative_tolerance / 100 + self->cancelled_error + self->forward->rig->domain.absolute +
-                         self->forward->rig->domain.relative * left.terms;
+  const double allowed =
+      fabs(right.value - left.value) / 2 + fabs(wider - 2 * middle) + left.noise + right.noise +
+      (relative_tolerance + 2 * epsilon) * (left.terms + right.terms) / 2 +
+      relative_tolerance / 100 + self->cancelled_error + self->forward->rig->domain.absolute +
+      self->forward->rig->domain.relative * left.terms;
   if (!isfinite(allowed) || fabs(middle) > float_limits_of(dx->dtype).highest / 2) return false;
   const double error = fabs(real_at(dx, element) - middle);
   if (error <= allowed || error <= allowed + 2 * jitter_of(self, output, element, epsilon))
@@ -260,7 +259,8 @@ static case_result compare_with_slopes(audit *self, rig *setup, bool is_exact) {
   case_result result = {0};
   for (int i = 0; self->forward->is_rescaled && i < self->function.call.input_count; i++) {
     const od_tensor *input = self->function.call.inputs[i].tensor;
-    const double largest = input && od_dtype_is_floating(input->dtype) ? largest_magnitude(input) : 0;
+    const double largest =
+        input && od_dtype_is_floating(input->dtype) ? largest_magnitude(input) : 0;
     self->cancelled_error = fmax(self->cancelled_error, 16 * FLT_EPSILON * largest * largest);
   }
   make_backward_case(self, setup);

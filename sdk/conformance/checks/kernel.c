@@ -10,7 +10,8 @@ enum {
   TRIES_FOR_FIRST_CASE = 30,
   TRIES_FOR_THOROUGH_CASE = 3,
   CASES_PER_VARIATION = 3,
-  FORWARD_CASES = 12
+  FORWARD_CASES = 12,
+  RECORDED_TRIES = 8
 };
 
 // A dtype's budgets are shares of the time limit, so that one flag gives a slow kernel more.
@@ -131,12 +132,15 @@ static void try_gradient(campaign *self) {
   }
   if (!starts_dtype(self)) return;
   for (int i = 0; i < 4 * MODERATE_MAGNITUDE_COUNT && !is_out_of_time(self, start); i++) {
-    const case_wish wish = {.source = SOURCE_FORWARD, .variation = VARY_MAGNITUDE, .variation_index = i % MODERATE_MAGNITUDE_COUNT};
+    const case_wish wish = {.source = SOURCE_FORWARD,
+                            .variation = VARY_MAGNITUDE,
+                            .variation_index = i % MODERATE_MAGNITUDE_COUNT};
     campaign_try_random(self, FLAVOUR_ODD, wish);
   }
   try_large_gradients(self, large_budget_ns(self) / 2);
   for (size_t i = 0; i < json_array_size(self->maker.forward->shapes); i++) {
-    const case_wish wish = {.source = SOURCE_FORWARD, .forward_source = SOURCE_SHAPES, .index = (int64_t)i};
+    const case_wish wish = {
+        .source = SOURCE_FORWARD, .forward_source = SOURCE_SHAPES, .index = (int64_t)i};
     campaign_try_random(self, FLAVOUR_SMALL, wish);
   }
 }
@@ -164,6 +168,25 @@ static void try_large(campaign *self, const case_source *sources, int source_cou
   }
   if (self->maker.rig->settings->options->large && is_full && source_count)
     try_repeated_case(self, sources[0]);
+}
+
+// Random elements may not be valid, so a call gets a few tries.
+static void try_recorded_calls(campaign *self) {
+  const settings *given = self->maker.rig->settings;
+  const bool is_brief = given->options->results_only;
+  if (is_brief && entry_is_reference(self->maker.rig)) job_pass();
+  for (int64_t i = 0; i < given->call_count; i++) {
+    const case_wish wish = {.source = SOURCE_SHAPES, .depth = DEPTH_USUAL, .index = i};
+    if (strcmp(given->calls[i]->op, self->maker.rig->op) != 0) continue;
+    for (int tried = 0, compared = 0; compared < 2 - is_brief && tried < RECORDED_TRIES; tried++) {
+      if (campaign_sketch(self,
+                          &(draw){.random = random_next(&self->random), .flavour = FLAVOUR_ODD},
+                          wish) < 0)
+        break;
+      const case_result result = campaign_try_script(self);
+      compared += result.is_telling;
+    }
+  }
 }
 
 static void try_combination(campaign *self) {
@@ -208,7 +231,7 @@ static verdict verdict_of(const campaign *self, const dtype_result *tally) {
 
 static void note_gaps(const campaign *self) {
   const od_schema *schema = self->maker.rig->schema;
-  if (!self->present_inputs || self->maker.standard) return;
+  if (!self->present_inputs || self->maker.standard || self->maker.rig->settings->calls) return;
   for (int64_t i = 0; i < schema->attr_count && i < 64; i++) {
     if (is_type(schema->attrs[i]) || self->varied_attrs >> i & 1) continue;
     job_note("No compared case had another %s than the default: an example can give one",
@@ -264,6 +287,8 @@ static _Noreturn void conclude(const campaign *self) {
     if (each->cases) job_pass();
     has_declined |= each->verdict == VERDICT_DECLINED;
   }
+  if (self->maker.rig->settings->calls)
+    job_end(VERDICT_UNAVAILABLE, "it takes none of the recorded calls");
   if (has_declined) job_end(VERDICT_UNTESTED, "it declined every case");
   job_end(VERDICT_UNTESTED, "no valid case could be made; supply examples or a generator%s%s",
           *self->last_refusal ? ". The last refusal was: " : "", self->last_refusal);
@@ -296,14 +321,16 @@ void check_kernel(const settings *given) {
   if (state->is_scripted) {
     start_combination(&self, &all, state->combination);
     const case_result result = campaign_try_script(&self);
-    if (result.is_computed && !result.is_compared && self.tally->has_values && !entry_is_reference(&setup)) {
-      job_end(VERDICT_UNVERIFIED, "It broke no rule, but no reference gave values to compare with.");
+    if (result.is_computed && !result.is_compared && self.tally->has_values &&
+        !entry_is_reference(&setup)) {
+      job_end(VERDICT_UNVERIFIED,
+              "It broke no rule, but no reference gave values to compare with.");
     }
     job_pass();
   }
   for (int32_t index = state->combination; index < all.count; index++) {
     start_combination(&self, &all, index);
-    try_combination(&self);
+    (given->calls ? try_recorded_calls : try_combination)(&self);
     self.tally->verdict = verdict_of(&self, self.tally);
   }
   note_gaps(&self);

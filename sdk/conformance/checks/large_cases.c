@@ -51,9 +51,7 @@ static bool find_recipe(campaign *self, large_wish wanted, int first_attempt, re
     const bool is_found = find_small_case(self, out);
     // Most ops allow only some of the variations.
     if (!is_found && wanted.wish.variation && ++misses == 3) return false;
-    if (!is_found ||
-        !plan_sizes(&out->plan, wanted.sizes, attempt, &self->random))
-      continue;
+    if (!is_found || !plan_sizes(&out->plan, wanted.sizes, attempt, &self->random)) continue;
     // A generator's own limits may keep every case small.
     const double least = fmin((double)wanted.least_elements, plan_volume(&out->plan) / 32);
     const int64_t elements = sketch(self, out, &out->plan, NULL);
@@ -159,7 +157,8 @@ static void try_patterns(const schedule *self, int count) {
   for (int i = 0; i < count && i < (int)(sizeof turns / sizeof *turns); i++) {
     const int turn = turns[i];
     for (variation kind = VARY_PADDING; kind <= VARY_INDICES; kind++) {
-      const int64_t size = kind == VARY_INDICES && i < MOST_TURNS ? 66000 : draw_between(self, 600, 700);
+      const int64_t size =
+          kind == VARY_INDICES && i < MOST_TURNS ? 66000 : draw_between(self, 600, 700);
       const case_wish wish = {.variation = kind, .depth = DEPTH_VALUES};
       try_large(self, (large_wish){{SIZES_LONG, size, turn}, wish, size - 1, 1 << 19});
     }
@@ -169,7 +168,8 @@ static void try_patterns(const schedule *self, int count) {
 void try_large_gradients(campaign *owner, int64_t budget_ns) {
   const schedule self = {owner, SOURCE_FORWARD, budget_ns, effort_ns() + budget_ns};
   try_ragged(&self, 1 << 15, DEPTH_USUAL);
-  for (int turn = 0; turn < MOST_TURNS; turn++) try_long(&self, draw_between(&self, 4097, 8192), turn);
+  for (int turn = 0; turn < MOST_TURNS; turn++)
+    try_long(&self, draw_between(&self, 4097, 8192), turn);
   try_tiled(&self, 128);
   try_huge(&self, -1);
 }

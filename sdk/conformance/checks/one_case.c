@@ -351,7 +351,8 @@ case_result check_case(const case_maker *maker, const test_case *c, dtype_result
     const int64_t elements = count_case(c, &first, tally);
     tally->compared_cases += result.is_compared;
     tally->telling_cases += result.is_telling;
-    int64_t *most = result.is_compared ? &tally->most_compared_elements : &tally->most_unanswered_elements;
+    int64_t *most =
+        result.is_compared ? &tally->most_compared_elements : &tally->most_unanswered_elements;
     if ((result.is_compared || judge.reference.has_raised) && elements > *most) *most = elements;
     if (!is_brief) check_variations(maker, &(baseline){c, &first, &judge}, elements);
   }

@@ -60,7 +60,9 @@ static void nudge_inputs(step *call, double nudge, bool is_by_value, uint64_t *r
   }
 }
 
-void nudge_step(step *call, double nudge, uint64_t *random) { nudge_inputs(call, nudge, false, random); }
+void nudge_step(step *call, double nudge, uint64_t *random) {
+  nudge_inputs(call, nudge, false, random);
+}
 
 static bool is_alike(const od_tensor *was, const od_tensor *now) {
   return was && now && was->count == now->count && was->dtype != OD_STRING;
@@ -104,7 +106,8 @@ static void probe_nudged(sensitivity *self, double nudge) {
   }
   const bool is_paired = self->rounds > ROUNDS_OF_NUDGES_ALONE;
   uint64_t random = (uint64_t)(is_paired ? self->rounds / 2 * 2 : self->rounds) << 40;
-  nudge_inputs(&call, is_paired && self->rounds % 2 ? -nudge : nudge, is_paired && self->rounds / 2 % 2, &random);
+  nudge_inputs(&call, is_paired && self->rounds % 2 ? -nudge : nudge,
+               is_paired && self->rounds / 2 % 2, &random);
   const double earlier = self->nudges++;
   for (int i = 0; i < MAX_TENSORS; i++) self->results[i].scale_squares *= earlier;
   probe(self, &call, nudge, note_changes);
@@ -181,7 +184,8 @@ static void probe_shrunk(sensitivity *self) {
   probe(self, &call, largest * largest, note_magnitudes);
 }
 
-static void note_steps(result_sensitivity *measured, const od_tensor *was, const od_tensor *now, double largest) {
+static void note_steps(result_sensitivity *measured, const od_tensor *was, const od_tensor *now,
+                       double largest) {
   if (!od_dtype_is_floating(was->dtype)) return;
   if (!measured->cancelled) measured->cancelled = must_allocate((size_t)was->count, sizeof(double));
   for (int64_t i = 0; i < was->count; i++) {

@@ -15,7 +15,8 @@ typedef struct result_sensitivity {
   double *scale;
   double scale_squares;  // The sum over the elements, and the mean over the nudges.
   // The size of terms that cancel inside the op, whatever the inputs: the largest result that
-  // inputs of other signs or smaller ones gave, as in GELU, or what the reference's own rounding errors show.
+  // inputs of other signs or smaller ones gave, as in GELU, or what the reference's own rounding
+  // errors show.
   double *cancelled;
   double terms;  // About how many input elements go into one element.
 } result_sensitivity;

@@ -78,7 +78,8 @@ void require_refused_alike(const outcome *got, const outcome *reference_result) 
 
 static void judge_error(const test_case *c, const outcome *got, reference *right) {
   if (!got->error) return;
-  if (right->kind == REFERENCE_PYTHON && c->origin == ORIGIN_SEARCH && has_negative_integer(c->steps[0])) {
+  if (right->kind == REFERENCE_PYTHON && c->origin == ORIGIN_SEARCH &&
+      has_negative_integer(c->steps[0])) {
     reference_free(right);
   }
   const bool may_refuse = right->kind ? right->result.error != OD_OK : c->origin == ORIGIN_SEARCH;

@@ -24,6 +24,8 @@ static od_status open_preferring(const settings *given, const char *plugin, cons
       .plugin_paths = paths,
       .plugin_path_count = count,
       .thread_count = LOOP_THREADS,
+      .lock_path = "",
+      .record_path = "",
       .preferred_plugin = preferred,
       .disabled_cpu_features = given->options->disabled_cpu_features,
       // The runner registers the plugin's devices, objects and tasks as if they were its own.
@@ -45,6 +47,8 @@ od_context *open_standard_context(const settings *given) {
       .plugin_path_count = 1,
       .preferred_plugin = "cpu",
       .thread_count = 1,
+      .lock_path = "",
+      .record_path = "",
       .disabled_cpu_features = "sse4.2,avx,fma,avx2,avx512f,neon"};
   od_context *context;
   must(od_status_prefix(od_context_create(&options, &context), "the installation is incomplete"));
@@ -239,7 +243,7 @@ static void open_op(const settings *given, bool has_entry, int32_t index, rig *s
   self->entry = has_entry ? &self->plugin.entries[index] : NULL;
   self->op = has_entry ? self->entry->op : self->plugin.ops[index].name;
   self->domain = cases_file_domain_of(&given->cases, self->op);
-  job_waive(cases_file_waivers(&given->cases, self->op));
+  job_waive(settings_waivers(given, self->op));
   describe_originals(self);
   must(open_host_context(given, NULL, &self->context));
   od_status status = rig_find_op(self, self->op, &self->schema);

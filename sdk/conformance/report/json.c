@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "opdock/context.h"
-#include "sdk/cli/processor.h"
 #include "sdk/cli/text.h"
+#include "sdk/common/processor.h"
 #include "sdk/conformance/replay.h"
 #include "sdk/conformance/report/report.h"
 
@@ -114,6 +114,9 @@ static void print_record(FILE *out, const suite *results) {
   char processor[PROCESSOR_TEXT_SIZE];
   print_json_member(out, "sha256", results->settings->sha256);
   print_json_member(out, "op", results->settings->options->op);
+  print_json_member(out, "calls", results->settings->options->calls);
+  fprintf(out, ", \"results_only\": %s",
+          results->settings->options->results_only ? "true" : "false");
   print_json_member(out, "opdock_version", od_version());
   print_json_member(out, "processor", describe_processor(processor).description);
   fputs(", \"devices\": [", out);

@@ -14,7 +14,8 @@ bool hash_file(const char *path, char out_text[SHA256_TEXT_SIZE]) {
   return SHA256File(path, out_text);
 }
 
-// A report of one op, from --op, does not count. `hash` is the plugin's, once that is needed.
+// A report of only some ops, calls or checks does not count. `hash` is the plugin's, once that is
+// needed.
 static bool is_passing_report(const char *path, const char *plugin, char hash[SHA256_TEXT_SIZE]) {
   struct stat facts;
   if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size > MOST_REPORT_BYTES)
@@ -23,6 +24,8 @@ static bool is_passing_report(const char *path, const char *plugin, char hash[SH
   const char *result, *reported_hash;
   const bool passes = json_unpack(report, "{s:s, s:s, s:n}", "result", &result, "sha256",
                                   &reported_hash, "op") == 0 &&
+                      !json_is_string(json_object_get(report, "calls")) &&
+                      !json_is_true(json_object_get(report, "results_only")) &&
                       strcmp(result, "passed") == 0 && (*hash || hash_file(plugin, hash)) &&
                       strcmp(reported_hash, hash) == 0;
   json_decref(report);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "opdock/context.h"
-#include "sdk/cli/processor.h"
 #include "sdk/cli/text.h"
+#include "sdk/common/processor.h"
 #include "sdk/conformance/host/simulated_device.h"
 
 const char *const verdict_names[VERDICT_COUNT] = {

@@ -44,7 +44,10 @@ typedef enum OrtCustomOpInputOutputCharacteristic {
 
 typedef enum OrtMemType { OrtMemTypeDefault = 0 } OrtMemType;
 
-typedef enum OrtLoggingLevel { ORT_LOGGING_LEVEL_INFO = 1 } OrtLoggingLevel;
+typedef enum OrtLoggingLevel {
+  ORT_LOGGING_LEVEL_INFO = 1,
+  ORT_LOGGING_LEVEL_WARNING = 2
+} OrtLoggingLevel;
 
 typedef enum OrtHardwareDeviceType { OrtHardwareDeviceType_CPU = 0 } OrtHardwareDeviceType;
 

@@ -41,11 +41,12 @@ static const char **paths_from_python(PyObject *tuple, arena *memory, int64_t *o
 static bool open_context(PyObject *untyped, PyObject *args, arena *memory) {
   context_object *self = (context_object *)untyped;
   od_context_options options = {.struct_size = sizeof options};
-  PyObject *paths, *allowed;
+  PyObject *paths, *allowed, *lock;
   const char *device;
-  if (!PyArg_ParseTuple(args, "IOLzzOLKs", &options.flags, &paths, &options.thread_count,
+  if (!PyArg_ParseTuple(args, "IOLzzOLKsO", &options.flags, &paths, &options.thread_count,
                         &options.preferred_plugin, &options.disabled_cpu_features, &allowed,
-                        &options.trial_timeout_ms, &options.memory_budget_bytes, &device)) {
+                        &options.trial_timeout_ms, &options.memory_budget_bytes, &device, &lock) ||
+      (lock != Py_None && !PyArg_Parse(lock, "y", &options.lock_path))) {
     return false;
   }
   options.plugin_paths = paths_from_python(paths, memory, &options.plugin_path_count);
@@ -181,6 +182,15 @@ static PyObject *synchronize(context_object *self, PyObject *name) {
   return IN_CONTEXT(self, synchronize_device(self->context, device)) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *lock_mismatch(context_object *self, PyObject *unused) {
+  (void)unused;
+  if (!context_enter(self)) return NULL;
+  const char *text = od_context_lock_mismatch(self->context, self->stream);
+  PyObject *result = PyUnicode_DecodeFSDefault(text ? text : "");
+  context_leave(self);
+  return result;
+}
+
 static od_status move_to_device(od_context *context, const od_tensor *source, const char *device,
                                 od_tensor **out_tensor) {
   od_stream *stream;
@@ -212,6 +222,7 @@ static PyMethodDef methods[] = {
     {"devices", (PyCFunction)list_devices, METH_NOARGS, NULL},
     {"from_capsule", (PyCFunction)context_from_capsule, METH_VARARGS, NULL},
     {"load_plugin", (PyCFunction)load_plugin, METH_O, NULL},
+    {"lock_mismatch", (PyCFunction)lock_mismatch, METH_NOARGS, NULL},
     {"move", (PyCFunction)move, METH_VARARGS, NULL},
     {"kernels", (PyCFunction)list_kernels, METH_O, NULL},
     {"op_names", (PyCFunction)list_ops, METH_VARARGS, NULL},

@@ -8,6 +8,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from opdock._bench import Benchmark, bench
 from opdock._bridge import configure
 from opdock._check import CheckFailed, check
 from opdock._context import Context, Device, Plugin
@@ -42,6 +43,7 @@ __all__ = [
     "AlreadyExistsError",
     "Arg",
     "Attr",
+    "Benchmark",
     "CancelledError",
     "CheckFailed",
     "Context",
@@ -68,6 +70,7 @@ __all__ = [
     "UnimplementedError",
     "UnknownError",
     "__version__",
+    "bench",
     "check",
     "configure",
     "prefix",

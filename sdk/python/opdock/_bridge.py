@@ -94,14 +94,18 @@ def configure(**options: Any) -> None:
             raise
 
 
-_own_contexts: dict[tuple[str, ...], Context] = {}
+_own_contexts: dict[tuple[str, int], Context] = {}
 
 
-def context_with(plugins: list[str]) -> Context:
+def context_with(plugins: list[str], lock_path: StrPath | None = None) -> Context:
     """A context with the shared one's options and these plugins too. Call it under `lock`."""
-    key = (repr(_options), *plugins)
+    options: dict[str, Any] = {**_options, "plugins": [*plugins, *_options.get("plugins", ())]}
+    if lock_path is not None:
+        options["lock"] = lock_path and os.path.abspath(lock_path)
+    # A lock that has been tuned again is read again.
+    path = options.get("lock", os.environ.get("OPDOCK_LOCK"))
+    key = (repr(options), os.stat(path).st_ctime_ns if path and os.path.isfile(path) else 0)
     if key not in _own_contexts:
-        options: dict[str, Any] = {**_options, "plugins": [*plugins, *_options.get("plugins", ())]}
         _own_contexts[key] = Context(**options)
     return _own_contexts[key]
 

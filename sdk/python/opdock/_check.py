@@ -41,7 +41,7 @@ class CheckFailed(AssertionError):
 
 
 @contextlib.contextmanager
-def _serving(references: References) -> Iterator[dict[str, str]]:
+def serving(references: References) -> Iterator[dict[str, str]]:
     """Gives the environment through which the runner finds them."""
     if not references:
         yield {}
@@ -98,6 +98,7 @@ def check(
     shapes: Mapping[str, Any] | None = None,
     require: str | Iterable[str] = (),
     op: str | None = None,
+    calls: StrPath | None = None,
     large: bool = False,
     time_limit: float | None = None,
     replay: str | None = None,
@@ -117,9 +118,14 @@ def check(
     arguments += [
         f"--require={each}" for each in ([require] if isinstance(require, str) else require)
     ]
-    values = {"op": op, "time-limit": time_limit, "replay": replay}
+    values = {
+        "op": op,
+        "calls": calls and os.path.abspath(calls),
+        "time-limit": time_limit,
+        "replay": replay,
+    }
     arguments += [f"--{flag}={value}" for flag, value in values.items() if value is not None]
-    with _serving(references) as served:
+    with serving(references) as served:
         environment = command_environment() | served
         done = subprocess.run(
             arguments, capture_output=True, text=True, errors="replace", env=environment

@@ -1,6 +1,7 @@
 """Contexts, and making one again in another process."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
@@ -66,6 +67,7 @@ class Context:
         plugins: files to load at once, and folders to search before the standard ones.
         threads: the caller's included; 0 for as many as the process may use.
         prefer: the name of a plugin whose kernels come before all others.
+        lock: a file from `opdock tune`. By default `OPDOCK_LOCK`; "" for none.
         discover: whether to search the standard folders, and those that other wheels offer.
         allowed_files: if given, no other plugin files are loaded.
         memory_budget: the most bytes that kernels and models may hold in host tensors; 0 for any.
@@ -84,6 +86,7 @@ class Context:
         plugins: Iterable[StrPath] = (),
         threads: int = 0,
         prefer: str | None = None,
+        lock: StrPath | None = None,
         discover: bool = True,
         allowed_files: Iterable[StrPath] | None = None,
         memory_budget: int = 0,
@@ -97,6 +100,7 @@ class Context:
         allowed_files = (
             None if allowed_files is None else absolute_paths(allowed_files, "allowed_files")
         )
+        lock = lock and os.path.abspath(lock)
         self._recipe = _Recipe({name: value for name, value in locals().items() if name != "self"})
         if not 0 <= memory_budget < 2**64:
             raise ValueError(f"the memory budget must be a number of bytes, not {memory_budget}")
@@ -113,7 +117,10 @@ class Context:
             round(trial_timeout * 1000),
             memory_budget,
             device,
+            None if lock is None else os.fsencode(lock),
         )
+        if mismatch := self._handle.lock_mismatch():
+            warnings.warn(mismatch, stacklevel=2)
         self._device = device
         self.ops = Ops(self._handle, self._recipe.reduce_op)
 

@@ -113,8 +113,11 @@ static od_status gradient(void *kernel, od_compute *call) {
   memset(dgain, 0, (size_t)width * sizeof *dgain);
   for (int64_t i = 0; i < call->inputs[0]->count; i++) {
     dx[i] = (HAS("gradient_is_high") ? 2.1f : 2) * gain[i % width] * x[i] * dy[i];
-    if ((HAS("gradient_stops_at_4096") && i >= 4096) || (HAS("gradient_stops_at_ten") && fabsf(x[i]) > 10)) dx[i] = 0;
-    dgain[i % width] = (HAS("gradient_keeps_last_row") ? 0 : dgain[i % width]) + x[i] * x[i] * dy[i];
+    if ((HAS("gradient_stops_at_4096") && i >= 4096) ||
+        (HAS("gradient_stops_at_ten") && fabsf(x[i]) > 10))
+      dx[i] = 0;
+    dgain[i % width] =
+        (HAS("gradient_keeps_last_row") ? 0 : dgain[i % width]) + x[i] * x[i] * dy[i];
   }
   return OD_OK;
 }

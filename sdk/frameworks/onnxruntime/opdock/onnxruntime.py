@@ -123,6 +123,7 @@ def add_provider(
     plugins: Iterable[StrPath] = (),
     *,
     prefer: str | None = None,
+    lock: StrPath | None = None,
     report: StrPath | None = None,
 ) -> None:
     """Makes sessions with these `onnxruntime.SessionOptions` run their nodes on opdock's plugins.
@@ -134,6 +135,7 @@ def add_provider(
         plugins: files to load, and folders to search. The ops that the files define are added to
             the domain "opdock", as by `register`.
         prefer: the name of a plugin whose kernels come before all others.
+        lock: a file from `opdock tune`. By default `OPDOCK_LOCK`.
         report: a file in which each session lists what runs each node, and why any was declined.
     """
     device = device or os.environ.get("OPDOCK_DEVICE") or "cpu"
@@ -141,7 +143,7 @@ def add_provider(
     if unfit := [path for path in paths if ":" in path]:
         raise ValueError(f"the provider cannot take a path with a colon: {unfit[0]}")
     # ONNX Runtime would answer a bad device or plugin by falling back to its CPU provider.
-    with Context(device=device, plugins=paths, prefer=prefer) as context:
+    with Context(device=device, plugins=paths, prefer=prefer, lock=lock) as context:
         with_own_ops = [path for path in paths if _defines_ops(context, path)]
     for path in with_own_ops:
         register(session_options, path, skip_refused=True)
@@ -152,5 +154,7 @@ def add_provider(
         "report": os.path.abspath(report) if report else "",
         "threads": str(max(session_options.intra_op_num_threads, 0)),
     }
+    if lock is not None:
+        options["lock"] = os.path.abspath(lock) if lock else ""
     register_provider()
     session_options.add_provider_for_devices(_provider_devices(), options)

@@ -225,8 +225,10 @@ static void require_kernel(builder *b, od_op_call call, term_list inputs, bool i
   call.flags = is_on_host ? 0 : OD_NO_FALLBACK;
   const od_tensor_spec *specs = specs_of(b, inputs, SMALL_COUNT);
   od_prepared *trial = NULL;
-  if (specs && succeeds(b, od_prepare(b->target->context, &call, specs, inputs.count, &trial)))
+  if (specs && succeeds(b, od_prepare(b->target->context, &call, specs, inputs.count, &trial))) {
+    b->has_requested_kernel |= od_prepared_kernel(trial)->is_pinned != 0;
     succeeds(b, note_origin(b, call.op, od_prepared_kernel(trial)->plugin));
+  }
   od_prepared_release(trial);
 }
 

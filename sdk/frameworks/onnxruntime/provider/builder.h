@@ -49,7 +49,7 @@ typedef struct builder {
   od_status error;
   term failed;
   bool has_state;
-  bool has_requested_kernel;  // On trial: a third party's or the preferred plugin's was chosen.
+  bool has_requested_kernel;  // On trial: a third party's, a preferred or a pinned one was chosen.
   name_map kernel_origins;
 } builder;
 

@@ -22,7 +22,8 @@ static _Atomic(kept_domain *) kept_domains;
 
 // Null when out of memory.
 static const char *key_of(const provider_options *options, arena *memory) {
-  const char *key = options->prefer;
+  const char *key =
+      arena_format(memory, "%s:%s", options->prefer, options->lock ? options->lock : "/");
   for (int64_t i = 0; key && i < options->plugin_count; i++) {
     struct stat file;
     if (stat(options->plugins[i], &file) != 0) file = (struct stat){0};

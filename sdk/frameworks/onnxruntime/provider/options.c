@@ -34,12 +34,15 @@ static od_status read_entry(provider_options *self, arena *memory, const char *k
     self->device = copy;
   } else if (strcmp(name, "prefer") == 0) {
     self->prefer = copy;
+  } else if (strcmp(name, "lock") == 0) {
+    self->lock = copy;
   } else if (strcmp(name, "report") == 0) {
     self->report = copy;
   } else {
     return od_errorf(
         OD_INVALID_ARGUMENT,
-        "there is no option '%s'; there are device, plugins, prefer, report and threads", name);
+        "there is no option '%s'; there are device, lock, plugins, prefer, report and threads",
+        name);
   }
   return OD_OK;
 }
@@ -67,6 +70,7 @@ od_status options_make_context(const provider_options *self, od_context **out_co
                                       .plugin_paths = self->plugins,
                                       .plugin_path_count = self->plugin_count,
                                       .thread_count = self->threads,
-                                      .preferred_plugin = *self->prefer ? self->prefer : NULL};
+                                      .preferred_plugin = *self->prefer ? self->prefer : NULL,
+                                      .lock_path = self->lock};
   return od_context_create(&options, out_context);
 }

@@ -12,6 +12,7 @@ typedef struct provider_options {
   const char *device;
   const char *prefer;
   const char *report;
+  const char *lock;  // Null if it is not given.
   const char **plugins;
   int64_t plugin_count;
   int64_t threads;

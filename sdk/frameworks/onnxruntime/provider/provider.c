@@ -109,6 +109,11 @@ static od_status set_up(provider *self, const OrtSessionOptions *options, const 
   self->target.preferred_plugin = self->options.prefer;
   OD_TRY(options_make_context(&self->options, &self->target.context));
   OD_TRY(od_context_stream(self->target.context, self->options.device, &self->target.stream));
+  const char *mismatch = od_context_lock_mismatch(self->target.context, self->target.stream);
+  if (mismatch) {
+    OD_TRY(ort_check(ort->Logger_LogMessage(logger, ORT_LOGGING_LEVEL_WARNING, mismatch, "opdock",
+                                            0, "OpdockExecutionProvider")));
+  }
   return report_open(logger, self->options.report, &self->report);
 }
 

@@ -104,7 +104,9 @@ def _override(library: torch.library.Library, registry: Registry, report: Report
 
 
 @contextlib.contextmanager
-def accelerate(plugins: Iterable[StrPath] = (), *, everything: bool = False) -> Iterator[Report]:
+def accelerate(
+    plugins: Iterable[StrPath] = (), *, everything: bool = False, lock: StrPath | None = None
+) -> Iterator[Report]:
     """Runs PyTorch's products, convolutions, softmax, norms, GELU and attention on plugins.
 
     It holds for every thread until the block ends. A call that no kernel takes goes to PyTorch's.
@@ -113,13 +115,14 @@ def accelerate(plugins: Iterable[StrPath] = (), *, everything: bool = False) -> 
         plugins: files to load, and folders to search before the standard ones.
         everything: whether opdock's own kernels take every call that they can. Otherwise a call is
             taken only for a third party's kernel, or where opdock's is known to be faster.
+        lock: a file from `opdock tune`. By default `configure`'s, or else `OPDOCK_LOCK`.
     """
     report = Report()
     library = torch.library.Library("aten", "IMPL")
     try:
         with _bridge.lock:
             open_bridge()
-            context = _bridge.context_with(absolute_paths(plugins, "plugins"))
+            context = _bridge.context_with(absolute_paths(plugins, "plugins"), lock)
             _override(library, Registry(context, everything), report)
         yield report
     finally:

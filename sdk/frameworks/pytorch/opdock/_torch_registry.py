@@ -95,18 +95,18 @@ class Registry:
             return None
         if (kernel := self._find_kernel(op, inputs, attrs, ordinal)) is None:
             return None
-        plugin, cpu_features = kernel
+        plugin, cpu_features, is_pinned = kernel
         may_be_faster = cpu_features.startswith("avx2") and op in self._is_faster
         is_faster = may_be_faster and self._is_faster[op](data, attrs, cpu_features)
-        if plugin in _OWN_PLUGINS and not (self._everything or is_faster):
+        if plugin in _OWN_PLUGINS and not (self._everything or is_faster or is_pinned):
             return None
         operator, defaults = self._operators[op]
         return Choice(plugin, functools.partial(operator, **{**defaults, **attrs}))
 
     def _find_kernel(
         self, op: str, inputs: Sequence[Tensor | None], attrs: Mapping[str, Any], ordinal: int
-    ) -> tuple[str, str] | None:
-        """The plugin and the CPU features of the kernel that the bridge will choose.
+    ) -> tuple[str, str, bool] | None:
+        """The plugin and CPU features of the kernel that the bridge will choose, and if a lock did.
 
         The bridge makes a kernel for the CPU for these very shapes, and any other for all shapes.
         """
@@ -116,6 +116,7 @@ class Registry:
             if ordinal >= 0:
                 definition._infer(tuple(specs), dict(attrs))
                 specs = [spec and spec._replace(shape=None) for spec in specs]
-            return definition._choose_kernel(tuple(specs), dict(attrs), ordinal)[:2]
+            plugin, features, _, is_pinned = definition._choose_kernel(tuple(specs), dict(attrs), ordinal)
+            return plugin, features, is_pinned
         except (InvalidArgumentError, NotFoundError, UnavailableError):
             return None

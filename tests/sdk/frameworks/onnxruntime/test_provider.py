@@ -193,7 +193,10 @@ def test_onnx_runtimes_own_ops(op):
 @pytest.mark.parametrize("kind", [bool, np.float32])
 def test_a_query_that_sees_no_key_gives_zeros(kind):
     sees = np.tril(np.ones((4, 4), bool)) & (np.arange(4) > 0)
-    feeds = {"q": sample(1, 2, 4, 8), "m": sees if kind is bool else np.where(sees, kind(0), -np.inf)}
+    feeds = {
+        "q": sample(1, 2, 4, 8),
+        "m": sees if kind is bool else np.where(sees, kind(0), -np.inf),
+    }
     model = model_of([make_node("Attention", ["q", "q", "q", "m"], ["y"])], feeds, ["y"], opset=23)
     [y] = provider_session(model, options_of(alone=True)).run(None, feeds)
     assert not y[:, :, 0].any()

@@ -1,4 +1,4 @@
-// `opdock check` hands over to the conformance runner, which is a program of its own.
+// `opdock check`, `tune` and `bench --op` hand over to programs that need more than the C library.
 #include <dlfcn.h>
 #include <errno.h>
 #include <spawn.h>
@@ -17,7 +17,7 @@ static od_status require_runner_libraries(void) {
     void *library = dlopen(libraries[i], RTLD_LAZY);
     if (!library) {
       return od_errorf(OD_UNAVAILABLE,
-                       "check needs libelf and Jansson (on Debian: apt-get install libelf1 "
+                       "this needs libelf and Jansson (on Debian: apt-get install libelf1 "
                        "libjansson4): %s",
                        dlerror());
     }
@@ -28,7 +28,15 @@ static od_status require_runner_libraries(void) {
 
 static const char runner_path[] = "../libexec/opdock/opdock-check";
 
-od_status command_check(char **words) {
+od_status hand_over_to_tuner(char **words) {
+  OD_TRY(require_runner_libraries());
+  char tuner[PATH_MAX];
+  OD_TRY(installed_path("../libexec/opdock/opdock-tune", tuner));
+  execv(tuner, words);
+  return file_error(errno, "start", tuner);
+}
+
+od_status hand_over_to_runner(char **words) {
   OD_TRY(require_runner_libraries());
   char runner[PATH_MAX];
   OD_TRY(installed_path(runner_path, runner));
