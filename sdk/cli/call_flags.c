@@ -37,10 +37,25 @@ static od_status require_known_inputs(const od_schema *schema, const flag_list *
   return OD_OK;
 }
 
+static od_status require_used_sweeps(const cli_options *options) {
+  for (int64_t i = 0; i < options->sweeps.count; i++) {
+    const char *name = options->sweeps.names[i];
+    bool is_used = false;
+    for (int64_t k = 0; k < options->inputs.count; k++) {
+      const char *sizes = strchr(options->inputs.values[k], '[');
+      is_used |= sizes && strstr(sizes, name);
+    }
+    if (!is_used)
+      return od_errorf(OD_INVALID_ARGUMENT, "no input has the size '%s' of --sweep", name);
+  }
+  return OD_OK;
+}
+
 static od_status print_call(FILE *out, const od_schema *schema, const cli_options *options,
                             sweep_point point) {
   const flag_list *given = &options->inputs;
   OD_TRY(require_known_inputs(schema, given));
+  OD_TRY(require_used_sweeps(options));
   print_word(out, schema->name);
   for (int64_t i = 0; given->count && i < schema->input_count; i++) {
     const od_arg_schema *input = schema->inputs[i];

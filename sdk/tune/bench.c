@@ -105,8 +105,9 @@ static od_status time_rows(lab *self, arena *memory, const subject *asked, bench
     if (row->agreement == AGREEMENT_UNSOUND) continue;
     const keyed_rule rule = subject_rule(asked, OD_RULE_PIN, row->kernel);
     if (row->kernel.plugin) OD_TRY(lab_set_rules(self, &rule, 1));
+    const mishap suspect = row->kernel.plugin ? mishap_for(asked, row->kernel) : (mishap){0};
     OD_TRY(row->kernel.plugin
-               ? replay_enter(made, memory, next++)
+               ? replay_enter(made, memory, &suspect, next++)
                : peer_enter(memory, peer_count() - (end - row), asked->recorded, next++));
   }
   OD_TRY(contest_run(entrants, next - entrants,

@@ -34,9 +34,9 @@ typedef struct bench_results {
 od_status command_bench_op(const cli_options *options);
 
 // These have the type of a write_fn.
-od_status bench_write_text(const void *results, FILE *out);
-od_status bench_write_json(const void *results, FILE *out);
-od_status bench_write_html(const void *results, FILE *out);
+od_status bench_write_text(const void *untyped, FILE *out);
+od_status bench_write_json(const void *untyped, FILE *out);
+od_status bench_write_html(const void *untyped, FILE *out);
 
 const char *agreement_name(const bench_row *row);
 

@@ -31,7 +31,7 @@ static const bench_row *series_at(const bench_results *results, int64_t index) {
     for (const bench_row *row = point->rows; row < point->rows + point->row_count; row++) {
       bool is_new = true;
       for (const bench_point *earlier = results->points; is_new && earlier < point; earlier++) {
-        for (int64_t i = 0; i < earlier->row_count; i++)
+        for (int64_t i = 0; earlier->rows && i < earlier->row_count; i++)
           is_new &= !is_same_row(&earlier->rows[i], row);
       }
       if (is_new && index-- == 0) return row;

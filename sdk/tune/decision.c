@@ -55,15 +55,17 @@ static od_status list_options(lab *self, const finding *findings, const decision
   return OD_OK;
 }
 
-static od_status time_step(lab *self, arena *memory, const recorded_step *step, int64_t budget_ns,
-                           option *options, int64_t count) {
+static od_status time_step(lab *self, arena *memory, const subject *asked,
+                           const recorded_step *step, int64_t budget_ns, option *options,
+                           int64_t count) {
   replay *made;
   OD_TRY(replay_make(self, memory, step, &made));
   entrant *entrants = ARENA_NEW(memory, entrant, count);
   if (!entrants) return od_out_of_memory();
   for (int64_t i = 0; i < count; i++) {
     OD_TRY(lab_set_rules(self, &options[i].rule, 1));
-    OD_TRY(replay_enter(made, memory, &entrants[i]));
+    const mishap suspect = mishap_for(asked, kernel_of(&options[i].rule));
+    OD_TRY(replay_enter(made, memory, &suspect, &entrants[i]));
   }
   OD_TRY(contest_run(entrants, count, (contest_rules){budget_ns, 0, true}));
   for (int64_t i = 0; i < count; i++) {
@@ -79,8 +81,8 @@ static od_status time_options(lab *self, const decision *made, int64_t budget_ns
   for (int64_t i = 0; i < count; i++) options[i].total = (timing){0};
   for (int64_t i = 0; i < made->step_count; i++) {
     arena memory = {0};
-    od_status status =
-        time_step(self, &memory, made->steps[i], budget_ns / made->step_count, options, count);
+    od_status status = time_step(self, &memory, &made->subject, made->steps[i],
+                                 budget_ns / made->step_count, options, count);
     arena_free(&memory);
     OD_TRY(status);
   }

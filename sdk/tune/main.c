@@ -2,6 +2,7 @@
 // of those is the command's name.
 #include "sdk/cli/text.h"
 #include "sdk/tune/bench.h"
+#include "sdk/tune/mishaps.h"
 #include "sdk/tune/tune.h"
 
 int main(int argc, char **argv) {
@@ -13,5 +14,6 @@ int main(int argc, char **argv) {
   if (!status && !(is_tune ? options.lock : options.op)) {
     status = od_errorf(OD_INVALID_ARGUMENT, "use 'opdock tune' or 'opdock bench --op'");
   }
-  return exit_code_of(status ? status : (is_tune ? command_tune : command_bench_op)(&options));
+  return status ? exit_code_of(status)
+                : mishaps_supervise(is_tune ? command_tune : command_bench_op, &options);
 }

@@ -148,10 +148,12 @@ typedef struct planned_replay {
   const replay *replay;
   od_session *session;
   od_tensor **results;
+  const mishap *suspect;
 } planned_replay;
 
 static od_status run(void *untyped, int64_t calls, int64_t *out_ns) {
   const planned_replay *self = untyped;
+  mishaps_suspect(self->suspect);
   const int64_t start = now_ns();
   for (; calls > 0; calls--) {
     OD_TRY(od_session_run(self->session, NULL, self->replay->tensors, self->results));
@@ -159,16 +161,20 @@ static od_status run(void *untyped, int64_t calls, int64_t *out_ns) {
   }
   OD_TRY(od_stream_synchronize(self->replay->stream));
   *out_ns = now_ns() - start;
+  mishaps_suspect(NULL);
   return OD_OK;
 }
 
 static void release_session(void *session) { od_session_release(session); }
 
-od_status replay_enter(const replay *self, arena *memory, entrant *out_entrant) {
+od_status replay_enter(const replay *self, arena *memory, const mishap *suspect,
+                       entrant *out_entrant) {
   planned_replay *planned = ARENA_NEW(memory, planned_replay, 1);
   if (!planned) return od_out_of_memory();
-  *planned = (planned_replay){self, NULL, ARENA_NEW(memory, od_tensor *, self->fetch_count)};
-  if (!planned->results) return od_out_of_memory();
+  *planned = (planned_replay){self, NULL, ARENA_NEW(memory, od_tensor *, self->fetch_count), NULL};
+  mishap *kept = ARENA_NEW(memory, mishap, 1);
+  if (!planned->results || !kept) return od_out_of_memory();
+  if (suspect) planned->suspect = memcpy(kept, suspect, sizeof *kept);
   // A step on constants alone would be folded away.
   const od_session_options options = {.struct_size = sizeof options,
                                       .flags = OD_NO_FALLBACK | OD_SESSION_KEEP_ON_DEVICE |
@@ -180,7 +186,9 @@ od_status replay_enter(const replay *self, arena *memory, entrant *out_entrant) 
                                       .targets = self->members,
                                       .target_count = self->member_count,
                                       .stream = self->stream};
+  mishaps_suspect(suspect);
   OD_TRY(od_session_create(self->graph, &options, &planned->session));
+  mishaps_suspect(NULL);
   *out_entrant = (entrant){.run = run, .user_data = planned};
   return arena_own(memory, release_session, planned->session);
 }

@@ -3,7 +3,7 @@
 #define SDK_TUNE_REPLAY_H_
 
 #include "sdk/tune/contest.h"
-#include "sdk/tune/lab.h"
+#include "sdk/tune/mishaps.h"
 
 typedef struct replay replay;
 
@@ -12,6 +12,7 @@ OD_MUST_USE od_status replay_make(lab *self, arena *memory, const recorded_step 
                                   replay **out_replay);
 
 // Plans it under the lab's present rules. The entrant lives in `memory`.
-OD_MUST_USE od_status replay_enter(const replay *self, arena *memory, entrant *out_entrant);
+OD_MUST_USE od_status replay_enter(const replay *self, arena *memory, const mishap *suspect,
+                                   entrant *out_entrant);
 
 #endif  // SDK_TUNE_REPLAY_H_

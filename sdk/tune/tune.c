@@ -7,6 +7,7 @@
 #include "opdock/sdk/dims.h"
 #include "sdk/cli/output_files.h"
 #include "sdk/cli/text.h"
+#include "sdk/tune/mishaps.h"
 #include "sdk/tune/outcome.h"
 #include "sdk/tune/whole_model.h"
 
@@ -55,7 +56,8 @@ static const char *inputs_text(arena *memory, const recorded_call *call) {
   return text;
 }
 
-// With dynamic shapes, a fused step can only go by the shapes of its own inputs.
+// With dynamic shapes, a fused step can only go by the shapes of its own inputs. Its other
+// calls are timed alone, as they run where a third party's kernel keeps them apart.
 static bool is_decidable(const recorded_step *step, const recorded_call *call) {
   for (int64_t i = 0; step->is_dynamic && step->call_count > 1 && i < call->input_count; i++) {
     if (call->inputs[i].dtype != OD_DTYPE_ABSENT &&
@@ -77,9 +79,12 @@ static od_status add_use(tuning *self, const recorded_step *step, const recorded
   decision *added = &self->found.decisions[self->found.decision_count];
   *added = (decision){.inputs = inputs_text(memory, call),
                       .steps = ARENA_NEW(memory, const recorded_step *, 1),
-                      .step_count = is_decidable(step, call)};
+                      .step_count = 1};
   if (!added->inputs || !added->steps) return od_out_of_memory();
-  *added->steps = step;
+  recorded_step *alone = ARENA_NEW(memory, recorded_step, 1);
+  if (!alone) return od_out_of_memory();
+  *alone = (recorded_step){step->count, step->device, step->is_dynamic, (recorded_call *)call, 1};
+  *added->steps = is_decidable(step, call) ? step : alone;
   OD_TRY(od_status_prefix(subject_make(&self->lab, step->device, call, &added->subject),
                           "the call %s", call->text));
   self->found.decision_count += added->subject.key != NULL;
@@ -97,7 +102,7 @@ static od_status merge_uses(tuning *self, const decision *first, const decision 
     const recorded_step **same = merged.steps;
     merged.steps[merged.step_count] = *use->steps;
     while (*same != *use->steps) same++;
-    merged.step_count += use->step_count && same == merged.steps + merged.step_count;
+    merged.step_count += same == merged.steps + merged.step_count;
   }
   for (int64_t i = 0; i < self->earlier.rule_count; i++) {
     const keyed_rule *rule = &self->earlier.rules[i];
@@ -175,8 +180,8 @@ static void show_progress(int64_t done, int64_t count) {
   const bool is_terminal = isatty(STDERR_FILENO);
   if (is_terminal) fputs("\r\033[K", stderr);
   if (done < count && (is_terminal || !done || done * 10 / count > (done - 1) * 10 / count)) {
-    fprintf(stderr, "Timing: %" PRId64 " of %" PRId64 " calls done%s", done, count,
-            is_terminal ? "" : "\n");
+    fprintf(stderr, "Timing %" PRId64 " of the %" PRId64 " calls that have a choice%s", done + 1,
+            count, is_terminal ? "" : "\n");
   }
   fflush(stderr);
 }
@@ -187,6 +192,7 @@ static od_status unless_unreplayable(od_status status) {
   if (code != OD_UNIMPLEMENTED && code != OD_INVALID_ARGUMENT && code != OD_OUT_OF_RANGE &&
       code != OD_NOT_FOUND)
     return status;
+  mishaps_suspect(NULL);
   od_status_free(status);
   return OD_OK;
 }
@@ -226,7 +232,7 @@ static od_status time_step(tuning *self, arena *memory, const recorded_step *ste
   OD_TRY(replay_make(&self->lab, memory, step, &made));
   for (int side = 0; side <= is_changed; side++) {
     OD_TRY(lab_set_rules(&self->lab, rules, side ? count : 0));
-    OD_TRY(replay_enter(made, memory, &sides[side]));
+    OD_TRY(replay_enter(made, memory, NULL, &sides[side]));
   }
   OD_TRY(contest_run(sides, 1 + is_changed,
                      (contest_rules){.budget_ns = is_changed ? STEP_BUDGET_NS : 0}));

@@ -8,6 +8,7 @@
 
 #include "sdk/cli/installation.h"
 #include "sdk/cli/text.h"
+#include "sdk/tune/mishaps.h"
 #include "sdk/tune/scratch_file.h"
 
 typedef struct verification {
@@ -137,7 +138,7 @@ static od_status verify_with_files(verification *self, const char *plugin, const
     fprintf(files[0].stream, "1 cpu static %s\n", self->subjects[i]->recorded->text);
   if (fflush(files[0].stream) != 0) return file_error(errno, "write", "a file in memory");
   const char **words;
-  json_t *report;
+  json_t *report = NULL;
   OD_TRY(list_arguments(self->lab, path, files[0].path, &words));
   OD_TRY(
       od_status_prefix(run_runner(words, files[1].stream, files[2].stream, &report), "%s", path));
@@ -156,6 +157,23 @@ static od_status verify_plugin(verification *self, const char *plugin) {
   if (!status) status = verify_with_files(self, plugin, path, files);
   for (int i = 0; i < 3 && files[i].stream; i++) fclose(files[i].stream);
   return status;
+}
+
+static od_status add_mishaps(verification *self) {
+  int64_t count;
+  for (const mishap *each = mishaps_so_far(&count); count > 0; each++, count--) {
+    int64_t i = 0;
+    while (i < self->count &&
+           strncmp(self->subjects[i]->recorded->text, each->call, sizeof each->call - 1) != 0)
+      i++;
+    const finding found = {each->op,
+                           {each->plugin, each->cpu_features, each->priority},
+                           AGREEMENT_UNSOUND,
+                           each->reason,
+                           NULL};
+    if (i < self->count) OD_TRY(add_finding(self, found));
+  }
+  return OD_OK;
 }
 
 od_status verify_candidates(lab *self, const subject *const *subjects, int64_t count,
@@ -180,6 +198,7 @@ od_status verify_candidates(lab *self, const subject *const *subjects, int64_t c
       OD_TRY(verify_plugin(&work, plugin));
     }
   }
+  OD_TRY(add_mishaps(&work));
   *out_findings = work.findings;
   return OD_OK;
 }

@@ -1,6 +1,7 @@
 #include "sdk/tune/whole_model.h"
 
 #include <errno.h>
+#include <search.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,9 +12,40 @@
 
 enum { MODEL_BUDGET_NS = 1000000000 };
 
-static void write_call(void *out, const od_observed_call *const *calls, int64_t count) {
+// A third party's kernel for a primitive keeps a norm or attention from being recognised. So a
+// second run, without optimisation, adds the calls of such ops, if the first run had none.
+typedef struct recording {
+  FILE *out;
+  void *first_ops, *second_ops;  // For tsearch.
+  bool is_second_run;
+  od_context *context;
+} recording;
+
+static int compare_names(const void *a, const void *b) { return strcmp(a, b); }
+
+static void list_third_party_ops(recording *self, const od_list *ops) {
+  for (int64_t i = 0; i < ops->count; i++) {
+    od_list *kernels;
+    if (tfind(ops->items[i], &self->first_ops, compare_names)) continue;
+    od_status missing = od_context_list_kernels(self->context, ops->items[i], &kernels);
+    od_status_free(missing);
+    if (missing) continue;
+    for (int64_t k = 0; k < kernels->count; k++) {
+      if (((const od_kernel_info *)kernels->items[k])->priority >= OD_PRIORITY_DEFAULT)
+        (void)tsearch(ops->items[i], &self->second_ops, compare_names);
+    }
+    od_list_free(kernels);
+  }
+}
+
+static void write_call(void *untyped, const od_observed_call *const *calls, int64_t count) {
+  recording *self = untyped;
+  const char *op = calls[0]->call.op;
+  if (self->is_second_run && !tfind(op, &self->second_ops, compare_names)) return;
+  for (int64_t i = 0; !self->is_second_run && i < count; i++)
+    (void)tsearch(calls[i]->call.op, &self->first_ops, compare_names);
   char *text = observed_text(calls, count);
-  if (text) fprintf(out, "1 %s\n", text);
+  if (text) fprintf(self->out, "1 %s\n", text);
   free(text);
 }
 
@@ -30,13 +62,17 @@ static od_status record_here(const cli_options *given, FILE *out) {
   for (size_t i = 0; !given->prefer && i < sizeof own_plugins / sizeof *own_plugins; i++) {
     if (device_is_of_kind(device, own_plugins[i])) options.prefer = own_plugins[i];
   }
+  recording self = {.out = out};
   const od_dispatch_hooks hooks = {
-      .struct_size = sizeof hooks, .user_data = out, .observe = write_call};
-  od_context *context;
-  OD_TRY(open_context(&options, &hooks, &context));
+      .struct_size = sizeof hooks, .user_data = &self, .observe = write_call};
+  OD_TRY(open_context(&options, &hooks, &self.context));
   fputs("opdock calls 1\n", out);
-  workload work = {0};
-  od_status status = run_once(context, &options, &work);
+  OD_TRY(run_once(self.context, &options, &(workload){0}));
+  od_list *ops;
+  OD_TRY(od_context_list_ops(self.context, &ops));
+  list_third_party_ops(&self, ops);
+  self.is_second_run = options.no_optimize = true;
+  od_status status = self.second_ops ? run_once(self.context, &options, &(workload){0}) : OD_OK;
   if (!status && fflush(out) != 0) status = file_error(errno, "write", "a file in memory");
   return status;
 }

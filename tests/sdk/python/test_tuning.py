@@ -12,7 +12,7 @@ import pytest
 import rivals
 import tensorflow as tf
 from rivals import LARGE, SMALL, UNTUNED, command, plugins, succeeds, taken, tune
-from support import CPU, DIGITS, assert_close, doc_samples, run, run_python, sample
+from support import CPU, DIGITS, TAPS, assert_close, doc_samples, run, run_python, sample
 
 import opdock
 
@@ -149,10 +149,27 @@ def test_tuning_a_model_reports_and_avoids_a_crashing_kernel(model, tmp_path, lo
     files = [rivals.build("crash", tmp_path), plugins()[1]]
     text = succeeds("tune", *model(LARGE), "--lock", tmp_path / "a.lock", files=files)
     assert "Excluded: MatMul of crash" in text and "SIGSEGV" in text
-    assert "1 of 1 distinct calls changed. The model takes" in text
+    assert "1 of 1 distinct calls changed, apart from the exclusions. The model takes" in text
     taken(log)
     succeeds("run", *model(LARGE), "--lock", tmp_path / "a.lock", files=files)
     assert not taken(log)
+
+
+def test_a_kernel_that_crashes_only_while_it_is_timed_is_excluded(tmp_path):
+    (tmp_path / "calls.txt").write_text(
+        "opdock calls 1\n1 cpu static MatMul float32[1,1] float32[1,1]"
+    )
+    files = [rivals.build("late", tmp_path), TAPS]
+    text = tune(tmp_path / "calls.txt", tmp_path / "a.lock", files=files)
+    assert "Excluded: MatMul of late, which failed its check: while it was timed" in text
+    assert f"Not checked: {TAPS} takes none of these calls" in text
+
+
+def test_a_member_of_a_group_with_dynamic_shapes_is_timed(tmp_path):
+    group = "Neg float32[8,8]@0 >2 ; MatMul float32[8,8]@2 float32[8,8]@1 >3"
+    (tmp_path / "calls.txt").write_text(f"opdock calls 1\n1 cpu dynamic {group}")
+    tune(tmp_path / "calls.txt", tmp_path / "a.lock", files=plugins()[1:2])
+    assert "use cpu MatMul float32[8,8]" in (tmp_path / "a.lock").read_text()
 
 
 def test_a_fused_model_gives_the_same_result_with_its_lock(tmp_path):
