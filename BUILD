@@ -28,15 +28,24 @@ od_installed_binary(
     deps = ["//sdk/tune"],
 )
 
+od_installed_binary(
+    name = "opdock-worker",
+    libraries = ["//core:libopdock.so.1"],
+    run_path = "../../lib",
+    deps = ["//sdk/isolate:worker"],
+)
+
 # What runs a model on the CPU. It needs nothing but the C library.
 RUNTIME = {
     ":opdock": "bin",
+    ":opdock-worker": "libexec/opdock",
     "//core:libopdock.so.1": "lib",
     "//core:opdock-trial": "libexec/opdock",
     "//plugins/cpu:cpu.so": "lib/opdock/plugins",
     "//plugins/std:std.so": "lib/opdock/plugins",
     "//plugins/summary:summary.so": "lib/opdock/plugins",
     "//plugins/tensor_array:tensor_array.so": "lib/opdock/plugins",
+    "//sdk/isolate:libopdock_isolate.so": "lib/opdock",
     "//sdk/lock:libopdock_lock.so": "lib/opdock",
     "//sdk/model:libopdock_model.so.1": "lib",
 }

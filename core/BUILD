@@ -8,6 +8,7 @@ od_shared_library(
     visibility = [
         "//:__pkg__",
         "//sdk/frameworks:__subpackages__",
+        "//sdk/isolate:__pkg__",
         "//sdk/libtensorflow:__subpackages__",
         "//sdk/lock:__pkg__",
         "//sdk/model:__subpackages__",

@@ -34,6 +34,7 @@ cc_library(
         "//sdk/common:__pkg__",
         "//sdk/conformance:__subpackages__",
         "//sdk/frameworks:__subpackages__",
+        "//sdk/isolate:__pkg__",
         "//sdk/libtensorflow:__subpackages__",
         "//sdk/lock:__pkg__",
         "//sdk/model:__subpackages__",

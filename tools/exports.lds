@@ -4,5 +4,5 @@ OPDOCK_1.0 {
   local: *;
 };
 OPDOCK_1.1 {
-  global: od_context_explain_inputs; od_context_lock_mismatch; od_lend_threads; od_limit_threads; od_tensor_validate;
+  global: od_context_explain_inputs; od_context_load_locked_plugins; od_context_lock_mismatch; od_lend_threads; od_limit_threads; od_tensor_validate;
 } OPDOCK_1.0;

@@ -115,6 +115,7 @@ check_dependency_rules() {
   may_depend //sdk/frameworks:all "$for_hosts + //sdk/frameworks/..."
   may_depend //sdk/model/... "$for_hosts"
   may_depend //sdk/libtensorflow/... "$for_hosts + //sdk/model:all"
+  may_depend //sdk/isolate/... "$for_hosts"
   may_depend //sdk/lock/... "$for_hosts"
   may_depend //sdk/cli/... "$for_hosts + //sdk/model:all + //sdk/lock:records"
   may_depend //sdk/tune/... "$for_hosts + //sdk/cli:all + //sdk/lock:all"

@@ -99,7 +99,7 @@ stage_python() {
     mv "$folder/plugins/source/$example.so" "$folder/plugins"
     rm -r "$folder/plugins/source"
   done
-  for source in "$ROOT"/tests/sdk/python/plugins/*.c; do
+  for source in "$ROOT"/tests/sdk/{python/plugins/*,isolate/accidents}.c; do
     cc -shared -fPIC -O2 -Wall -Wextra -Werror -I "$prefix/include" "$source" \
       "$prefix/lib/libopdock_sdk.a" -Wl,--exclude-libs,ALL -lm -o "$folder/plugins/$(basename "$source" .c).so"
   done

@@ -6,11 +6,14 @@
 #include "core/base/limits.h"
 #include "core/base/machine.h"
 #include "core/device/stream.h"
+#include "core/dispatch/next_kernel.h"
 #include "core/dispatch/prepared.h"
+#include "core/dispatch/rules.h"
 #include "core/graph/graph.h"
 #include "core/graph/structural_ops.h"
 #include "core/loader/discovery.h"
 #include "core/loader/hooks.h"
+#include "core/op/node_view.h"
 #include "opdock/tensor.h"
 
 const char *od_version(void) { return OD_RELEASE; }
@@ -25,7 +28,23 @@ static void destroy(dispatcher *head) {
   if (!mutex_is_abandoned(&self->catalog.lock)) catalog_free(&self->catalog);
   budget_release(head->budget, 0);
   if (head->hooks->release) head->hooks->release(head->hooks->user_data);
+  const od_detail_isolator *isolator = &self->catalog.policy.isolator;
+  if (isolator->release) isolator->release(isolator->settings);
   free(self);
+}
+
+static const od_schema *schema_of(const od_node *node) {
+  return &((const node_view *)node)->node->op->schema;
+}
+
+static od_status check_isolated_names(od_context *self) {
+  const od_detail_isolator *isolator = &self->catalog.policy.isolator;
+  if (!isolator->check_names) return OD_OK;
+  od_list *plugins;
+  OD_TRY(od_context_list_plugins(self, 0, &plugins));
+  od_status status = isolator->check_names(isolator, plugins);
+  od_list_free(plugins);
+  return status;
 }
 
 static od_status check_options(const od_context_options *options) {
@@ -44,6 +63,11 @@ static od_status set_up(od_context *self, const od_context_options *options) {
   dispatcher *head = &self->dispatcher;
   OD_TRY(hooks_from(options, &self->catalog.policy.hooks));
   OD_TRY(check_options(options));
+  self->catalog.policy.isolator =
+      (od_detail_isolator){.memory_budget_bytes = options->memory_budget_bytes,
+                           .schema_of = schema_of,
+                           .hand_over = call_hand_over};
+  OD_TRY(isolator_from(options, &self->catalog.policy.isolator));
   scratch_pool_init(&head->scratch);
   head->thread_count = options->thread_count ? options->thread_count : machine_processor_count();
   if (head->thread_count > MAX_THREADS) head->thread_count = MAX_THREADS;
@@ -58,6 +82,7 @@ static od_status set_up(od_context *self, const od_context_options *options) {
   OD_TRY(catalog_init(&self->catalog, options, &host_table));
   OD_TRY(register_structural_ops(self->catalog.core, &self->catalog.registry));
   OD_TRY(discover_plugins(&self->catalog, options));
+  OD_TRY(check_isolated_names(self));
   return catalog_check_preference(&self->catalog);
 }
 
@@ -81,6 +106,10 @@ od_status od_context_create(const od_context_options *given, od_context **out_co
   }
   *out_context = context;
   return OD_OK;
+}
+
+od_status od_context_load_locked_plugins(od_context *context) {
+  return rules_load_plugins(&context->dispatcher);
 }
 
 const char *od_context_lock_mismatch(od_context *context, const od_stream *stream) {

@@ -61,7 +61,8 @@ static od_status add_plugins(snapshot *self, catalog *known, uint32_t flags) {
                                  .version = arena_text(memory, each->version),
                                  .reason = arena_text(memory, od_status_message(each->failure)),
                                  .op_count = each->op_count,
-                                 .kernel_count = each->kernel_count};
+                                 .kernel_count = each->kernel_count,
+                                 .is_isolated = each->is_isolated};
     OD_TRY(
         add_item(self, &info, sizeof info, info.path && info.name && info.version && info.reason));
   }

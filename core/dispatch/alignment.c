@@ -1,6 +1,6 @@
 #include "core/dispatch/alignment.h"
 
-#include "core/dispatch/select.h"
+#include "core/dispatch/next_kernel.h"
 
 bool is_aligned_for(const kernel *self, const od_tensor *tensor) {
   const uint64_t alignment = self->entry->def.alignment;
@@ -17,29 +17,6 @@ bool is_aligned_for(const kernel *self, const od_tensor *tensor) {
   return offsets % alignment == 0;
 }
 
-static od_status make_next(const kernel *self) {
-  arena memory = {0};
-  next_kernel *made = ARENA_NEW(&memory, next_kernel, 1);
-  if (!made) return od_out_of_memory();
-  made->memory = memory;
-  const kernel_request request = {.node = &self->node,
-                                  .stream = self->stream,
-                                  .flags = OD_NO_FALLBACK,
-                                  .is_for_any_alignment = true};
-  kernel *chosen;
-  const dispatch_section section = dispatch_enter(self->dispatcher);
-  od_status status =
-      dispatch_leave(section, select_kernel(self->dispatcher, &made->memory, &request, &chosen));
-  if (!status) made->kernel = chosen;
-  if (od_status_code(status) == OD_NOT_FOUND) {
-    od_status_free(status);
-    status = OD_OK;
-  }
-  next_kernel *none = NULL;
-  if (status || !atomic_compare_exchange_strong(self->next, &none, made)) arena_free(&made->memory);
-  return status;
-}
-
 od_status kernel_for_alignment(const kernel *self, const od_tensor *const *inputs,
                                const kernel **out_kernel) {
   *out_kernel = self;
@@ -48,7 +25,8 @@ od_status kernel_for_alignment(const kernel *self, const od_tensor *const *input
     is_aligned &= !inputs[i] || is_aligned_for(self, inputs[i]);
   }
   if (is_aligned) return OD_OK;
-  if (!atomic_load(self->next)) OD_TRY(kernel_error(self, make_next(self)));
-  if (atomic_load(self->next)->kernel) *out_kernel = atomic_load(self->next)->kernel;
+  const kernel *next;
+  OD_TRY(kernel_find_next(self, NEXT_FOR_ALIGNMENT, &next));
+  if (next) *out_kernel = next;
   return OD_OK;
 }

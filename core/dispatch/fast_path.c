@@ -1,6 +1,7 @@
 #include "core/dispatch/fast_path.h"
 
 #include "core/dispatch/alignment.h"
+#include "core/dispatch/next_kernel.h"
 #include "core/dispatch/observe.h"
 #include "core/tensor/plugin_references.h"
 
@@ -39,7 +40,6 @@ static bool needs_no_copies(const kernel *self, const od_tensor *const *inputs,
 
 static od_status run_any(const kernel *self, const od_tensor *const *inputs, od_tensor **outputs,
                          const call_options *options) {
-  if (self->next) OD_TRY(kernel_for_alignment(self, inputs, &self));
   if ((self->writes_inputs || self->entry->def.alignment) &&
       !needs_no_copies(self, inputs, outputs)) {
     return call_in_general(self, inputs, outputs, options);
@@ -48,19 +48,32 @@ static od_status run_any(const kernel *self, const od_tensor *const *inputs, od_
                             options);
 }
 
+// Tries one kernel after another, while they are isolated and hand the call over.
+static od_status run_in_turn(const kernel *self, const od_tensor *const *inputs,
+                             od_tensor **outputs, const call_options *options) {
+  for (;;) {
+    if (self->next) OD_TRY(kernel_for_alignment(self, inputs, &self));
+    od_status status = run_any(self, inputs, outputs, options);
+    const kernel *next = status ? call_take_handed_over() : NULL;
+    if (!next) return status;
+    od_status_free(status);
+    self = next;
+  }
+}
+
 __attribute__((noinline)) static od_status run_with_hooks(const kernel *self,
                                                           const od_tensor *const *inputs,
                                                           od_tensor **outputs,
                                                           const call_options *options) {
   const shape_pin *pin = kernel_find_pin(self, inputs);
-  OD_TRY(run_any(pin && pin->kernel ? pin->kernel : self, inputs, outputs, options));
+  OD_TRY(run_in_turn(pin && pin->kernel ? pin->kernel : self, inputs, outputs, options));
   if (self->is_observed) observe_call(self, inputs);
   return OD_OK;
 }
 
 od_status kernel_run_any(const kernel *self, const od_tensor *const *inputs, od_tensor **outputs,
                          const call_options *options) {
-  if (UNLIKELY(self->pins || self->is_observed))
+  if (UNLIKELY(self->pins || self->is_observed || self->next))
     return run_with_hooks(self, inputs, outputs, options);
   return run_any(self, inputs, outputs, options);
 }

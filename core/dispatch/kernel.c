@@ -4,6 +4,7 @@
 #include "core/base/float_mode.h"
 #include "core/device/stream.h"
 #include "core/dispatch/call.h"
+#include "core/dispatch/next_kernel.h"
 #include "core/op/node_view.h"
 #include "core/op/schema.h"
 #include "core/tensor/tensor.h"
@@ -87,7 +88,7 @@ static od_status plan_fast_path(arena *memory, kernel *self) {
   const bool is_bare = !self->own_lock && !kernel_owner(self)->guard;
   self->fast_compute = is_bare ? self->entry->def.compute : call_compute;
   if (node->output_count == 1 && !node->op->input_flags && !self->entry->def.alignment &&
-      !self->is_observed) {
+      !self->is_observed && !self->is_isolated) {
     self->form =
         node->input_count == 1 ? FORM_UNARY : (node->input_count == 2 ? FORM_BINARY : FORM_ANY);
   }
@@ -104,8 +105,10 @@ static void destroy(void *untyped) {
       (self->own_lock && mutex_is_abandoned(self->own_lock))) {
     return;
   }
-  next_kernel *next = self->next ? atomic_load(self->next) : NULL;
-  if (next) arena_free(&next->memory);
+  for (int reason = 0; self->next && reason < NEXT_REASON_COUNT; reason++) {
+    next_kernel *next = atomic_load(&self->next[reason]);
+    if (next) arena_free(&next->memory);
+  }
   // Work that it queued may still use what its `destroy` frees.
   if (self->locks_stream && def->destroy) od_status_free(stream_drain(self->stream));
   if (def->create) owner_clean_up(kernel_owner(self), def->destroy, self->state);
@@ -166,6 +169,7 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
                    .output_streams = ARENA_NEW(memory, od_stream *, bound->output_count),
                    .sets_outputs = def->flags & OD_KERNEL_SETS_OUTPUTS,
                    .is_observed = source->hooks->observe && !*bound->label,
+                   .is_isolated = entry->plugin->is_isolated,
                    .is_for_any_device = strcmp(def->device, OD_DEVICE_ANY) == 0,
                    .choice = {.struct_size = sizeof(od_kernel_choice),
                               .plugin = plugin_name(entry->plugin),
@@ -178,8 +182,8 @@ od_status kernel_create(dispatcher *source, arena *memory, const kernel_entry *e
     if (!self->own_lock) return od_out_of_memory();
   }
   // Two kernels would have two states, so a stateful one gets aligned copies instead.
-  if (def->alignment && !op_may_hold_state(bound->op)) {
-    self->next = arena_array(memory, 1, sizeof *self->next);
+  if ((def->alignment || self->is_isolated) && !op_may_hold_state(bound->op)) {
+    self->next = arena_array(memory, NEXT_REASON_COUNT, sizeof *self->next);
     if (!self->next) return od_out_of_memory();
   }
   place_inputs(self);

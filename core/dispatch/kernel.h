@@ -56,10 +56,12 @@ typedef struct kernel {
   bool may_fault;  // It declared an error that the device may raise later.
   bool writes_inputs;
   bool is_observed;
+  bool is_isolated;
   od_kernel_choice choice;
   const shape_pin *pins;               // Only if the node's shapes are not all known.
   const struct observed_group *group;  // Of a fused kernel that is observed.
-  // For a kernel that needs alignment: the next kernel, which is made when a call first needs it.
+  const struct kernel *failed;         // The isolated kernel whose failed calls it takes; or null.
+  // If it needs alignment or is isolated, and has no state: one for each next_reason.
   _Atomic(struct next_kernel *) *next;
 } kernel;
 

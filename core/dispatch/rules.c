@@ -17,6 +17,17 @@ static od_status require_plugin(catalog *known, const char *name) {
                    name);
 }
 
+od_status rules_load_plugins(dispatcher *source) {
+  const od_dispatch_hooks *hooks = source->hooks;
+  const char *name;
+  for (int64_t i = 0; hooks->chosen_plugin && (name = hooks->chosen_plugin(hooks->user_data, i));
+       i++) {
+    OD_TRY(catalog_lock(source->catalog));
+    OD_TRY(catalog_unlock(source->catalog, require_plugin(source->catalog, name)));
+  }
+  return OD_OK;
+}
+
 od_status rules_find(dispatcher *source, const bound_node *node, od_stream *stream,
                      rule_list *out_rules) {
   const od_dispatch_hooks *hooks = source->hooks;

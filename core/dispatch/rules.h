@@ -20,4 +20,7 @@ bool rule_may_hold(const od_kernel_rule *rule, const bound_node *node);
 
 bool node_has_known_shapes(const bound_node *node);
 
+// As od_context_load_locked_plugins.
+OD_MUST_USE od_status rules_load_plugins(dispatcher *source);
+
 #endif  // CORE_DISPATCH_RULES_H_

@@ -58,7 +58,7 @@ od_status selection_append_mismatch(selection *self, const kernel_entry *entry, 
   if (strcmp(def->label, self->request.node->label) != 0) {
     text_append(why, "the node's label is '%s'", self->request.node->label);
   } else if (is_excluded(self, entry)) {
-    text_append(why, "the lock says that it failed its check");
+    text_append(why, "the lock says that it failed its check; if it has been mended, tune again");
   } else if (newer) {
     text_append(why, "it was built for ABI 1.%u, which has no %s", entry->abi_minor,
                 od_dtype_name(newer));
@@ -155,6 +155,7 @@ static od_status try_create(selection *self, const kernel_entry *entry, od_strea
     OD_TRY(kernel_create(self->dispatcher, self->kernel_memory, entry, self->request.node, stream,
                          &self->kernel));
     self->kernel->choice.is_fallback = stream != self->request.stream;
+    self->kernel->failed = self->request.failed;
   }
   self->chosen = entry;
   self->chosen_stream = stream;
@@ -192,6 +193,9 @@ static od_status try_entry(selection *self, const kernel_entry *entry, od_stream
 static bool is_candidate(const selection *self, const kernel_entry *entry,
                          const od_stream *stream) {
   if (!entry_serves(entry, stream)) return false;
+  for (const kernel *failed = self->request.failed; failed; failed = failed->failed) {
+    if (failed->entry->plugin == entry->plugin) return false;
+  }
   for (const rejection *each = self->rejections; each; each = each->earlier) {
     if (each->entry == entry && each->stream == stream) return false;
   }
@@ -274,6 +278,7 @@ static od_status pin_shapes(const selection *self, const od_kernel_rule *rule) {
                                   .stream = self->request.stream,
                                   .flags = self->request.flags,
                                   .existing = self->kernel,
+                                  .failed = self->request.failed,
                                   .rule = rule};
   if (!pinned) OD_TRY(select_kernel(self->dispatcher, self->kernel_memory, &request, &pinned));
   if (pinned == self->kernel) return OD_OK;

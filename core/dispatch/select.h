@@ -17,6 +17,7 @@ typedef struct kernel_request {
   uint64_t *out_generation;    // Optional. Of the op's entry, when the choice was made.
   bool is_for_any_alignment;   // Passes over the entries that need alignment.
   const od_kernel_rule *rule;  // Optional. It holds whatever the node's shapes.
+  const kernel *failed;        // Optional. Passes over its plugin, and those that it passed over.
 } kernel_request;
 
 // Tries the entries for the stream's device in order, loading plugins as they are reached, and then

@@ -162,10 +162,16 @@ static od_status open_copy(image *self) {
   return OD_OK;
 }
 
+od_status image_copy(const char *path, int file, file_identity identity, const copy_check *check,
+                     image *out_image) {
+  *out_image = (image){.identity = identity};
+  OD_TRY(create_copy(path, out_image));
+  return out_image->has_copy ? fill_copy(path, file, check, out_image) : OD_OK;
+}
+
 static od_status map_anew(const char *path, int file, bool in_place, const copy_check *check,
                           image *self) {
-  if (!in_place) OD_TRY(create_copy(path, self));
-  if (self->has_copy) OD_TRY(fill_copy(path, file, check, self));
+  if (!in_place) OD_TRY(image_copy(path, file, self->identity, check, self));
   fork_guard_begin();
   od_status status = self->has_copy ? open_copy(self) : OD_OK;
   if (!status && !self->library) status = open_library(path, self);
@@ -233,7 +239,7 @@ void image_unmap(image *self) {
     fork_guard_begin();
     dlclose(self->library);
     fork_guard_end();
-    close_copy(self);
   }
+  if (!self->is_kept) close_copy(self);
   *self = (image){0};
 }

@@ -29,6 +29,10 @@ typedef struct copy_check {
 OD_MUST_USE od_status image_map(const char *path, int file, file_identity identity, bool in_place,
                                 const copy_check *check, image *out_image);
 
+// Only makes the private copy, for another process to map. The system may allow none.
+OD_MUST_USE od_status image_copy(const char *path, int file, file_identity identity,
+                                 const copy_check *check, image *out_image);
+
 // Marks the image as never to be unmapped. Later calls of image_map for the same file share it.
 void image_keep(image *self, const char *path);
 

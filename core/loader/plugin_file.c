@@ -165,6 +165,16 @@ static od_status read_entry_point(plugin_file *self) {
   return check_flags(self->entry.flags, OD_PLUGIN_STAYS_MAPPED, "it");
 }
 
+static od_status take_name_from_entry(plugin *self) {
+  if (self->kind != PLUGIN_WITHOUT_MANIFEST) return OD_OK;
+  const char *name = arena_text(&self->memory, file_of(self)->entry.name);
+  const char *version = arena_text(&self->memory, file_of(self)->entry.version);
+  if (!name || !version) return od_out_of_memory();
+  self->owner.name = name;
+  self->version = version;
+  return OD_OK;
+}
+
 od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place,
                      const copy_check *check) {
   plugin_file *file = file_of(self);
@@ -175,13 +185,23 @@ od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place,
   self->owner.guard = file->entry.guard;
   self->owner.stays_mapped = has_flag || file->code.traits.is_nodelete;
   self->owner.may_have_threads = has_flag || file->code.traits.may_leave_threads;
-  if (self->kind == PLUGIN_WITH_MANIFEST) return OD_OK;
-  const char *name = arena_text(&self->memory, file->entry.name);
-  const char *version = arena_text(&self->memory, file->entry.version);
-  if (!name || !version) return od_out_of_memory();
-  self->owner.name = name;
-  self->version = version;
-  return OD_OK;
+  return take_name_from_entry(self);
+}
+
+od_status plugin_isolate(plugin *self, const od_detail_isolator *isolator, int64_t timeout_ms) {
+  plugin_file *file = file_of(self);
+  const plugin *library = file->provider ? file->provider : self;
+  const image *code = &file_of(library)->code;
+  // The descriptor of a kept image may have been closed.
+  const od_detail_plugin_file described = {library->path, file->provider ? self->path : NULL,
+                                           code->has_copy && !code->is_kept ? code->copy : -1,
+                                           timeout_ms};
+  OD_TRY(isolator->open(isolator, &described, &file->entry));
+  file->close_stand_in = isolator->close;
+  self->is_isolated = true;
+  self->owner.guard = NULL;
+  self->owner.may_have_threads = false;
+  return take_name_from_entry(self);
 }
 
 od_status plugin_use_provider(plugin *self, plugin *provider) {
@@ -240,6 +260,8 @@ void plugin_stop(plugin *self) {
   const float_mode mode = float_mode_get();
   if (file->has_started) owner_clean_up(&self->owner, file->entry.shutdown, self->owner.state);
   file->has_started = false;
+  if (self->is_isolated) file->close_stand_in(file->entry.user_data);
+  self->is_isolated = false;
   self->owner.guard = NULL;
   image_unmap(&file->code);
   float_mode_set(mode);

@@ -9,6 +9,7 @@
 #include "core/loader/image.h"
 #include "core/loader/manifest.h"
 #include "core/registry/plugin.h"
+#include "opdock/isolation.h"
 
 typedef struct plugin_file {
   plugin plugin;
@@ -23,6 +24,7 @@ typedef struct plugin_file {
   image code;
   plugin *provider;  // Whose code it runs instead of its own; or null.
   od_plugin entry;
+  void (*close_stand_in)(void *user_data);  // If it is isolated.
   bool is_starting;
   bool has_started;
   rcu_link retirement;
@@ -51,6 +53,10 @@ OD_MUST_USE od_status plugin_recheck(const plugin *self, cpu_feature_set feature
 // Maps the file, and agrees on a version with its entry point.
 OD_MUST_USE od_status plugin_map(plugin *self, const opened_plugin *opened, bool in_place,
                                  const copy_check *check);
+
+// Instead of that: gives it a stand-in, for the private copy that it or its provider has, if any.
+OD_MUST_USE od_status plugin_isolate(plugin *self, const od_detail_isolator *isolator,
+                                     int64_t timeout_ms);
 
 // Makes a provided file run the code of `provider`, which is loaded.
 OD_MUST_USE od_status plugin_use_provider(plugin *self, plugin *provider);

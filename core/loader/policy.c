@@ -15,6 +15,7 @@ od_status policy_from(const od_context_options *options, arena *memory, policy *
   *out_policy = (policy){
       .flags = options->flags,
       .hooks = out_policy->hooks,
+      .isolator = out_policy->isolator,
       .trial_timeout_ms = options->trial_timeout_ms ? options->trial_timeout_ms : DEFAULT_TRIAL_MS,
       .disabled_cpu_features = arena_text(memory, options->disabled_cpu_features)};
   if (!out_policy->disabled_cpu_features) return od_out_of_memory();
@@ -49,6 +50,13 @@ static od_status refuse_if_world_writable(const char *path) {
                    "anyone may write to %s; move the plugin, or run `chmod o-w`", path);
 }
 
+bool policy_isolates(const policy *self, const plugin *source) {
+  const plugin_file *file = file_of(source);
+  return (file->provider && file->provider->is_isolated) ||
+         (self->isolator.isolates && self->isolator.isolates(&self->isolator, plugin_name(source),
+                                                             source->path, file->is_installed));
+}
+
 od_status policy_admit_bytes(const policy *self, const plugin *source, int file) {
   if (!self->hooks.admit_plugin) return OD_OK;
   od_status status = self->hooks.admit_plugin(self->hooks.user_data, plugin_name(source), file);
@@ -74,7 +82,7 @@ od_status policy_admit(const policy *self, const plugin *source, file_identity i
     OD_TRY(refuse_if_world_writable(real));
     OD_TRY(refuse_if_world_writable(to_folder(real)));
   }
-  if (self->flags & OD_CONTEXT_NO_TRIAL) return OD_OK;
+  if (self->flags & OD_CONTEXT_NO_TRIAL || policy_isolates(self, source)) return OD_OK;
   const plugin *provider = file_of(source)->provider;
   const trial attempt = {
       .path = source->path,

@@ -4,6 +4,7 @@
 
 #include "core/loader/plugin_file.h"
 #include "opdock/hooks.h"
+#include "opdock/isolation.h"
 
 typedef struct policy {
   uint32_t flags;  // The context's.
@@ -12,11 +13,14 @@ typedef struct policy {
   const char **allowed_files;  // Absolute; null if all are allowed.
   int64_t allowed_file_count;
   od_dispatch_hooks hooks;
+  od_detail_isolator isolator;
 } policy;
 
-// Copies what it needs into `memory`, apart from the hooks, which are set already.
+// Copies what it needs into `memory`, apart from the hooks and the isolator, which are set already.
 OD_MUST_USE od_status policy_from(const od_context_options *options, arena *memory,
                                   policy *out_policy);
+
+bool policy_isolates(const policy *self, const plugin *source);
 
 // Asks the hooks whether this file may serve as the plugin.
 OD_MUST_USE od_status policy_admit_bytes(const policy *self, const plugin *source, int file);

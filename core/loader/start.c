@@ -98,17 +98,25 @@ static od_status admit_copy(const copy_check *check, int copy) {
   return policy_admit_bytes(self->policy, self->source, copy);
 }
 
+static od_status map_or_isolate(const policy *rules, plugin *source, const opened_plugin *opened) {
+  const admission asked = {{admit_copy}, rules, source};
+  const bool in_place = rules->flags & OD_CONTEXT_MAP_IN_PLACE,
+             has_code = source->kind != PLUGIN_PROVIDED;
+  if (!policy_isolates(rules, source))
+    return has_code ? plugin_map(source, opened, in_place, &asked.check) : OD_OK;
+  if (has_code && !in_place)
+    OD_TRY(image_copy(source->path, opened->file, opened->identity, &asked.check,
+                      &file_of(source)->code));
+  return plugin_isolate(source, &rules->isolator, rules->trial_timeout_ms);
+}
+
 static od_status admit_and_map(catalog *self, plugin *source, bool *out_is_temporary) {
   if (source->kind == PLUGIN_PROVIDED) OD_TRY(find_provider(self, source));
   opened_plugin opened;
   od_status status = plugin_recheck(source, self->cpu_features, &opened);
   if (!status) status = policy_admit_bytes(&self->policy, source, opened.file);
   if (!status) status = policy_admit(&self->policy, source, opened.identity, out_is_temporary);
-  if (!status && source->kind != PLUGIN_PROVIDED) {
-    const admission asked = {{admit_copy}, &self->policy, source};
-    status =
-        plugin_map(source, &opened, self->policy.flags & OD_CONTEXT_MAP_IN_PLACE, &asked.check);
-  }
+  if (!status) status = map_or_isolate(&self->policy, source, &opened);
   if (!status && source->kind == PLUGIN_WITHOUT_MANIFEST) {
     status = policy_admit_bytes(&self->policy, source, opened.file);
   }

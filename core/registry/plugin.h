@@ -23,6 +23,7 @@ typedef struct plugin {
   plugin_kind kind;
   int64_t order;  // Of discovery.
   bool is_preferred;
+  bool is_isolated;      // Its callbacks are those of a stand-in, which talks to a worker process.
   atomic_bool is_named;  // By the host, rather than found in a folder.
   od_load_state state;
   od_status failure;  // Why it is unavailable or refused, without its path.

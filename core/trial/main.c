@@ -13,7 +13,7 @@
 #include "core/base/clock.h"
 #include "core/loader/trial.h"
 #include "core/trial/used_files.h"
-#include "opdock/context.h"
+#include "opdock/isolation.h"
 
 enum { ARGUMENT_TIMEOUT = 1, ARGUMENT_FEATURES = 2, ARGUMENT_FILES = 3 };
 
@@ -59,6 +59,7 @@ static _Noreturn void work(int count, char **arguments, progress *shared) {
       .thread_count = 1,
       .lock_path = "",
       .record_path = "",
+      .isolation = &(od_isolation){.struct_size = sizeof(od_isolation), .mode = OD_ISOLATE_LISTED},
       .disabled_cpu_features = arguments[ARGUMENT_FEATURES]};
   od_context *context;
   record_failure(od_context_create(&options, &context), arguments[count - 1], &shared->outcome);

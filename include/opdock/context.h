@@ -51,6 +51,8 @@ typedef struct od_context_options {
   const char *record_path;
   // Instead of those two, and of the variables. See opdock/hooks.h.
   const struct od_dispatch_hooks *hooks;
+  // Which plugins run in worker processes: see opdock/isolation.h. Null follows OPDOCK_ISOLATE.
+  const struct od_isolation *isolation;
 } od_context_options;
 
 // The release of the library, such as "1.0.0", in static storage.
@@ -64,6 +66,10 @@ OD_EXPORT OD_MUST_USE od_status od_context_create(const od_context_options *opti
 // Call it once, when no call that was given the context is running. Prepared ops, graphs, sessions
 // and tensors stay valid, and keep what they need alive. Accepts null.
 OD_EXPORT void od_context_release(od_context *context);
+
+// Loads every plugin that the context's lock chooses, and fails if one is missing or has changed.
+// Otherwise that error comes with the first call that the lock has for the plugin's op.
+OD_EXPORT OD_MUST_USE od_status od_context_load_locked_plugins(od_context *context);
 
 // If the context's lock was measured on another kind of device than this stream's, says so. Its
 // choices then do not apply there, but its hashes and exclusions do. Otherwise it gives null. The

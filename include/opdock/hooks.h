@@ -59,6 +59,9 @@ typedef struct od_dispatch_hooks {
   od_status (*find_rules)(void *user_data, const od_op_call *call,
                           const od_kernel_rule *const **out_rules, int64_t *out_count);
 
+  // The name of each plugin that some rule chooses, and then null.
+  const char *(*chosen_plugin)(void *user_data, int64_t index);
+
   // Why `find_rules` gives this stream's calls no rules but exclusions; or null.
   const char *(*describe_mismatch)(void *user_data, const od_stream *stream);
 

@@ -38,6 +38,7 @@ typedef struct od_plugin_info {
   const char *reason;   // Why it is unavailable or refused; otherwise "".
   int64_t op_count;
   int64_t kernel_count;
+  int64_t is_isolated;  // From release 1.1. It is loaded, in a worker process.
 } od_plugin_info;
 
 enum {

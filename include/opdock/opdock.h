@@ -15,6 +15,7 @@
 #include "opdock/graph.h"
 #include "opdock/hooks.h"
 #include "opdock/inspect.h"
+#include "opdock/isolation.h"
 #include "opdock/session.h"
 #include "opdock/store.h"
 #include "opdock/stream.h"

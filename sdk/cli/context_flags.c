@@ -1,5 +1,6 @@
 #include "sdk/cli/context_flags.h"
 
+#include "opdock/isolation.h"
 #include "sdk/cli/text.h"
 
 // Without this check, a misspelt --prefer would silently measure the wrong kernels.
@@ -16,19 +17,33 @@ static od_status check_preferred(od_context *context, const char *name) {
                    name);
 }
 
+static void print_warning(void *unused, const char *message) {
+  (void)unused;
+  fputs("opdock: ", stderr);
+  print_text(stderr, TEXT_LINE, message);
+  fputc('\n', stderr);
+}
+
 // A device that cannot be opened is the command's own error, if it needs one.
 static void print_lock_mismatch(od_context *context, const char *device) {
   od_stream *stream = NULL;
-  od_status_free(od_context_stream(context, device, &stream));
+  if (strcmp(device, OD_DEVICE_CPU) != 0)
+    od_status_free(od_context_stream(context, device, &stream));
   const char *mismatch = od_context_lock_mismatch(context, stream);
-  if (!mismatch) return;
-  fputs("opdock: ", stderr);
-  print_text(stderr, TEXT_LINE, mismatch);
-  fputc('\n', stderr);
+  if (mismatch) print_warning(NULL, mismatch);
 }
 
 od_status open_context(const cli_options *options, const od_dispatch_hooks *hooks,
                        od_context **out_context) {
+  const od_isolation isolation = {
+      .struct_size = sizeof isolation,
+      .mode = options->isolate ? OD_ISOLATE_ALL : OD_ISOLATE_BY_ENVIRONMENT,
+      .flags = options->fail_over ? OD_ISOLATE_FAIL_OVER : 0,
+      .isolated = options->isolated.names,
+      .isolated_count = options->isolated.count,
+      .call_timeout_ms = (options->call_timeout_ns + 999999) / 1000000,
+      .crash_folder = options->crash_folder,
+      .warn = print_warning};
   const od_context_options settings = {
       .struct_size = sizeof settings,
       .flags = (options->no_trial ? OD_CONTEXT_NO_TRIAL : 0) |
@@ -42,9 +57,11 @@ od_status open_context(const cli_options *options, const od_dispatch_hooks *hook
       .trial_timeout_ms = (options->trial_timeout_ns + 999999) / 1000000,
       .memory_budget_bytes = (uint64_t)options->memory_budget_mib << 20,
       .lock_path = options->lock,
-      .hooks = hooks};
+      .hooks = hooks,
+      .isolation = &isolation};
   OD_TRY(od_context_create(&settings, out_context));
   od_status status = options->prefer ? check_preferred(*out_context, options->prefer) : OD_OK;
+  if (!status && options->outputs.count) status = od_context_load_locked_plugins(*out_context);
   if (!status) {
     print_lock_mismatch(*out_context, chosen_device(options));
     return OD_OK;

@@ -22,6 +22,7 @@ static void print_plugins_json(const od_list *plugins) {
     print_json_member(stdout, "name", plugin->name);
     print_json_member(stdout, "version", plugin->version);
     printf(", \"checked\": %s", has_passing_report(plugin->path) ? "true" : "false");
+    printf(", \"isolated\": %s", plugin->is_isolated ? "true" : "false");
     printf(", \"op_count\": %" PRId64 ", \"kernel_count\": %" PRId64 "}", plugin->op_count,
            plugin->kernel_count);
   }
@@ -35,7 +36,7 @@ static od_status print_plugins(const od_list *plugins) {
     const od_plugin_info *plugin = plugins->items[i];
     table_cell(&table, "%s", *plugin->name ? plugin->name : "?");
     table_cell(&table, "%s", *plugin->version ? plugin->version : "?");
-    table_cell(&table, "%s", state_name(plugin->state));
+    table_cell(&table, "%s", plugin->is_isolated ? "isolated" : state_name(plugin->state));
     table_cell(&table, "%s", has_passing_report(plugin->path) ? "checked" : "-");
     table_cell(&table, "%" PRId64, plugin->op_count);
     table_cell(&table, "%" PRId64, plugin->kernel_count);

@@ -78,7 +78,8 @@ static const flag flags[] = {
      "stop at the first failure, and do not shrink it"},
     {"--time-limit", "SECONDS", SECONDS, FLAGS_CHECK | FLAGS_OP_BENCH | FLAGS_TUNE,
      FIELD(time_limit_ns), "for each call of the plugin (default: 30)"},
-    {"--replay", "CASE", TEXT, FLAGS_CHECK, FIELD(replay), "run one failure again, in one process"},
+    {"--replay", "CASE", TEXT, FLAGS_CHECK, FIELD(replay),
+     "run one failure, or a saved call, again in one process"},
     {"--junit", "FILE", TEXT, FLAGS_CHECK, FIELD(junit), "write JUnit XML"},
     {"--html", "FILE", TEXT, FLAGS_CHECK | FLAGS_OP_BENCH, FIELD(html),
      "write a report for a browser"},
@@ -93,6 +94,16 @@ static const flag flags[] = {
      "load a plugin, or search a folder (repeatable)"},
     {"--lock", "FILE", TEXT, FLAGS_CONTEXT, FIELD(lock),
      "the choices of `opdock tune` (default: OPDOCK_LOCK)"},
+    {"--isolate", "", SWITCH, FLAGS_CONTEXT, FIELD(isolate),
+     "run each plugin that is not opdock's in a worker process"},
+    {"--isolate-plugin", "PLUGIN", TEXTS, FLAGS_CONTEXT, FIELD(isolated),
+     "run this one in a worker process (repeatable)"},
+    {"--call-timeout", "SECONDS", SECONDS, FLAGS_CONTEXT, FIELD(call_timeout_ns),
+     "for each call of an isolated plugin (default: 60)"},
+    {"--fail-over", "", SWITCH, FLAGS_CONTEXT, FIELD(fail_over),
+     "if a worker fails, give its call to the next kernel"},
+    {"--crash-folder", "DIR", TEXT, FLAGS_CONTEXT, FIELD(crash_folder),
+     "if a worker fails, save its call there"},
     {"--prefer", "PLUGIN", TEXT, FLAGS_CONTEXT, FIELD(prefer), "try this plugin's kernels first"},
     {"--disable-cpu-features", "LIST", TEXT, FLAGS_CONTEXT | FLAGS_CHECK,
      FIELD(disabled_cpu_features), "treat these as absent, as in avx512f,avx2"},
@@ -224,6 +235,7 @@ void options_free(cli_options *options) {
   free(options->references.names);
   free(options->shapes.names);
   free(options->sweeps.names);
+  free(options->isolated.names);
 }
 
 od_status options_require_values(const flag_list *list, const char *flag_name, const char *form) {

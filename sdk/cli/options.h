@@ -50,6 +50,11 @@ typedef struct cli_options {
   flag_list shapes;
   flag_list sweeps;
   const char *lock;
+  bool isolate;
+  bool fail_over;
+  flag_list isolated;
+  int64_t call_timeout_ns;
+  const char *crash_folder;
   const char *calls;
   int64_t budget_ns;
   bool results_only;

@@ -9,6 +9,7 @@ od_c_library(
         "//sdk/cli:__pkg__",
         "//sdk/conformance:__pkg__",
         "//sdk/frameworks:__subpackages__",
+        "//sdk/isolate:__pkg__",
         "//sdk/lock:__pkg__",
         "//sdk/model:__pkg__",
         "//sdk/python:__pkg__",

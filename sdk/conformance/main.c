@@ -1,7 +1,10 @@
 // The conformance runner, which `opdock check` starts with its own arguments. It is a program of
 // its own because it replaces malloc, and forks.
+#include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "sdk/cli/installation.h"
 #include "sdk/cli/output_files.h"
 #include "sdk/cli/text.h"
 #include "sdk/conformance/host/python_server.h"
@@ -15,7 +18,20 @@ OD_EXPORT const char *__asan_default_options(void);
 const char *__asan_default_options(void) { return "allocator_may_return_null=1:detect_leaks=0"; }
 #endif
 
+// The worker's program runs the call that an isolating host saved.
+static od_status replay_saved_call(const settings *given) {
+  char worker[PATH_MAX];
+  OD_TRY(installed_path("opdock-worker", worker));
+  const char *const words[] = {worker,         "--replay",    given->options->replay,
+                               given->library, given->source, NULL};
+  execv(worker, (char *const *)words);
+  return file_error(errno, "start", worker);
+}
+
 static od_status replay(const settings *given) {
+  // A case's token has neither of these.
+  const char *token = given->options->replay;
+  if (strchr(token, '/') || strstr(token, ".call")) return replay_saved_call(given);
   static job work;
   OD_TRY(replay_parse(given->options->replay, &work));
   inventory *listed = shared_allocate(sizeof *listed);

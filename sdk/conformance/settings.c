@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "opdock/inspect.h"
+#include "opdock/isolation.h"
 #include "opdock/manifest.h"
 #include "opdock/sdk/dims.h"
 #include "sdk/cli/installation.h"
@@ -41,7 +41,11 @@ static od_status find_provider(const cli_options *options, const char *file,
   const char **folders = calloc((size_t)options->plugins.count + 1, sizeof *folders);
   if (!folders) return od_out_of_memory();
   od_context_options searched = {
-      .struct_size = sizeof searched, .plugin_paths = folders, .lock_path = "", .record_path = ""};
+      .struct_size = sizeof searched,
+      .plugin_paths = folders,
+      .lock_path = "",
+      .record_path = "",
+      .isolation = &(od_isolation){.struct_size = sizeof(od_isolation), .mode = OD_ISOLATE_LISTED}};
   for (int64_t i = 0; i < options->plugins.count && !*out_is_found; i++) {
     const char *path = options->plugins.names[i];
     struct stat facts;

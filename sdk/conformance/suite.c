@@ -80,7 +80,8 @@ static od_status run_new_jobs(suite *self) {
 static bool is_wanted(const suite *self, const char *op) {
   const settings *given = self->settings;
   bool is_called = !given->calls;
-  for (int64_t i = 0; i < given->call_count; i++) is_called |= strcmp(given->calls[i]->op, op) == 0;
+  for (int64_t i = 0; given->calls && i < given->call_count; i++)
+    is_called |= strcmp(given->calls[i]->op, op) == 0;
   return is_called && (!given->options->op || strcmp(given->options->op, op) == 0);
 }
 

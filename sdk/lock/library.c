@@ -42,6 +42,11 @@ static od_status find_rules(void *untyped, const od_op_call *call,
   return OD_OK;
 }
 
+static const char *chosen_plugin(void *untyped, int64_t index) {
+  const lock_hooks *self = untyped;
+  return index < self->lock.plugin_count ? self->lock.plugins[index].name : NULL;
+}
+
 static od_status admit_plugin(void *untyped, const char *name, int file) {
   const lock_hooks *self = untyped;
   for (const locked_plugin *each = self->lock.plugins;
@@ -102,6 +107,7 @@ od_status od_lock_open(const char *lock_path, const char *record_path,
   if (*lock_path) {
     out_hooks->find_rules = find_rules;
     out_hooks->describe_mismatch = describe_mismatch;
+    out_hooks->chosen_plugin = chosen_plugin;
     out_hooks->admit_plugin = admit_plugin;
   }
   return OD_OK;

@@ -56,6 +56,7 @@ class Samples(ShellTest):
         elsewhere = {
             "accelerate",
             "frameworks",
+            "isolation",
             "models",
             "onnx-provider",
             "python",

@@ -1,5 +1,6 @@
 #include "sdk/conformance/host/rig.h"
 
+#include "opdock/isolation.h"
 #include "sdk/conformance/host/heap.h"
 #include "sdk/conformance/host/simulated_device.h"
 
@@ -26,6 +27,7 @@ static od_status open_preferring(const settings *given, const char *plugin, cons
       .thread_count = LOOP_THREADS,
       .lock_path = "",
       .record_path = "",
+      .isolation = &(od_isolation){.struct_size = sizeof(od_isolation), .mode = OD_ISOLATE_LISTED},
       .preferred_plugin = preferred,
       .disabled_cpu_features = given->options->disabled_cpu_features,
       // The runner registers the plugin's devices, objects and tasks as if they were its own.
@@ -49,6 +51,7 @@ od_context *open_standard_context(const settings *given) {
       .thread_count = 1,
       .lock_path = "",
       .record_path = "",
+      .isolation = &(od_isolation){.struct_size = sizeof(od_isolation), .mode = OD_ISOLATE_LISTED},
       .disabled_cpu_features = "sse4.2,avx,fma,avx2,avx512f,neon"};
   od_context *context;
   must(od_status_prefix(od_context_create(&options, &context), "the installation is incomplete"));

@@ -1,4 +1,5 @@
 // The type _native.Context, which opdock.Context wraps. Paths cross as bytes.
+#include "opdock/isolation.h"
 #include "sdk/python/native/native.h"
 
 bool context_enter(context_object *self) {
@@ -38,14 +39,39 @@ static const char **paths_from_python(PyObject *tuple, arena *memory, int64_t *o
   return paths;
 }
 
+// A warning that the filters turn into an error has no call to fail.
+static void warn(void *unused, const char *message) {
+  (void)unused;
+  PyGILState_STATE gil;
+  if (!take_gil(&gil)) return;
+  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", message) < 0) PyErr_WriteUnraisable(NULL);
+  PyGILState_Release(gil);
+}
+
+static bool read_isolation(PyObject *tuple, arena *memory, od_isolation *out) {
+  *out = (od_isolation){.struct_size = sizeof *out, .warn = warn};
+  PyObject *isolated, *in_process;
+  if (!PyArg_ParseTuple(tuple, "iKOOLy", &out->mode, &out->flags, &isolated, &in_process,
+                        &out->call_timeout_ms, &out->crash_folder))
+    return false;
+  if (!*out->crash_folder) out->crash_folder = NULL;
+  out->isolated = paths_from_python(isolated, memory, &out->isolated_count);
+  out->in_process =
+      out->isolated ? paths_from_python(in_process, memory, &out->in_process_count) : NULL;
+  return out->in_process;
+}
+
 static bool open_context(PyObject *untyped, PyObject *args, arena *memory) {
   context_object *self = (context_object *)untyped;
-  od_context_options options = {.struct_size = sizeof options};
-  PyObject *paths, *allowed, *lock;
+  od_isolation isolation;
+  od_context_options options = {.struct_size = sizeof options, .isolation = &isolation};
+  PyObject *paths, *allowed, *lock, *isolating;
   const char *device;
-  if (!PyArg_ParseTuple(args, "IOLzzOLKsO", &options.flags, &paths, &options.thread_count,
+  if (!PyArg_ParseTuple(args, "IOLzzOLKsOO", &options.flags, &paths, &options.thread_count,
                         &options.preferred_plugin, &options.disabled_cpu_features, &allowed,
-                        &options.trial_timeout_ms, &options.memory_budget_bytes, &device, &lock) ||
+                        &options.trial_timeout_ms, &options.memory_budget_bytes, &device, &lock,
+                        &isolating) ||
+      !read_isolation(isolating, memory, &isolation) ||
       (lock != Py_None && !PyArg_Parse(lock, "y", &options.lock_path))) {
     return false;
   }
@@ -182,6 +208,12 @@ static PyObject *synchronize(context_object *self, PyObject *name) {
   return IN_CONTEXT(self, synchronize_device(self->context, device)) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *load_locked_plugins(context_object *self, PyObject *unused) {
+  (void)unused;
+  return IN_CONTEXT(self, od_context_load_locked_plugins(self->context)) ? Py_NewRef(Py_None)
+                                                                         : NULL;
+}
+
 static PyObject *lock_mismatch(context_object *self, PyObject *unused) {
   (void)unused;
   if (!context_enter(self)) return NULL;
@@ -222,6 +254,7 @@ static PyMethodDef methods[] = {
     {"devices", (PyCFunction)list_devices, METH_NOARGS, NULL},
     {"from_capsule", (PyCFunction)context_from_capsule, METH_VARARGS, NULL},
     {"load_plugin", (PyCFunction)load_plugin, METH_O, NULL},
+    {"load_locked_plugins", (PyCFunction)load_locked_plugins, METH_NOARGS, NULL},
     {"lock_mismatch", (PyCFunction)lock_mismatch, METH_NOARGS, NULL},
     {"move", (PyCFunction)move, METH_VARARGS, NULL},
     {"kernels", (PyCFunction)list_kernels, METH_O, NULL},

@@ -97,16 +97,23 @@ def configure(**options: Any) -> None:
 _own_contexts: dict[tuple[str, int], Context] = {}
 
 
-def context_with(plugins: list[str], lock_path: StrPath | None = None) -> Context:
-    """A context with the shared one's options and these plugins too. Call it under `lock`."""
+def configured(name: str) -> Any:
+    """What `configure` was given for an option; or None."""
+    return _options.get(name)
+
+
+def context_with(plugins: list[str], **given: Any) -> Context:
+    """A context with the shared one's options, these plugins too, and whichever of `given` are not
+    None. Call it under `lock`."""
     options: dict[str, Any] = {**_options, "plugins": [*plugins, *_options.get("plugins", ())]}
-    if lock_path is not None:
-        options["lock"] = lock_path and os.path.abspath(lock_path)
+    options |= {name: value for name, value in given.items() if value is not None}
     # A lock that has been tuned again is read again.
     path = options.get("lock", os.environ.get("OPDOCK_LOCK"))
     key = (repr(options), os.stat(path).st_ctime_ns if path and os.path.isfile(path) else 0)
     if key not in _own_contexts:
-        _own_contexts[key] = Context(**options)
+        context = Context(**options)
+        context._handle.load_locked_plugins()
+        _own_contexts[key] = context
     return _own_contexts[key]
 
 

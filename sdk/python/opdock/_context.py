@@ -1,5 +1,6 @@
 """Contexts, and making one again in another process."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from opdock._tensors import as_tensor, cast, dtype_name
 KernelClass = TypeVar("KernelClass", bound=Callable[..., Callable[..., Any]])
 
 _NO_DISCOVERY, _NO_TRIAL, _ALLOW_WORLD_WRITABLE, _MAP_IN_PLACE = 1, 2, 4, 8
+_ISOLATE_MODES, _FAIL_OVER = {None: 0, False: 1, True: 2}, 1
 _DEFAULT_PRIORITY = 1000
 _PLUGIN_STATES = ("discovered", "ready", "unavailable", "refused", "unloaded")
 _MAX_RESTORED = 8
@@ -45,6 +47,12 @@ def absolute_paths(paths: Iterable[StrPath], what: str) -> list[str]:
     if isinstance(paths, str | bytes | os.PathLike):
         raise TypeError(f"{what} must be a list of paths, not one path")
     return [os.path.abspath(path) for path in paths]
+
+
+def _names_or_paths(plugins: Iterable[StrPath], what: str) -> list[str]:
+    if isinstance(plugins, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list of plugins, not one")
+    return [os.fsdecode(_plugin_key(each)) for each in plugins]
 
 
 @dataclass
@@ -75,6 +83,12 @@ class Context:
         trial: whether to try a plugin in a child process first, for up to `trial_timeout` seconds.
         allow_world_writable: whether to load plugins that any user could have replaced.
         map_in_place: whether to map plugins' own files, for profilers, rather than private copies.
+        isolate: whether each plugin that is not opdock's runs in a worker process; or the names and
+            paths of those that do. By default `OPDOCK_ISOLATE`.
+        in_process: the names and paths of plugins that `isolate=True` leaves out.
+        call_timeout: the seconds that a call in a worker may take. By default 60.
+        fail_over: whether a call whose worker fails goes to the next kernel, with a warning.
+        crash_folder: where to save such a call, for `opdock check --replay`.
     """
 
     ops: Ops
@@ -95,15 +109,27 @@ class Context:
         trial_timeout: float = 5,
         allow_world_writable: bool = False,
         map_in_place: bool = False,
+        isolate: bool | Iterable[StrPath] | None = None,
+        in_process: Iterable[StrPath] = (),
+        call_timeout: float | None = None,
+        fail_over: bool = False,
+        crash_folder: StrPath | None = None,
     ) -> None:
         plugins = absolute_paths(plugins, "plugins")
         allowed_files = (
             None if allowed_files is None else absolute_paths(allowed_files, "allowed_files")
         )
         lock = lock and os.path.abspath(lock)
+        if not isinstance(isolate, int | None):
+            isolate = _names_or_paths(isolate, "isolate")
+        in_process = _names_or_paths(in_process, "in_process")
+        crash_folder = crash_folder and os.path.abspath(crash_folder)
         self._recipe = _Recipe({name: value for name, value in locals().items() if name != "self"})
         if not 0 <= memory_budget < 2**64:
             raise ValueError(f"the memory budget must be a number of bytes, not {memory_budget}")
+        if call_timeout is not None and not 0 < call_timeout <= 1e9:
+            raise ValueError(f"the call timeout must be a number of seconds, not {call_timeout}")
+        listed = isolate if isinstance(isolate, list) else []
         self._handle = _native.Context(
             _NO_DISCOVERY * (not discover)
             | _NO_TRIAL * (not trial)
@@ -118,6 +144,14 @@ class Context:
             memory_budget,
             device,
             None if lock is None else os.fsencode(lock),
+            (
+                _ISOLATE_MODES[False if isinstance(isolate, list) else isolate],
+                _FAIL_OVER * bool(fail_over),
+                tuple(map(os.fsencode, listed)),
+                tuple(map(os.fsencode, in_process)),
+                math.ceil((call_timeout or 0) * 1000),
+                os.fsencode(crash_folder or ""),
+            ),
         )
         if mismatch := self._handle.lock_mismatch():
             warnings.warn(mismatch, stacklevel=2)

@@ -52,3 +52,10 @@ VARIANTS = [
     )
     for name in ("check_test", "faults_test", "verdicts_test")
 ]
+
+filegroup(
+    name = "plugins",
+    testonly = True,
+    srcs = ["%s-%s.so" % variant for variant in VARIANTS],
+    visibility = ["//tests/sdk/isolate:__pkg__"],
+)

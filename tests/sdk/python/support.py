@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[3]
 STAGE = Path(os.environ["OPDOCK_TEST_STAGE"])
 RMS_NORM, TAPS, PROBES = (STAGE / "plugins" / f"{x}.so" for x in ("rms_norm", "taps", "probes"))
 QUIRKS, ARGUMENTS, LLM = (STAGE / "plugins" / f"{x}.so" for x in ("quirks", "arguments", "llm"))
+ACCIDENTS = STAGE / "plugins/accidents.so"
 CPU, STD = (opdock.prefix() / "lib/opdock/plugins" / f"{x}.so" for x in ("cpu", "std"))
 DIGITS = opdock.prefix() / "share/opdock/examples/digits"
 IS_THOROUGH = bool(os.environ.get("OPDOCK_THOROUGH"))

@@ -11,6 +11,7 @@ import onnxruntime
 
 from opdock import _bridge
 from opdock._context import Context, absolute_paths
+from opdock._errors import FailedPreconditionError
 from opdock._installation import StrPath, offered_folders, prefix
 from opdock._schema import Arg, Schema
 
@@ -117,6 +118,16 @@ def _defines_ops(context: Context, path: str) -> bool:
     return any(context.ops[name].schema.plugin != "std" for name in names)
 
 
+def _with_configured(given: dict[str, Any]) -> dict[str, Any]:
+    """Fills in what `configure` was given, and leaves out what neither has."""
+    merged = {name: _bridge.configured(name) if x is None else x for name, x in given.items()}
+    merged["lock"] = merged["lock"] and os.path.abspath(merged["lock"])
+    # The provider isolates all of the third parties' plugins, or none.
+    for name in "isolate", "fail_over":
+        merged[name] = None if merged[name] is None else int(bool(merged[name]))
+    return {name: value for name, value in merged.items() if value is not None}
+
+
 def add_provider(
     session_options: Any,
     device: str | None = None,
@@ -124,6 +135,9 @@ def add_provider(
     *,
     prefer: str | None = None,
     lock: StrPath | None = None,
+    isolate: bool | None = None,
+    call_timeout: float | None = None,
+    fail_over: bool | None = None,
     report: StrPath | None = None,
 ) -> None:
     """Makes sessions with these `onnxruntime.SessionOptions` run their nodes on opdock's plugins.
@@ -135,16 +149,24 @@ def add_provider(
         plugins: files to load, and folders to search. The ops that the files define are added to
             the domain "opdock", as by `register`.
         prefer: the name of a plugin whose kernels come before all others.
-        lock: a file from `opdock tune`. By default `OPDOCK_LOCK`.
+        lock, isolate, call_timeout, fail_over: as for `Context`. By default they are `configure`'s.
         report: a file in which each session lists what runs each node, and why any was declined.
     """
     device = device or os.environ.get("OPDOCK_DEVICE") or "cpu"
     paths = absolute_paths(plugins, "plugins")
     if unfit := [path for path in paths if ":" in path]:
         raise ValueError(f"the provider cannot take a path with a colon: {unfit[0]}")
+    given = {"lock": lock, "isolate": isolate, "call_timeout": call_timeout, "fail_over": fail_over}
+    shared = _with_configured(given)
     # ONNX Runtime would answer a bad device or plugin by falling back to its CPU provider.
-    with Context(device=device, plugins=paths, prefer=prefer, lock=lock) as context:
+    with Context(device=device, plugins=paths, prefer=prefer, **shared) as context:
+        context._handle.load_locked_plugins()
         with_own_ops = [path for path in paths if _defines_ops(context, path)]
+    if with_own_ops and isolate and _bridge.configured("isolate") is not True:
+        raise FailedPreconditionError(
+            f"the ops that {with_own_ops[0]} defines run in the context that the bridges share,"
+            " so call opdock.configure(isolate=True) first"
+        )
     for path in with_own_ops:
         register(session_options, path, skip_refused=True)
     options = {
@@ -154,7 +176,6 @@ def add_provider(
         "report": os.path.abspath(report) if report else "",
         "threads": str(max(session_options.intra_op_num_threads, 0)),
     }
-    if lock is not None:
-        options["lock"] = os.path.abspath(lock) if lock else ""
+    options |= {name: str(value) for name, value in shared.items()}
     register_provider()
     session_options.add_provider_for_devices(_provider_devices(), options)

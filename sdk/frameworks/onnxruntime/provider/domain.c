@@ -22,8 +22,10 @@ static _Atomic(kept_domain *) kept_domains;
 
 // Null when out of memory.
 static const char *key_of(const provider_options *options, arena *memory) {
+  const od_isolation *isolation = &options->isolation;
   const char *key =
-      arena_format(memory, "%s:%s", options->prefer, options->lock ? options->lock : "/");
+      arena_format(memory, "%s:%s:%d:%d:%jd", options->prefer, options->lock ? options->lock : "/",
+                   isolation->mode, (int)isolation->flags, (intmax_t)isolation->call_timeout_ms);
   for (int64_t i = 0; key && i < options->plugin_count; i++) {
     struct stat file;
     if (stat(options->plugins[i], &file) != 0) file = (struct stat){0};

@@ -1,5 +1,7 @@
 #include "sdk/frameworks/onnxruntime/provider/options.h"
 
+#include <math.h>
+
 #include "sdk/frameworks/onnxruntime/runtime.h"
 
 #define OPTION_PREFIX "ep.opdockexecutionprovider."
@@ -20,6 +22,24 @@ static od_status read_threads(provider_options *self, const char *text) {
   return od_errorf(OD_INVALID_ARGUMENT, "the option 'threads' must be a count, not '%s'", text);
 }
 
+static od_status read_isolation(od_isolation *self, const char *name, const char *text) {
+  char *end;
+  const double number = strtod(text, &end);
+  if (strcmp(name, "call_timeout") == 0) {
+    if (*end || !(number > 0 && number <= 1e9))
+      return od_errorf(OD_INVALID_ARGUMENT, "the option '%s' must be a number of seconds, not '%s'",
+                       name, text);
+    self->call_timeout_ms = (int64_t)ceil(number * 1000);
+  } else if (strcmp(text, "0") != 0 && strcmp(text, "1") != 0) {
+    return od_errorf(OD_INVALID_ARGUMENT, "the option '%s' must be 0 or 1, not '%s'", name, text);
+  } else if (strcmp(name, "isolate") == 0) {
+    self->mode = *text == '1' ? OD_ISOLATE_ALL : OD_ISOLATE_LISTED;
+  } else {
+    self->flags = *text == '1' ? OD_ISOLATE_FAIL_OVER : 0;
+  }
+  return OD_OK;
+}
+
 static od_status read_entry(provider_options *self, arena *memory, const char *key,
                             const char *value) {
   if (strcmp(key, "session.disable_cpu_ep_fallback") == 0)
@@ -30,6 +50,9 @@ static od_status read_entry(provider_options *self, arena *memory, const char *k
   if (!copy) return od_out_of_memory();
   if (strcmp(name, "plugins") == 0) return read_plugins(self, memory, copy);
   if (strcmp(name, "threads") == 0) return read_threads(self, copy);
+  if (strcmp(name, "isolate") == 0 || strcmp(name, "call_timeout") == 0 ||
+      strcmp(name, "fail_over") == 0)
+    return read_isolation(&self->isolation, name, copy);
   if (strcmp(name, "device") == 0) {
     self->device = copy;
   } else if (strcmp(name, "prefer") == 0) {
@@ -39,16 +62,20 @@ static od_status read_entry(provider_options *self, arena *memory, const char *k
   } else if (strcmp(name, "report") == 0) {
     self->report = copy;
   } else {
-    return od_errorf(
-        OD_INVALID_ARGUMENT,
-        "there is no option '%s'; there are device, lock, plugins, prefer, report and threads",
-        name);
+    return od_errorf(OD_INVALID_ARGUMENT,
+                     "there is no option '%s'; there are call_timeout, device, fail_over, isolate, "
+                     "lock, plugins, prefer, report and threads",
+                     name);
   }
   return OD_OK;
 }
 
 od_status options_read(const OrtSessionOptions *session, arena *memory, provider_options *out) {
-  *out = (provider_options){.device = "", .prefer = "", .report = "", .has_cpu_fallback = true};
+  *out = (provider_options){.device = "",
+                            .prefer = "",
+                            .report = "",
+                            .has_cpu_fallback = true,
+                            .isolation.struct_size = sizeof(od_isolation)};
   OrtKeyValuePairs *entries = NULL;
   OD_TRY(ort_check(ort->GetSessionOptionsConfigEntries(session, &entries)));
   const char *const *keys, *const *values;
@@ -71,6 +98,7 @@ od_status options_make_context(const provider_options *self, od_context **out_co
                                       .plugin_path_count = self->plugin_count,
                                       .thread_count = self->threads,
                                       .preferred_plugin = *self->prefer ? self->prefer : NULL,
-                                      .lock_path = self->lock};
+                                      .lock_path = self->lock,
+                                      .isolation = &self->isolation};
   return od_context_create(&options, out_context);
 }

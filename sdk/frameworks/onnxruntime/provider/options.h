@@ -3,7 +3,7 @@
 #ifndef SDK_FRAMEWORKS_ONNXRUNTIME_PROVIDER_OPTIONS_H_
 #define SDK_FRAMEWORKS_ONNXRUNTIME_PROVIDER_OPTIONS_H_
 
-#include "opdock/context.h"
+#include "opdock/isolation.h"
 #include "sdk/common/arena.h"
 #include "sdk/frameworks/onnxruntime/onnxruntime_api.h"
 
@@ -16,6 +16,7 @@ typedef struct provider_options {
   const char **plugins;
   int64_t plugin_count;
   int64_t threads;
+  od_isolation isolation;
   bool has_cpu_fallback;  // ONNX Runtime's CPU provider may run what this one leaves.
 } provider_options;
 

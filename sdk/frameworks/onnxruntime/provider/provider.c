@@ -104,16 +104,21 @@ static OrtStatus *is_concurrent(OrtEp *callbacks, bool *out_is_concurrent) {
   return NULL;
 }
 
+static void warn(void *logger, const char *message) {
+  od_status_free(ort_check(ort->Logger_LogMessage(logger, ORT_LOGGING_LEVEL_WARNING, message,
+                                                  "opdock", 0, "OpdockExecutionProvider")));
+}
+
 static od_status set_up(provider *self, const OrtSessionOptions *options, const OrtLogger *logger) {
   OD_TRY(options_read(options, &self->memory, &self->options));
   self->target.preferred_plugin = self->options.prefer;
+  self->options.isolation.warn = warn;
+  self->options.isolation.user_data = (void *)logger;
   OD_TRY(options_make_context(&self->options, &self->target.context));
+  OD_TRY(od_context_load_locked_plugins(self->target.context));
   OD_TRY(od_context_stream(self->target.context, self->options.device, &self->target.stream));
   const char *mismatch = od_context_lock_mismatch(self->target.context, self->target.stream);
-  if (mismatch) {
-    OD_TRY(ort_check(ort->Logger_LogMessage(logger, ORT_LOGGING_LEVEL_WARNING, mismatch, "opdock",
-                                            0, "OpdockExecutionProvider")));
-  }
+  if (mismatch) warn((void *)logger, mismatch);
   return report_open(logger, self->options.report, &self->report);
 }
 

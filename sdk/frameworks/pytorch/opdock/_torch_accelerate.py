@@ -1,6 +1,7 @@
 """Puts the registry's kernels under PyTorch's own operators, for the length of a block."""
 
 import contextlib
+import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -105,7 +106,12 @@ def _override(library: torch.library.Library, registry: Registry, report: Report
 
 @contextlib.contextmanager
 def accelerate(
-    plugins: Iterable[StrPath] = (), *, everything: bool = False, lock: StrPath | None = None
+    plugins: Iterable[StrPath] = (),
+    *,
+    everything: bool = False,
+    lock: StrPath | None = None,
+    isolate: bool | None = None,
+    call_timeout: float | None = None,
 ) -> Iterator[Report]:
     """Runs PyTorch's products, convolutions, softmax, norms, GELU and attention on plugins.
 
@@ -115,14 +121,17 @@ def accelerate(
         plugins: files to load, and folders to search before the standard ones.
         everything: whether opdock's own kernels take every call that they can. Otherwise a call is
             taken only for a third party's kernel, or where opdock's is known to be faster.
-        lock: a file from `opdock tune`. By default `configure`'s, or else `OPDOCK_LOCK`.
+        lock, isolate, call_timeout: as for `Context`. By default they are `configure`'s.
     """
     report = Report()
     library = torch.library.Library("aten", "IMPL")
     try:
         with _bridge.lock:
             open_bridge()
-            context = _bridge.context_with(absolute_paths(plugins, "plugins"), lock)
+            paths, lock = absolute_paths(plugins, "plugins"), lock and os.path.abspath(lock)
+            context = _bridge.context_with(
+                paths, lock=lock, isolate=isolate, call_timeout=call_timeout
+            )
             _override(library, Registry(context, everything), report)
         yield report
     finally:

@@ -116,7 +116,9 @@ class Registry:
             if ordinal >= 0:
                 definition._infer(tuple(specs), dict(attrs))
                 specs = [spec and spec._replace(shape=None) for spec in specs]
-            plugin, features, _, is_pinned = definition._choose_kernel(tuple(specs), dict(attrs), ordinal)
+            plugin, features, _, is_pinned = definition._choose_kernel(
+                tuple(specs), dict(attrs), ordinal
+            )
             return plugin, features, is_pinned
         except (InvalidArgumentError, NotFoundError, UnavailableError):
             return None

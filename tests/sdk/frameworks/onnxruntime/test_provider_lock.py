@@ -39,6 +39,8 @@ def test_each_size_runs_on_its_winner(tmp_path, monkeypatch):
     ):
         assert_same(session.run(None, feeds[size]), stock_session(model).run(None, feeds[size]))
         assert taken(log) == expected
+    with pytest.raises(Exception, match="'small', which is missing"):
+        provider_session(model, lock=lock)
 
 
 def test_minilm_is_tuned_and_keeps_its_results(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 
+import pytest
 import torch
 from rivals import LARGE, SMALL, plugins, taken, tune
 from support import run_python
@@ -28,6 +29,11 @@ def test_each_size_runs_on_its_winner(tmp_path, monkeypatch):
             product = x @ x
         torch.testing.assert_close(product, x @ x, atol=1e-3, rtol=0)
         assert (report.calls, taken(log)) == ({plugin: {"mm": 1}}, {plugin} - {"cpu"})
+    with (
+        pytest.raises(opdock.Error, match="'small', which is missing"),
+        opdock.torch.accelerate(lock=lock),
+    ):
+        pass
 
 
 def test_bench_times_a_function_of_pytorch():
