@@ -82,6 +82,7 @@ install_tree(
         "//plugins/cudnn:if_available": "lib/opdock/plugins",
         "//plugins/ffi:ffi.so": "lib/opdock/plugins",
         "//plugins/openblas:openblas.so": "lib/opdock/plugins",
+        "//plugins/tvm_ffi:tvm_ffi.so": "lib/opdock/plugins",
         "//plugins/vulkan:vulkan.so": "lib/opdock/plugins",
         "//sdk/frameworks:libopdock_ep.so": "lib/opdock/onnxruntime",
         "//sdk/model:digits": "share/opdock/examples/digits",
@@ -175,6 +176,7 @@ filegroup(
         "cudnn",
         "ffi",
         "openblas",
+        "tvm_ffi",
         "vulkan",
     ]
 ]

@@ -8,6 +8,7 @@ PLUGIN_HEADERS = [
     "opdock/guard.h",
     "opdock/manifest.h",
     "opdock/plugin.h",
+    "opdock/schema.h",
     "opdock/status.h",
     "opdock/types.h",
     "opdock/vulkan.h",

@@ -78,7 +78,7 @@ tidy_all() {
   if [ -n "${OPDOCK_THOROUGH:-}" ]; then ANALYZER_NODES=225000; else ANALYZER_NODES=40000; fi
   choose_cxx_tidy "$@"
   if [ -n "${OPDOCK_THOROUGH:-}" ] && [[ $* =~ $READS_FRAMEWORKS ]]; then
-    need_benchmark_headers
+    need_python_environments
     need_peers
   fi
   write_compile_commands
@@ -105,7 +105,8 @@ may_depend() {
 check_dependency_rules() {
   local for_plugins='//include:plugin + //include:plugin_headers + //sdk/plugin:all + //:plugin'
   may_depend //core/... '//include:all + //core/...'
-  may_depend '//plugins/... + //sdk/plugin/... - //plugins/cuda/... - //plugins/vulkan/...' "$for_plugins"
+  may_depend '//plugins/... + //sdk/plugin/... - //plugins/cuda/... - //plugins/vulkan/... - //plugins/tvm_ffi/...' "$for_plugins"
+  may_depend //plugins/tvm_ffi/... "$for_plugins + //plugins/ffi:description"
   may_depend '//plugins/cuda/... + //plugins/vulkan/...' "$for_plugins + //plugins/gpu_common:all"
   local for_hosts='//sdk/plugin:all + //include:all + //:all + //core:opdock + //core:libopdock.so.1'
   may_depend //sdk/common/... "$for_hosts"

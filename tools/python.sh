@@ -128,7 +128,11 @@ pytest_in() {
 run_staged_tests() {
   local status=0 torch_tests log=$OPDOCK_TEST_STAGE/torch.txt
   run_bazel build --show_result=0 //tests/plugins/cuda:test_driver
-  [ -z "${OPDOCK_THOROUGH:-}" ] || need_beside_torch "$TORCH_RELEASE" language-model
+  if [ -n "${OPDOCK_THOROUGH:-}" ]; then
+    need_beside_torch "$TORCH_RELEASE" language-model
+    need_venv tvm "$ROOT/tests/sdk/python/tvm-requirements.txt"
+    export OPDOCK_TEST_TVM_PYTHON=$CACHE/tvm/bin/python
+  fi
   pytest_in "pytorch-$TORCH_RELEASE" ../frameworks/{pytorch,jax} "$@" >"$log" 2>&1 &
   torch_tests=$!
   pytest_in python . ../frameworks/{jax,tensorflow} "$@" || status=1
@@ -159,15 +163,8 @@ run_declaration_checks() {
     -p no:cacheprovider --noconftest "$ROOT/tests/sdk/frameworks/declarations" "$@"
 }
 
-# What the hand-written ops are compiled against.
-need_benchmark_headers() {
-  need_python_environments
-  "$CACHE/python/bin/pip" install -q --disable-pip-version-check apache-tvm-ffi==0.1.16
-}
-
 run_staged_benchmarks() {
   local framework
-  need_benchmark_headers
   export OPDOCK_DEV_CACHE=$CACHE
   "$CACHE/python/bin/python" ../frameworks/benchmark/eager_benchmark.py
   "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/bridge_benchmark.py torch

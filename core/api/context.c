@@ -13,7 +13,6 @@
 #include "core/graph/structural_ops.h"
 #include "core/loader/discovery.h"
 #include "core/loader/hooks.h"
-#include "core/op/node_view.h"
 #include "opdock/tensor.h"
 
 const char *od_version(void) { return OD_RELEASE; }
@@ -31,10 +30,6 @@ static void destroy(dispatcher *head) {
   const od_detail_isolator *isolator = &self->catalog.policy.isolator;
   if (isolator->release) isolator->release(isolator->settings);
   free(self);
-}
-
-static const od_schema *schema_of(const od_node *node) {
-  return &((const node_view *)node)->node->op->schema;
 }
 
 static od_status check_isolated_names(od_context *self) {
@@ -65,7 +60,6 @@ static od_status set_up(od_context *self, const od_context_options *options) {
   OD_TRY(check_options(options));
   self->catalog.policy.isolator =
       (od_detail_isolator){.memory_budget_bytes = options->memory_budget_bytes,
-                           .schema_of = schema_of,
                            .hand_over = call_hand_over};
   OD_TRY(isolator_from(options, &self->catalog.policy.isolator));
   scratch_pool_init(&head->scratch);

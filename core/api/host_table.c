@@ -54,4 +54,5 @@ const od_host host_table = {
     .fusion_add = host_fusion_add,
     .fusion_replace = host_fusion_replace,
     .node_pack = host_node_pack,
+    .node_schema = host_node_schema,
 };

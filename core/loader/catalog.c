@@ -93,8 +93,8 @@ static od_status examine(catalog *self, const char *path, plugin **out_plugin) {
   return status;
 }
 
-od_status catalog_examine_again(catalog *self, const plugin *listed, plugin **out_plugin) {
-  OD_TRY(examine(self, listed->path, out_plugin));
+od_status catalog_examine_again(catalog *self, const plugin *listed, const char *path, plugin **out_plugin) {
+  OD_TRY(examine(self, path, out_plugin));
   (*out_plugin)->order = listed->order;
   (*out_plugin)->is_named = listed->is_named;
   (*out_plugin)->is_preferred = catalog_prefers(self, *out_plugin);
@@ -130,7 +130,7 @@ od_status catalog_add_file(catalog *self, const char *path, bool retry, plugin *
     if (file_of(*out_plugin)->manifest.suffixes.count)
       list_push_reserved(&self->providers, *out_plugin);
   } else if (retry && listed->state != OD_PLUGIN_READY) {
-    OD_TRY(catalog_examine_again(self, listed, out_plugin));
+    OD_TRY(catalog_examine_again(self, listed, listed->path, out_plugin));
     catalog_replace(self, listed, *out_plugin);
   }
   if (file) file->order = (*out_plugin)->order;

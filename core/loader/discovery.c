@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "core/base/machine.h"
+#include "core/loader/by_name.h"
 #include "core/loader/paths.h"
 
 typedef struct search {
@@ -13,6 +14,7 @@ typedef struct search {
   // have been read.
   pointer_list other_files;
   pointer_list named_paths;
+  pointer_list names;
 } search;
 
 static bool is_library_name(const char *path) { return text_ends_with(path, ".so"); }
@@ -82,6 +84,7 @@ static od_status search_named_path(search *self, const char *given) {
   if (!is_library_name(path) && stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) {
     return search_folder(self, path, true);
   }
+  if (is_plugin_name(given)) return list_push(&self->names, (void *)given);
   OD_TRY(list_push(&self->named_paths, (void *)path));
   plugin *added;
   return is_library_name(path) ? catalog_add_file(self->catalog, path, false, &added) : OD_OK;
@@ -104,6 +107,7 @@ static od_status load_named_files(search *self) {
     OD_TRY(catalog_load(self->catalog, named[i]));
     if (!file_of(named[i])->is_passed_over) OD_TRY(plugin_error(named[i]));
   }
+  for (int64_t i = 0; i < self->names.count; i++) OD_TRY(load_plugin_by_name(self->catalog, self->names.items[i], &(plugin *){NULL}));
   return OD_OK;
 }
 
@@ -118,11 +122,13 @@ od_status discover_plugins(catalog *known, const od_context_options *options) {
   if (!status) status = load_named_files(&self);
   list_free(&self.other_files);
   list_free(&self.named_paths);
+  list_free(&self.names);
   arena_free(&self.memory);
   return status;
 }
 
 od_status load_named_plugin(catalog *known, const char *path, plugin **out_plugin) {
+  if (is_plugin_name(path)) return load_plugin_by_name(known, path, out_plugin);
   arena memory = {0};
   plugin *named = NULL;
   od_status status = path_absolute(&memory, path, &path);

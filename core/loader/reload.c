@@ -42,14 +42,14 @@ static od_status unload(catalog *known, plugin *loaded) {
   // A record of the file stays in the list, with its announcements, so that errors can say that it
   // was unloaded.
   plugin *record;
-  OD_TRY(catalog_examine_again(known, loaded, &record));
+  OD_TRY(catalog_examine_again(known, loaded, loaded->path, &record));
   plugin_fail(record, od_errorf(OD_FAILED_PRECONDITION, "the host unloaded it"));
   record->state = OD_PLUGIN_UNLOADED;
   catalog_replace(known, loaded, record);
   return OD_OK;
 }
 
-static od_status reload(catalog *known, plugin *loaded) {
+static od_status reload(catalog *known, plugin *loaded, const char *path) {
   OD_TRY(require_idle_devices(known, loaded));
   if (file_of(loaded)->code.library && !file_of(loaded)->code.has_copy) {
     return od_errorf(OD_FAILED_PRECONDITION, "it is mapped in place, so no other build can be");
@@ -58,7 +58,7 @@ static od_status reload(catalog *known, plugin *loaded) {
     return od_errorf(OD_FAILED_PRECONDITION, "resources or variants that it made are still live");
   }
   plugin *fresh;
-  OD_TRY(catalog_examine_again(known, loaded, &fresh));
+  OD_TRY(catalog_examine_again(known, loaded, path, &fresh));
   od_status status = fresh->failure ? OD_OK : catalog_start(known, fresh, loaded);
   if (!status && fresh->failure)
     status = od_errorf(fresh->failure->code, "%s", fresh->failure->message);
@@ -77,8 +77,28 @@ od_status catalog_unload(catalog *self, const char *name_or_path) {
   return od_status_prefix(unload(self, loaded), "cannot unload the plugin %s", loaded->path);
 }
 
+// The absolute path of a file whose manifest has a loaded plugin's name; or null for anything else.
+static od_status find_other_build(catalog *known, const char *wanted, arena *memory, const char **out_path, plugin **out_loaded) {
+  const char *path;
+  plugin *examined;
+  OD_TRY(path_absolute(memory, wanted, &path));
+  OD_TRY(plugin_examine(path, false, known->cpu_features, known->core->owner.host, &examined));
+  if (*plugin_name(examined)) od_status_free(find_loaded(known, plugin_name(examined), out_loaded));
+  owner_release(&examined->owner);
+  *out_path = *out_loaded ? path : NULL;
+  return OD_OK;
+}
+
 od_status catalog_reload(catalog *self, const char *name_or_path) {
   plugin *loaded;
-  OD_TRY(find_loaded(self, name_or_path, &loaded));
-  return od_status_prefix(reload(self, loaded), "cannot reload the plugin %s", loaded->path);
+  arena memory = {0};
+  const char *other = NULL;
+  od_status status = find_loaded(self, name_or_path, &loaded);
+  if (od_status_code(status) == OD_NOT_FOUND) od_status_free(find_other_build(self, name_or_path, &memory, &other, &loaded));
+  if (loaded) {
+    od_status_free(status);
+    status = od_status_prefix(reload(self, loaded, other ? other : loaded->path), "cannot reload the plugin %s", other ? other : loaded->path);
+  }
+  arena_free(&memory);
+  return status;
 }

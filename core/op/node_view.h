@@ -36,6 +36,7 @@ OD_MUST_USE od_status node_shapes_for(const bound_node *self, const od_tensor *c
 
 // Entries of the host table.
 const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind kind);
+const od_schema *host_node_schema(od_node *visible);
 bool host_node_has_input(od_node *visible, int64_t index);
 od_shape host_node_input_shape(od_node *visible, int64_t index);
 const od_tensor *host_node_input_value(od_node *visible, int64_t index);

@@ -15,6 +15,7 @@ extern "C" {
 #endif
 
 typedef struct od_host od_host;
+struct od_schema;  // In opdock/schema.h.
 typedef struct od_device_def od_device_def;  // In opdock/device.h.
 typedef struct od_fusion od_fusion;          // These three are for opdock/fusion.h.
 typedef struct od_group od_group;
@@ -264,6 +265,7 @@ struct od_host {
                               od_tensor_id principal, uint32_t flags);
   od_status (*node_pack)(od_node *node, int64_t input, uint64_t bytes, od_pack_fn pack,
                          void *user_data, const void **out_packed);
+  const struct od_schema *(*node_schema)(od_node *node);
 };
 
 enum {

@@ -25,7 +25,7 @@ typedef struct od_context_options {
   uint32_t struct_size;
   uint32_t flags;
   // These are searched first. A file is loaded at once, and if that fails, so does making the
-  // context. A folder is searched like the standard ones.
+  // context. A folder is searched like the standard ones. A name is as for od_context_load_plugin.
   const char *const *plugin_paths;
   int64_t plugin_path_count;
   int64_t thread_count;  // It includes the calling thread. Zero for as many as the process may use.
@@ -98,7 +98,8 @@ typedef struct od_thread_lender {
 // it is replaced, as by null. It returns the earlier lender.
 OD_EXPORT const od_thread_lender *od_lend_threads(const od_thread_lender *lender);
 
-// Loads one file now. Ops that are already prepared, and sessions, keep the kernels they have.
+// Loads one file now; or, given a plugin's name, the best of its builds that were discovered. A name
+// has no '/', and does not end in ".so". Ops that are already prepared, and sessions, keep the kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
 
 // Takes a loaded plugin out of the context until it is loaded again by path. Prepared ops and
@@ -108,7 +109,8 @@ OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, cons
 OD_EXPORT OD_MUST_USE od_status od_context_unload_plugin(od_context *context,
                                                          const char *name_or_path);
 
-// Replaces a loaded plugin by what its file holds now. Calls and runs in flight finish on the old
+// Replaces a loaded plugin by what its file holds now, or by another file that has the same name in
+// its manifest. Calls and runs in flight finish on the old
 // code. Later ones use the new code, and so do prepared ops and sessions. It fails, and the old
 // build keeps serving, if the new build is broken or changes a schema, or if the old build's
 // resources or devices are in use.

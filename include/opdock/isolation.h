@@ -49,7 +49,6 @@ typedef struct od_detail_plugin_file {
 typedef struct od_detail_isolator {
   // The core fills these.
   uint64_t memory_budget_bytes;
-  const od_schema *(*schema_of)(const od_node *node);
   bool (*hand_over)(od_compute *call);  // Whether there is a next kernel. Then the call must fail.
 
   // The library fills these.

@@ -66,6 +66,9 @@ static inline const od_attr *od_node_list(od_node *node, const char *name, od_at
   return od_node_attr(node, name, item_kind | OD_ATTR_LIST);
 }
 
+// The op's parsed signature, which opdock/schema.h describes. It outlives the kernel.
+static inline const struct od_schema *od_node_schema(od_node *node) { return node->host->node_schema(node); }
+
 // False for an `optional` input that is left out. It has an unknown shape and no value.
 static inline bool od_node_has_input(od_node *node, int64_t index) {
   return node->host->node_has_input(node, index);

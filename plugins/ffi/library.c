@@ -1,21 +1,7 @@
 #include "plugins/ffi/library.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
-
-od_status library_open(const char *wanted, const char *source, void **out_library) {
-  const char *slash = strrchr(source, '/');
-  const bool is_relative = *wanted != '/' && strchr(wanted, '/');
-  const int folder_length = is_relative && slash ? (int)(slash + 1 - source) : 0;
-  char path[PATH_MAX];
-  if (snprintf(path, sizeof path, "%.*s%s", folder_length, source, wanted) >= PATH_MAX) {
-    return MISTAKE("the library's path is too long");
-  }
-  *out_library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (*out_library) return OD_OK;
-  return od_errorf(OD_UNAVAILABLE, "cannot load the library: %s", dlerror());
-}
 
 static bool is_data(void *address) {
   Dl_info info;

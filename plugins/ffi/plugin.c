@@ -2,13 +2,10 @@
 #include <dlfcn.h>
 
 #include "plugins/ffi/call.h"
+#include "plugins/ffi/description.h"
 #include "plugins/ffi/library.h"
 #include "plugins/ffi/signature.h"
 #include "plugins/ffi/sizes.h"
-
-#define FORMAT_VERSION "1"
-
-enum { MAX_OPS = 1024 };
 
 typedef struct file_op {
   const entry *heading;  // This and the notes are valid during `init`.
@@ -20,40 +17,11 @@ typedef struct file_op {
 typedef struct bound_file {
   void *library;
   int op_count;
-  file_op *ops[MAX_OPS];
+  file_op *ops[MAX_SECTIONS];
 } bound_file;
 
-// The keys before the first op. The version comes first, since it gives the rest their meaning.
-static od_status parse_preamble(const entry_list *entries, const entry **out_library, int *line) {
-  const entry *version = NULL, *stray = NULL;
-  for (const entry *item = entries->items; item < entries->items + entries->count && item->key;
-       item++) {
-    if (same(item->key, "version") && !version) {
-      version = item;
-    } else if (same(item->key, "library") && !*out_library) {
-      *out_library = item;
-    } else if (!stray) {
-      stray = item;
-    }
-  }
-  *line = version ? version->line : 1;
-  if (!version) return MISTAKE("the file must start with 'version = " FORMAT_VERSION "'");
-  if (!same(version->value, FORMAT_VERSION)) {
-    return MISTAKE("this opdock reads version " FORMAT_VERSION " of the format, not '%.40s'",
-                   version->value);
-  }
-  if (stray) {
-    *line = stray->line;
-    return MISTAKE("'%.60s': before the first [OpName] come only version and library, once each",
-                   stray->key);
-  }
-  if (*out_library) *line = (*out_library)->line;
-  if (*out_library && *(*out_library)->value) return OD_OK;
-  return MISTAKE("the file must name a library before its ops, as in 'library = libm.so.6'");
-}
-
-static od_status parse_op(bound_file *file, const entry *heading, int count, int *line) {
-  *line = heading->line;
+static od_status parse_op(void *untyped, const entry *heading, int count, int *line) {
+  bound_file *file = untyped;
   const char *text = heading->value;
   name word;
   OD_TRY(take_name(&text, "the op's name", &word));
@@ -62,23 +30,11 @@ static od_status parse_op(bound_file *file, const entry *heading, int count, int
     const entry *earlier = file->ops[i]->heading;
     if (same(earlier->value, word.text)) return MISTAKE("line %d has this op too", earlier->line);
   }
-  if (file->op_count == MAX_OPS) return MISTAKE("the file has over %d ops", MAX_OPS);
   file_op *op = calloc(1, sizeof *op);
   if (!op) return od_out_of_memory();
   file->ops[file->op_count++] = op;
   op->heading = heading;
   return binding_parse(heading, count, &op->binding, &op->notes, line);
-}
-
-static od_status parse_ops(bound_file *file, const entry_list *entries, int *line) {
-  for (int first = 0; first < entries->count; first++) {
-    const entry *heading = &entries->items[first];
-    if (heading->key) continue;
-    int count = 1;
-    while (first + count < entries->count && heading[count].key) count++;
-    OD_TRY(od_status_prefix(parse_op(file, heading, count, line), "[%s]", heading->value));
-  }
-  return file->op_count ? OD_OK : MISTAKE("no op follows; start one with '[OpName]'");
 }
 
 static od_status register_op(od_registrar *registrar, file_op *op) {
@@ -106,18 +62,15 @@ static od_status register_op(od_registrar *registrar, file_op *op) {
 }
 
 // The whole text is checked before the library's code runs.
-static od_status bind_file(bound_file *file, const entry_list *entries, od_registrar *registrar,
-                           int *line) {
-  const entry *library = NULL;
-  OD_TRY(parse_preamble(entries, &library, line));
-  OD_TRY(parse_ops(file, entries, line));
-  *line = library->line;
-  OD_TRY(library_open(library->value, registrar->source, &file->library));
+static od_status bind_file(bound_file *file, description *text, od_registrar *registrar) {
+  OD_TRY(description_begin(text));
+  OD_TRY(description_visit(text, parse_op, file));
+  OD_TRY(description_open_library(text, text->library, RTLD_LOCAL, &file->library));
   for (int i = 0; i < file->op_count; i++) {
     file_op *op = file->ops[i];
-    *line = op->notes.function_line;
+    text->line = op->notes.function_line;
     OD_TRY(od_status_prefix(library_bind(file->library, &op->binding), "[%s]", op->heading->value));
-    *line = op->heading->line;
+    text->line = op->heading->line;
     OD_TRY(register_op(registrar, op));
   }
   return OD_OK;
@@ -137,18 +90,11 @@ static od_status init(void *user_data, od_registrar *registrar, void **out_state
   if (!source) return OD_OK;
   bound_file *file = calloc(1, sizeof *file);
   if (!file) return od_out_of_memory();
-  entry_list entries = {0};
-  int line;
-  od_status status = entries_read(source, &entries, &line);
-  if (!status) status = bind_file(file, &entries, registrar, &line);
-  entries_free(&entries);
-  if (!status) {
-    *out_state = file;
-    return OD_OK;
-  }
-  release_file(file);
-  if (!line) return od_status_prefix(status, "%s", source);
-  return od_status_prefix(status, "%s:%d", source, line);
+  description text = {.source = source};
+  od_status status = description_end(&text, bind_file(file, &text, registrar));
+  if (status) release_file(file);
+  *out_state = status ? NULL : file;
+  return status;
 }
 
 OD_PROVIDES_SUFFIX(".ffi.ini");

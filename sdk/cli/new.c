@@ -10,14 +10,15 @@
 #include "sdk/cli/interrupts.h"
 #include "sdk/cli/text.h"
 
-// What the template calls the plugin and its op.
+// What the template calls the plugin, its Python package and its op.
 #define TEMPLATE_PLUGIN "my_plugin"
+#define TEMPLATE_PACKAGE "my_package"
 #define TEMPLATE_OP "MyPlugin"
 // A link from the project to the installation, so that no build file has to quote a path.
 #define PREFIX_LINK ".opdock"
 
 enum { MAX_NAME = 64, MAX_OP_NAME = 2 * MAX_NAME, MAX_TEMPLATE_BYTES = 1 << 16 };
-enum { BASE = 1, CMAKE = 2, BAZEL = 4, CUDA = 8, VULKAN = 16, IN_C = 32, IN_CXX = 64 };
+enum { BASE = 1, CMAKE = 2, BAZEL = 4, CUDA = 8, VULKAN = 16, IN_C = 32, IN_CXX = 64, WHEEL = 128 };
 
 typedef struct template_file {
   const char *source;
@@ -38,7 +39,9 @@ static const template_file files[] = {
     {TEMPLATE_PLUGIN ".comp", NULL, VULKAN},
     {TEMPLATE_PLUGIN "_vulkan.c", NULL, VULKAN},
     {"CMakeLists.txt", NULL, CMAKE},
-    {"BUILD.in", "BUILD", BAZEL},
+    {"pyproject.toml.in", "pyproject.toml", WHEEL},
+{"hatch_build.py", NULL, WHEEL},
+{"BUILD.in", "BUILD", BAZEL},
     {"WORKSPACE.in", "WORKSPACE", BAZEL},
     {"bazelrc", ".bazelrc", BAZEL},
     {"bazelignore", ".bazelignore", BAZEL},
@@ -145,6 +148,9 @@ static od_status write_file(const project *self, const template_file *file) {
     if (starts_with(next, TEMPLATE_PLUGIN)) {
       fputs(self->name, out);
       next += strlen(TEMPLATE_PLUGIN);
+    } else if (starts_with(next, TEMPLATE_PACKAGE)) {
+      for (const char *c = self->name; *c; c++) fputc(*c == '-' ? '_' : *c, out);
+      next += strlen(TEMPLATE_PACKAGE);
     } else if (starts_with(next, TEMPLATE_OP)) {
       fputs(self->op, out);
       next += strlen(TEMPLATE_OP);
@@ -190,6 +196,7 @@ static void print_next_steps(const project *self) {
   if (*self->path == '-') fputs("./", stdout);
   print_shell_word(stdout, self->path);
   puts("\n  make check");
+  if (self->parts & WHEEL) puts("\nTo make its wheel:\n\n  pip wheel --no-deps .");
   if (self->parts & CMAKE) {
     printf("\nWith CMake:\n\n  cmake -B build && cmake --build build && opdock check build/%s.so\n",
            self->name);
@@ -204,7 +211,7 @@ od_status command_new(od_context *context, const cli_options *options) {
   project self = {.path = options->operand,
                   .parts = BASE | (options->cxx ? IN_CXX : IN_C) | (options->cmake ? CMAKE : 0) |
                            (options->bazel ? BAZEL : 0) | (options->cuda ? CUDA : 0) |
-                           (options->vulkan ? VULKAN : 0)};
+                           (options->vulkan ? VULKAN : 0) | (options->wheel ? WHEEL : 0)};
   OD_TRY(installed_path("..", self.prefix));
   OD_TRY(installed_path("../share/opdock/template", self.templates));
   OD_TRY(choose_name(&self));

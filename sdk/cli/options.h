@@ -89,6 +89,7 @@ typedef struct cli_options {
   bool large;
   bool fail_fast;
   bool cmake;
+  bool wheel;
   bool bazel;
   bool cuda;
   bool vulkan;

@@ -10,8 +10,11 @@
 //   SHAPE    op, node, a value for each    -> 0, output shapes; or 1 + the input whose value it
 //                                             needs, which a VALUE request then gives
 //   CREATE   entry, node, a value for each -> a handle
-//   COMPUTE  handle, threads, an argument for each input, each output's shape and whether the host
-//            has allocated it              -> the outputs, and then the mutable inputs
+//   COMPUTE  handle, threads, floating-point mode, an argument for each input, each output's shape
+//            and whether the host has allocated it
+//                                          -> each output, as 0 and a tensor, or as 1 + the input
+//                                             that it views, its first element and its shape; and
+//                                             then the mutable inputs
 //   DESTROY  handle
 //   STOP
 #ifndef SDK_ISOLATE_PROTOCOL_H_

@@ -38,6 +38,13 @@ filegroup(
     srcs = ["include/opdock/opdock.hpp"],
 )
 
+# It is not installed.
+cc_library(
+    name = "dlpack",
+    hdrs = glob(["dlpack/*.h"]),
+    deps = ["//include:plugin"],
+)
+
 # The one header that needs nothing else of opdock's.
 cc_library(
     name = "proto_fields",

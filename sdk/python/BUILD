@@ -29,6 +29,7 @@ cc_binary(
         "//sdk/frameworks/common:interop",
         "//sdk/model:headers",
         "//sdk/model:session_state",
+        "//sdk/plugin:dlpack",
         "//sdk/plugin:opdock_sdk",
         "@python_headers//:headers",
     ],

@@ -61,8 +61,10 @@ class Samples(ShellTest):
             "onnx-provider",
             "python",
             "references",
+            "shipping",
             "standard-ops",
             "tuning",
+            "tvm-ffi",
         }
         for page in (RUNFILES / "docs").glob("*.md"):
             if re.search(r"^```(?!mermaid)\w", page.read_text(), re.M):

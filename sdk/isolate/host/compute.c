@@ -1,5 +1,7 @@
 // One call of a kernel in the worker. The host's tensors are written only once the whole reply has
 // been checked, so a call that fails leaves its mutable inputs as they were.
+#include <fenv.h>
+
 #include "sdk/isolate/host/kernel.h"
 
 typedef struct remote_call {
@@ -13,6 +15,9 @@ static void put_compute_request(wire *out, const remote_call *self, int64_t hand
   put_int(out, REQUEST_COMPUTE);
   put_int(out, handle);
   put_int(out, od_compute_thread_count(call));
+  femode_t mode = {0};
+  fegetmode(&mode);
+  put_bytes(out, (od_string){(const char *)&mode, sizeof mode});
   for (int64_t i = 0; i < call->input_count; i++) {
     const remote_input *input = &self->kernel->inputs[i];
     if (!call->inputs[i] || input->constant) {
@@ -48,14 +53,28 @@ static od_status move_strings(od_compute *call, const wire_tensor *result) {
   return OD_OK;
 }
 
+// Of an output that is a view of an input, as it would be in the process.
+typedef struct view_source {
+  int64_t input;  // One more than its index; or zero.
+  int64_t first;
+} view_source;
+
 static od_status deliver(remote_call *self, lane *lent, wire *reply) {
   od_compute *call = self->call;
   const int64_t count = call->output_count + call->input_count;
   wire_tensor *results = ARENA_NEW(&self->decoded, wire_tensor, count);
-  if (!results) return od_out_of_memory();
+  view_source *views = ARENA_NEW(&self->decoded, view_source, count);
+  if (!results || !views) return od_out_of_memory();
   for (int64_t i = 0; i < count; i++) {
     const od_tensor *target = result_at(self, i);
     if (!target && i >= call->output_count) continue;
+    if (i < call->output_count) views[i].input = get_int(reply);
+    if (views[i].input) {
+      wire_require(reply, !target && views[i].input > 0 && views[i].input <= call->input_count && call->inputs[views[i].input - 1]);
+      views[i].first = get_int(reply);
+      results[i].shape = get_shape(reply);
+      continue;
+    }
     results[i] = get_tensor(reply);
     wire_require(reply,
                  results[i].dtype == (target ? target->dtype : self->kernel->output_dtypes[i]) &&
@@ -63,6 +82,7 @@ static od_status deliver(remote_call *self, lane *lent, wire *reply) {
   }
   OD_TRY(lane_finish(lent, reply));
   for (int64_t i = 0; i < count; i++) {
+    if (views[i].input) OD_TRY(od_compute_view_output(call, i, call->inputs[views[i].input - 1], views[i].first, results[i].shape));
     if (i < call->output_count && !call->outputs[i])
       OD_TRY(od_compute_allocate_output(call, i, results[i].shape));
     if (results[i].dtype == OD_STRING) OD_TRY(move_strings(call, &results[i]));

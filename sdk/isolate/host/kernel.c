@@ -1,5 +1,6 @@
 #include "sdk/isolate/host/kernel.h"
 
+#include "opdock/sdk/arguments.h"
 #include "opdock/tensor.h"
 
 static lane_limits limits_of(const remote_kernel *self) {
@@ -65,21 +66,10 @@ static od_status require_plain_dtypes(const od_dtype *dtypes, int64_t count) {
   return OD_OK;
 }
 
-static int64_t length_of(od_node *node, const od_schema *schema, const od_arg_schema *arg) {
-  if (arg->count_attr) return od_node_int(node, arg->count_attr);
-  for (int64_t i = 0; arg->type_attr && i < schema->attr_count; i++) {
-    if (schema->attrs[i]->kind & OD_ATTR_LIST &&
-        strcmp(schema->attrs[i]->name, arg->type_attr) == 0) {
-      return od_node_list(node, arg->type_attr, OD_ATTR_TYPE)->count;
-    }
-  }
-  return 1;
-}
-
 static od_status note_inputs(remote_kernel *self, od_node *node, const od_schema *schema) {
   for (int64_t i = 0, index = 0; i < schema->input_count; i++) {
     const od_arg_schema *arg = schema->inputs[i];
-    for (int64_t left = length_of(node, schema, arg); left > 0; left--, index++) {
+    for (int64_t left = od_node_arg_length(node, arg); left > 0; left--, index++) {
       const od_tensor *value =
           arg->flags & OD_ARG_MUTABLE ? NULL : od_node_input_value(node, index);
       self->inputs[index] = (remote_input){value ? od_tensor_retain(value) : NULL,
@@ -103,7 +93,7 @@ static od_status keep_node(remote_kernel *self, od_node *node) {
 }
 
 static od_status describe(remote_kernel *self, od_node *node) {
-  const od_schema *schema = self->def->plugin->core.schema_of(node);
+  const od_schema *schema = od_node_schema(node);
   self->op = schema->name;
   self->input_count = node->input_count;
   self->inputs = ARENA_NEW(&self->memory, remote_input, node->input_count);

@@ -40,6 +40,10 @@ static bool is_listed(const char *const *list, int64_t count, const char *name, 
 static bool isolates(const od_detail_isolator *core, const char *name, const char *path,
                      bool is_installed) {
   const od_isolation *options = &core->settings->options;
+  // A file without a manifest could turn out to have any of the names.
+  for (int64_t i = 0; !*name && !is_installed && i < options->isolated_count; i++) {
+    if (*options->isolated[i] != '/') return true;
+  }
   return is_listed(options->isolated, options->isolated_count, name, path) ||
          (options->mode == OD_ISOLATE_ALL && !is_installed &&
           !is_listed(options->in_process, options->in_process_count, name, path));

@@ -51,7 +51,7 @@ static od_status keep_or_compare_description(pool *self, const wire *reply) {
       return OD_OK;
     return od_errorf(
         OD_FAILED_PRECONDITION,
-        "its new worker registers other ops or kernels than the first did: reload the plugin");
+        "the plugin %s needs a reload: its new worker finds that a file which it uses has changed, or registers other things", self->file.source ? self->file.source : self->file.library);
   }
   char *copy = malloc(size + 1);
   if (!copy) return od_out_of_memory();

@@ -18,7 +18,9 @@ void put_node(wire *out, int kind, const remote_def *def, od_node *node) {
     put_int(out, node->output_dtypes[i]);
     put_shape(out, od_node_output_shape(node, i));
   }
-  const od_schema *schema = def->plugin->core.schema_of(node);
+  const od_schema *schema = od_node_schema(node);
+  put_text(out, schema->signature);
+  put_int(out, schema->flags);
   put_int(out, schema->attr_count);
   for (int64_t i = 0; i < schema->attr_count; i++)
     put_attr(out, od_node_attr(node, schema->attrs[i]->name, schema->attrs[i]->kind));

@@ -64,7 +64,9 @@ static od_status read_description(stand_in *self, od_plugin *out_plugin) {
   const od_string bytes = self->workers.description;
   window whole = {(char *)bytes.data, bytes.size + 1, 1, NULL};
   wire in = {&(region){-1, &whole}, 0, bytes.size, &self->memory, OD_OK};
-  self->name = out_plugin->name = get_text(&in);
+  const char *source = self->workers.file.source;
+  out_plugin->name = get_text(&in);
+  self->name = source ? strrchr(source, '/') + 1 : out_plugin->name;
   out_plugin->version = get_text(&in);
   self->op_count = get_count(&in, sizeof *self->ops, (void *)&self->ops);
   for (int64_t i = 0; i < self->op_count; i++) read_op(self, &in, i);

@@ -1,4 +1,6 @@
 // Runs `compute` on tensors that lie in the lane's region.
+#include <fenv.h>
+
 #include "opdock/sdk/dims.h"
 #include "opdock/tensor.h"
 #include "sdk/isolate/worker/guest.h"
@@ -41,8 +43,9 @@ static od_status check_new_output(od_compute *call, int64_t index, od_dtype dtyp
         "the kernel of plugin '%s' set output %lld, which does not exist or is set already",
         plugin.entry.name, (long long)index);
   }
+  if (!od_shape_is_known(shape)) return od_errorf(OD_INVALID_ARGUMENT, "a tensor needs every size, but output %lld is %s", (long long)index, od_shape_format(shape).text);
   const od_dtype wanted = ((guest_call *)call)->kernel->output_dtypes[index];
-  if ((!dtype || dtype == wanted) && od_shape_is_known(shape) &&
+  if ((!dtype || dtype == wanted) &&
       od_shapes_compatible(shape, output_shape(call, index)))
     return OD_OK;
   return od_errorf(
@@ -179,6 +182,20 @@ static od_status read_arguments(guest_call *self) {
   return wire_finish(in);
 }
 
+static void put_output(wire *out, const od_compute *call, const od_tensor *output) {
+  for (int64_t i = 0; i < call->input_count; i++) {
+    const od_tensor *input = call->inputs[i];
+    const uint64_t offset = input ? (uintptr_t)output->data - (uintptr_t)input->data : 0;
+    if (!input || input->dtype != output->dtype || offset >= od_tensor_bytes(input)) continue;
+    put_int(out, i + 1);
+    put_int(out, (int64_t)(offset * 8 / od_dtype_bits(input->dtype)));
+    put_shape(out, od_tensor_shape(output));
+    return;
+  }
+  put_int(out, 0);
+  put_tensor(out, output);
+}
+
 static od_status write_results(const guest_call *self) {
   const od_compute *call = &self->visible;
   wire *out = &self->server->out;
@@ -188,7 +205,7 @@ static od_status write_results(const guest_call *self) {
     if (!call->outputs[i])
       return od_errorf(OD_INTERNAL, "the kernel of plugin '%s' did not set output %lld",
                        plugin.entry.name, (long long)i);
-    put_tensor(out, call->outputs[i]);
+    put_output(out, call, call->outputs[i]);
   }
   for (int64_t i = 0; i < call->input_count; i++) {
     if (self->is_mutable[i]) put_tensor(out, call->inputs[i]);
@@ -215,6 +232,9 @@ od_status lent_compute(void *unused, od_compute *lent) {
 od_status serve_compute(server *self) {
   const guest_kernel *kernel = get_kernel(self);
   od_limit_threads(get_int(&self->in));
+  femode_t mode;
+  const od_string given = get_bytes(&self->in);
+  if (wire_require(&self->in, given.size == sizeof mode)) fesetmode(memcpy(&mode, given.data, sizeof mode));
   OD_TRY(wire_finish(&self->in));
   od_tensor **outputs = ARENA_NEW(self->in.decoded, od_tensor *, kernel->output_count);
   if (!outputs) return od_out_of_memory();

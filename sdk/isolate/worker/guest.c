@@ -2,6 +2,8 @@
 #include "sdk/isolate/worker/guest.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <sys/stat.h>
 
 #include "opdock/isolation.h"
 #include "opdock/tensor.h"
@@ -44,7 +46,7 @@ static od_status refuse_objects(const char *op, const od_arg_schema *const *args
 // The host reports an op that is not well formed.
 static od_status require_plain_arguments(const od_op_def *def) {
   const od_op_def bare = {
-      .struct_size = sizeof bare, .name = def->name, .signature = def->signature};
+      .struct_size = sizeof bare, .name = def->name, .signature = def->signature, .flags = def->flags};
   const od_schema *schema = NULL;
   od_status flaw = od_context_register_op(plugin.context, &bare);
   if (!flaw) flaw = od_context_find_op(plugin.context, def->name, &schema);
@@ -181,6 +183,23 @@ static void put_entry(wire *out, const od_kernel_def *def) {
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) put_int(out, numbers[i]);
 }
 
+static void put_file_state(wire *out, const char *path) {
+  struct stat facts;
+  if (stat(path, &facts) != 0) return;
+  put_int(out, facts.st_size);
+  put_int(out, facts.st_mtim.tv_sec);
+  put_int(out, facts.st_mtim.tv_nsec);
+}
+
+// The system's libraries may be upgraded under a running host.
+static int put_library_state(struct dl_phdr_info *library, size_t size, void *out) {
+  (void)size;
+  const char *path = library->dlpi_name;
+  const bool is_exempt = strncmp(path, "/lib", 4) == 0 || strncmp(path, "/usr/lib", 8) == 0 || strncmp(path, "/proc/", 6) == 0 || strstr(path, "/libopdock.so");
+  if (!is_exempt) put_file_state(out, path);
+  return 0;
+}
+
 od_status serve_start(server *self) {
   self->in.decoded = &memory;
   const char *library = get_text(&self->in), *source = get_text(&self->in);
@@ -194,6 +213,9 @@ od_status serve_start(server *self) {
   for (int64_t i = 0; i < plugin.op_count; i++) put_op(&self->out, &plugin.ops[i]);
   put_int(&self->out, plugin.entry_count);
   for (int64_t i = 0; i < plugin.entry_count; i++) put_entry(&self->out, &plugin.entries[i]);
+  // The host holds a later worker to all of this reply, so that it cannot quietly run other code.
+  put_file_state(&self->out, source);
+  dl_iterate_phdr(put_library_state, &self->out);
   return OD_OK;
 }
 

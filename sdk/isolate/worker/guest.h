@@ -5,7 +5,7 @@
 #ifndef SDK_ISOLATE_WORKER_GUEST_H_
 #define SDK_ISOLATE_WORKER_GUEST_H_
 
-#include "opdock/eager.h"
+#include "opdock/inspect.h"
 #include "opdock/plugin.h"
 #include "sdk/isolate/protocol.h"
 

@@ -12,7 +12,7 @@
 
 enum {
   SIGNAL_STACK_BYTES = 1 << 17,
-  STACK_MARGIN_BYTES = 1 << 20,
+  STACK_MARGIN_BYTES = 4096,
   MOST_FRAMES = 32,
   PATIENCE_SECONDS = 2
 };
@@ -77,11 +77,16 @@ static void speak(const char *detail) {
   }
 }
 
-static void on_signal(int number, siginfo_t *facts, void *unused) {
-  (void)unused;
-  const bool is_overflow =
-      number == SIGSEGV && (uintptr_t)facts->si_addr - stack_limit + STACK_MARGIN_BYTES <
-                               (uintptr_t)2 * STACK_MARGIN_BYTES;
+static uintptr_t stack_pointer_of(const ucontext_t *context) {
+#ifdef __x86_64__
+  return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+#else
+  return context->uc_mcontext.sp;
+#endif
+}
+
+static void on_signal(int number, siginfo_t *facts, void *context) {
+  const bool is_overflow = number == SIGSEGV && stack_pointer_of(context) < stack_limit + STACK_MARGIN_BYTES;
   // A signal from another process is no call's fault.
   if (facts->si_code > 0 || facts->si_pid == getpid())
     speak(is_overflow && stack_limit ? " from a stack overflow" : "");

@@ -19,6 +19,7 @@ typedef struct guest_node {
   od_shape *output_shapes;
   od_attr *attrs;
   int64_t attr_count;
+  od_op_def op;
 } guest_node;
 
 // The first request that could not be met fails the callback.
@@ -44,6 +45,19 @@ static const od_attr *node_attr(od_node *node, const char *name, od_attr_kind ki
                  "its plugin read the attribute '%s', which the op lacks or has as another kind",
                  name));
   return kind == OD_ATTR_STRING ? &empty_string : &zero;
+}
+
+// The worker's context parses the signature. It has the op already, after the first time.
+static const od_schema *node_schema(od_node *node) {
+  static const od_schema empty = {.struct_size = sizeof empty, .name = "", .signature = ""};
+  const od_schema *schema;
+  od_status missing = od_context_find_op(plugin.context, node->op, &schema);
+  if (!missing) return schema;
+  od_status_free(missing);
+  od_status_free(od_context_register_op(plugin.context, &((guest_node *)node)->op));
+  missing = od_context_find_op(plugin.context, node->op, &schema);
+  fail(node, missing);
+  return missing ? &empty : schema;
 }
 
 static bool node_has_input(od_node *node, int64_t index) {
@@ -139,6 +153,7 @@ static od_status node_pack(od_node *node, int64_t input, uint64_t bytes, od_pack
 
 void offer_node_functions(od_host *host) {
   host->node_attr = node_attr;
+  host->node_schema = node_schema;
   host->node_has_input = node_has_input;
   host->node_input_shape = node_input_shape;
   host->node_input_value = node_input_value;
@@ -218,6 +233,8 @@ static od_status read_node(server *link, guest_kernel *kernel, guest_node *out) 
     dtypes[i] = (od_dtype)get_int(in);
     out->output_shapes[i] = get_shape(in);
   }
+  out->op = (od_op_def){.struct_size = sizeof(od_op_def), .name = node->op, .signature = get_text(in)};
+  out->op.flags = (uint32_t)get_int(in);
   out->attr_count = get_count(in, sizeof *out->attrs, (void *)&out->attrs);
   for (int64_t i = 0; i < out->attr_count; i++) out->attrs[i] = get_attr(in);
   for (int64_t i = 0; i < node->input_count; i++) {

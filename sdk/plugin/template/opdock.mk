@@ -4,6 +4,8 @@
 # may be C++ too. Such a pair is left out if its compiler is missing, or with `make NVCC=` or
 # `make GLSLC=`.
 #
+# With NEEDS_CPU=avx2,fma the plugin is never loaded on a processor without those features.
+#
 # The installation is OPDOCK_PREFIX if that is set. Otherwise it is the first of: the link .opdock,
 # the one that this example lies in, that of the opdock on PATH, and the one that pkg-config knows.
 
@@ -52,7 +54,9 @@ PLUGIN_FLAGS = -fPIC -fvisibility=hidden -I $(OPDOCK)/include $(CPPFLAGS)
 # One command compiles the C files and links, so C++ files become objects first.
 $(PLUGIN).so: $(filter %.c,$(SOURCES)) $(CXX_SOURCES:=.o) $(EMBEDDED) $(HEADERS) $(MAKEFILE_LIST)
 	$(if $(LEFT_OUT),@echo 'Leaving out $(LEFT_OUT): CUDA needs nvcc; Vulkan needs glslc.')
-	$(CC) -shared $(PLUGIN_FLAGS) $(CFLAGS) $(filter %.c,$(SOURCES)) $(CXX_SOURCES:=.o) \
+	$(if $(NEEDS_CPU),printf '#include <opdock/plugin.h>\nOD_NEEDS_CPU("%s");\n' '$(NEEDS_CPU)' |) \
+	$(CC) -shared $(PLUGIN_FLAGS) $(CFLAGS) $(if $(NEEDS_CPU),-x c - -x none) \
+	  $(filter %.c,$(SOURCES)) $(CXX_SOURCES:=.o) \
 	  $(OPDOCK)/lib/libopdock_sdk.a -Wl,--exclude-libs,ALL $(LDFLAGS) $(LDLIBS) \
 	  $(if $(CXX_SOURCES),$(CXX_LIBRARY)) -lm -o $@
 
@@ -75,9 +79,12 @@ check: $(PLUGIN).so
 install: $(PLUGIN).so
 	install -D -m 755 -t "$${XDG_DATA_HOME:-$$HOME/.local/share}/opdock/plugins" $<
 
+prefix:
+	@echo $(OPDOCK)
+
 clean:
 	rm -f $(PLUGIN).so $(addsuffix .o,$(filter $(CXX_PATTERNS),$(ALL_SOURCES))) \
 	  $(CUDA_KERNELS:=.fatbin) $(VULKAN_KERNELS:=.spv)
 
-.PHONY: check install clean
+.PHONY: check install prefix clean
 endif

@@ -1,8 +1,7 @@
 // Exports and imports tensors by DLPack.
-#include "sdk/python/native/dlpack.h"
-
 #include "sdk/frameworks/common/cuda_sharing.h"
 #include "sdk/frameworks/common/dtype_map.h"
+#include "sdk/plugin/dlpack/dtypes.h"
 #include "sdk/python/native/native.h"
 
 // Values of the `stream` argument of __dlpack__.
@@ -11,28 +10,8 @@ enum { LEGACY_DEFAULT_STREAM = 1, NO_SYNCHRONIZATION = -1 };
 static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
 
 #define DL_DTYPE(kind, bits) ((kind) << 8 | (bits))
-static const dtype_code dtypes[] = {{OD_FLOAT32, DL_DTYPE(kDLFloat, 32)},
-                                    {OD_FLOAT64, DL_DTYPE(kDLFloat, 64)},
-                                    {OD_FLOAT16, DL_DTYPE(kDLFloat, 16)},
-                                    {OD_BFLOAT16, DL_DTYPE(kDLBfloat, 16)},
-                                    {OD_INT8, DL_DTYPE(kDLInt, 8)},
-                                    {OD_INT16, DL_DTYPE(kDLInt, 16)},
-                                    {OD_INT32, DL_DTYPE(kDLInt, 32)},
-                                    {OD_INT64, DL_DTYPE(kDLInt, 64)},
-                                    {OD_UINT8, DL_DTYPE(kDLUInt, 8)},
-                                    {OD_UINT16, DL_DTYPE(kDLUInt, 16)},
-                                    {OD_UINT32, DL_DTYPE(kDLUInt, 32)},
-                                    {OD_UINT64, DL_DTYPE(kDLUInt, 64)},
-                                    {OD_COMPLEX64, DL_DTYPE(kDLComplex, 64)},
-                                    {OD_COMPLEX128, DL_DTYPE(kDLComplex, 128)},
-                                    {OD_BOOL, DL_DTYPE(kDLBool, 8)},
-                                    {OD_INT4, DL_DTYPE(kDLInt, 4)},
-                                    {OD_UINT4, DL_DTYPE(kDLUInt, 4)},
-                                    {OD_FLOAT8_E4M3FN, DL_DTYPE(kDLFloat8_e4m3fn, 8)},
-                                    {OD_FLOAT8_E5M2, DL_DTYPE(kDLFloat8_e5m2, 8)},
-                                    {OD_FLOAT8_E8M0FNU, DL_DTYPE(kDLFloat8_e8m0fnu, 8)},
-                                    {OD_FLOAT4_E2M1FN, DL_DTYPE(kDLFloat4_e2m1fn, 4)},
-                                    {0}};
+#define DTYPE_ROW(dtype, kind, bits) {dtype, DL_DTYPE(kind, bits)},
+static const dtype_code dtypes[] = {FOR_EACH_DLPACK_DTYPE(DTYPE_ROW){0}};
 
 static void place_of(od_stream *stream, DLDevice *out) {
   const od_cuda *cuda = cuda_of(stream);

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from opdock._bench import Benchmark, bench
 from opdock._bridge import configure
+from opdock._build import build
 from opdock._check import CheckFailed, check
 from opdock._context import Context, Device, Plugin
 from opdock._errors import (
@@ -31,7 +32,7 @@ from opdock._errors import (
     UnimplementedError,
     UnknownError,
 )
-from opdock._installation import prefix
+from opdock._installation import plugin_path, prefix
 from opdock._model import Model
 from opdock._native import Tensor
 from opdock._native import version as __version__
@@ -71,8 +72,10 @@ __all__ = [
     "UnknownError",
     "__version__",
     "bench",
+    "build",
     "check",
     "configure",
+    "plugin_path",
     "prefix",
 ]
 

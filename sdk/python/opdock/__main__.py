@@ -12,7 +12,7 @@ def main() -> None:
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     words = sys.argv[1:]
-    if words[:1] == ["check"]:
+    if words[:1] in (["bench"], ["check"], ["tune"]):
         words.insert(1, f"--python={sys.executable}")  # It has the packages that a reference needs.
     os.execve(command(), ["opdock", *words], command_environment())
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from opdock import _native
-from opdock._context import Context
+from opdock._context import Context, load_or_replace, name_or_path
 from opdock._errors import FailedPreconditionError, UnimplementedError
 from opdock._gradient import Gradient
 from opdock._installation import StrPath
@@ -157,8 +157,9 @@ def select_ops(
     path: StrPath, framework: str, objections: Callable[[Schema], Iterable[str]], skip_refused: bool
 ) -> tuple[list[Op], dict[str, str]]:
     """Loads a plugin, and returns the ops that can be bridged, and why the others cannot."""
-    context = _context()
-    ops = [context.ops[name] for name in context._handle.op_names(os.fsencode(path))]
+    context, key = _context(), os.fsencode(name_or_path(path))
+    load_or_replace(context._handle, key)
+    ops = [context.ops[name] for name in context._handle.op_names(key)]
     reasons = {
         op.schema.name: "; ".join([*_general_objections(op.schema), *objections(op.schema)])
         for op in ops
@@ -193,7 +194,7 @@ class Library(Generic[Function]):
         vars(self).update(functions)
         self.refused = refused
         self._names = tuple(functions)
-        self._load = functools.partial(load, os.path.abspath(path), skip_refused=True, label=label)
+        self._load = functools.partial(load, name_or_path(path), skip_refused=True, label=label)
         for name, function in functions.items():
             # Pickle asks the object itself, so this need not be a method.
             vars(function)["__reduce_ex__"] = lambda protocol, name=name: (getattr, (self, name))

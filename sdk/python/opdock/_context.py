@@ -1,5 +1,6 @@
 """Contexts, and making one again in another process."""
 
+import contextlib
 import math
 import os
 import warnings
@@ -8,7 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
 from opdock import _kernels, _native
+from opdock._build import is_a_build, latest_builds
 from opdock._cache import Cache
+from opdock._errors import NotFoundError
 from opdock._installation import StrPath, offered_folders
 from opdock._locks import Lock
 from opdock._model import Model
@@ -49,10 +52,33 @@ def absolute_paths(paths: Iterable[StrPath], what: str) -> list[str]:
     return [os.path.abspath(path) for path in paths]
 
 
+def name_or_path(plugin: StrPath) -> str:
+    """A plugin's name as it is, and anything else as an absolute path."""
+    text = os.fsdecode(plugin)
+    is_path = os.sep in text or text.endswith(".so") or os.path.isfile(text) or not isinstance(plugin, str | bytes)
+    return os.path.abspath(text) if is_path or not text else text
+
+
+def plugin_list(plugins: Iterable[StrPath]) -> list[str]:
+    """Names, and the absolute paths of files and folders."""
+    given = plugins if isinstance(plugins, str | bytes | os.PathLike) else list(plugins)
+    pairs = zip(absolute_paths(given, "plugins"), given, strict=True)
+    return [path if os.path.isdir(path) else name_or_path(each) for path, each in pairs]
+
+
+def load_or_replace(context: _native.Context, key: bytes) -> None:
+    """Loads a plugin. One from `build` takes the place of an earlier build."""
+    if is_a_build(os.fsdecode(key)):
+        with contextlib.suppress(NotFoundError):
+            context.reload_plugin(key)
+            return
+    context.load_plugin(key)
+
+
 def _names_or_paths(plugins: Iterable[StrPath], what: str) -> list[str]:
     if isinstance(plugins, str | bytes | os.PathLike):
         raise TypeError(f"{what} must be a list of plugins, not one")
-    return [os.fsdecode(_plugin_key(each)) for each in plugins]
+    return list(map(name_or_path, plugins))
 
 
 @dataclass
@@ -72,7 +98,7 @@ class Context:
 
     Args:
         device: where ops and models run, unless an op's input is on a device.
-        plugins: files to load at once, and folders to search before the standard ones.
+        plugins: files and plugins' names to load at once, and folders to search before the standard ones.
         threads: the caller's included; 0 for as many as the process may use.
         prefer: the name of a plugin whose kernels come before all others.
         lock: a file from `opdock tune`. By default `OPDOCK_LOCK`; "" for none.
@@ -115,7 +141,7 @@ class Context:
         fail_over: bool = False,
         crash_folder: StrPath | None = None,
     ) -> None:
-        plugins = absolute_paths(plugins, "plugins")
+        plugins = plugin_list(plugins)
         allowed_files = (
             None if allowed_files is None else absolute_paths(allowed_files, "allowed_files")
         )
@@ -180,13 +206,17 @@ class Context:
         self.ops._forget()
 
     def load_plugin(self, path: StrPath) -> None:
-        """Loads one file now."""
-        self._apply(_native.Context.load_plugin, os.fsencode(os.path.abspath(path)))
+        """Loads one file now; or, given a plugin's name, its best build for this machine."""
+        self._apply(load_or_replace, _plugin_key(path))
 
     def reload_plugin(self, name_or_path: StrPath) -> None:
-        """Swaps a loaded plugin for what its file holds now. On failure the old one stays."""
-        self._handle.reload_plugin(_plugin_key(name_or_path))
-        self._record(_keep_current_build)
+        """Swaps a loaded plugin for what its file holds now, or for another file of that plugin.
+
+        A name stands for its latest `build`, if there is one. On failure the old plugin stays.
+        """
+        key = _plugin_key(latest_builds.get(os.fsdecode(name_or_path), name_or_path))
+        self._handle.reload_plugin(key)
+        self._record(_load_and_reload, key)
 
     def unload_plugin(self, name_or_path: StrPath) -> None:
         """Takes a plugin out until it is loaded again. The tensors that it made stay valid."""
@@ -271,13 +301,19 @@ class Context:
         return register
 
 
-def _plugin_key(name_or_path: StrPath) -> bytes:
-    is_path = os.sep in os.fspath(name_or_path) or os.path.isfile(name_or_path)
-    return os.fsencode(os.path.abspath(name_or_path) if is_path else name_or_path)
+def _plugin_key(plugin: StrPath) -> bytes:
+    return os.fsencode(name_or_path(plugin))
+
+
+def _load_and_reload(context: _native.Context, key: bytes) -> None:
+    """Replays a reload, which matters if it was from another file."""
+    if os.sep in os.fsdecode(key):
+        context.plugins()
+        context.reload_plugin(key)
 
 
 def _keep_current_build(context: _native.Context) -> None:
-    """Records a reload, so that workers start a new context, which reads the current file."""
+    """Stands for a reload in the pickles of release 1.0. A new context reads the current file."""
 
 
 def _load_and_unload(context: _native.Context, key: bytes) -> None:

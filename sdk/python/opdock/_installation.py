@@ -37,6 +37,10 @@ def offered_folders() -> tuple[str, ...]:
     return tuple(sorted(folders))
 
 
+def plugin_path() -> str:
+    """A value for `OPDOCK_PLUGIN_PATH` with which any host finds the plugins that wheels offer."""
+    return ":".join(filter(None, [*offered_folders(), os.environ.get("OPDOCK_PLUGIN_PATH", "")]))
+
+
 def command_environment() -> dict[str, str]:
-    folders = [*offered_folders(), os.environ.get("OPDOCK_PLUGIN_PATH", "")]
-    return {**os.environ, "OPDOCK_PLUGIN_PATH": ":".join(filter(None, folders))}
+    return {**os.environ, "OPDOCK_PLUGIN_PATH": plugin_path()}

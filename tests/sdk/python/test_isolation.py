@@ -1,7 +1,9 @@
 """Plugins in worker processes."""
 
+import ctypes
 import os
 import pickle
+import platform
 import re
 import shutil
 import signal
@@ -25,6 +27,7 @@ from support import (
     doc_samples,
     in_fork,
     rms_norm,
+    run,
     run_python,
     sample,
     taps,
@@ -170,6 +173,26 @@ def test_strings_and_shapes_that_depend_on_data(ctx):
         assert (every.tolist(), even.tolist()) == (list(range(count)), list(range(0, count, 2)))
 
 
+def test_a_view_shares_its_source(ctx):
+    x = X.copy()
+    assert np.shares_memory(np.asarray(ctx.ops.Delay(x)), x)
+
+
+def test_the_kernel_has_the_caller_s_floating_point_mode(ctx):
+    libm, huge = ctypes.CDLL("libm.so.6"), np.float32([3e38])
+    libm.fesetround(0xC00 if platform.machine() == "x86_64" else 0xC00000)  # Toward zero.
+    try:
+        doubled = ctx.ops.Twice(huge, NONE)
+    finally:
+        libm.fesetround(0)
+    assert np.asarray(doubled)[0] == np.finfo(np.float32).max
+
+
+def test_a_file_without_a_manifest_is_not_quietly_loaded(tmp_path):
+    run("objcopy", "-R", ".note.opdock", ACCIDENTS, tmp_path / "other.so")
+    assert worker_of(isolated(tmp_path / "other.so", isolate=["accidents"])) != os.getpid()
+
+
 def test_results_are_those_of_the_plugin():
     with isolated(RMS_NORM, TAPS) as context:
         x, gamma = sample(300, 64), sample(64)
@@ -305,6 +328,11 @@ def test_a_library_behind_a_description_is_isolated(tmp_path):
         with pytest.raises(opdock.AbortedError, match="SIGSEGV in boom"):
             context.ops.Boom([0.0])
         assert np.asarray(context.ops.Boom([2.0])).tolist() == [2]
+        (tmp_path / "boom.ffi.ini").write_text((tmp_path / "boom.ffi.ini").read_text() + "# new")
+        with pytest.raises(opdock.AbortedError, match="'boom.ffi.ini' crashed"):
+            context.ops.Boom([0.0])
+        with pytest.raises(opdock.FailedPreconditionError, match="needs a reload"):
+            context.ops.Boom([2.0])
 
 
 def test_the_command_runs_a_model(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 import onnxruntime
 
 from opdock import _bridge
-from opdock._context import Context, absolute_paths
+from opdock._context import Context, plugin_list
 from opdock._errors import FailedPreconditionError
 from opdock._installation import StrPath, offered_folders, prefix
 from opdock._schema import Arg, Schema
@@ -153,7 +153,7 @@ def add_provider(
         report: a file in which each session lists what runs each node, and why any was declined.
     """
     device = device or os.environ.get("OPDOCK_DEVICE") or "cpu"
-    paths = absolute_paths(plugins, "plugins")
+    paths = plugin_list(plugins)
     if unfit := [path for path in paths if ":" in path]:
         raise ValueError(f"the provider cannot take a path with a colon: {unfit[0]}")
     given = {"lock": lock, "isolate": isolate, "call_timeout": call_timeout, "fail_over": fail_over}

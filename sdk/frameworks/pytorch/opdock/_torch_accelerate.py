@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from opdock import _bridge
-from opdock._context import absolute_paths
+from opdock._context import plugin_list
 from opdock._installation import StrPath
 from opdock._torch_registry import Registry
 from opdock._torch_routes import ROUTES, Route
@@ -128,7 +128,7 @@ def accelerate(
     try:
         with _bridge.lock:
             open_bridge()
-            paths, lock = absolute_paths(plugins, "plugins"), lock and os.path.abspath(lock)
+            paths, lock = plugin_list(plugins), lock and os.path.abspath(lock)
             context = _bridge.context_with(
                 paths, lock=lock, isolate=isolate, call_timeout=call_timeout
             )

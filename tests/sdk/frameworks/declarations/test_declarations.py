@@ -40,7 +40,7 @@ class Api:
 
 XLA = "sdk/frameworks/jax/xla_api.h"
 APIS = {
-    "dlpack": Api("sdk/python/native/dlpack.h", f"{TORCH}/include", ["ATen/dlpack.h"]),
+    "dlpack": Api("sdk/plugin/dlpack/dlpack.h", f"{TORCH}/include", ["ATen/dlpack.h"]),
     "libtensorflow": Api("sdk/libtensorflow/c_api_types.h", TENSORFLOW, TENSORFLOW_HEADERS),
     # From C++17 on, the header's `noexcept` would be a part of each function's type.
     "onnxruntime": Api(
@@ -62,6 +62,7 @@ APIS = {
         ("-DUSE_CUDA",),
     ),
     "tensorflow": Api("sdk/frameworks/tensorflow/tensorflow_api.h", TENSORFLOW, TENSORFLOW_HEADERS),
+    "tvm-ffi": Api("plugins/tvm_ffi/tvm_api.h", f"python/{PACKAGES}/tvm_ffi/include", ["tvm/ffi/extra/c_env_api.h"]),
     "xla": Api(XLA, f"python/{PACKAGES}/jaxlib/include", ["xla/ffi/api/c_api.h"]),
 }
 

@@ -1,7 +1,7 @@
-// The part of DLPack 1.1 that the package uses, under DLPack's names. Debian's header is older than
+// The part of DLPack 1.1 that opdock uses, under DLPack's names. Debian's header is older than
 // that version. `./dev declarations` compares it with the real header.
-#ifndef SDK_PYTHON_NATIVE_DLPACK_H_
-#define SDK_PYTHON_NATIVE_DLPACK_H_
+#ifndef SDK_PLUGIN_DLPACK_DLPACK_H_
+#define SDK_PLUGIN_DLPACK_DLPACK_H_
 
 #include <stdint.h>
 
@@ -73,4 +73,4 @@ typedef struct DLManagedTensorVersioned {
   DLTensor dl_tensor;
 } DLManagedTensorVersioned;
 
-#endif  // SDK_PYTHON_NATIVE_DLPACK_H_
+#endif  // SDK_PLUGIN_DLPACK_DLPACK_H_
