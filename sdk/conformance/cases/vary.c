@@ -158,6 +158,10 @@ void vary_case(test_case *self, variation kind, int64_t index) {
   if (kind == VARY_ATTRIBUTE) vary_attribute(self, call, index, is_standard);
   if (kind == VARY_PRESENCE) leave_out(self, call, index);
   if (kind > VARY_PRESENCE && !call->input_count) self->is_discarded = true;
+  // A row of threes overflows a product, in an order that is not defined.
+  self->is_discarded |= kind == VARY_PADDING && strcmp(self->visible.op, "Prod") == 0;
+  // A window of minus infinity gives the dtype's own lowest value.
+  self->keeps_dtypes |= kind == VARY_MASKING && strcmp(self->visible.op, "MaxPool") == 0;
   if (self->is_discarded) return;
   if (kind == VARY_PADDING) vary_padding(self, call);
   if (kind == VARY_MASKING) vary_masking(self, call);
