@@ -24,7 +24,6 @@ static od_status new_kernel(void *user_data, od_node *node, void **out_kernel) {
 }
 
 void conv_destroy(void *kernel) {
-  packed_weight_release(&((conv_kernel *)kernel)->packed_filter.panels);
   od_epilogue_free(&((conv_kernel *)kernel)->epilogue);
   free(kernel);
 }

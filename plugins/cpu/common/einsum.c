@@ -226,7 +226,6 @@ od_status einsum_create(void *user_data, od_node *node, void **out_kernel) {
 }
 
 void einsum_destroy(void *kernel) {
-  packed_weight_release(&((einsum_kernel *)kernel)->packed_b.panels);
   od_epilogue_free(&((einsum_kernel *)kernel)->epilogue);
   free(kernel);
 }

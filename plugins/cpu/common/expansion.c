@@ -19,7 +19,6 @@ typedef struct expansion_kernel {
 
 static void destroy(void *kernel) {
   expansion_kernel *self = kernel;
-  packed_weight_release(&self->weights.panels);
   od_epilogue_free(&self->epilogues[0]);
   od_epilogue_free(&self->epilogues[1]);
   free(self);

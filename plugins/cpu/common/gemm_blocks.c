@@ -352,17 +352,6 @@ od_status gemm_pack_constant(const gemm_routines *gemm, weight_source source,
   const gemm_job job = gemm_new_job(gemm, product);
   out->source_stride = od_loops_inner_stride(&product->batch, OPERAND_B);
   out->packed_stride = packed_matrix_elements(&job);
-  enum { FIXED_SIZES = 6 };
-  int64_t sizes[FIXED_SIZES + 2 * OD_DIMS_MAX_RANK] = {
-      gemm->lanes,        gemm->panel_columns, product->batch.count,
-      out->source_stride, product->columns,    product->b_column_stride};
-  int64_t count = FIXED_SIZES;
-  for (int64_t axis = 0; axis < depth->rank; axis++) {
-    sizes[count++] = depth->dims[axis];
-    sizes[count++] = depth->strides[axis][OPERAND_B];
-  }
   const int64_t bytes = product->batch.count * out->packed_stride * job.size;
-  return pack_weight(source,
-                     &(weight_layout){"float panels", sizes, count, bytes, pack_matrices_of, &job},
-                     &out->panels);
+  return pack_weight(source, &(weight_layout){bytes, pack_matrices_of, &job}, &out->panels);
 }

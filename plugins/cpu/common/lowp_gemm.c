@@ -59,12 +59,8 @@ od_status lowp_pack_constant(const lowp_routines *routines, od_node *node, bool 
   constant_b source = {routines, matrix_of(b->data, is_transposed, columns, depth),
                        b->count / depth / columns, depth, columns};
   source.first.flip = flip;
-  const int64_t sizes[] = {routines->lanes, routines->panel_columns, !routines->summarize,
-                           is_transposed, flip};
   const int64_t words = source.count * lowp_packed_words(routines, depth, columns);
-  const weight_layout layout = {
-      "word panels", sizes,  sizeof sizes / sizeof *sizes, words * (int64_t)sizeof(uint32_t),
-      pack_matrices, &source};
+  const weight_layout layout = {words * (int64_t)sizeof(uint32_t), pack_matrices, &source};
   return pack_weight((weight_source){node, 1, false}, &layout, out);
 }
 

@@ -42,7 +42,6 @@ od_status matmul_create(void *user_data, od_node *node, void **out_kernel) {
 }
 
 void matmul_destroy(void *kernel) {
-  packed_weight_release(&((matmul_kernel *)kernel)->packed_b.panels);
   od_epilogue_free(&((matmul_kernel *)kernel)->epilogue);
   free(kernel);
 }

@@ -10,14 +10,7 @@ od_status bfloat16_matmul_create(void *user_data, od_node *node, void **out_kern
   bfloat16_kernel kernel = {*(const bfloat16_routines *)user_data, od_matmul_read_attrs(node), {0}};
   OD_TRY(lowp_pack_constant(kernel.routines.products, node, kernel.attrs.transpose_b, 0,
                             &kernel.packed_b));
-  od_status status = od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
-  if (status) packed_weight_release(&kernel.packed_b);
-  return status;
-}
-
-void bfloat16_matmul_destroy(void *kernel) {
-  packed_weight_release(&((bfloat16_kernel *)kernel)->packed_b);
-  free(kernel);
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
 typedef struct destination {

@@ -12,12 +12,11 @@ typedef struct bfloat16_routines {
 } bfloat16_routines;
 
 // The fields of a kernel entry.
-#define BFLOAT16_MATMUL(routines)                                       \
-  .compute = bfloat16_matmul_compute, .create = bfloat16_matmul_create, \
-  .destroy = bfloat16_matmul_destroy, .user_data = &routines
+#define BFLOAT16_MATMUL(routines)                                                        \
+  .compute = bfloat16_matmul_compute, .create = bfloat16_matmul_create, .destroy = free, \
+  .user_data = &routines
 
 od_status bfloat16_matmul_create(void *user_data, od_node *node, void **out_kernel);
 od_status bfloat16_matmul_compute(void *kernel, od_compute *call);
-void bfloat16_matmul_destroy(void *kernel);
 
 #endif  // PLUGINS_CPU_COMMON_MATMUL_BFLOAT16_H_

@@ -29,18 +29,11 @@ static od_status new_kernel(integer_kernel kernel, od_node *node, void **out_ker
   kernel.products = small && kernel.packed_b.data && are_small(od_node_input_value(node, 1))
                         ? small
                         : kernel.routines->products;
-  od_status status = od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
-  if (status) packed_weight_release(&kernel.packed_b);
-  return status;
+  return od_kernel_from_state(&kernel, sizeof kernel, out_kernel);
 }
 
 od_status matmul_integer_create(void *user_data, od_node *node, void **out_kernel) {
   return new_kernel((integer_kernel){.routines = user_data}, node, out_kernel);
-}
-
-void matmul_integer_destroy(void *kernel) {
-  packed_weight_release(&((integer_kernel *)kernel)->packed_b);
-  free(kernel);
 }
 
 // With no more elements at the end than in the product, no term has enlarged it.
@@ -132,6 +125,6 @@ od_status matmul_integer_fuse(void *user_data, od_fusion *fusion) {
                                              .output_count = 1,
                                              .compute = matmul_integer_compute,
                                              .kernel = kernel,
-                                             .destroy = matmul_integer_destroy,
+                                             .destroy = free,
                                              .flags = OD_KERNEL_CONCURRENT});
 }

@@ -36,13 +36,12 @@ typedef struct integer_routines {
 } integer_routines;
 
 // The fields of a kernel entry.
-#define MATMUL_INTEGER(routines)                                      \
-  .compute = matmul_integer_compute, .create = matmul_integer_create, \
-  .destroy = matmul_integer_destroy, .fuse = matmul_integer_fuse, .user_data = &routines
+#define MATMUL_INTEGER(routines)                                                       \
+  .compute = matmul_integer_compute, .create = matmul_integer_create, .destroy = free, \
+  .fuse = matmul_integer_fuse, .user_data = &routines
 
 od_status matmul_integer_create(void *user_data, od_node *node, void **out_kernel);
 od_status matmul_integer_compute(void *kernel, od_compute *call);
-void matmul_integer_destroy(void *kernel);
 od_status matmul_integer_fuse(void *user_data, od_fusion *fusion);
 
 #endif  // PLUGINS_CPU_COMMON_MATMUL_INTEGER_H_

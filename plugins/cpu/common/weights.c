@@ -12,5 +12,3 @@ od_status pack_weight(weight_source source, const weight_layout *layout, packed_
   return od_node_pack(source.node, source.is_still_read ? -1 : source.input,
                       (uint64_t)layout->bytes, fill, (void *)layout, &out->data);
 }
-
-void packed_weight_release(packed_weight *weight) { weight->data = NULL; }

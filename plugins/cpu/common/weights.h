@@ -11,11 +11,8 @@ typedef struct weight_source {
   bool is_still_read;  // Some calls need the input's own elements, beside the packed ones.
 } weight_source;
 
-// One way to pack a weight. The source's elements, `format` and `sizes` decide every packed byte.
+// One way to pack a weight.
 typedef struct weight_layout {
-  const char *format;
-  const int64_t *sizes;
-  int64_t size_count;
   int64_t bytes;
   void (*pack)(const void *context, void *packed);
   const void *context;
@@ -29,7 +26,5 @@ typedef struct packed_weight {
 // For a Create_fn or a `fuse`. Unless the source `is_still_read`, the kernel's `compute` uses only
 // the dtype and the shape of that input from then on.
 od_status pack_weight(weight_source source, const weight_layout *layout, packed_weight *out);
-
-void packed_weight_release(packed_weight *weight);
 
 #endif  // PLUGINS_CPU_COMMON_WEIGHTS_H_
