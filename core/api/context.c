@@ -58,9 +58,8 @@ static od_status set_up(od_context *self, const od_context_options *options) {
   dispatcher *head = &self->dispatcher;
   OD_TRY(hooks_from(options, &self->catalog.policy.hooks));
   OD_TRY(check_options(options));
-  self->catalog.policy.isolator =
-      (od_detail_isolator){.memory_budget_bytes = options->memory_budget_bytes,
-                           .hand_over = call_hand_over};
+  self->catalog.policy.isolator = (od_detail_isolator){
+      .memory_budget_bytes = options->memory_budget_bytes, .hand_over = call_hand_over};
   OD_TRY(isolator_from(options, &self->catalog.policy.isolator));
   scratch_pool_init(&head->scratch);
   head->thread_count = options->thread_count ? options->thread_count : machine_processor_count();

@@ -2,12 +2,14 @@
 
 bool is_plugin_name(const char *given) {
   struct stat facts;
-  return given && *given && !strchr(given, '/') && !text_ends_with(given, ".so") && (stat(given, &facts) != 0 || S_ISDIR(facts.st_mode));
+  return given && *given && !strchr(given, '/') && !text_ends_with(given, ".so") &&
+         (stat(given, &facts) != 0 || S_ISDIR(facts.st_mode));
 }
 
 // A file that has not given a name goes by its own, up to the first dot.
 static od_string name_of(const plugin *source) {
-  if (source->kind != PLUGIN_PROVIDED && *plugin_name(source)) return (od_string){plugin_name(source), strlen(plugin_name(source))};
+  if (source->kind != PLUGIN_PROVIDED && *plugin_name(source))
+    return (od_string){plugin_name(source), strlen(plugin_name(source))};
   const char *file = strrchr(source->path, '/') + 1;
   return (od_string){file, strcspn(file, ".")};
 }
@@ -25,9 +27,13 @@ static od_status unknown_name(const catalog *known, const char *name) {
     if (!each->path) continue;
     int64_t first = 0;
     while (!has_name(known->plugins.items[first], name_of(each))) first++;
-    if (first == i) text_append(&names, "%s%.*s", names.length ? ", " : "", (int)name_of(each).size, name_of(each).data);
+    if (first == i)
+      text_append(&names, "%s%.*s", names.length ? ", " : "", (int)name_of(each).size,
+                  name_of(each).data);
   }
-  od_status status = od_errorf(OD_NOT_FOUND, "there is no such file or plugin as '%s'. The plugins are: %s", name, names.length ? names.chars : "none");
+  od_status status =
+      od_errorf(OD_NOT_FOUND, "there is no such file or plugin as '%s'. The plugins are: %s", name,
+                names.length ? names.chars : "none");
   text_free(&names);
   return status;
 }
@@ -38,7 +44,8 @@ od_status load_plugin_by_name(catalog *known, const char *name, plugin **out_plu
   for (int64_t i = 0; i < known->plugins.count; i++) {
     plugin *each = known->plugins.items[i];
     if (!has_name(each, wanted)) continue;
-    if (!each->is_named && each->state == OD_PLUGIN_READY) registry_invalidate_choices(&known->registry);
+    if (!each->is_named && each->state == OD_PLUGIN_READY)
+      registry_invalidate_choices(&known->registry);
     if (each->state == OD_PLUGIN_UNLOADED) OD_TRY(catalog_add_file(known, each->path, true, &each));
     each->is_named = true;
   }

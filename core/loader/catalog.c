@@ -93,7 +93,8 @@ static od_status examine(catalog *self, const char *path, plugin **out_plugin) {
   return status;
 }
 
-od_status catalog_examine_again(catalog *self, const plugin *listed, const char *path, plugin **out_plugin) {
+od_status catalog_examine_again(catalog *self, const plugin *listed, const char *path,
+                                plugin **out_plugin) {
   OD_TRY(examine(self, path, out_plugin));
   (*out_plugin)->order = listed->order;
   (*out_plugin)->is_named = listed->is_named;

@@ -57,8 +57,8 @@ static inline bool catalog_prefers(const catalog *self, const plugin *source) {
   return self->preferred && strcmp(self->preferred, plugin_name(source)) == 0;
 }
 
-// A new plugin to succeed `listed`, for what the file at `path` holds now. It is announced, but is not
-// in the list.
+// A new plugin to succeed `listed`, for what the file at `path` holds now. It is announced, but is
+// not in the list.
 OD_MUST_USE od_status catalog_examine_again(catalog *self, const plugin *listed, const char *path,
                                             plugin **out_plugin);
 

@@ -107,7 +107,8 @@ static od_status load_named_files(search *self) {
     OD_TRY(catalog_load(self->catalog, named[i]));
     if (!file_of(named[i])->is_passed_over) OD_TRY(plugin_error(named[i]));
   }
-  for (int64_t i = 0; i < self->names.count; i++) OD_TRY(load_plugin_by_name(self->catalog, self->names.items[i], &(plugin *){NULL}));
+  for (int64_t i = 0; i < self->names.count; i++)
+    OD_TRY(load_plugin_by_name(self->catalog, self->names.items[i], &(plugin *){NULL}));
   return OD_OK;
 }
 

@@ -78,7 +78,8 @@ od_status catalog_unload(catalog *self, const char *name_or_path) {
 }
 
 // The absolute path of a file whose manifest has a loaded plugin's name; or null for anything else.
-static od_status find_other_build(catalog *known, const char *wanted, arena *memory, const char **out_path, plugin **out_loaded) {
+static od_status find_other_build(catalog *known, const char *wanted, arena *memory,
+                                  const char **out_path, plugin **out_loaded) {
   const char *path;
   plugin *examined;
   OD_TRY(path_absolute(memory, wanted, &path));
@@ -94,10 +95,12 @@ od_status catalog_reload(catalog *self, const char *name_or_path) {
   arena memory = {0};
   const char *other = NULL;
   od_status status = find_loaded(self, name_or_path, &loaded);
-  if (od_status_code(status) == OD_NOT_FOUND) od_status_free(find_other_build(self, name_or_path, &memory, &other, &loaded));
+  if (od_status_code(status) == OD_NOT_FOUND)
+    od_status_free(find_other_build(self, name_or_path, &memory, &other, &loaded));
   if (loaded) {
     od_status_free(status);
-    status = od_status_prefix(reload(self, loaded, other ? other : loaded->path), "cannot reload the plugin %s", other ? other : loaded->path);
+    status = od_status_prefix(reload(self, loaded, other ? other : loaded->path),
+                              "cannot reload the plugin %s", other ? other : loaded->path);
   }
   arena_free(&memory);
   return status;

@@ -65,7 +65,9 @@ const od_attr *host_node_attr(od_node *visible, const char *name, od_attr_kind k
   return kind == OD_ATTR_STRING ? &empty_string : &zero;
 }
 
-const od_schema *host_node_schema(od_node *visible) { return &((node_view *)visible)->node->op->schema; }
+const od_schema *host_node_schema(od_node *visible) {
+  return &((node_view *)visible)->node->op->schema;
+}
 
 bool host_node_has_input(od_node *visible, int64_t index) {
   node_view *view = (node_view *)visible;

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 typedef struct od_host od_host;
-struct od_schema;  // In opdock/schema.h.
+struct od_schema;                            // In opdock/schema.h.
 typedef struct od_device_def od_device_def;  // In opdock/device.h.
 typedef struct od_fusion od_fusion;          // These three are for opdock/fusion.h.
 typedef struct od_group od_group;

@@ -98,8 +98,9 @@ typedef struct od_thread_lender {
 // it is replaced, as by null. It returns the earlier lender.
 OD_EXPORT const od_thread_lender *od_lend_threads(const od_thread_lender *lender);
 
-// Loads one file now; or, given a plugin's name, the best of its builds that were discovered. A name
-// has no '/', and does not end in ".so". Ops that are already prepared, and sessions, keep the kernels they have.
+// Loads one file now; or, given a plugin's name, the best of its builds that were discovered. A
+// name has no '/', and does not end in ".so". Ops that are already prepared, and sessions, keep the
+// kernels they have.
 OD_EXPORT OD_MUST_USE od_status od_context_load_plugin(od_context *context, const char *path);
 
 // Takes a loaded plugin out of the context until it is loaded again by path. Prepared ops and

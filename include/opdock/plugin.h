@@ -67,7 +67,9 @@ static inline const od_attr *od_node_list(od_node *node, const char *name, od_at
 }
 
 // The op's parsed signature, which opdock/schema.h describes. It outlives the kernel.
-static inline const struct od_schema *od_node_schema(od_node *node) { return node->host->node_schema(node); }
+static inline const struct od_schema *od_node_schema(od_node *node) {
+  return node->host->node_schema(node);
+}
 
 // False for an `optional` input that is left out. It has an unknown shape and no value.
 static inline bool od_node_has_input(od_node *node, int64_t index) {

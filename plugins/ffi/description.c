@@ -29,7 +29,9 @@ static od_status parse_preamble(description *self) {
   }
   if (stray) {
     self->line = stray->line;
-    return MISTAKE("'%.60s': before the first [OpName] come only version%s%s and library, once each", stray->key, self->option_key ? ", " : "", self->option_key ? self->option_key : "");
+    return MISTAKE(
+        "'%.60s': before the first [OpName] come only version%s%s and library, once each",
+        stray->key, self->option_key ? ", " : "", self->option_key ? self->option_key : "");
   }
   if (self->library) self->line = self->library->line;
   if (self->library && *self->library->value) return OD_OK;
@@ -50,12 +52,16 @@ od_status description_visit(description *self, section_fn visit, void *user_data
     int count = 1;
     while (first + count < entries->count && heading[count].key) count++;
     self->line = heading->line;
-    OD_TRY(od_status_prefix(sections++ == MAX_SECTIONS ? MISTAKE("the file has over %d ops", MAX_SECTIONS) : visit(user_data, heading, count, &self->line), "[%s]", heading->value));
+    OD_TRY(od_status_prefix(sections++ == MAX_SECTIONS
+                                ? MISTAKE("the file has over %d ops", MAX_SECTIONS)
+                                : visit(user_data, heading, count, &self->line),
+                            "[%s]", heading->value));
   }
   return sections ? OD_OK : MISTAKE("no op follows; start one with '[OpName]'");
 }
 
-od_status description_open_library(description *self, const entry *named, int flags, void **out_library) {
+od_status description_open_library(description *self, const entry *named, int flags,
+                                   void **out_library) {
   const char *slash = strrchr(self->source, '/'), *wanted = named->value;
   const bool is_relative = *wanted != '/' && strchr(wanted, '/');
   const int folder_length = is_relative && slash ? (int)(slash + 1 - self->source) : 0;

@@ -27,7 +27,8 @@ od_status description_visit(description *self, section_fn visit, void *user_data
 
 // Opens the library that `named` gives. A relative path starts from the file's folder. Failure is
 // UNAVAILABLE. The handle needs dlclose, but the library stays mapped: it may have started threads.
-od_status description_open_library(description *self, const entry *named, int flags, void **out_library);
+od_status description_open_library(description *self, const entry *named, int flags,
+                                   void **out_library);
 
 // Frees the entries, and gives `status` with the file and the line.
 od_status description_end(description *self, od_status status);

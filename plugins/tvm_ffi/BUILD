@@ -3,8 +3,18 @@ load("//tools:rules.bzl", "C_FLAGS")
 
 opdock_plugin(
     name = "tvm_ffi",
-    srcs = glob(["*.c", "*.h"]),
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
     copts = C_FLAGS,
-    visibility = ["//:__pkg__", "//tests:__subpackages__"],
-    deps = ["//plugins/ffi:description", "//sdk/plugin:dlpack", "//sdk/plugin:opdock_sdk"],
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//plugins/ffi:description",
+        "//sdk/plugin:dlpack",
+        "//sdk/plugin:opdock_sdk",
+    ],
 )

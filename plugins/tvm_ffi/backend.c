@@ -32,7 +32,8 @@ static void run_tasks(void *untyped, int64_t begin, int64_t end, int64_t worker,
   (void)worker, (void)scratch;
   parallel_loop *loop = untyped;
   for (int64_t task = begin; task < end; task++) {
-    keep_error(loop->services, runtime_check(loop->services->kernel->section->runtime, loop->body((int)task, &loop->group, loop->closure)));
+    keep_error(loop->services, runtime_check(loop->services->kernel->section->runtime,
+                                             loop->body((int)task, &loop->group, loop->closure)));
   }
 }
 
@@ -40,9 +41,14 @@ static void run_tasks(void *untyped, int64_t begin, int64_t end, int64_t worker,
 static int launch(task_body body, void *closure, int task_count) {
   backend *self = current;
   if (!self || self->kernel->section->has_barriers) return body(0, &(task_group){NULL, 1}, closure);
-  parallel_loop loop = {self, body, {NULL, task_count > 0 ? task_count : (int32_t)od_compute_thread_count(self->call)}, closure};
+  parallel_loop loop = {
+      self,
+      body,
+      {NULL, task_count > 0 ? task_count : (int32_t)od_compute_thread_count(self->call)},
+      closure};
   current = NULL;
-  keep_error(self, od_compute_parallel_for(self->call, loop.group.task_count, 1, 0, run_tasks, &loop));
+  keep_error(self,
+             od_compute_parallel_for(self->call, loop.group.task_count, 1, 0, run_tasks, &loop));
   current = self;
   return self->error ? -1 : 0;
 }
@@ -53,7 +59,8 @@ static int pass_barrier(int task, task_group *group) {
 }
 
 static od_status add_block(backend *self, workspace *added) {
-  if (added->device_type == kDLCPU) return od_compute_scratch(self->call, added->bytes, &added->memory);
+  if (added->device_type == kDLCPU)
+    return od_compute_scratch(self->call, added->bytes, &added->memory);
   od_span span;
   OD_TRY(od_compute_workspace(self->call, added->bytes, &span));
   added->memory = self->kernel->cuda->address(span);
@@ -61,7 +68,8 @@ static od_status add_block(backend *self, workspace *added) {
 }
 
 // The host's memory lasts until the call ends, so a block that is freed is used again.
-static void *allocate_workspace(int device_type, int device, uint64_t bytes, int dtype_code, int dtype_bits) {
+static void *allocate_workspace(int device_type, int device, uint64_t bytes, int dtype_code,
+                                int dtype_bits) {
   (void)device, (void)dtype_code, (void)dtype_bits;
   backend *self = current;
   for (int i = 0; self && i < self->block_count; i++) {
@@ -72,7 +80,8 @@ static void *allocate_workspace(int device_type, int device, uint64_t bytes, int
   }
   if (!self || self->block_count == MAX_WORKSPACES) {
     const size_t padded = (bytes / WORKSPACE_ALIGNMENT + 1) * WORKSPACE_ALIGNMENT;
-    return device_type == kDLCPU && padded > bytes ? aligned_alloc(WORKSPACE_ALIGNMENT, padded) : NULL;
+    return device_type == kDLCPU && padded > bytes ? aligned_alloc(WORKSPACE_ALIGNMENT, padded)
+                                                   : NULL;
   }
   workspace added = {NULL, bytes ? bytes : 1, device_type, true};
   keep_error(self, add_block(self, &added));
@@ -96,8 +105,10 @@ void backend_install(void *library) {
   const struct {
     const char *name;
     any_function function;
-  } hooks[] = {{"__TVMBackendParallelLaunch", (any_function)launch}, {"__TVMBackendParallelBarrier", (any_function)pass_barrier},
-               {"__TVMBackendAllocWorkspace", (any_function)allocate_workspace}, {"__TVMBackendFreeWorkspace", (any_function)free_workspace}};
+  } hooks[] = {{"__TVMBackendParallelLaunch", (any_function)launch},
+               {"__TVMBackendParallelBarrier", (any_function)pass_barrier},
+               {"__TVMBackendAllocWorkspace", (any_function)allocate_workspace},
+               {"__TVMBackendFreeWorkspace", (any_function)free_workspace}};
   for (size_t i = 0; i < sizeof hooks / sizeof *hooks; i++) {
     any_function *slot = (any_function *)dlsym(library, hooks[i].name);
     if (slot && *slot != hooks[i].function) *slot = hooks[i].function;

@@ -14,7 +14,8 @@ static place find_tensor(od_node *node, const char *wanted) {
   const od_schema *schema = od_node_schema(node);
   for (int side = 0; side < 2; side++) {
     place at = {.is_output = side};
-    for (int64_t i = 0; i < (side ? schema->output_count : schema->input_count); i++, at.first += at.count) {
+    for (int64_t i = 0; i < (side ? schema->output_count : schema->input_count);
+         i++, at.first += at.count) {
       at.arg = (side ? schema->outputs : schema->inputs)[i];
       at.count = od_node_arg_length(node, at.arg);
       if (same(at.arg->name, wanted)) return at;
@@ -27,7 +28,8 @@ static place find_tensor(od_node *node, const char *wanted) {
 static const od_attr *find_attr(od_node *node, const char *wanted) {
   const od_schema *schema = od_node_schema(node);
   for (int64_t i = 0; i < schema->attr_count; i++) {
-    if (same(schema->attrs[i]->name, wanted)) return od_node_attr(node, wanted, schema->attrs[i]->kind);
+    if (same(schema->attrs[i]->name, wanted))
+      return od_node_attr(node, wanted, schema->attrs[i]->kind);
   }
   return NULL;
 }
@@ -40,11 +42,13 @@ static const rule *find_rule(const section *self, const char *wanted, bool is_ra
 }
 
 static od_status unknown_name(od_node *node, const char *wanted) {
-  return MISTAKE("%s has nothing called '%s'. It is %s", node->op, wanted, od_node_schema(node)->signature);
+  return MISTAKE("%s has nothing called '%s'. It is %s", node->op, wanted,
+                 od_node_schema(node)->signature);
 }
 
 static od_status add_argument(kernel *self, argument added) {
-  if (self->count == MAX_ARGUMENTS) return DECLINE("the call would have over %d arguments", MAX_ARGUMENTS);
+  if (self->count == MAX_ARGUMENTS)
+    return DECLINE("the call would have over %d arguments", MAX_ARGUMENTS);
   self->arguments[self->count++] = added;
   return OD_OK;
 }
@@ -52,13 +56,20 @@ static od_status add_argument(kernel *self, argument added) {
 static od_status add_tensors(kernel *self, od_node *node, place at) {
   const rule *ranked = find_rule(self->section, at.arg->name, true);
   const od_shape_schema *shape = at.arg->shape;
-  const bool is_scalar = !at.is_output && !ranked && shape && !shape->axis_count && shape->ellipsis < 0 && !(at.arg->flags & OD_ARG_MUTABLE);
+  const bool is_scalar = !at.is_output && !ranked && shape && !shape->axis_count &&
+                         shape->ellipsis < 0 && !(at.arg->flags & OD_ARG_MUTABLE);
   for (int64_t i = at.first; i < at.first + at.count; i++) {
     const od_dtype dtype = (at.is_output ? node->output_dtypes : node->input_dtypes)[i];
     const bool is_present = at.is_output || od_node_has_input(node, i);
-    if (is_present && !dlpack_dtype(dtype).bits) return DECLINE("DLPack has no %s", od_dtype_name(dtype));
-    const argument_source source = at.is_output ? FROM_OUTPUT : is_scalar && od_dtype_kind_of(dtype) != OD_KIND_COMPLEX ? FROM_SCALAR_INPUT : FROM_INPUT;
-    OD_TRY(add_argument(self, (argument){.source = is_present ? source : FROM_CONSTANT, .index = i, .rank = ranked ? ranked->rank : -1}));
+    if (is_present && !dlpack_dtype(dtype).bits)
+      return DECLINE("DLPack has no %s", od_dtype_name(dtype));
+    const argument_source source = at.is_output ? FROM_OUTPUT
+                                   : is_scalar && od_dtype_kind_of(dtype) != OD_KIND_COMPLEX
+                                       ? FROM_SCALAR_INPUT
+                                       : FROM_INPUT;
+    OD_TRY(add_argument(self, (argument){.source = is_present ? source : FROM_CONSTANT,
+                                         .index = i,
+                                         .rank = ranked ? ranked->rank : -1}));
   }
   return OD_OK;
 }
@@ -78,40 +89,50 @@ static od_status add_attr(kernel *self, const od_attr *attr) {
   } else if (attr->kind == OD_ATTR_STRING) {
     added->text = malloc(attr->value.string.size + 1);
     if (!added->text) return od_out_of_memory();
-    added->constant = any_pointer(kTVMFFIRawStr, memcpy(added->text, attr->value.string.data, attr->value.string.size + 1));
+    added->constant = any_pointer(
+        kTVMFFIRawStr, memcpy(added->text, attr->value.string.data, attr->value.string.size + 1));
   } else {
-    return MISTAKE("'%s' cannot be an argument: only a number, a boolean, a string or a type can", attr->name);
+    return MISTAKE("'%s' cannot be an argument: only a number, a boolean, a string or a type can",
+                   attr->name);
   }
   return OD_OK;
 }
 
 static od_status add_word(kernel *self, od_node *node, const word *given) {
   const char *text = given->name.text;
-  if (!*text) return add_argument(self, (argument){.source = FROM_CONSTANT, .constant = given->constant});
+  if (!*text)
+    return add_argument(self, (argument){.source = FROM_CONSTANT, .constant = given->constant});
   const place at = find_tensor(node, text);
   if (at.arg) return add_tensors(self, node, at);
   const od_attr *attr = find_attr(node, text);
   if (attr) return add_attr(self, attr);
-  return same(text, "stream") ? add_argument(self, (argument){.source = FROM_STREAM}) : unknown_name(node, text);
+  return same(text, "stream") ? add_argument(self, (argument){.source = FROM_STREAM})
+                              : unknown_name(node, text);
 }
 
 // The tensors tell the function their dtypes and how many they are.
 static bool is_implied(const od_schema *schema, const char *attr) {
   for (int64_t i = 0; i < schema->input_count + schema->output_count; i++) {
-    const od_arg_schema *arg = i < schema->input_count ? schema->inputs[i] : schema->outputs[i - schema->input_count];
-    if ((arg->type_attr && same(arg->type_attr, attr)) || (arg->count_attr && same(arg->count_attr, attr))) return true;
+    const od_arg_schema *arg =
+        i < schema->input_count ? schema->inputs[i] : schema->outputs[i - schema->input_count];
+    if ((arg->type_attr && same(arg->type_attr, attr)) ||
+        (arg->count_attr && same(arg->count_attr, attr)))
+      return true;
   }
   return false;
 }
 
 static od_status add_in_signature_order(kernel *self, od_node *node) {
   const od_schema *schema = od_node_schema(node);
-  for (int64_t i = 0; i < schema->input_count; i++) OD_TRY(add_tensors(self, node, find_tensor(node, schema->inputs[i]->name)));
+  for (int64_t i = 0; i < schema->input_count; i++)
+    OD_TRY(add_tensors(self, node, find_tensor(node, schema->inputs[i]->name)));
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const char *attr = schema->attrs[i]->name;
-    if (!is_implied(schema, attr) && !find_rule(self->section, attr, false)) OD_TRY(add_attr(self, find_attr(node, attr)));
+    if (!is_implied(schema, attr) && !find_rule(self->section, attr, false))
+      OD_TRY(add_attr(self, find_attr(node, attr)));
   }
-  for (int64_t i = 0; i < schema->output_count; i++) OD_TRY(add_tensors(self, node, find_tensor(node, schema->outputs[i]->name)));
+  for (int64_t i = 0; i < schema->output_count; i++)
+    OD_TRY(add_tensors(self, node, find_tensor(node, schema->outputs[i]->name)));
   return OD_OK;
 }
 
@@ -128,23 +149,30 @@ static od_status require_shape(const char *text, const char *tensor, od_shape sh
     fits &= rank < shape.rank && shape.dims[rank] == size.v_int64;
   }
   if (!take(&text, ']')) return unexpected(&text, "']'");
-  return fits && rank == shape.rank ? OD_OK : DECLINE("'%s' is %s, and it needs %s", tensor, od_shape_format(shape).text, whole);
+  return fits && rank == shape.rank
+             ? OD_OK
+             : DECLINE("'%s' is %s, and it needs %s", tensor, od_shape_format(shape).text, whole);
 }
 
 static od_status require_value(const char *text, const od_attr *attr) {
   const char *const whole = text;
   bool fits = same(text, "any");
   if (attr->kind == OD_ATTR_STRING || attr->kind == OD_ATTR_TYPE) {
-    fits |= same(text, attr->kind == OD_ATTR_TYPE ? od_dtype_name(attr->value.type) : attr->value.string.data);
+    fits |= same(text, attr->kind == OD_ATTR_TYPE ? od_dtype_name(attr->value.type)
+                                                  : attr->value.string.data);
   } else if (!fits) {
-    if (attr->kind > OD_ATTR_BOOL) return MISTAKE("'%s' can only be required to be 'any'", attr->name);
+    if (attr->kind > OD_ATTR_BOOL)
+      return MISTAKE("'%s' can only be required to be 'any'", attr->name);
     TVMFFIAny wanted;
     OD_TRY(constant_parse(&text, &wanted));
     OD_TRY(expect_end(&text));
     double real = (double)wanted.v_int64;
     if (wanted.type_index == kTVMFFIFloat) memcpy(&real, &wanted.v_int64, sizeof real);
     // Frameworks keep a float attribute in 32 bits.
-    fits = attr->kind == OD_ATTR_FLOAT ? (float)real == (float)attr->value.real : wanted.v_int64 == (attr->kind == OD_ATTR_INT ? attr->value.integer : attr->value.boolean);
+    fits = attr->kind == OD_ATTR_FLOAT
+               ? (float)real == (float)attr->value.real
+               : wanted.v_int64 ==
+                     (attr->kind == OD_ATTR_INT ? attr->value.integer : attr->value.boolean);
   }
   return fits ? OD_OK : DECLINE("it needs '%s' to be %s", attr->name, whole);
 }
@@ -154,7 +182,8 @@ static od_status check_rule(const rule *self, od_node *node) {
   const place at = find_tensor(node, text);
   for (int64_t i = at.first; at.arg && self->rank < 0 && i < at.first + at.count; i++) {
     if (!at.is_output && !od_node_has_input(node, i)) continue;
-    OD_TRY(require_shape(self->required, text, (at.is_output ? od_node_output_shape : od_node_input_shape)(node, i)));
+    OD_TRY(require_shape(self->required, text,
+                         (at.is_output ? od_node_output_shape : od_node_input_shape)(node, i)));
   }
   if (at.arg) return OD_OK;
   const od_attr *attr = self->rank < 0 ? find_attr(node, text) : NULL;
@@ -169,7 +198,9 @@ static bool has_default(const od_attr *attr, const od_attr *usual) {
   if (attr->kind == OD_ATTR_TYPE) return attr->value.type == usual->value.type;
   if (attr->kind == OD_ATTR_INT) return attr->value.integer == usual->value.integer;
   if (!(attr->kind & OD_ATTR_LIST) || attr->count != usual->count) return false;
-  return !attr->count || (attr->kind == (OD_ATTR_LIST | OD_ATTR_INT) && memcmp(attr->value.items, usual->value.items, (size_t)attr->count * sizeof(int64_t)) == 0);
+  return !attr->count || (attr->kind == (OD_ATTR_LIST | OD_ATTR_INT) &&
+                          memcmp(attr->value.items, usual->value.items,
+                                 (size_t)attr->count * sizeof(int64_t)) == 0);
 }
 
 static bool is_passed(const section *self, const char *wanted) {
@@ -182,17 +213,21 @@ static bool is_passed(const section *self, const char *wanted) {
 static od_status check_what_is_left_out(const section *self, od_node *node) {
   const od_schema *schema = od_node_schema(node);
   for (int64_t i = 0; i < schema->output_count; i++) {
-    if (!is_passed(self, schema->outputs[i]->name)) return MISTAKE("the arguments lack the output '%s'", schema->outputs[i]->name);
+    if (!is_passed(self, schema->outputs[i]->name))
+      return MISTAKE("the arguments lack the output '%s'", schema->outputs[i]->name);
   }
   for (int64_t i = 0; i < schema->input_count; i++) {
     const place at = find_tensor(node, schema->inputs[i]->name);
-    if (is_passed(self, at.arg->name) || !(at.arg->flags & OD_ARG_OPTIONAL) || !od_node_has_input(node, at.first)) continue;
+    if (is_passed(self, at.arg->name) || !(at.arg->flags & OD_ARG_OPTIONAL) ||
+        !od_node_has_input(node, at.first))
+      continue;
     return DECLINE("its function does not take '%s'", at.arg->name);
   }
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const char *attr = schema->attrs[i]->name;
     if (is_passed(self, attr) || is_implied(schema, attr) || find_rule(self, attr, false)) continue;
-    if (!has_default(find_attr(node, attr), schema->attrs[i]->default_value)) return DECLINE("its function does not take '%s', which is not at its default", attr);
+    if (!has_default(find_attr(node, attr), schema->attrs[i]->default_value))
+      return DECLINE("its function does not take '%s', which is not at its default", attr);
   }
   return OD_OK;
 }
@@ -202,7 +237,8 @@ static od_status bind(kernel *self, od_node *node) {
   self->cuda = od_node_extension(node, OD_CUDA_EXTENSION, OD_CUDA_REVISION);
   if (node->stream && !self->cuda) return DECLINE("the device lacks " OD_CUDA_EXTENSION);
   for (int i = 0; i < source->word_count; i++) OD_TRY(add_word(self, node, &source->words[i]));
-  OD_TRY(source->word_count < 0 ? add_in_signature_order(self, node) : check_what_is_left_out(source, node));
+  OD_TRY(source->word_count < 0 ? add_in_signature_order(self, node)
+                                : check_what_is_left_out(source, node));
   for (int i = 0; i < source->rule_count; i++) OD_TRY(check_rule(&source->rules[i], node));
   return OD_OK;
 }
@@ -213,7 +249,9 @@ od_status kernel_create(void *user_data, od_node *node, void **out_kernel) {
   const section *source = self->section = user_data;
   od_status status = bind(self, node);
   if (status) kernel_destroy(self);
-  return od_status_code(status) == OD_INVALID_ARGUMENT ? od_status_prefix(status, "%s", source->origin) : status;
+  return od_status_code(status) == OD_INVALID_ARGUMENT
+             ? od_status_prefix(status, "%s", source->origin)
+             : status;
 }
 
 void kernel_destroy(void *untyped) {

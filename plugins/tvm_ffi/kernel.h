@@ -6,7 +6,13 @@
 #include "opdock/plugin.h"
 #include "plugins/tvm_ffi/section.h"
 
-typedef enum { FROM_CONSTANT, FROM_INPUT, FROM_SCALAR_INPUT, FROM_OUTPUT, FROM_STREAM } argument_source;
+typedef enum {
+  FROM_CONSTANT,
+  FROM_INPUT,
+  FROM_SCALAR_INPUT,
+  FROM_OUTPUT,
+  FROM_STREAM
+} argument_source;
 
 typedef struct argument {
   argument_source source;

@@ -31,33 +31,51 @@ static od_status parse_section(void *untyped, const entry *entries, int count, i
 
 static const char *value_of(const entry *given) { return given ? given->value : NULL; }
 
-static od_status read_alignment(const bound_file *file, const entry *given, uint32_t *out_alignment) {
+static od_status read_alignment(const bound_file *file, const entry *given,
+                                uint32_t *out_alignment) {
   *out_alignment = dlsym(file->library, "__tvm_ffi_main") ? TVM_ALIGNMENT : 0;
   if (!given) return OD_OK;
   const char *text = given->value;
   TVMFFIAny number;
   OD_TRY(constant_parse(&text, &number));
   *out_alignment = (uint32_t)number.v_int64;
-  return number.type_index == kTVMFFIInt && number.v_int64 == *out_alignment ? expect_end(&text) : MISTAKE("an alignment is a number of bytes");
+  return number.type_index == kTVMFFIInt && number.v_int64 == *out_alignment
+             ? expect_end(&text)
+             : MISTAKE("an alignment is a number of bytes");
 }
 
-static od_status register_section(bound_file *file, description *text, od_registrar *registrar, parsed_section *parsed) {
+static od_status register_section(bound_file *file, description *text, od_registrar *registrar,
+                                  parsed_section *parsed) {
   const section_keys *keys = &parsed->keys;
   section *self = &parsed->section;
   self->runtime = &file->runtime;
   self->has_barriers = dlsym(file->library, "__TVMBackendParallelBarrier");
   (void)snprintf(self->origin, sizeof self->origin, "%s:%d", text->source, keys->heading->line);
   text->line = keys->function->line;
-  OD_TRY(runtime_find_function(self->runtime, file->module, keys->function->value, &self->function));
+  OD_TRY(
+      runtime_find_function(self->runtime, file->module, keys->function->value, &self->function));
   if (keys->signature) {
-    const od_op_def op = {.struct_size = sizeof op, .name = keys->heading->value, .signature = keys->signature->value, .doc = value_of(keys->doc), .gradient = value_of(keys->gradient)};
+    const od_op_def op = {.struct_size = sizeof op,
+                          .name = keys->heading->value,
+                          .signature = keys->signature->value,
+                          .doc = value_of(keys->doc),
+                          .gradient = value_of(keys->gradient)};
     text->line = keys->signature->line;
     OD_TRY(od_register_op(registrar, &op));
   }
-  od_kernel_def def = {.struct_size = sizeof def, .priority = OD_PRIORITY_DEFAULT, .op = keys->heading->value, .device = keys->device ? keys->device->value : OD_DEVICE_CPU,
-                       .constraints = value_of(keys->constraints), .compute = kernel_compute, .create = kernel_create, .destroy = kernel_destroy, .flags = OD_KERNEL_CONCURRENT, .user_data = self};
+  od_kernel_def def = {.struct_size = sizeof def,
+                       .priority = OD_PRIORITY_DEFAULT,
+                       .op = keys->heading->value,
+                       .device = keys->device ? keys->device->value : OD_DEVICE_CPU,
+                       .constraints = value_of(keys->constraints),
+                       .compute = kernel_compute,
+                       .create = kernel_create,
+                       .destroy = kernel_destroy,
+                       .flags = OD_KERNEL_CONCURRENT,
+                       .user_data = self};
   // Of an op's sections, the earlier is tried first.
-  for (int i = file->count - 1; file->sections[i] != parsed; i--) def.priority += same(file->sections[i]->keys.heading->value, def.op);
+  for (int i = file->count - 1; file->sections[i] != parsed; i--)
+    def.priority += same(file->sections[i]->keys.heading->value, def.op);
   text->line = (keys->alignment ? keys->alignment : keys->heading)->line;
   OD_TRY(read_alignment(file, keys->alignment, &def.alignment));
   return od_register_kernel(registrar, &def);
@@ -72,7 +90,8 @@ static od_status bind_file(bound_file *file, description *text, od_registrar *re
   OD_TRY(runtime_load_module(&file->runtime, file->library, &file->module));
   backend_install(file->library);
   for (int i = 0; i < file->count; i++) {
-    OD_TRY(od_status_prefix(register_section(file, text, registrar, file->sections[i]), "[%s]", file->sections[i]->keys.heading->value));
+    OD_TRY(od_status_prefix(register_section(file, text, registrar, file->sections[i]), "[%s]",
+                            file->sections[i]->keys.heading->value));
   }
   return OD_OK;
 }
@@ -83,10 +102,12 @@ static void release_file(void *state) {
   bound_file *file = state;
   if (!file) return;
   for (int i = 0; i < file->count; i++) {
-    if (file->sections[i]->section.function) file->runtime.release(file->sections[i]->section.function);
+    if (file->sections[i]->section.function)
+      file->runtime.release(file->sections[i]->section.function);
     free(file->sections[i]);
   }
-  if (object_in(file->module) && !dlsym(file->library, "__tvm_ffi__library_ctx")) file->runtime.release(object_in(file->module));
+  if (object_in(file->module) && !dlsym(file->library, "__tvm_ffi__library_ctx"))
+    file->runtime.release(object_in(file->module));
   if (file->library) dlclose(file->library);
   free(file);
 }

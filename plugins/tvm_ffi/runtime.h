@@ -12,7 +12,8 @@ typedef struct runtime {
   int (*call)(void *function, TVMFFIAny *arguments, int32_t count, TVMFFIAny *result);
   int (*release)(void *object);
   void (*take_error)(void **out_error);
-  int (*wrap_tensor)(DLManagedTensor *tensor, int32_t alignment, int32_t is_contiguous, void **out_object);
+  int (*wrap_tensor)(DLManagedTensor *tensor, int32_t alignment, int32_t is_contiguous,
+                     void **out_object);
   int (*set_stream)(int32_t device_type, int32_t device, void *stream, void **out_earlier);
 } runtime;
 
@@ -26,7 +27,8 @@ od_status runtime_check(const runtime *self, int outcome);
 od_status runtime_load_module(const runtime *self, void *library, TVMFFIAny *out_module);
 
 // The function needs `release`.
-od_status runtime_find_function(const runtime *self, TVMFFIAny module, const char *wanted, void **out_function);
+od_status runtime_find_function(const runtime *self, TVMFFIAny module, const char *wanted,
+                                void **out_function);
 
 // `value` has up to 8 bytes.
 static inline TVMFFIAny any_of(int32_t type_index, const void *value, size_t size) {
@@ -35,12 +37,15 @@ static inline TVMFFIAny any_of(int32_t type_index, const void *value, size_t siz
   return made;
 }
 
-static inline TVMFFIAny any_pointer(int32_t type_index, const void *pointer) { return any_of(type_index, (const void *)&pointer, sizeof pointer); }
+static inline TVMFFIAny any_pointer(int32_t type_index, const void *pointer) {
+  return any_of(type_index, (const void *)&pointer, sizeof pointer);
+}
 
 // Null if it holds no object.
 static inline void *object_in(TVMFFIAny value) {
   void *object = NULL;
-  if (value.type_index >= kTVMFFIStaticObjectBegin) memcpy((void *)&object, &value.v_int64, sizeof object);
+  if (value.type_index >= kTVMFFIStaticObjectBegin)
+    memcpy((void *)&object, &value.v_int64, sizeof object);
   return object;
 }
 

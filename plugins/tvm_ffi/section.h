@@ -33,11 +33,13 @@ typedef struct section {
 
 // What only registration needs. Each is null if the section lacks it.
 typedef struct section_keys {
-  const entry *heading, *function, *signature, *constraints, *device, *doc, *gradient, *alignment, *arguments;
+  const entry *heading, *function, *signature, *constraints, *device, *doc, *gradient, *alignment,
+      *arguments;
 } section_keys;
 
 // Both results start as zeros. On failure `*line` is the line at fault.
-od_status section_parse(const entry *entries, int count, section *out, section_keys *out_keys, int *line);
+od_status section_parse(const entry *entries, int count, section *out, section_keys *out_keys,
+                        int *line);
 
 // Parses a decimal number, or true, false or none. `*text` moves past it.
 od_status constant_parse(const char **text, TVMFFIAny *out);

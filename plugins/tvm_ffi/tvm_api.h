@@ -6,8 +6,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { kTVMFFINone = 0, kTVMFFIInt = 1, kTVMFFIBool = 2, kTVMFFIFloat = 3, kTVMFFIOpaquePtr = 4, kTVMFFIDataType = 5, kTVMFFIRawStr = 8,
-       kTVMFFIStaticObjectBegin = 64, kTVMFFIFunction = 68, kTVMFFITensor = 70 };
+enum {
+  kTVMFFINone = 0,
+  kTVMFFIInt = 1,
+  kTVMFFIBool = 2,
+  kTVMFFIFloat = 3,
+  kTVMFFIOpaquePtr = 4,
+  kTVMFFIDataType = 5,
+  kTVMFFIRawStr = 8,
+  kTVMFFIStaticObjectBegin = 64,
+  kTVMFFIFunction = 68,
+  kTVMFFITensor = 70
+};
 
 typedef struct TVMFFIObject {
   uint64_t combined_ref_count;

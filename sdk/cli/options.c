@@ -84,7 +84,7 @@ static const flag flags[] = {
     {"--html", "FILE", TEXT, FLAGS_CHECK | FLAGS_OP_BENCH, FIELD(html),
      "write a report for a browser"},
     {"--wheel", "", SWITCH, FLAGS_NEW, FIELD(wheel), "add a build of a wheel, for pip"},
-{"--cuda", "", SWITCH, FLAGS_NEW, FIELD(cuda), "add a CUDA kernel"},
+    {"--cuda", "", SWITCH, FLAGS_NEW, FIELD(cuda), "add a CUDA kernel"},
     {"--cxx", "", SWITCH, FLAGS_NEW, FIELD(cxx), "write the plugin in C++"},
     {"--vulkan", "", SWITCH, FLAGS_NEW, FIELD(vulkan), "add a Vulkan kernel"},
     {"--cmake", "", SWITCH, FLAGS_NEW, FIELD(cmake), "add a build for CMake"},

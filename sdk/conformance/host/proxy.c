@@ -35,7 +35,9 @@ static const od_attr *node_attr(od_node *node, const char *name, od_attr_kind ki
   return real(node)->host->node_attr(real(node), name, kind);
 }
 
-static const struct od_schema *node_schema(od_node *node) { return real(node)->host->node_schema(real(node)); }
+static const struct od_schema *node_schema(od_node *node) {
+  return real(node)->host->node_schema(real(node));
+}
 
 static bool node_has_input(od_node *node, int64_t index) {
   return real(node)->host->node_has_input(real(node), index);
@@ -146,7 +148,7 @@ const od_host *proxy_host(void) {
                       .node_extension = node_extension,
                       .node_share_resource = node_share_resource,
                       .node_pack = node_pack,
-.node_schema = node_schema,
+                      .node_schema = node_schema,
                       .tensor_allocate = tensor_allocate,
                       .tensor_view = tensor_view,
                       .tensor_move_to = tensor_move_to,

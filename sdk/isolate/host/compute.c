@@ -70,7 +70,8 @@ static od_status deliver(remote_call *self, lane *lent, wire *reply) {
     if (!target && i >= call->output_count) continue;
     if (i < call->output_count) views[i].input = get_int(reply);
     if (views[i].input) {
-      wire_require(reply, !target && views[i].input > 0 && views[i].input <= call->input_count && call->inputs[views[i].input - 1]);
+      wire_require(reply, !target && views[i].input > 0 && views[i].input <= call->input_count &&
+                              call->inputs[views[i].input - 1]);
       views[i].first = get_int(reply);
       results[i].shape = get_shape(reply);
       continue;
@@ -82,7 +83,9 @@ static od_status deliver(remote_call *self, lane *lent, wire *reply) {
   }
   OD_TRY(lane_finish(lent, reply));
   for (int64_t i = 0; i < count; i++) {
-    if (views[i].input) OD_TRY(od_compute_view_output(call, i, call->inputs[views[i].input - 1], views[i].first, results[i].shape));
+    if (views[i].input)
+      OD_TRY(od_compute_view_output(call, i, call->inputs[views[i].input - 1], views[i].first,
+                                    results[i].shape));
     if (i < call->output_count && !call->outputs[i])
       OD_TRY(od_compute_allocate_output(call, i, results[i].shape));
     if (results[i].dtype == OD_STRING) OD_TRY(move_strings(call, &results[i]));

@@ -49,9 +49,10 @@ static od_status keep_or_compare_description(pool *self, const wire *reply) {
   if (self->description.data) {
     if (size == self->description.size && memcmp(bytes, self->description.data, size) == 0)
       return OD_OK;
-    return od_errorf(
-        OD_FAILED_PRECONDITION,
-        "the plugin %s needs a reload: its new worker finds that a file which it uses has changed, or registers other things", self->file.source ? self->file.source : self->file.library);
+    return od_errorf(OD_FAILED_PRECONDITION,
+                     "the plugin %s needs a reload: its new worker finds that a file which it uses "
+                     "has changed, or registers other things",
+                     self->file.source ? self->file.source : self->file.library);
   }
   char *copy = malloc(size + 1);
   if (!copy) return od_out_of_memory();

@@ -43,10 +43,11 @@ static od_status check_new_output(od_compute *call, int64_t index, od_dtype dtyp
         "the kernel of plugin '%s' set output %lld, which does not exist or is set already",
         plugin.entry.name, (long long)index);
   }
-  if (!od_shape_is_known(shape)) return od_errorf(OD_INVALID_ARGUMENT, "a tensor needs every size, but output %lld is %s", (long long)index, od_shape_format(shape).text);
+  if (!od_shape_is_known(shape))
+    return od_errorf(OD_INVALID_ARGUMENT, "a tensor needs every size, but output %lld is %s",
+                     (long long)index, od_shape_format(shape).text);
   const od_dtype wanted = ((guest_call *)call)->kernel->output_dtypes[index];
-  if ((!dtype || dtype == wanted) &&
-      od_shapes_compatible(shape, output_shape(call, index)))
+  if ((!dtype || dtype == wanted) && od_shapes_compatible(shape, output_shape(call, index)))
     return OD_OK;
   return od_errorf(
       OD_INVALID_ARGUMENT, "output %lld must be %s%s, but the kernel of plugin '%s' gave %s%s",
@@ -234,7 +235,8 @@ od_status serve_compute(server *self) {
   od_limit_threads(get_int(&self->in));
   femode_t mode;
   const od_string given = get_bytes(&self->in);
-  if (wire_require(&self->in, given.size == sizeof mode)) fesetmode(memcpy(&mode, given.data, sizeof mode));
+  if (wire_require(&self->in, given.size == sizeof mode))
+    fesetmode(memcpy(&mode, given.data, sizeof mode));
   OD_TRY(wire_finish(&self->in));
   od_tensor **outputs = ARENA_NEW(self->in.decoded, od_tensor *, kernel->output_count);
   if (!outputs) return od_out_of_memory();

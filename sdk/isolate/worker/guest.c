@@ -45,8 +45,10 @@ static od_status refuse_objects(const char *op, const od_arg_schema *const *args
 
 // The host reports an op that is not well formed.
 static od_status require_plain_arguments(const od_op_def *def) {
-  const od_op_def bare = {
-      .struct_size = sizeof bare, .name = def->name, .signature = def->signature, .flags = def->flags};
+  const od_op_def bare = {.struct_size = sizeof bare,
+                          .name = def->name,
+                          .signature = def->signature,
+                          .flags = def->flags};
   const od_schema *schema = NULL;
   od_status flaw = od_context_register_op(plugin.context, &bare);
   if (!flaw) flaw = od_context_find_op(plugin.context, def->name, &schema);
@@ -195,7 +197,8 @@ static void put_file_state(wire *out, const char *path) {
 static int put_library_state(struct dl_phdr_info *library, size_t size, void *out) {
   (void)size;
   const char *path = library->dlpi_name;
-  const bool is_exempt = strncmp(path, "/lib", 4) == 0 || strncmp(path, "/usr/lib", 8) == 0 || strncmp(path, "/proc/", 6) == 0 || strstr(path, "/libopdock.so");
+  const bool is_exempt = strncmp(path, "/lib", 4) == 0 || strncmp(path, "/usr/lib", 8) == 0 ||
+                         strncmp(path, "/proc/", 6) == 0 || strstr(path, "/libopdock.so");
   if (!is_exempt) put_file_state(out, path);
   return 0;
 }

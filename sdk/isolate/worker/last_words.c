@@ -86,7 +86,8 @@ static uintptr_t stack_pointer_of(const ucontext_t *context) {
 }
 
 static void on_signal(int number, siginfo_t *facts, void *context) {
-  const bool is_overflow = number == SIGSEGV && stack_pointer_of(context) < stack_limit + STACK_MARGIN_BYTES;
+  const bool is_overflow =
+      number == SIGSEGV && stack_pointer_of(context) < stack_limit + STACK_MARGIN_BYTES;
   // A signal from another process is no call's fault.
   if (facts->si_code > 0 || facts->si_pid == getpid())
     speak(is_overflow && stack_limit ? " from a stack overflow" : "");

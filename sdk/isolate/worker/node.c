@@ -233,7 +233,8 @@ static od_status read_node(server *link, guest_kernel *kernel, guest_node *out) 
     dtypes[i] = (od_dtype)get_int(in);
     out->output_shapes[i] = get_shape(in);
   }
-  out->op = (od_op_def){.struct_size = sizeof(od_op_def), .name = node->op, .signature = get_text(in)};
+  out->op =
+      (od_op_def){.struct_size = sizeof(od_op_def), .name = node->op, .signature = get_text(in)};
   out->op.flags = (uint32_t)get_int(in);
   out->attr_count = get_count(in, sizeof *out->attrs, (void *)&out->attrs);
   for (int64_t i = 0; i < out->attr_count; i++) out->attrs[i] = get_attr(in);

@@ -49,7 +49,9 @@ def _compile(command: list[str], source: str, source_name: str, target: Path) ->
         work.mkdir(mode=0o755)
         (work / source_name).write_text(source, encoding="utf-8")
         words = [os.fspath(work / word) if word == source_name else word for word in command]
-        done = subprocess.run([*words, "-o", work / target.name], capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            [*words, "-o", work / target.name], capture_output=True, text=True, errors="replace"
+        )
         if done.returncode:
             message = (done.stdout + done.stderr).replace(f"{work}/", "").strip()
             raise InvalidArgumentError(f"it does not compile:\n{message}")
@@ -75,7 +77,9 @@ def build(source: str, *, language: str | None = None, flags: Iterable[str] = ()
         raise TypeError("flags must be a list of words, not one string")
     if not (named := _PLUGIN_NAME.search(source)):
         raise InvalidArgumentError('the source needs a line such as OD_PLUGIN("name", "0.1.0");')
-    language = language or ("cuda" if "__global__" in source else "c++" if "opdock.hpp" in source else "c")
+    language = language or (
+        "cuda" if "__global__" in source else "c++" if "opdock.hpp" in source else "c"
+    )
     start, suffix = _compiler(language)
     if not (program := shutil.which(start[0])):
         raise NotFoundError(f"building {language} needs the compiler '{start[0]}'")

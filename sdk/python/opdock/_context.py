@@ -55,7 +55,12 @@ def absolute_paths(paths: Iterable[StrPath], what: str) -> list[str]:
 def name_or_path(plugin: StrPath) -> str:
     """A plugin's name as it is, and anything else as an absolute path."""
     text = os.fsdecode(plugin)
-    is_path = os.sep in text or text.endswith(".so") or os.path.isfile(text) or not isinstance(plugin, str | bytes)
+    is_path = (
+        os.sep in text
+        or text.endswith(".so")
+        or os.path.isfile(text)
+        or not isinstance(plugin, str | bytes)
+    )
     return os.path.abspath(text) if is_path or not text else text
 
 
@@ -98,7 +103,7 @@ class Context:
 
     Args:
         device: where ops and models run, unless an op's input is on a device.
-        plugins: files and plugins' names to load at once, and folders to search before the standard ones.
+        plugins: files and names to load at once, and folders to search before the standard ones.
         threads: the caller's included; 0 for as many as the process may use.
         prefer: the name of a plugin whose kernels come before all others.
         lock: a file from `opdock tune`. By default `OPDOCK_LOCK`; "" for none.
@@ -212,9 +217,13 @@ class Context:
     def reload_plugin(self, name_or_path: StrPath) -> None:
         """Swaps a loaded plugin for what its file holds now, or for another file of that plugin.
 
-        A name stands for its latest `build`, if there is one. On failure the old plugin stays.
+        A plugin that came from `build` takes its latest build. On failure the old one stays.
         """
-        key = _plugin_key(latest_builds.get(os.fsdecode(name_or_path), name_or_path))
+        name = os.fsdecode(name_or_path)
+        loads = [step[1] for step in self._recipe.steps if step[0] is load_or_replace]
+        files = map(os.fsdecode, [*self._recipe.options["plugins"], *loads])
+        is_built = any(is_a_build(file) and file.endswith(f"/{name}.so") for file in files)
+        key = _plugin_key(latest_builds.get(name, name) if is_built else name_or_path)
         self._handle.reload_plugin(key)
         self._record(_load_and_reload, key)
 

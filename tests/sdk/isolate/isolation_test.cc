@@ -47,6 +47,13 @@ TEST(Isolation, AConstantIsSentAgainToANewWorkerAndCannotBeWritten) {
   EXPECT_TRUE(IsAll(x, 3) && IsAll(y, 6));
 }
 
+TEST(Isolation, AnOutputThatIsAnInputSharesItsMemory) {
+  const Tensor x = Filled(3, 1);
+  Tensor y;
+  ASSERT_EQ(RunByName(OpenAccidents(true), "Delay", {x}, &y), "");
+  EXPECT_EQ(y->data, x->data);
+}
+
 TEST(Isolation, ARunsDeadlineStopsAKernelWhetherOrNotItPolls) {
   const Context context = OpenAccidents(true);
   for (const Accident accident : {kPoll, kHang}) {

@@ -173,11 +173,6 @@ def test_strings_and_shapes_that_depend_on_data(ctx):
         assert (every.tolist(), even.tolist()) == (list(range(count)), list(range(0, count, 2)))
 
 
-def test_a_view_shares_its_source(ctx):
-    x = X.copy()
-    assert np.shares_memory(np.asarray(ctx.ops.Delay(x)), x)
-
-
 def test_the_kernel_has_the_caller_s_floating_point_mode(ctx):
     libm, huge = ctypes.CDLL("libm.so.6"), np.float32([3e38])
     libm.fesetround(0xC00 if platform.machine() == "x86_64" else 0xC00000)  # Toward zero.

@@ -54,7 +54,9 @@ def installed(tmp_path_factory):
     [wheel] = folder.glob("*/twice_over-0.1.0-py3-none-linux_*.whl")
     names = set(zipfile.ZipFile(wheel).namelist())
     for level in "portable", BEST:
-        assert {f"opdock_twice_over/twice-over.{level}.{end}" for end in ("so", "report.json")} <= names
+        assert {
+            f"opdock_twice_over/twice-over.{level}.{end}" for end in ("so", "report.json")
+        } <= names
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder / "site", wheel)
     return os.environ | {"PYTHONPATH": f"{STAGE}/site:{folder}/site"}
 
@@ -62,7 +64,9 @@ def installed(tmp_path_factory):
 @pytest.mark.parametrize("framework", BY_NAME)
 def test_each_framework_loads_the_best_build_by_name(installed, framework):
     python = os.environ["OPDOCK_TEST_TORCH_PYTHON"] if framework == "torch" else sys.executable
-    code = f"import opdock\n{BY_NAME[framework]}\nprint(float(y[0]), open('/proc/self/maps').read())"
+    code = (
+        f"import opdock\n{BY_NAME[framework]}\nprint(float(y[0]), open('/proc/self/maps').read())"
+    )
     printed = run(python, "-c", code, env=installed)
     assert printed.startswith("2.0 ")
     assert set(re.findall(r"twice-over\.(\w+)\.so", printed)) == {BEST}
@@ -159,7 +163,9 @@ def test_it_builds_cxx():
     assert opdock.Context(plugins=[opdock.build(source)]).ops.MyPlugin([2.0]).tolist() == [4]
 
 
-@pytest.mark.skipif(not (shutil.which("nvcc") or os.path.exists("/usr/local/cuda/bin/nvcc")), reason="no nvcc")
+@pytest.mark.skipif(
+    not (shutil.which("nvcc") or os.path.exists("/usr/local/cuda/bin/nvcc")), reason="no nvcc"
+)
 def test_it_builds_cuda():
     launch = """
         #include <opdock/cuda.h>

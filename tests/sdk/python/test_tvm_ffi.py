@@ -1,4 +1,4 @@
-"""Libraries that were built for tvm-ffi. Each use has a process of its own, without that package."""
+"""Libraries that were built for tvm-ffi. Each use has a process of its own."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ TVM_PYTHON = os.environ.get("OPDOCK_TEST_TVM_PYTHON")
 START = "version = 1\nlibrary = ./rows.so\n"
 ADD_INTO = """[AddInto]
 function = add_into
-signature = (table: mut float32[n], step: int32[], more: optional float32[n]; mode: string = 'add') -> ()
+signature = (x: mut float32, step: int32[], more: optional float32; mode: string = 'add') -> ()
 """
 UNIT = """version = 1
 library = ./unit.so
@@ -50,7 +50,13 @@ print(*session.run(None, {"x": [[[1.0, 1.0, 1.0]]]})[0].flat)
 
 def make_library(python, kind, folder):
     path = f"{Path(python).parent}:{os.environ['PATH']}"  # It has ninja.
-    run(python, Path(__file__).with_name("tvm_libraries.py"), kind, cwd=folder, env=os.environ | {"PATH": path})
+    run(
+        python,
+        Path(__file__).with_name("tvm_libraries.py"),
+        kind,
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+    )
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +111,9 @@ def test_it_serves_a_standard_op_inside_a_stock_model():
 
 @pytest.mark.parametrize("isolate", [False, True])
 def test_scalars_mutable_and_optional_inputs_and_errors(isolate):
-    code = "ops.AddInto(x, 10); ops.AddInto(x, 0, x.copy()); print(x); ops.AddInto(x, 0, mode='sub')"
+    code = (
+        "ops.AddInto(x, 10); ops.AddInto(x, 0, x.copy()); print(x); ops.AddInto(x, 0, mode='sub')"
+    )
     first, error = evaluate(START + ADD_INTO, code, isolate=isolate).splitlines()
     assert first == "[22. 24.]"
     assert "InvalidArgumentError" in error and "ValueError: no mode sub" in error
@@ -120,7 +128,9 @@ def test_the_first_section_that_fits_is_used():
         [Scale]
         function = scale
         arguments = x, -1, y"""
-    code = "print(ops.Scale(x, factor=3.0).tolist(), ops.Scale(x).tolist()); ops.Scale(x, factor=4.0)"
+    code = (
+        "print(ops.Scale(x, factor=3.0).tolist(), ops.Scale(x).tolist()); ops.Scale(x, factor=4.0)"
+    )
     results, error = evaluate(START + text, code).splitlines()
     assert results == "[30.5, 61.0] [-1.0, -2.0]"
     assert "it needs 'factor' to be 3" in error and "which is not at its default" in error
@@ -128,7 +138,9 @@ def test_the_first_section_that_fits_is_used():
 
 @pytest.mark.skipif(not (opdock.prefix() / "lib/opdock/plugins/cuda.so").exists(), reason="no CUDA")
 def test_a_cuda_call_has_its_device_and_stream(monkeypatch):
-    monkeypatch.setenv("OPDOCK_CUDA_DRIVER", str(ROOT / "bazel-bin/tests/plugins/cuda/libcuda.so.1"))
+    monkeypatch.setenv(
+        "OPDOCK_CUDA_DRIVER", str(ROOT / "bazel-bin/tests/plugins/cuda/libcuda.so.1")
+    )
     text = "[Relu]\nfunction = describe\ndevice = cuda\narguments = features, activations, stream"
     assert "device 2, current 1" in evaluate(START + text, "ops.Relu(x)", device="cuda")
 
@@ -139,7 +151,10 @@ def test_a_cuda_call_has_its_device_and_stream(monkeypatch):
         ("[Relu]\nfunction = absent", ":4: [Relu]: the library has no function absent"),
         ("[Relu]\nfuntion = scale", ":4: [Relu]: 'funtion' is not a key"),
         ("[Relu]\ndevice = cpu", ":3: [Relu]: it needs a line such as 'function ="),
-        ("[Relu]\nfunction = scale\narguments = features,, 1", ":5: [Relu]: expected a name or a number"),
+        (
+            "[Relu]\nfunction = scale\narguments = features,, 1",
+            ":5: [Relu]: expected a name or a number",
+        ),
         ("[Relu]\nfunction = scale\narguments = y", ":3: Relu has nothing called 'y'"),
         ("[Relu]\nfunction = scale\narguments = features", "lack the output 'activations'"),
         ("[Relu]\nfunction = scale", "TypeError: Mismatched number of arguments"),

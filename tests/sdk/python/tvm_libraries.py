@@ -1,4 +1,4 @@
-"""Makes a library in the current folder: `inline` with tvm-ffi's builder, or `compiled` with TVM."""
+"""Makes a library here: `inline` with tvm-ffi's builder, or `compiled` with TVM."""
 
 import shutil
 import sys
@@ -21,14 +21,17 @@ void softmax(TensorView x, TensorView y) {
     double largest = in[0], sum = 0;
     for (int64_t i = 0; i < width; i++) largest = std::fmax(largest, in[i]);
     for (int64_t i = 0; i < width; i++) sum += std::exp(in[i] - largest);
-    for (int64_t i = 0; i < width; i++) floats(y)[row * width + i] = std::exp(in[i] - largest) / sum;
+    for (int64_t i = 0; i < width; i++)
+      floats(y)[row * width + i] = std::exp(in[i] - largest) / sum;
   }
 }
 
 // It takes the owning type.
-void add_into(tvm::ffi::Tensor table, int64_t step, tvm::ffi::Optional<TensorView> more, tvm::ffi::String mode) {
+void add_into(tvm::ffi::Tensor table, int64_t step,
+              tvm::ffi::Optional<TensorView> more, tvm::ffi::String mode) {
   if (mode != "add") TVM_FFI_THROW(ValueError) << "no mode " << mode;
-  for (int64_t i = 0; i < table.numel(); i++) floats(table)[i] += step + (more.has_value() ? floats(more.value())[i] : 0);
+  for (int64_t i = 0; i < table.numel(); i++)
+    floats(table)[i] += step + (more.has_value() ? floats(more.value())[i] : 0);
 }
 
 void describe(TensorView x, TensorView y, void *stream) {
@@ -43,7 +46,9 @@ def inline():
     import tvm_ffi.cpp
 
     functions = ["scale", "softmax", "add_into", "describe"]
-    built = tvm_ffi.cpp.build_inline("rows", cpp_sources=SOURCE, functions=functions, build_directory="build")
+    built = tvm_ffi.cpp.build_inline(
+        "rows", cpp_sources=SOURCE, functions=functions, build_directory="build"
+    )
     shutil.copy(built, "rows.so")
 
 

@@ -62,7 +62,11 @@ APIS = {
         ("-DUSE_CUDA",),
     ),
     "tensorflow": Api("sdk/frameworks/tensorflow/tensorflow_api.h", TENSORFLOW, TENSORFLOW_HEADERS),
-    "tvm-ffi": Api("plugins/tvm_ffi/tvm_api.h", f"python/{PACKAGES}/tvm_ffi/include", ["tvm/ffi/extra/c_env_api.h"]),
+    "tvm-ffi": Api(
+        "plugins/tvm_ffi/tvm_api.h",
+        f"python/{PACKAGES}/tvm_ffi/include",
+        ["tvm/ffi/extra/c_env_api.h"],
+    ),
     "xla": Api(XLA, f"python/{PACKAGES}/jaxlib/include", ["xla/ffi/api/c_api.h"]),
 }
 

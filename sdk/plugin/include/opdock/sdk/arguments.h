@@ -10,7 +10,8 @@ static inline int64_t od_node_arg_length(od_node *node, const od_arg_schema *arg
   if (arg->count_attr) return od_node_int(node, arg->count_attr);
   const od_schema *schema = od_node_schema(node);
   for (int64_t i = 0; arg->type_attr && i < schema->attr_count; i++) {
-    if (schema->attrs[i]->kind & OD_ATTR_LIST && strcmp(schema->attrs[i]->name, arg->type_attr) == 0) {
+    if (schema->attrs[i]->kind & OD_ATTR_LIST &&
+        strcmp(schema->attrs[i]->name, arg->type_attr) == 0) {
       return od_node_list(node, arg->type_attr, OD_ATTR_TYPE)->count;
     }
   }
