@@ -72,7 +72,8 @@ od_status description_open_library(description *self, const entry *named, int fl
   }
   *out_library = dlopen(path, RTLD_NOW | RTLD_NODELETE | flags);
   if (*out_library) return OD_OK;
-  return od_errorf(OD_UNAVAILABLE, "cannot load the library: %s", dlerror());
+  return od_errorf(OD_UNAVAILABLE, "cannot load the library: %s%s", dlerror(),
+                   strchr(wanted, '/') ? "" : ". For a file beside this one, start with ./");
 }
 
 od_status description_end(description *self, od_status status) {

@@ -128,7 +128,8 @@ static od_status add_in_signature_order(kernel *self, od_node *node) {
     OD_TRY(add_tensors(self, node, find_tensor(node, schema->inputs[i]->name)));
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const char *attr = schema->attrs[i]->name;
-    if (!is_implied(schema, attr) && !find_rule(self->section, attr, false))
+    if (self->section->is_for_own_op && !is_implied(schema, attr) &&
+        !find_rule(self->section, attr, false))
       OD_TRY(add_attr(self, find_attr(node, attr)));
   }
   for (int64_t i = 0; i < schema->output_count; i++)
@@ -149,6 +150,10 @@ static od_status require_shape(const char *text, const char *tensor, od_shape sh
     fits &= rank < shape.rank && shape.dims[rank] == size.v_int64;
   }
   if (!take(&text, ']')) return unexpected(&text, "']'");
+  if (shape.rank < 0)
+    return DECLINE(
+        "it needs '%s' to be %s, but this kernel is for any shapes, as one for calls by name is",
+        tensor, whole);
   return fits && rank == shape.rank
              ? OD_OK
              : DECLINE("'%s' is %s, and it needs %s", tensor, od_shape_format(shape).text, whole);
@@ -177,8 +182,26 @@ static od_status require_value(const char *text, const od_attr *attr) {
   return fits ? OD_OK : DECLINE("it needs '%s' to be %s", attr->name, whole);
 }
 
+// A misspelt choice would otherwise decline every node without a word.
+static od_status require_allowed(const od_schema *schema, const rule *self) {
+  for (int64_t i = 0; i < schema->attr_count; i++) {
+    const od_attr *allowed = schema->attrs[i]->allowed;
+    if (!same(schema->attrs[i]->name, self->name.text) ||
+        schema->attrs[i]->kind != OD_ATTR_STRING || !allowed)
+      continue;
+    bool is_allowed = same(self->required, "any");
+    for (int64_t k = 0; k < allowed->count; k++)
+      is_allowed |= same(allowed->value.strings[k].data, self->required);
+    if (!is_allowed)
+      return MISTAKE("'%s' is never %s. The op is %s", self->name.text, self->required,
+                     schema->signature);
+  }
+  return OD_OK;
+}
+
 static od_status check_rule(const rule *self, od_node *node) {
   const char *text = self->name.text;
+  OD_TRY(require_allowed(od_node_schema(node), self));
   const place at = find_tensor(node, text);
   for (int64_t i = at.first; at.arg && self->rank < 0 && i < at.first + at.count; i++) {
     if (!at.is_output && !od_node_has_input(node, i)) continue;
@@ -203,7 +226,8 @@ static bool has_default(const od_attr *attr, const od_attr *usual) {
                                  (size_t)attr->count * sizeof(int64_t)) == 0);
 }
 
-static bool is_passed(const section *self, const char *wanted) {
+static bool is_passed(const section *self, const char *wanted, bool is_attr) {
+  if (self->word_count < 0) return !is_attr || self->is_for_own_op;
   int i = 0;
   while (i < self->word_count && !same(self->words[i].name.text, wanted)) i++;
   return i < self->word_count;
@@ -213,19 +237,20 @@ static bool is_passed(const section *self, const char *wanted) {
 static od_status check_what_is_left_out(const section *self, od_node *node) {
   const od_schema *schema = od_node_schema(node);
   for (int64_t i = 0; i < schema->output_count; i++) {
-    if (!is_passed(self, schema->outputs[i]->name))
+    if (!is_passed(self, schema->outputs[i]->name, false))
       return MISTAKE("the arguments lack the output '%s'", schema->outputs[i]->name);
   }
   for (int64_t i = 0; i < schema->input_count; i++) {
     const place at = find_tensor(node, schema->inputs[i]->name);
-    if (is_passed(self, at.arg->name) || !(at.arg->flags & OD_ARG_OPTIONAL) ||
+    if (is_passed(self, at.arg->name, false) || !(at.arg->flags & OD_ARG_OPTIONAL) ||
         !od_node_has_input(node, at.first))
       continue;
     return DECLINE("its function does not take '%s'", at.arg->name);
   }
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const char *attr = schema->attrs[i]->name;
-    if (is_passed(self, attr) || is_implied(schema, attr) || find_rule(self, attr, false)) continue;
+    if (is_passed(self, attr, true) || is_implied(schema, attr) || find_rule(self, attr, false))
+      continue;
     if (!has_default(find_attr(node, attr), schema->attrs[i]->default_value))
       return DECLINE("its function does not take '%s', which is not at its default", attr);
   }
@@ -237,8 +262,8 @@ static od_status bind(kernel *self, od_node *node) {
   self->cuda = od_node_extension(node, OD_CUDA_EXTENSION, OD_CUDA_REVISION);
   if (node->stream && !self->cuda) return DECLINE("the device lacks " OD_CUDA_EXTENSION);
   for (int i = 0; i < source->word_count; i++) OD_TRY(add_word(self, node, &source->words[i]));
-  OD_TRY(source->word_count < 0 ? add_in_signature_order(self, node)
-                                : check_what_is_left_out(source, node));
+  if (source->word_count < 0) OD_TRY(add_in_signature_order(self, node));
+  OD_TRY(check_what_is_left_out(source, node));
   for (int i = 0; i < source->rule_count; i++) OD_TRY(check_rule(&source->rules[i], node));
   return OD_OK;
 }

@@ -51,6 +51,10 @@ static od_status register_section(bound_file *file, description *text, od_regist
   self->runtime = &file->runtime;
   self->has_barriers = dlsym(file->library, "__TVMBackendParallelBarrier");
   (void)snprintf(self->origin, sizeof self->origin, "%s:%d", text->source, keys->heading->line);
+  for (int i = 0; i < file->count; i++) {
+    const section_keys *other = &file->sections[i]->keys;
+    self->is_for_own_op |= other->signature && same(other->heading->value, keys->heading->value);
+  }
   text->line = keys->function->line;
   OD_TRY(
       runtime_find_function(self->runtime, file->module, keys->function->value, &self->function));

@@ -29,6 +29,7 @@ typedef struct section {
   const runtime *runtime;
   void *function;
   bool has_barriers;
+  bool is_for_own_op;  // The description defines the op, so its attributes are the function's.
 } section;
 
 // What only registration needs. Each is null if the section lacks it.

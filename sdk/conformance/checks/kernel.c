@@ -212,7 +212,7 @@ static void try_combination(campaign *self) {
   for (int i = 0; i < source_count && !setup->domain.is_generated_only; i++)
     try_variations(self, sources[i]);
   try_large(self, sources, source_count);
-  if (self->tally->cases) try_given_shapes(self);
+  if (self->tally->cases || self->tally->verdict == VERDICT_DECLINED) try_given_shapes(self);
 }
 
 static bool lacks_large_answers(const dtype_result *tally) {
@@ -289,7 +289,9 @@ static _Noreturn void conclude(const campaign *self) {
   }
   if (self->maker.rig->settings->calls)
     job_end(VERDICT_UNAVAILABLE, "it takes none of the recorded calls");
-  if (has_declined) job_end(VERDICT_UNTESTED, "it declined every case");
+  if (has_declined)
+    job_end(VERDICT_UNTESTED,
+            "it declined every case; if it takes only some shapes, give them with --shapes");
   job_end(VERDICT_UNTESTED, "no valid case could be made; supply examples or a generator%s%s",
           *self->last_refusal ? ". The last refusal was: " : "", self->last_refusal);
 }

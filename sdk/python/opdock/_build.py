@@ -14,6 +14,7 @@ from opdock._errors import InvalidArgumentError, NotFoundError
 from opdock._installation import StrPath, prefix
 
 _FLAGS = ["-O3", "-g", "-fPIC", "-fvisibility=hidden", "-Wall"]
+_COMMENT_OR_STRING = re.compile(r'(?P<string>"(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _PLUGIN_NAME = re.compile(r'\bOD_PLUGIN(?:_WITH_STATE)?\s*\(\s*"([\w.-]+)"')
 
 # The build that this process last made of each plugin.
@@ -75,15 +76,19 @@ def build(source: str, *, language: str | None = None, flags: Iterable[str] = ()
     """
     if isinstance(flags, str):
         raise TypeError("flags must be a list of words, not one string")
-    if not (named := _PLUGIN_NAME.search(source)):
-        raise InvalidArgumentError('the source needs a line such as OD_PLUGIN("name", "0.1.0");')
+    if not isinstance(source, str):
+        raise TypeError(f"the source must be text, not {type(source).__name__}")
+    code = _COMMENT_OR_STRING.sub(lambda found: found["string"] or " ", source)
+    named = _PLUGIN_NAME.search(code)
     language = language or (
-        "cuda" if "__global__" in source else "c++" if "opdock.hpp" in source else "c"
+        "cuda" if "__global__" in code else "c++" if "opdock.hpp" in code else "c"
     )
+    if "OD_PLUGIN" not in code and "od_plugin_entry" not in code:
+        raise InvalidArgumentError('the source needs a line such as OD_PLUGIN("name", "0.1.0");')
     start, suffix = _compiler(language)
     if not (program := shutil.which(start[0])):
         raise NotFoundError(f"building {language} needs the compiler '{start[0]}'")
-    name, sdk = named[1], prefix() / "lib/libopdock_sdk.a"
+    name, sdk = named[1] if named else "plugin", prefix() / "lib/libopdock_sdk.a"
     command = [*start, "-shared", f"-I{prefix() / 'include'}", f"{name}.{suffix}", os.fspath(sdk)]
     command += ["-Xlinker", "--exclude-libs=ALL", "-Xlinker", "--no-undefined", *flags, "-lm"]
     # An upgrade of the compiler or of opdock changes these times.

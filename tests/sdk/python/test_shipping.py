@@ -158,6 +158,11 @@ def test_the_compiler_s_message_is_the_error():
         opdock.build("int x;")
 
 
+def test_comments_are_not_code():
+    built = opdock.build('// Was __global__, in OD_PLUGIN("old", "1")\n' + constant_plugin(1))
+    assert (built.name, built.with_suffix(".c").exists()) == ("answer.so", True)
+
+
 def test_it_builds_cxx():
     source = (opdock.prefix() / "share/opdock/template/my_plugin.cc").read_text()
     assert opdock.Context(plugins=[opdock.build(source)]).ops.MyPlugin([2.0]).tolist() == [4]

@@ -119,6 +119,19 @@ def test_scalars_mutable_and_optional_inputs_and_errors(isolate):
     assert "InvalidArgumentError" in error and "ValueError: no mode sub" in error
 
 
+def test_a_kernel_for_one_shape_is_checked_on_it():
+    text = "[Softmax]\nfunction = softmax\nconstraints = T: float32\nrequire logits = [77, 13]"
+    Path("fixed.tvm.ini").write_text(START + text)
+    words = ["check", "fixed.tvm.ini", "--strict"]
+    assert "give them with --shapes" in rivals.command(*words, files=[]).stdout
+    rivals.succeeds(*words, "--shapes=Softmax=[[77,13]]", files=[])
+
+
+def test_a_misspelt_choice_is_an_error():
+    text = "[std.Gelu]\nfunction = softmax\nrequire approximate = tahn"
+    assert "'approximate' is never tahn" in evaluate(START + text, "ops['std.Gelu'](x)")
+
+
 def test_the_first_section_that_fits_is_used():
     text = """[Scale]
         function = scale
