@@ -105,9 +105,9 @@ may_depend() {
 check_dependency_rules() {
   local for_plugins='//include:plugin + //include:plugin_headers + //sdk/plugin:all + //:plugin'
   may_depend //core/... '//include:all + //core/...'
-  may_depend '//plugins/... + //sdk/plugin/... - //plugins/cuda/... - //plugins/vulkan/... - //plugins/tvm_ffi/...' "$for_plugins"
+  may_depend '//plugins/... + //sdk/plugin/... - //plugins/cuda/... - //plugins/cudnn/... - //plugins/vulkan/... - //plugins/tvm_ffi/...' "$for_plugins"
   may_depend //plugins/tvm_ffi/... "$for_plugins + //plugins/ffi:description"
-  may_depend '//plugins/cuda/... + //plugins/vulkan/...' "$for_plugins + //plugins/gpu_common:all"
+  may_depend '//plugins/cuda/... + //plugins/cudnn/... + //plugins/vulkan/...' "$for_plugins + //plugins/gpu_common:all"
   local for_hosts='//sdk/plugin:all + //include:all + //:all + //core:opdock + //core:libopdock.so.1'
   may_depend //sdk/common/... "$for_hosts"
   for_hosts+=' + //sdk/common:all'

@@ -16,8 +16,8 @@ enum {
 static bool may_record(const plan_block *block) {
   for (const plan_step *step = block->begin; step < block->end; step++) {
     const kernel *chosen = step->kernel;
-    if (step->kind != STEP_KERNEL || chosen->own_lock || chosen->writes_inputs || chosen->is_observed || chosen->pins ||
-        chosen->node.op->schema.flags & OD_OP_STATEFUL) {
+    if (step->kind != STEP_KERNEL || chosen->own_lock || chosen->writes_inputs ||
+        chosen->is_observed || chosen->pins || chosen->node.op->schema.flags & OD_OP_STATEFUL) {
       return false;
     }
     // The kernel of a guarded replacement only checks shapes.

@@ -142,6 +142,7 @@ static od_status leave_out(operation_site *at) {
 // outputs dead.
 static bool may_be_left_out(const operation_site *at) {
   const bound_node *node = &at->node;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes od_out_of_memory for success.
   bool is_possible = node->op->schema.flags & OD_OP_FORWARDS_INPUTS && !*node->label &&
                      !node->op->input_flags &&
                      !at->body->schedule->operations[at->operation->index].may_be_written &&

@@ -344,9 +344,9 @@ static PyObject *choose_flat(op_object *self, request *made, PyObject *args) {
     return NULL;
   }
   const od_kernel_choice *choice = od_prepared_kernel(prepared);
-  PyObject *result =
-      Py_BuildValue("(NsNN)", PyUnicode_DecodeFSDefault(choice->plugin), choice->cpu_features,
-                    PyBool_FromLong(choice->is_capturable != 0), PyBool_FromLong(choice->is_pinned != 0));
+  PyObject *result = Py_BuildValue(
+      "(NsNN)", PyUnicode_DecodeFSDefault(choice->plugin), choice->cpu_features,
+      PyBool_FromLong(choice->is_capturable != 0), PyBool_FromLong(choice->is_pinned != 0));
   od_status_free(WITHOUT_GIL((od_prepared_release(prepared), OD_OK)));
   return result;
 }
