@@ -79,6 +79,9 @@ class Graph:
             return self.add("MaxPool", x, **attrs)
         # With both attributes, ONNX Runtime 1.24 counts more than the padding.
         counts_padding = self.pick(0, 1) * (1 - attrs["ceil_mode"])
+        # It also differs from ONNX's reference, and from later releases, if the pads are uneven.
+        if onnxruntime.__version__.startswith("1.24."):
+            counts_padding *= attrs["pads"][: len(shape) - 2] == attrs["pads"][len(shape) - 2 :]
         return self.add("AveragePool", x, count_include_pad=counts_padding, **attrs)
 
     def unary(self, x, shape):
