@@ -22,7 +22,7 @@ tidy_one() {
   # The frameworks' headers take minutes to read.
   if [ -z "${OPDOCK_THOROUGH:-}" ] && [[ $1 =~ $READS_FRAMEWORKS ]]; then return 0; fi
   if ! command -v nvcc >/dev/null && [[ $1 == *cuda* ]]; then return 0; fi
-  mapfile -d '' flags < <(python3 tools/compile_commands.py --flags "$1")
+  mapfile -d '' flags < <("$CACHE/linters/bin/python" tools/compile_commands.py --flags "$1")
   [ ${#flags[@]} -gt 0 ] || return 1
   [[ $1 == *.cc ]] || flags+=(-Xclang -analyzer-config -Xclang "max-nodes=$ANALYZER_NODES")
   stamp=$({ echo "${flags[*]}" && cat .clang-tidy "$1" && clang -E -P "${flags[@]}" "$1"; } | sha256sum)
