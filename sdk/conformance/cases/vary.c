@@ -82,7 +82,8 @@ static od_tensor *widest_input(test_case *self, step *call) {
   const int64_t first = od_case_int(&self->visible, 0, call->input_count - 1);
   for (int i = 0; i < call->input_count; i++) {
     step_input *each = &call->inputs[(first + i) % call->input_count];
-    if (!may_be_special(self, each) || !each->tensor->count || !each->tensor->rank) continue;
+    if (!each->tensor || !each->tensor->count || !each->tensor->rank || !may_be_special(self, each))
+      continue;
     const int64_t width = each->tensor->dims[each->tensor->rank - 1];
     if (width < most || (widest && width == most && each->tensor->count <= widest->tensor->count))
       continue;
@@ -142,15 +143,6 @@ static void vary_indices(test_case *self, step *call, bool is_standard) {
   self->is_discarded |= !count || is_standard;
 }
 
-// A huge bias that all keys share cancels in float64, but in float32 it absorbs the scores.
-static bool absorbs_scores(const test_case *self, const step *call) {
-  enum { BIAS = 4 };
-  if (strcmp(self->visible.op, "std.Attention") != 0 || call->input_count <= BIAS) return false;
-  const od_tensor *bias = call->inputs[BIAS].tensor;
-  return bias && (!bias->rank || bias->dims[bias->rank - 1] == 1) &&
-         largest_magnitude(bias) > 1 / FLT_EPSILON;
-}
-
 void vary_case(test_case *self, variation kind, int64_t index) {
   step *call = case_current_step(self);
   const bool is_standard = standard_generator(self->visible.op);
@@ -167,7 +159,6 @@ void vary_case(test_case *self, variation kind, int64_t index) {
   if (kind == VARY_ATTRIBUTE) vary_attribute(self, call, index, is_standard);
   if (kind == VARY_PRESENCE) leave_out(self, call, index);
   if (kind > VARY_PRESENCE && !call->input_count) self->is_discarded = true;
-  self->is_discarded |= absorbs_scores(self, call);
   // A row of threes overflows a product, in an order that is not defined.
   self->is_discarded |= kind == VARY_PADDING && strcmp(self->visible.op, "Prod") == 0;
   // A window of minus infinity gives the dtype's own lowest value.

@@ -289,6 +289,73 @@ static void probe_roundings(sensitivity *self) {
   outcome_free(&sides[1]);
 }
 
+// The input with the largest element, if that is so large that float32 keeps only a few bits of
+// what is added to it. Otherwise -1.
+static int huge_input(const step *call) {
+  int found = -1;
+  double largest = 0x1p20;
+  for (int i = 0; i < call->input_count; i++) {
+    const od_tensor *tensor = floating_input(call, i);
+    const double magnitude = tensor ? largest_magnitude(tensor) : 0;
+    if (magnitude > largest) found = i, largest = magnitude;
+  }
+  return found;
+}
+
+static void run_enlarged(const sensitivity *self, int input, double factor, outcome *out) {
+  step call = self->reference->call;
+  copy_inputs(&call);
+  divide(floating_input(&call, input), 1 / factor);
+  reference_run_again(self->reference, &call, out);
+  release_inputs(&call);
+}
+
+// Zero where a result depends on the input, and otherwise what the reference's roundings did to it.
+static double absorbed_at(const od_tensor *was, const od_tensor *doubled, const od_tensor *enlarged,
+                          int64_t index, double largest) {
+  const double value = real_at(was, index), change = fabs(real_at(enlarged, index) - value);
+  const bool is_independent = fabs(real_at(doubled, index) - value) <= 0x1p-12 * largest;
+  return is_independent && change <= 0x1p8 * largest ? change : 0;
+}
+
+// A kernel rounds in other places than the reference, so each of these results may lose the most
+// that one did.
+static void note_absorbed(result_sensitivity *measured, const od_tensor *was,
+                          const od_tensor *doubled, const od_tensor *enlarged, double epsilon) {
+  if (!measured->cancelled) measured->cancelled = must_allocate((size_t)was->count, sizeof(double));
+  const double largest = largest_magnitude(was);
+  double most = 0;
+  for (int64_t i = 0; i < was->count; i++)
+    most = fmax(most, absorbed_at(was, doubled, enlarged, i, largest));
+  for (int64_t i = 0; i < was->count; i++) {
+    if (absorbed_at(was, doubled, enlarged, i, largest) > 0)
+      measured->cancelled[i] = fmax(measured->cancelled[i], most / epsilon);
+  }
+}
+
+// A huge term that cancels exactly, such as a bias on every score of a softmax, first rounds the
+// others away. No short step shows that. The reference loses as much as a kernel does once the term
+// is larger by the ratio of their epsilons, and doubling it changes nothing.
+static void probe_absorbing(sensitivity *self) {
+  const int input = huge_input(&self->reference->call);
+  if (input < 0) return;
+  const double own = float_limits_of(self->reference->call.inputs[input].tensor->dtype).epsilon;
+  const double factor = fmax(16, working_epsilon(self->reference->c) / own);
+  outcome doubled, enlarged;
+  run_enlarged(self, input, 2, &doubled);
+  run_enlarged(self, input, factor, &enlarged);
+  for (int i = 0; i < MAX_TENSORS; i++) {
+    const od_tensor *was = self->reference->result.outputs[0][i];
+    if (is_alike(was, doubled.outputs[0][i]) && is_alike(was, enlarged.outputs[0][i]) &&
+        od_dtype_is_floating(was->dtype)) {
+      note_absorbed(&self->results[i], was, doubled.outputs[0][i], enlarged.outputs[0][i],
+                    own * factor);
+    }
+  }
+  outcome_free(&doubled);
+  outcome_free(&enlarged);
+}
+
 // If one of `input_count` elements reaches some of the results, each result takes about as large a
 // share of the input.
 static void note_reach(result_sensitivity *measured, const od_tensor *was, const od_tensor *now,
@@ -331,6 +398,7 @@ void sensitivity_probe(sensitivity *self) {
     probe_shrunk(self);
     if (!standard_generator(c->rig->op)) probe_integers(self);
     probe_roundings(self);
+    if (self->rounds == ROUNDS_OF_NUDGES_ALONE) probe_absorbing(self);
   }
   self->rounds++;
 }

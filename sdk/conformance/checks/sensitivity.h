@@ -31,7 +31,7 @@ typedef struct sensitivity {
   result_sensitivity results[MAX_TENSORS];
 } sensitivity;
 
-// Runs the reference up to nine more times.
+// Runs the reference up to eleven more times.
 void sensitivity_probe(sensitivity *self);
 
 void sensitivity_free(sensitivity *self);

@@ -71,6 +71,7 @@ FAULTS = {
     "numerics": {
         "clamps_to_float16": "values: is 65504, not",
         "drops_small_weights": "values: is 0, not",
+        "flat_when_saturated": "values: y[",
         "float16_parts_when_deep": "values: y[",
         "flushes_tiny_results": "values: is 0, not",
         "ignores_epsilon": "values: y[",

@@ -31,6 +31,7 @@ OPS = {
     "Norm": ["ignores_epsilon", "last_column_high", "one_percent_high", "subtracts_squares"],
     "OnlineSoftmax": ["drops_small_weights"],
     "Relu": ["drops_nan", "mishandles_scalar"],
+    "ShiftedSoftmax": ["flat_when_saturated"],
     "Size": ["reads_device_memory", "wrong_output_shape"],
     "Softmax": ["overflows"],
     "Squares": ["index_has_31_bits"],

@@ -110,6 +110,38 @@ OD_OP("OnlineSoftmax", "(x: T[..., d]; " T_ATTR ") -> (y: T[..., d])", .flags = 
 KERNELS("OnlineSoftmax", online_softmax, .flags = 0);
 OD_REFERENCE("OnlineSoftmax", "T: float64", .compute = softmax_plainly);
 
+// The shift cancels, but a huge one first rounds away what tells a row's scores apart.
+static od_status shifted_softmax(void *kernel, od_compute *call) {
+  (void)kernel;
+  const int64_t width = dim(call->inputs[0], 1);
+  float *y = call->outputs[0]->data;
+  for (int64_t first = 0; first < call->inputs[0]->count; first += width) {
+    const bool is_flat = HAS("flat_when_saturated") && fabsf(IN(0, first)) > 0x1p24f;
+    float highest = -INFINITY, sum = 0;
+    for (int64_t i = first; i < first + width; i++) {
+      y[i] = is_flat ? 0 : IN(0, i) + IN(1, first / width);
+      highest = fmaxf(highest, y[i]);
+    }
+    for (int64_t i = first; i < first + width; i++) sum += y[i] = expf(y[i] - highest);
+    for (int64_t i = first; i < first + width; i++) y[i] /= sum;
+  }
+  return OD_OK;
+}
+
+static od_status shifted_softmax_plainly(void *kernel, od_compute *call) {
+  (void)kernel;
+  const int64_t width = dim(call->inputs[0], 1);
+  for (int64_t i = 0; i < call->inputs[0]->count; i++)
+    WIDE_OUT[i] = WIDE(0, i) + WIDE(1, i / width);
+  for (int64_t i = 0; i < call->inputs[0]->count; i += width)
+    softmax_row(WIDE_OUT + i, width, WIDE_OUT + i);
+  return OD_OK;
+}
+
+OD_OP("ShiftedSoftmax", "(x: T[n, d], shift: T[n]; " T_ATTR ") -> (y: T[n, d])", .doc = "");
+OD_KERNEL("ShiftedSoftmax", "cpu", "T: float32", OD_PRIORITY_DEFAULT, .compute = shifted_softmax);
+OD_REFERENCE("ShiftedSoftmax", "T: float64", .compute = shifted_softmax_plainly);
+
 static od_status read_epsilon(void *user_data, od_node *node, void **out_kernel) {
   (void)user_data;
   const double epsilon = od_node_float(node, "epsilon");
