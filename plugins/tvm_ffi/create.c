@@ -241,11 +241,11 @@ static od_status check_what_is_left_out(const section *self, od_node *node) {
       return MISTAKE("the arguments lack the output '%s'", schema->outputs[i]->name);
   }
   for (int64_t i = 0; i < schema->input_count; i++) {
-    const place at = find_tensor(node, schema->inputs[i]->name);
-    if (is_passed(self, at.arg->name, false) || !(at.arg->flags & OD_ARG_OPTIONAL) ||
-        !od_node_has_input(node, at.first))
+    const od_arg_schema *input = schema->inputs[i];
+    if (is_passed(self, input->name, false) || !(input->flags & OD_ARG_OPTIONAL) ||
+        !od_node_has_input(node, find_tensor(node, input->name).first))
       continue;
-    return DECLINE("its function does not take '%s'", at.arg->name);
+    return DECLINE("its function does not take '%s'", input->name);
   }
   for (int64_t i = 0; i < schema->attr_count; i++) {
     const char *attr = schema->attrs[i]->name;

@@ -215,6 +215,7 @@ od_status run_cached(TFE_Context *context, const od_op_call *call, call_form for
     status = find_or_plan(context, call, form, inputs, input_count, &chosen);
     od_lock_release(&context->lock);
   }
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): an eviction leaves this function's reference.
   if (!status && chosen->output_count > *output_count) {
     status =
         od_errorf(OD_OUT_OF_RANGE, "%s has %" PRId64 " outputs, but there is room for %" PRId64,

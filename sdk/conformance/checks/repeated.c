@@ -226,8 +226,8 @@ bool check_repeated(const test_case *c, const outcome *small) {
     od_status_free(status);
     if (status || result.differs || !result.is_telling) return false;
   }
-  if (nanoseconds * (many / few) > c->rig->settings->time_limit_ns * LONG_STEP_FACTOR / 4)
-    return false;
+  const double expected_ns = (double)nanoseconds * (double)many / (double)few;
+  if (expected_ns > (double)c->rig->settings->time_limit_ns * LONG_STEP_FACTOR / 4) return false;
 
   char activity[96];
   snprintf(activity, sizeof activity, "with its inputs repeated %lld times, for %lld elements",
