@@ -171,6 +171,7 @@ run_staged_benchmarks() {
   "$CACHE/python/bin/python" ../frameworks/benchmark/eager_benchmark.py
   "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/bridge_benchmark.py torch
   "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/cache_benchmark.py
+  "$CACHE/pytorch-$TORCH_RELEASE/bin/python" ../frameworks/benchmark/accelerate_benchmark.py
   for framework in tensorflow jax onnxruntime; do
     "$CACHE/python/bin/python" ../frameworks/benchmark/bridge_benchmark.py "$framework"
   done

@@ -157,8 +157,8 @@ static od_status parse_seconds(const flag *spec, const char *text, int64_t *out_
   const double seconds = strtod(text, &end);
   if (*end || !(seconds > 0 && seconds <= MAX_COUNT)) {
     return od_errorf(OD_INVALID_ARGUMENT,
-                     "%s needs a number of seconds above 0, such as 2.5, not '%s'", spec->name,
-                     text);
+                     "%s needs a number of seconds above 0 and up to %d, such as 2.5, not '%s'",
+                     spec->name, MAX_COUNT, text);
   }
   *out_ns = seconds < 1e-9 ? 1 : (int64_t)(seconds * 1e9);
   return OD_OK;

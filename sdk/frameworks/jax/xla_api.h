@@ -13,8 +13,11 @@ typedef struct XLA_FFI_ExecutionContext XLA_FFI_ExecutionContext;
 
 typedef enum XLA_FFI_Extension_Type { XLA_FFI_Extension_Metadata = 1 } XLA_FFI_Extension_Type;
 
-// Each code has the same number as opdock's.
-typedef enum XLA_FFI_Error_Code { XLA_FFI_Error_Code_OK = 0 } XLA_FFI_Error_Code;
+// Each code has the same number as opdock's. The first and the last give C++ the type's range.
+typedef enum XLA_FFI_Error_Code {
+  XLA_FFI_Error_Code_OK = 0,
+  XLA_FFI_Error_Code_UNAUTHENTICATED = 16
+} XLA_FFI_Error_Code;
 
 typedef enum XLA_FFI_ExecutionStage {
   XLA_FFI_ExecutionStage_INSTANTIATE = 0,

@@ -55,8 +55,8 @@ class SoundPlugins(Case):
 
     def test_a_seed_gives_the_same_cases_and_another_gives_others(self) -> None:
         def summary(seed: int) -> list:
-            # On a busy machine, the usual time would drop some of the largest cases.
-            flags = ["--op", "Softmax", "--time-limit", 3000, "--seed", seed]
+            # With less time, the largest cases and their rehearsals depend on the machine's speed.
+            flags = ["--op", "Softmax", "--time-limit", 1000000, "--seed", seed]
             report = self.report(0, plugin("standard-none"), *flags)
             cell = report["kernels"][0]["dtypes"][0]
             return [cell["cases"], cell["error_ulps"], cell["timed_elements"]]
