@@ -21,6 +21,8 @@ run_coverage() {
       --gcov-ignore-parse-errors all --merge-mode-functions merge-use-line-min \
       --json "$report/counts.json"
   )
+  # The compiler saw the SDK's public headers through links in the build folder.
+  sed -E -i 's,bazel-out/[^/]+/bin/([^"]+)/_virtual_includes/[^/]+/,\1/include/,g' "$report/counts.json"
   # The execution root links to the sources, which the HTML writer cannot follow.
   (cd "$ROOT" && "$CACHE/coverage/bin/gcovr" --add-tracefile "$report/counts.json" --txt - \
     --html-nested "$report/index.html")
