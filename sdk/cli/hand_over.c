@@ -51,7 +51,7 @@ od_status hand_over_to_runner(char **words) {
   char runner[PATH_MAX];
   OD_TRY(installed_path(runner_path, runner));
   words[0] = program_invocation_name;  // For the commands that it prints.
-  // Each job fills a new heap with large tensors. Huge pages save most of those faults.
+  // Each job fills a new heap with large tensors, which takes fewer page faults in huge pages.
   setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
   execv(runner, words);
   return file_error(errno, "start", runner);

@@ -28,7 +28,7 @@ static char *map_between_fences(uint64_t capacity) {
   if (all == MAP_FAILED || mprotect(all + FENCE_BYTES, capacity, PROT_READ | PROT_WRITE) != 0) {
     job_fail(current_job->check, "the runner cannot map %" PRIu64 " bytes", capacity);
   }
-  // Huge pages save most of the faults on a large buffer.
+  // Huge pages save most of the page faults on a large buffer.
   madvise(all + FENCE_BYTES, capacity, MADV_HUGEPAGE);
   return all + FENCE_BYTES;
 }
